@@ -1,0 +1,14 @@
+"""Names for the kinds of array in use."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+Sparse: TypeAlias = "csr_array[np.float64, tuple[int, int]]"
+
+EPS = float(np.finfo(np.float64).eps)

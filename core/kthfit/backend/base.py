@@ -1,0 +1,87 @@
+"""The contract between the core and a solver."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+from importlib.util import find_spec
+
+from kthfit.arrays import Floats
+from kthfit.backend.program import Program
+
+#: The feasibility and integrality tolerance to set on every solver.
+TOLERANCE = 1e-9
+
+
+class Feature(StrEnum):
+    """What a program may need beyond linear rows over bounded columns."""
+
+    INDICATOR = "indicator constraints"
+    SOS1 = "SOS1 constraints"
+    SQUARE = "convex quadratic constraints"
+    PRODUCT = "bilinear constraints"
+    FREE = "variables with no lower bound"
+
+
+class Stop(Enum):
+    """Why the solver stopped. Whether it has a point is a separate matter."""
+
+    OPTIMAL = auto()  # it closed the gap that it was asked to close
+    INFEASIBLE = auto()
+    INFEASIBLE_OR_UNBOUNDED = auto()  # also for "unbounded": the core tells the two apart
+    TIME_LIMIT = auto()
+    WORK_LIMIT = auto()  # any other limit, such as one on nodes from the solver's own options
+    INTERRUPTED = auto()
+    FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What every back end applies, wherever its solver has the setting."""
+
+    gap: float = 1e-7  # relative; no absolute gap may end the search
+    time_limit: float | None = None  # seconds of wall-clock time
+    threads: int | None = None
+    seed: int | None = None
+    verbose: bool = False
+    #: The solver's own options, applied last. One that it does not know is an InputError.
+    options: Mapping[str, bool | int | float | str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the solver claims. The core believes none of it unchecked."""
+
+    stop: Stop
+    #: The incumbent, or None if there is none: never the leftovers of a relaxation.
+    values: Floats | None = None
+    #: A lower bound on the cost. With None, an OPTIMAL stop vouches for `Settings.gap` itself.
+    bound: float | None = None
+    nodes: int | None = None
+
+
+class Backend(ABC):
+    """One route to one solver: it translates a program, and reports what happened."""
+
+    name: str
+    #: What this route carries correctly. The core rewrites or refuses the rest.
+    features: frozenset[Feature]
+    #: The modules that it imports, each with the packages that `pip install` needs for it.
+    requires: Mapping[str, str] = {}
+    #: `auto` takes the highest that is installed and can express the problem.
+    priority: int = 0
+    #: The formulations to try, in order, when the user names none.
+    formulations: tuple[str, ...] = ("bigm", "indicator", "sos1")
+    #: How far above the truth the solver's bound may lie, through its pruning tolerance.
+    resolution: float = 1e-8
+    #: Its bound is not believed on a program with a larger coefficient than this.
+    largest_trusted: float = 1e6
+
+    def install_command(self) -> str | None:
+        """The command that installs what is missing, or None if nothing is."""
+        missing = [packages for module, packages in self.requires.items() if not find_spec(module)]
+        return f"pip install {' '.join(missing)}" if missing else None
+
+    @abstractmethod
+    def solve(self, program: Program, settings: Settings) -> Outcome:
+        """Solve a program that needs only `features`."""

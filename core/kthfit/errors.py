@@ -1,0 +1,21 @@
+"""The errors that kthfit raises. Each message names the cause and, where it can, the remedy."""
+
+
+class KthfitError(Exception):
+    """The base of them all."""
+
+
+class InputError(KthfitError, ValueError):
+    """The data, the model or an option is not valid."""
+
+
+class UnsupportedError(InputError):
+    """The chosen solver or formulation cannot express the problem."""
+
+
+class UnavailableError(KthfitError):
+    """A solver's library is not installed, or its licence does not cover the problem."""
+
+
+class NoAnswerError(KthfitError):
+    """A value was read from a result that has no answer."""

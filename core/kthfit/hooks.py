@@ -1,0 +1,49 @@
+"""The hooks through which every plugin, built in or not, offers its parts.
+
+A plugin is a module with functions marked `@hookimpl`, named in the entry-point group `kthfit`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from kthfit.backend import Backend
+    from kthfit.lowering import Formulation, Preparer, Rewrite
+    from kthfit.regression.methods import Method
+
+hookspec = pluggy.HookspecMarker("kthfit")
+hookimpl = pluggy.HookimplMarker("kthfit")
+
+
+@hookspec
+def kthfit_solvers() -> Iterable[Backend]:
+    """Offer back ends. Import no solver library here: wait until one is asked to solve."""
+    return ()
+
+
+@hookspec
+def kthfit_formulations() -> Iterable[Formulation]:
+    """Offer ways to express the k-th smallest in primitive constraints."""
+    return ()
+
+
+@hookspec
+def kthfit_rewrites() -> Iterable[Rewrite]:
+    """Offer ways to replace a feature that a back end lacks."""
+    return ()
+
+
+@hookspec
+def kthfit_preparers() -> Iterable[Preparer]:
+    """Offer starts, scaling and proven bounds for problems of a known shape."""
+    return ()
+
+
+@hookspec
+def kthfit_methods() -> Iterable[Method]:
+    """Offer regression methods."""
+    return ()
