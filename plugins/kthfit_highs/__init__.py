@@ -1,0 +1,25 @@
+"""The solver `highs`: HiGHS, through its own Python interface."""
+
+from collections.abc import Iterable
+
+from kthfit.backend import Backend, Feature, Outcome, Program, Settings
+from kthfit.hooks import hookimpl
+
+
+class Highs(Backend):
+    name = "highs"
+    features = frozenset({Feature.FREE})
+    requires = {"highspy": "highspy"}  # noqa: RUF012
+    priority = 30
+
+    def solve(self, program: Program, settings: Settings) -> Outcome:
+        from kthfit_highs import native, translation
+
+        highs = native.silent_solver()
+        translation.load(highs, program)
+        return native.run(highs, range(program.size), program, settings)
+
+
+@hookimpl
+def kthfit_solvers() -> Iterable[Backend]:
+    return [Highs()]

@@ -1,0 +1,112 @@
+"""Configure, run and read a loaded `highspy.Highs`, whichever library loaded it."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import highspy
+import numpy as np
+
+from kthfit.arrays import Floats
+from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop
+from kthfit.errors import InputError
+
+#: Any other model status is a failure.
+STOPS = {
+    "kOptimal": Stop.OPTIMAL,
+    "kInfeasible": Stop.INFEASIBLE,
+    "kUnbounded": Stop.INFEASIBLE_OR_UNBOUNDED,
+    "kUnboundedOrInfeasible": Stop.INFEASIBLE_OR_UNBOUNDED,
+    "kTimeLimit": Stop.TIME_LIMIT,
+    "kIterationLimit": Stop.WORK_LIMIT,
+    "kMemoryLimit": Stop.WORK_LIMIT,
+    "kObjectiveBound": Stop.WORK_LIMIT,
+    "kObjectiveTarget": Stop.WORK_LIMIT,
+    "kSolutionLimit": Stop.WORK_LIMIT,  # also for a limit on nodes
+    "kInterrupt": Stop.INTERRUPTED,
+}
+
+
+def silent_solver() -> Any:
+    highs = highspy.Highs()
+    highs.silent()
+    return highs
+
+
+def run(highs: Any, columns: Sequence[int], program: Program, settings: Settings) -> Outcome:
+    """Solve `program`, whose column j was loaded as the solver's column `columns[j]`."""
+    _configure(highs, settings)
+    if not _holds_all_of(highs, program):
+        return Outcome(Stop.FAILED)
+    is_mip = bool(program.integer.any())
+    if is_mip and program.start is not None:
+        highs.setSolution(program.size, np.asarray(columns), program.start)
+    interrupted = _run_in_new_thread(highs)
+    stop = Stop.INTERRUPTED if interrupted else STOPS.get(highs.getModelStatus().name, Stop.FAILED)
+    if stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED, Stop.FAILED):
+        return Outcome(stop)
+    info = highs.getInfo()
+    if is_mip:
+        bound = info.mip_dual_bound if info.valid else -math.inf
+    else:
+        bound = info.objective_function_value if stop is Stop.OPTIMAL else -math.inf
+    return Outcome(
+        stop,
+        _incumbent(highs, columns),
+        bound if math.isfinite(bound) else None,
+        nodes=max(info.mip_node_count, 0),
+    )
+
+
+def _configure(highs: Any, settings: Settings) -> None:
+    ours = {
+        "output_flag": settings.verbose,
+        "log_to_console": True,
+        "mip_rel_gap": settings.gap,
+        "mip_abs_gap": 0.0,
+        "mip_feasibility_tolerance": TOLERANCE,
+        "primal_feasibility_tolerance": TOLERANCE,
+        "dual_feasibility_tolerance": TOLERANCE,
+        "time_limit": settings.time_limit,
+        "threads": settings.threads,
+        "random_seed": None if settings.seed is None else settings.seed % 2**31,
+    }
+    for name, value in [*ours.items(), *settings.options.items()]:
+        if value is not None and highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
+            if highs.getOptionType(name)[0] == highspy.HighsStatus.kError:
+                raise InputError(f"HiGHS has no option {name!r}")
+            raise InputError(f"HiGHS does not accept {value!r} for its option {name!r}")
+
+
+def _holds_all_of(highs: Any, program: Program) -> bool:
+    """HiGHS declines rows with a huge coefficient, and would then solve without them."""
+    rows = len(program.inequalities) + len(program.equalities)
+    return bool(highs.getNumRow() == rows and highs.getNumCol() >= program.size)
+
+
+def _run_in_new_thread(highs: Any) -> bool:
+    """Run HiGHS, and tell whether Ctrl-C stopped it.
+
+    The calling thread stays free to receive the signal. HiGHS also fixes its number of workers
+    for as long as the thread that runs it lives, and fails if it is later asked for another.
+    """
+
+    def solve() -> None:
+        highs.run()
+        highs.resetGlobalScheduler(True)
+
+    highs.HandleUserInterrupt = True
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        try:
+            thread.submit(solve).result()
+        except KeyboardInterrupt:
+            highs.cancelSolve()
+            return True
+    return False
+
+
+def _incumbent(highs: Any, columns: Sequence[int]) -> Floats | None:
+    if highs.getInfo().primal_solution_status != highspy.kSolutionStatusFeasible:
+        return None
+    return np.array(highs.getSolution().col_value, dtype=np.float64)[np.asarray(columns)]
