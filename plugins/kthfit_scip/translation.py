@@ -1,0 +1,54 @@
+"""State a program as a PySCIPOpt model."""
+
+from typing import Any
+
+import numpy as np
+import pyscipopt
+
+from kthfit.backend import Program
+from kthfit_scip.native import Start, start_of
+
+
+def translate(program: Program) -> tuple[Any, list[Any], Start]:
+    """The model, its variable for each column, and a start for all its variables."""
+    model = pyscipopt.Model()
+    model.hideOutput()
+    x = _add_columns(model, program)
+
+    def form(terms: list[tuple[int, float]]) -> Any:
+        return pyscipopt.quicksum(coefficient * x[column] for column, coefficient in terms)
+
+    for terms, limit in program.inequalities:
+        model.addCons(form(terms) <= limit)
+    for terms, limit in program.equalities:
+        model.addCons(form(terms) == limit)
+    for (terms, limit), (left, right) in zip(program.quadratics, program.factors, strict=True):
+        model.addCons(x[left] * x[right] + form(terms) <= limit)
+    for left, right in program.sos1:
+        model.addConsSOS1([x[left], x[right]])
+    indicators = [
+        model.addConsIndicator(form(terms) <= limit, binvar=x[switch])
+        for (terms, limit), switch in zip(program.indicators, program.switches, strict=True)
+    ]
+    return model, x, start_of(program, x) + _start_of_slacks(model, indicators, program)
+
+
+def _add_columns(model: Any, program: Program) -> list[Any]:
+    binary = program.integer & (program.lower >= 0) & (program.upper <= 1)
+    kinds = np.select([binary, program.integer], ["B", "I"], "C").tolist()
+    return [
+        model.addVar(vtype=kind, lb=lower, ub=upper, obj=cost)
+        for kind, lower, upper, cost in zip(
+            kinds, program.lower, program.upper, program.cost, strict=True
+        )
+    ]
+
+
+def _start_of_slacks(model: Any, indicators: list[Any], program: Program) -> Start:
+    """SCIP gives each indicator a slack of its own, and discards a start that leaves it out."""
+    if program.start is None or not indicators:
+        return []
+    excess = program.indicators.matrix @ program.start - program.indicators.limit
+    switched_on = program.start[program.switches] > 0.5
+    slacks = np.where(switched_on, 0.0, np.maximum(excess, 0.0))
+    return list(zip(map(model.getSlackVarIndicator, indicators), slacks.tolist(), strict=True))
