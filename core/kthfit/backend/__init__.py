@@ -1,6 +1,29 @@
-"""All that a solver plugin needs: the program it is given, and the outcome it returns."""
+"""All that a solver plugin needs: what it is given, and what it returns."""
 
-from kthfit.backend.base import TOLERANCE, Backend, Feature, Outcome, Settings, Stop
+from kthfit.backend.base import (
+    TOLERANCE,
+    Backend,
+    Feature,
+    Outcome,
+    Progress,
+    Settings,
+    Solver,
+    Stop,
+)
 from kthfit.backend.program import Program, Rows
+from kthfit.backend.specialist import Claim, Specialist
 
-__all__ = ["TOLERANCE", "Backend", "Feature", "Outcome", "Program", "Rows", "Settings", "Stop"]
+__all__ = [
+    "TOLERANCE",
+    "Backend",
+    "Claim",
+    "Feature",
+    "Outcome",
+    "Program",
+    "Progress",
+    "Rows",
+    "Settings",
+    "Solver",
+    "Specialist",
+    "Stop",
+]

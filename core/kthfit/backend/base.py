@@ -1,7 +1,7 @@
 """The contract between the core and a solver."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from importlib.util import find_spec
@@ -32,7 +32,18 @@ class Stop(Enum):
     TIME_LIMIT = auto()
     WORK_LIMIT = auto()  # any other limit, such as one on nodes from the solver's own options
     INTERRUPTED = auto()
+    HEURISTIC = auto()  # it never sets out to prove anything
     FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where a running solve stands."""
+
+    objective: float
+    bound: float
+    nodes: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,10 @@ class Settings:
     verbose: bool = False
     #: The solver's own options, applied last. One that it does not know is an InputError.
     options: Mapping[str, bool | int | float | str] = field(default_factory=dict)
+    #: Called from time to time by solvers that can. A true return value stops the solve.
+    callback: Callable[[Progress], bool | None] | None = None
+    #: Set under `auto` with no time limit: stop after about ten seconds' worth of counted work.
+    budgeted: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,27 +75,32 @@ class Outcome:
     nodes: int | None = None
 
 
-class Backend(ABC):
-    """One route to one solver: it translates a program, and reports what happened."""
+class Solver:
+    """What every solver declares. Derive from `Backend` or from `Specialist`."""
 
     name: str
-    #: What this route carries correctly. The core rewrites or refuses the rest.
-    features: frozenset[Feature]
     #: The modules that it imports, each with the packages that `pip install` needs for it.
     requires: Mapping[str, str] = {}
     #: `auto` takes the highest that is installed and can express the problem.
     priority: int = 0
+
+    def install_command(self) -> str | None:
+        """The command that installs what is missing, or None if nothing is."""
+        missing = [packages for module, packages in self.requires.items() if not find_spec(module)]
+        return f"pip install {' '.join(missing)}" if missing else None
+
+
+class Backend(Solver, ABC):
+    """One route to a general solver: it translates a program, and reports what happened."""
+
+    #: What this route carries correctly. The core rewrites or refuses the rest.
+    features: frozenset[Feature]
     #: The formulations to try, in order, when the user names none.
     formulations: tuple[str, ...] = ("bigm", "indicator", "sos1")
     #: How far above the truth the solver's bound may lie, through its pruning tolerance.
     resolution: float = 1e-8
     #: Its bound is not believed on a program with a larger coefficient than this.
     largest_trusted: float = 1e6
-
-    def install_command(self) -> str | None:
-        """The command that installs what is missing, or None if nothing is."""
-        missing = [packages for module, packages in self.requires.items() if not find_spec(module)]
-        return f"pip install {' '.join(missing)}" if missing else None
 
     @abstractmethod
     def solve(self, program: Program, settings: Settings) -> Outcome:

@@ -1,0 +1,72 @@
+"""Sums of products as if computed in twice the precision and rounded once.
+
+With x near 1e12, plain arithmetic loses a residual's sixth digit, and with it the proof.
+The error-free steps are Dekker's product (1971) and Rump, Ogita and Oishi's extraction (2008).
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kthfit.arrays import EPS, Floats, Indices
+
+_SPLITTER = 2.0**27 + 1
+_BLOCK_ENTRIES = 2**13
+
+
+def sum_products(left: Floats, right: Floats, rows: Indices, size: int) -> Floats:
+    """For each row in range(size), the sum of left * right over the entries of that row."""
+
+    def row_sums(entries: Floats) -> Floats:
+        return np.bincount(rows, entries, size).astype(np.float64)
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        products = left * right
+        # Adding and removing a large power of two leaves leading parts that sum without rounding.
+        shift = np.ldexp(4.0, np.frexp(row_sums(np.abs(products)))[1])[rows]
+        leading = (shift + products) - shift
+        trailing = products - leading + _product_error(left, right, products)
+        sums = row_sums(leading) + row_sums(trailing)
+        # The corrections overflow a little sooner than the products do.
+        return np.where(np.isfinite(sums), sums, row_sums(products))
+
+
+def affine(matrix: Floats, vector: Floats, constant: Floats | float = 0.0) -> Floats:
+    """matrix @ vector + constant."""
+    sums = np.array(np.broadcast_to(constant, len(matrix)), dtype=np.float64)
+    factors = np.append(vector, 1.0)
+    for block in row_blocks(len(matrix), len(factors)):
+        left = np.column_stack([matrix[block], sums[block]])
+        rows = np.repeat(np.arange(len(left)), len(factors))
+        sums[block] = sum_products(left.ravel(), np.tile(factors, len(left)), rows, len(left))
+    return sums
+
+
+def product(left: Floats, right: Floats, tolerance: float) -> Floats:
+    """left @ right, each entry right to within `tolerance` times the largest in its row."""
+    result = left @ right
+    worst_errors = len(right) * EPS * (np.abs(left) @ np.abs(right).max(axis=1, initial=0))
+    doubtful = worst_errors > tolerance * np.abs(result).max(axis=1, initial=0)
+    if doubtful.any():
+        rows = left[doubtful]
+        result[doubtful] = np.column_stack([affine(rows, column) for column in right.T])
+    return result
+
+
+def row_blocks(count: int, width: int) -> Iterator[slice]:
+    """Runs of rows short enough for their temporary arrays to stay in the cache."""
+    step = max(_BLOCK_ENTRIES // max(width, 1), 1)
+    return (slice(first, first + step) for first in range(0, count, step))
+
+
+def _product_error(left: Floats, right: Floats, products: Floats) -> Floats:
+    left_high, left_low = _halves(left)
+    right_high, right_low = _halves(right)
+    high_error = left_high * right_high - products
+    return high_error + left_high * right_low + left_low * right_high + left_low * right_low
+
+
+def _halves(values: Floats) -> tuple[Floats, Floats]:
+    stretched = _SPLITTER * values
+    high = stretched - (stretched - values)
+    return high, values - high

@@ -1,0 +1,232 @@
+"""Vectors that are affine in their terms, with NumPy's operators."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from kthfit import accurate
+from kthfit.arrays import Floats, Sparse
+from kthfit.errors import InputError
+from kthfit.model.constraints import Linear
+from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variable
+
+ExpressionLike: TypeAlias = "Expression | ArrayLike | Sequence[Expression | float]"
+
+
+class Expression:
+    """The vector `constant + sum(matrix @ term)`. A scalar has one entry and no axis."""
+
+    __array_ufunc__ = None  # so that `array @ expression` comes to us
+    __pandas_priority__ = 5000
+
+    def __init__(self, terms: Mapping[Term, Sparse], constant: Floats, scalar: bool = False):
+        for matrix in terms.values():
+            matrix.eliminate_zeros()  # a stored zero times an infinite bound would be NaN
+        self.terms = {term: matrix for term, matrix in terms.items() if matrix.nnz}
+        self.constant = constant
+        self.scalar = scalar
+
+    @classmethod
+    def of(cls, term: Term, scalar: bool = False) -> Expression:
+        return cls({term: _diagonal(np.ones(term.size))}, np.zeros(term.size), scalar)
+
+    @property
+    def size(self) -> int:
+        return len(self.constant)
+
+    @property
+    def only_term(self) -> Term | None:
+        """The term, if this expression is one whole term and nothing else."""
+        if len(self.terms) != 1 or self.constant.any():
+            return None
+        [(term, matrix)] = self.terms.items()
+        whole = term.size == self.size == matrix.nnz and np.all(matrix.diagonal() == 1)
+        return term if whole else None
+
+    def variables(self) -> Iterator[Variable]:
+        """Every block that this depends on, through atoms too, perhaps more than once."""
+        for term in self.terms:
+            if isinstance(term, Variable):
+                yield term
+            elif isinstance(term, Atom):
+                for argument in term.arguments:
+                    yield from argument.variables()
+
+    def evaluate(self, point: Point) -> Floats:
+        weights, values, rows = [self.constant], [np.ones(self.size)], [np.arange(self.size)]
+        for term, matrix in self.terms.items():
+            weights.append(matrix.data)
+            values.append(term.evaluate(point)[matrix.indices])
+            rows.append(np.repeat(rows[0], np.diff(matrix.indptr)))
+        return accurate.sum_products(
+            np.concatenate(weights), np.concatenate(values), np.concatenate(rows), self.size
+        )
+
+    def interval(self, known: KnownBounds | None = None) -> Interval:
+        lower = upper = self.constant
+        for term, matrix in self.terms.items():
+            bounds = term.interval(known or {})
+            rising, falling = split_signs(matrix)
+            lower = lower + rising @ bounds.lower + falling @ bounds.upper
+            upper = upper + rising @ bounds.upper + falling @ bounds.lower
+        return Interval(lower, upper)
+
+    def unit(self) -> Floats:
+        """Each entry's largest change when one term changes by its own unit."""
+        largest = np.zeros(self.size)
+        for term, matrix in self.terms.items():
+            changes = abs(matrix) @ _diagonal(term.unit())
+            largest = np.maximum(largest, changes.max(axis=1).toarray())
+        ordinary = np.median(largest[largest > 0]) if largest.any() else 1.0
+        return np.where(largest > 0, largest, ordinary)
+
+    def transform(self, matrix: Sparse, scalar: bool = False) -> Expression:
+        """matrix @ self."""
+        terms = {term: sparse.csr_array(matrix @ block) for term, block in self.terms.items()}
+        return Expression(terms, matrix @ self.constant, scalar)
+
+    def sum(self) -> Expression:
+        return np.ones(self.size) @ self
+
+    def __add__(self, other: ExpressionLike) -> Expression:
+        left, right = _broadcast(self, as_expression(other))
+        terms = dict(left.terms)
+        for term, matrix in right.terms.items():
+            terms[term] = terms[term] + matrix if term in terms else matrix
+        return Expression(terms, left.constant + right.constant, left.scalar and right.scalar)
+
+    __radd__ = __add__
+
+    def __neg__(self) -> Expression:
+        return self * -1.0
+
+    def __sub__(self, other: ExpressionLike) -> Expression:
+        return self + -as_expression(other)
+
+    def __rsub__(self, other: ExpressionLike) -> Expression:
+        return -self + other
+
+    def __mul__(self, other: ExpressionLike) -> Expression:
+        left, right = _broadcast(self, as_expression(other))
+        if left.terms and right.terms:
+            raise InputError("A product of two expressions is not linear: multiply by numbers.")
+        varying, factor = (left, right) if left.terms else (right, left)
+        return varying.transform(_diagonal(factor.constant), left.scalar and right.scalar)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: ArrayLike) -> Expression:
+        divisor = _finite_numbers(other)
+        if not divisor.all():
+            raise InputError("An expression is divided by zero.")
+        return self * (1 / divisor)
+
+    def __rmatmul__(self, other: Any) -> Expression:
+        weights = other if sparse.issparse(other) else _finite_numbers(other)
+        if weights.ndim not in (1, 2) or weights.shape[-1] != self.size:
+            raise InputError(
+                f"Shapes do not match: an array of shape {weights.shape} "
+                f"times an expression with {self.size} entries."
+            )
+        matrix = sparse.csr_array(weights.reshape((-1, self.size)), dtype=np.float64)
+        _finite_numbers(matrix.data)
+        return self.transform(matrix, scalar=weights.ndim == 1)
+
+    def __matmul__(self, other: Any) -> Expression:
+        return self.__rmatmul__((other if sparse.issparse(other) else _finite_numbers(other)).T)
+
+    def __getitem__(self, index: Any) -> Expression:
+        chosen = np.arange(self.size)[index]
+        rows = np.ravel(chosen)
+        terms = {term: matrix[rows] for term, matrix in self.terms.items()}
+        return Expression(terms, self.constant[rows], scalar=np.ndim(chosen) == 0)
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[np.object_]:
+        # As one opaque object, which makes SciPy's `sparse @ expression` come to us too.
+        holder = np.empty((), dtype=object)
+        holder[()] = self
+        return holder
+
+    def __abs__(self) -> Expression:
+        from kthfit.model.atoms import Abs  # atoms are built on this module
+
+        return Expression.of(Abs(self), self.scalar)
+
+    def __le__(self, other: ExpressionLike) -> Linear:
+        return Linear(self - other)
+
+    def __ge__(self, other: ExpressionLike) -> Linear:
+        return Linear(-self + other)
+
+    def __eq__(self, other: ExpressionLike) -> Linear:  # type: ignore[override]
+        return Linear(self - other, equality=True)
+
+    def __repr__(self) -> str:
+        names = ", ".join(dict.fromkeys(variable.name for variable in self.variables()))
+        return f"<Expression of size {self.size} in {names or 'no variables'}>"
+
+
+def as_expression(value: ExpressionLike) -> Expression:
+    """An expression from one, from numbers, or from a list that mixes both."""
+    if isinstance(value, Expression):
+        return value
+    if isinstance(value, list | tuple) and any(isinstance(part, Expression) for part in value):
+        return _stack([as_expression(part) for part in value])
+    numbers = _finite_numbers(value)
+    if numbers.ndim > 1:
+        raise InputError(f"Expected a number or a vector, not an array of shape {numbers.shape}.")
+    return Expression({}, np.atleast_1d(numbers), scalar=numbers.ndim == 0)
+
+
+def split_signs(matrix: Sparse) -> tuple[Sparse, Sparse]:
+    """The positive entries and the negative ones, as two matrices that sum to this one."""
+    rising, falling = matrix.copy(), matrix.copy()
+    rising.data, falling.data = np.maximum(matrix.data, 0), np.minimum(matrix.data, 0)
+    rising.eliminate_zeros()
+    falling.eliminate_zeros()
+    return rising, falling
+
+
+def _stack(parts: Sequence[Expression]) -> Expression:
+    def block(part: Expression, term: Term) -> Sparse:
+        if term in part.terms:
+            return part.terms[term]
+        return sparse.csr_array((part.size, term.size), dtype=np.float64)
+
+    terms = dict.fromkeys(term for part in parts for term in part.terms)
+    return Expression(
+        {term: sparse.vstack([block(part, term) for part in parts], "csr") for term in terms},
+        np.concatenate([part.constant for part in parts]),
+    )
+
+
+def _broadcast(left: Expression, right: Expression) -> tuple[Expression, Expression]:
+    if left.size == right.size:
+        return left, right
+    if left.size == 1:
+        return left[np.zeros(right.size, np.intp)], right
+    if right.size == 1:
+        return left, right[np.zeros(left.size, np.intp)]
+    raise InputError(f"Shapes do not match: {left.size} entries against {right.size}.")
+
+
+def _diagonal(entries: Floats) -> Sparse:
+    return sparse.diags_array(entries, format="csr")
+
+
+def _finite_numbers(value: Any) -> Floats:
+    try:
+        numbers = np.array(value, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Expected numbers, not {type(value).__name__}.") from error
+    if not np.isfinite(numbers).all():
+        raise InputError("A coefficient or constant in an expression is NaN or infinite.")
+    return numbers

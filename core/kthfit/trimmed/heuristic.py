@@ -1,0 +1,108 @@
+"""A good trimmed fit, quickly and with no proof: many starts, thinned out on growing samples."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from kthfit.arrays import Floats, Indices
+from kthfit.deadline import Deadline
+from kthfit.trimmed.frame import Frame, power_of_two, robust_whitening
+from kthfit.trimmed.loss import TrimmedLoss
+from kthfit.trimmed.rank import with_full_rank
+from kthfit.trimmed.refit import polish
+from kthfit.trimmed.starts import elemental_starts, robust_starts
+from kthfit.trimmed.steps import Trials
+
+_MOST_STARTS = 600
+#: Roughly the multiplications to spend on the random starts.
+_WORK_ON_STARTS = 2e7
+#: Roughly the residuals to compute in each later stage.
+_WORK_ON_FINALISTS = 40_000
+_MOST_FINALISTS = 12
+_MOST_STEPS = 50
+_JOSTLES = 16
+
+
+def good_fit(loss: TrimmedLoss, seed: int = 0, deadline: Deadline | None = None) -> Floats:
+    """The same coefficients for the same loss and seed, unless the deadline cuts it short."""
+    if not loss.p:
+        return np.empty(0)
+    deadline = deadline or Deadline()
+    random = np.random.default_rng(seed)
+    frame = _overall_frame(loss)
+    first, *later = _growing_samples(loss, random)
+    with np.errstate(all="ignore"):  # a wild trial may overflow, and then loses
+        trials = _opening(frame.scaled.on_rows(first), loss.design[first], random)
+        trials = _settled(trials.best(_finalists(len(first))), deadline)
+        for rows in later:
+            trials = Trials.of(frame.scaled.on_rows(rows), trials.fits)
+            trials = _settled(trials.best(_finalists(len(rows))), deadline)
+        if not loss.squares:
+            trials = _descended(_jostled(trials, random, deadline), Trials.narrowed, deadline)
+    return polish(loss, frame.coefficients(trials.best(1).fits[0]), deadline)
+
+
+def _overall_frame(loss: TrimmedLoss) -> Frame:
+    transform = robust_whitening(loss, np.ones(loss.n, dtype=bool))
+    unit = power_of_two(float(np.median(np.abs(loss.response))))
+    return Frame(loss, np.zeros(loss.p), unit, transform, row_error=1e-9)
+
+
+def _growing_samples(loss: TrimmedLoss, random: np.random.Generator) -> Iterator[Indices]:
+    """Nested samples of full rank, the last being all the rows."""
+    lots = random.permutation(loss.n).astype(np.float64)
+    size = max(300, 15 * loss.p)
+    while 2 * size < loss.n:
+        yield np.flatnonzero(with_full_rank(loss.design, lots < size, lots))
+        size *= 6
+    yield np.arange(loss.n)
+
+
+def _opening(sample: TrimmedLoss, raw_design: Floats, random: np.random.Generator) -> Trials:
+    """Every start, after a few concentration steps for the more promising."""
+    count = int(min(_WORK_ON_STARTS / (sample.p**2 * (sample.n + sample.p)) + 1, _MOST_STARTS))
+    elemental = Trials.of(sample, elemental_starts(sample, count, random)).best(count // 4 + 1)
+    trials = Trials.of(sample, np.vstack([robust_starts(sample, raw_design), elemental.fits]))
+    for _ in range(3):
+        trials = trials.or_better(trials.concentrated())
+    return trials
+
+
+def _finalists(rows: int) -> int:
+    return int(np.clip(_WORK_ON_FINALISTS // rows, 1, _MOST_FINALISTS))
+
+
+def _settled(trials: Trials, deadline: Deadline) -> Trials:
+    """Concentration steps to the end. They lower a sum of squares even where a maximum stalls."""
+    if trials.loss.squares:
+        return _descended(trials, Trials.concentrated, deadline)
+    squares = Trials.of(replace(trials.loss, squares=True), trials.fits)
+    return trials.or_better(_descended(squares, Trials.concentrated, deadline, gain=1e-3).fits)
+
+
+def _descended(
+    trials: Trials, step: Callable[[Trials], Floats], deadline: Deadline, gain: float = 1e-9
+) -> Trials:
+    """Repeat a step while it lowers some trial's loss by the share `gain`."""
+    for _ in range(_MOST_STEPS):
+        if deadline.passed:
+            break
+        earlier, trials = trials, trials.or_better(step(trials))
+        if not np.any(trials.values < earlier.values * (1 - gain)):
+            break
+    return trials
+
+
+def _jostled(trials: Trials, random: np.random.Generator, deadline: Deadline) -> Trials:
+    """Random moves of shrinking size, since a minimax loss has a local minimum at every turn."""
+    loss = trials.loss
+    moves = min(_WORK_ON_FINALISTS // loss.n, 100)
+    keep = min(len(trials.fits), 4)
+    for size in np.geomspace(0.5, 0.02, _JOSTLES) / np.sqrt(loss.p):
+        if deadline.passed:
+            break
+        parents = np.arange(moves) % len(trials.fits)
+        noise = random.standard_normal((moves, loss.p)) * size * trials.values[parents, None]
+        trials = Trials.of(loss, np.vstack([trials.fits, trials.fits[parents] + noise])).best(keep)
+    return trials

@@ -1,0 +1,40 @@
+"""Changes of variables that remove the offsets, units and correlations of a design's columns."""
+
+import numpy as np
+
+from kthfit.arrays import EPS, Floats
+
+#: A row more extreme than this counts as if it were only this extreme.
+_ORDINARY = 8.0
+
+
+def whitening(rows: Floats) -> Floats:
+    """An upper triangular T for which the columns of rows @ T are orthonormal."""
+    scales = _or_one(np.abs(rows).max(axis=0, initial=0))
+    triangle = np.linalg.qr(rows / scales, mode="r")
+    pivots = np.diagonal(triangle)
+    np.fill_diagonal(triangle, np.where(np.abs(pivots) < EPS, EPS, pivots))
+    return np.triu(np.linalg.inv(triangle)) * np.sign(np.diagonal(triangle)) / scales[:, None]
+
+
+def damping(extremeness: Floats) -> Floats:
+    """Row factors that stop a few far rows from making all the others look alike."""
+    return _ORDINARY / np.maximum(extremeness, _ORDINARY)
+
+
+def extremeness(columns: Floats, centred: bool) -> Floats:
+    """Each row's largest entry, in robust standard units."""
+    return np.asarray(np.abs(standardised(columns, centred)).max(axis=1, initial=0))
+
+
+def standardised(columns: Floats, centred: bool = True) -> Floats:
+    """The columns in units of their median deviation. Zeros are left out, to allow for dummies."""
+    deviations = columns - np.median(columns, axis=0) if centred else columns
+    sizes = np.sort(np.abs(deviations.T))
+    zeros = (sizes == 0).sum(axis=1)
+    middles = sizes[np.arange(len(sizes)), (zeros + len(columns) - 1) // 2]
+    return np.asarray(deviations / _or_one(middles))
+
+
+def _or_one(scales: Floats) -> Floats:
+    return np.where(scales > 0, scales, 1.0)

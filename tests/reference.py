@@ -1,0 +1,57 @@
+"""The data sets of the tests, with their independently computed optima."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import kthfit
+
+DATA = Path(__file__).parent / "data"
+BUNDLED = Path(kthfit.__file__).parent / "regression" / "datasets"
+OPTIMA = pd.read_csv(DATA / "optima.csv")
+HARD = [
+    "exact_fit",
+    "factor",
+    "far_leverage",
+    "huge_outlier",
+    "rare_dummy",
+    "steep",
+    "ties",
+    "timestamps",
+    "tiny_units",
+]
+
+
+def path_of(name):
+    return (DATA if (DATA / f"{name}.csv").exists() else BUNDLED) / f"{name}.csv"
+
+
+def load(name):
+    """The predictors, with dummies for any text column, and the response."""
+    table = pd.read_csv(path_of(name))
+    predictors = pd.get_dummies(table.iloc[:, :-1], drop_first=True)
+    return predictors.to_numpy(float), table.iloc[:, -1].to_numpy(float)
+
+
+def optimum(name, method="lms", h=None):
+    rows = OPTIMA[(OPTIMA["data"] == name) & (OPTIMA["method"] == method)]
+    if len(rows) > 1:
+        X, y = load(name)
+        rows = rows[rows["h"] == (h or (len(y) + X.shape[1] + 2) // 2)]
+    return rows["objective"].item()
+
+
+def with_intercept(X):
+    return np.column_stack([np.ones(len(X)), X])
+
+
+def contaminated(n, p, seed=0):
+    """Slopes of 1, with 20% bad leverage points and 20% vertical outliers. Also the clean rows."""
+    random = np.random.default_rng(seed)
+    X = random.normal(0, 10, (n, p - 1))
+    y = X.sum(axis=1) + random.normal(0, np.sqrt(10), n)
+    fifth = random.permutation(n) * 5 // n
+    X[fifth == 0, 0] += 1000
+    y[fifth == 1] += 1000
+    return X, y, fifth > 1
