@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import highspy
@@ -60,6 +60,8 @@ def run(highs: Any, columns: Sequence[int], program: Program, settings: Settings
 
 
 def _configure(highs: Any, settings: Settings) -> None:
+    if "solve_relaxation" in settings.options:
+        raise InputError("HiGHS's option 'solve_relaxation' is refused: it ignores integrality")
     ours = {
         "output_flag": settings.verbose,
         "log_to_console": True,
@@ -98,15 +100,19 @@ def _run_in_new_thread(highs: Any) -> bool:
 
     highs.HandleUserInterrupt = True
     with ThreadPoolExecutor(max_workers=1) as thread:
+        solving = thread.submit(solve)
         try:
-            thread.submit(solve).result()
+            # Short waits: the signal does not end a long one on Windows, or after some solvers ran.
+            while not wait([solving], timeout=0.05).done:
+                pass
         except KeyboardInterrupt:
             highs.cancelSolve()
             return True
+    solving.result()
     return False
 
 
 def _incumbent(highs: Any, columns: Sequence[int]) -> Floats | None:
     if highs.getInfo().primal_solution_status != highspy.kSolutionStatusFeasible:
         return None
-    return np.array(highs.getSolution().col_value, dtype=np.float64)[np.asarray(columns)]
+    return np.array(highs.getSolution().col_value, dtype=np.float64).take(columns)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kthfit.backend import Backend, Feature, Outcome, Program, Settings
+from kthfit.backend import Backend, Feature, Outcome, Program, Settings, Stop
 from kthfit.hooks import hookimpl
 
 
@@ -15,6 +15,8 @@ class Scip(Backend):
     def solve(self, program: Program, settings: Settings) -> Outcome:
         from kthfit_scip import native, translation
 
+        if not native.can_hold(program):
+            return Outcome(Stop.FAILED)
         model, columns, start = translation.translate(program)
         return native.run(model, columns, start, settings)
 

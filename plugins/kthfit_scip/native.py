@@ -1,12 +1,14 @@
 """Configure, run and read a loaded `pyscipopt.Model`, whichever library loaded it."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop
 from kthfit.errors import InputError
+from kthfit_scip.silence import silence
 
 #: A value for each of the model's variables. SCIP takes zero for any that is left out.
 Start: TypeAlias = list[tuple[Any, float]]
@@ -31,6 +33,16 @@ STOPS = {
     "userinterrupt": Stop.INTERRUPTED,
 }
 
+#: SCIP takes any number from this size up for infinity.
+INFINITY = 1e20
+
+
+def can_hold(program: Program) -> bool:
+    """SCIP raises a bare Exception at an infinite coefficient."""
+    blocks = (program.inequalities, program.equalities, program.indicators, program.quadratics)
+    coefficients = np.concatenate([program.cost, *(rows.matrix.data for rows in blocks)])
+    return bool(np.abs(coefficients).max() < INFINITY)
+
 
 def start_of(program: Program, columns: Sequence[Any]) -> Start:
     if program.start is None:
@@ -40,11 +52,11 @@ def start_of(program: Program, columns: Sequence[Any]) -> Start:
 
 def run(model: Any, columns: Sequence[Any], start: Start, settings: Settings) -> Outcome:
     """Solve the model, and report the values of the variables in `columns`."""
-    _configure(model, settings)
-    if start:
-        _offer(model, start)
-    model.optimize()
-    stop = STOPS.get(model.getStatus(), Stop.FAILED)
+    with nullcontext() if settings.verbose else silence():
+        _configure(model, settings)
+        if start:
+            _offer(model, start)
+        stop = _optimize(model)
     if stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED, Stop.FAILED):
         return Outcome(stop)
     values = None
@@ -62,7 +74,7 @@ def _configure(model: Any, settings: Settings) -> None:
         "limits/gap": settings.gap,
         "limits/absgap": 0.0,
         "numerics/feastol": TOLERANCE,  # for integrality too
-        "limits/time": None if settings.time_limit is None else min(settings.time_limit, 1e20),
+        "limits/time": None if settings.time_limit is None else min(settings.time_limit, INFINITY),
         "randomization/randomseedshift": None if settings.seed is None else settings.seed % 2**31,
     }
     for name, value in [*ours.items(), *settings.options.items()]:
@@ -72,6 +84,9 @@ def _configure(model: Any, settings: Settings) -> None:
 
 def _set(model: Any, name: str, value: bool | int | float | str) -> None:
     try:
+        # PySCIPOpt would convert the value, reading 2.5 as 2 and "off" as true.
+        if type(model.getParam(name))(value) != value:
+            raise ValueError(value)
         model.setParam(name, value)
     except KeyError:
         raise InputError(f"SCIP has no option {name!r}") from None
@@ -84,3 +99,13 @@ def _offer(model: Any, start: Start) -> None:
     for variable, value in start:
         model.setSolVal(solution, variable, value)
     model.addSol(solution)
+
+
+def _optimize(model: Any) -> Stop:
+    try:
+        model.optimize()
+    except Exception as error:  # PySCIPOpt has no class of its own for "error in LP solver"
+        if not str(error).startswith("SCIP"):
+            raise
+        return Stop.FAILED
+    return STOPS.get(model.getStatus(), Stop.FAILED)
