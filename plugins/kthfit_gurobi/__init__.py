@@ -1,0 +1,27 @@
+"""The solver `gurobi`: Gurobi, through gurobipy."""
+
+from collections.abc import Iterable
+
+from kthfit.backend import Backend, Feature, Outcome, Program, Settings
+from kthfit.hooks import hookimpl
+
+
+class Gurobi(Backend):
+    name = "gurobi"
+    features = frozenset(Feature)
+    requires = {"gurobipy": "gurobipy"}  # noqa: RUF012
+    priority = 10  # below the open solvers: the licence that comes with gurobipy is a small one
+
+    def solve(self, program: Program, settings: Settings) -> Outcome:
+        from kthfit_gurobi import native, translation
+
+        with (
+            native.environment() as environment,
+            translation.translate(program, environment) as model,
+        ):
+            return native.run(model, model.getVars(), program, settings)
+
+
+@hookimpl
+def kthfit_solvers() -> Iterable[Backend]:
+    return [Gurobi()]

@@ -1,0 +1,126 @@
+"""Configure, run and read a loaded `gurobipy.Model`, whichever library loaded it."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import Any
+
+import gurobipy
+import numpy as np
+from gurobipy import GRB
+
+from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop
+from kthfit.errors import InputError, UnavailableError
+
+#: Any other status is a failure, a local optimum included.
+STOPS = {
+    GRB.OPTIMAL: Stop.OPTIMAL,
+    GRB.INFEASIBLE: Stop.INFEASIBLE,
+    GRB.INF_OR_UNBD: Stop.INFEASIBLE_OR_UNBOUNDED,
+    GRB.UNBOUNDED: Stop.INFEASIBLE_OR_UNBOUNDED,
+    GRB.TIME_LIMIT: Stop.TIME_LIMIT,
+    GRB.CUTOFF: Stop.WORK_LIMIT,
+    GRB.ITERATION_LIMIT: Stop.WORK_LIMIT,
+    GRB.MEM_LIMIT: Stop.WORK_LIMIT,
+    GRB.NODE_LIMIT: Stop.WORK_LIMIT,
+    GRB.SOLUTION_LIMIT: Stop.WORK_LIMIT,
+    GRB.USER_OBJ_LIMIT: Stop.WORK_LIMIT,
+    GRB.WORK_LIMIT: Stop.WORK_LIMIT,
+    GRB.INTERRUPTED: Stop.INTERRUPTED,
+}
+
+
+@contextmanager
+def environment() -> Iterator[Any]:
+    """An environment that prints no banner, and gives its licence back at the end."""
+    try:
+        started = gurobipy.Env(params={"OutputFlag": 0})
+    except gurobipy.GurobiError as error:
+        raise UnavailableError(f"Gurobi has no usable licence: {error}") from None
+    with started:
+        yield started
+
+
+def run(model: Any, columns: Sequence[Any], program: Program, settings: Settings) -> Outcome:
+    """Solve `program`, whose column j was loaded as the variable `columns[j]`."""
+    _configure(model, settings)
+    if program.start is not None:
+        model.setAttr("Start", columns, program.start.tolist())
+    interrupted = _run_in_new_thread(model)
+    stop = Stop.INTERRUPTED if interrupted else STOPS.get(model.Status, Stop.FAILED)
+    if stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED, Stop.FAILED):
+        return Outcome(stop)
+    if not model.IsMIP and stop is not Stop.OPTIMAL:
+        return Outcome(stop)  # an unfinished iterate need not be feasible
+    values = np.array(model.getAttr("X", columns)) if model.SolCount else None
+    return Outcome(stop, values, _bound(model), int(model.NodeCount))
+
+
+def _configure(model: Any, settings: Settings) -> None:
+    ours = {
+        "OutputFlag": settings.verbose,
+        "MIPGap": settings.gap,
+        "MIPGapAbs": 0.0,
+        "IntFeasTol": TOLERANCE,
+        "FeasibilityTol": TOLERANCE,
+        "OptimalityTol": TOLERANCE,
+        "BarQCPConvTol": TOLERANCE,
+        "TimeLimit": settings.time_limit,
+        "Threads": None if settings.threads is None else min(settings.threads, 1024),
+        "Seed": None if settings.seed is None else settings.seed % GRB.MAXINT,
+    }
+    for name, value in [*ours.items(), *settings.options.items()]:
+        if value is not None:
+            _set(model, name, value)
+
+
+def _set(model: Any, name: str, value: bool | int | float | str) -> None:
+    """Gurobi itself only warns of a value out of range, and takes the nearest one."""
+    known = {known.lower() for known in dir(GRB.Param) if not known.startswith("_")}
+    if name.replace("_", "").lower() not in known:
+        raise InputError(f"Gurobi has no option {name!r}")
+    refusal = InputError(f"Gurobi does not accept {value!r} for its option {name!r}")
+    try:
+        _, kind, _, least, most, _ = model.getParamInfo(name)
+        if isinstance(value, str) != (kind is str):
+            raise refusal
+        if kind is not str and not (least <= value <= most and kind(value) == value):
+            raise refusal
+        model.setParam(name, kind(value))
+    except gurobipy.GurobiError as error:
+        raise refusal from error
+
+
+def _run_in_new_thread(model: Any) -> bool:
+    """Run Gurobi, and tell whether Ctrl-C stopped it. In the main thread it would print a line."""
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        solving = thread.submit(_optimize, model)
+        try:
+            # Short waits: the signal does not end a long one on Windows, or after some solvers ran.
+            while not wait([solving], timeout=0.05).done:
+                pass
+        except KeyboardInterrupt:
+            model.terminate()
+            return True
+    solving.result()
+    return False
+
+
+def _optimize(model: Any) -> None:
+    try:
+        model.optimize()
+    except gurobipy.GurobiError as error:
+        if error.errno == GRB.Error.SIZE_LIMIT_EXCEEDED:
+            raise UnavailableError(
+                "The problem is too large for this Gurobi licence, which allows 2000 variables"
+                " and 2000 constraints, or 200 variables with quadratic terms: install a full"
+                " licence, or use the solver highs or scip"
+            ) from None
+        if error.errno == GRB.Error.NO_LICENSE:
+            raise UnavailableError(f"Gurobi has no usable licence: {error}") from None
+        raise
+
+
+def _bound(model: Any) -> float | None:
+    bound = getattr(model, "ObjBound", -GRB.INFINITY) if model.IsMIP else model.ObjVal
+    return float(bound) if abs(bound) < GRB.INFINITY else None

@@ -1,0 +1,37 @@
+"""State a program as a gurobipy model."""
+
+from typing import Any
+
+import gurobipy
+import numpy as np
+from gurobipy import GRB
+
+from kthfit.backend import Program
+
+
+def translate(program: Program, environment: Any) -> Any:
+    """The model, whose variables are the program's columns in order."""
+    model = gurobipy.Model(env=environment)
+    x = _add_columns(model, program)
+
+    def form(terms: list[tuple[int, float]]) -> Any:
+        return gurobipy.LinExpr([(coefficient, x[column]) for column, coefficient in terms])
+
+    for rows, sense in [(program.inequalities, GRB.LESS_EQUAL), (program.equalities, GRB.EQUAL)]:
+        if len(rows):
+            model.addMConstr(rows.matrix, x, sense, rows.limit)
+    for (terms, limit), (left, right) in zip(program.quadratics, program.factors, strict=True):
+        model.addQConstr(x[left] * x[right] + form(terms) <= limit)
+    for left, right in program.sos1:
+        model.addSOS(GRB.SOS_TYPE1, [x[left], x[right]], [1, 2])
+    for (terms, limit), switch in zip(program.indicators, program.switches, strict=True):
+        model.addGenConstrIndicator(x[switch], True, form(terms), GRB.LESS_EQUAL, limit)
+    model.update()
+    return model
+
+
+def _add_columns(model: Any, program: Program) -> list[Any]:
+    binary = program.integer & (program.lower >= 0) & (program.upper <= 1)
+    kinds = np.select([binary, program.integer], [GRB.BINARY, GRB.INTEGER], GRB.CONTINUOUS)
+    block = model.addMVar(program.size, program.lower, program.upper, program.cost, kinds)
+    return list(block.tolist())
