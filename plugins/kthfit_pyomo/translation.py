@@ -1,0 +1,50 @@
+"""State a program as a Pyomo model."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pyomo.environ as pyo
+from pyomo.core.expr import LinearExpression, MonomialTermExpression
+
+from kthfit.backend import Program
+
+
+def translate(program: Program) -> Any:
+    """The model, in which `x[j]` is column j and holds its start."""
+    model = pyo.ConcreteModel("kthfit")
+    x = _add_columns(model, program)
+
+    def form(terms: Iterable[tuple[int, float]]) -> Any:
+        return LinearExpression([MonomialTermExpression((a, x[column])) for column, a in terms])
+
+    # The zero costs are listed too: Pyomo leaves out a variable that appears nowhere.
+    model.cost = pyo.Objective(expr=form(enumerate(program.cost.tolist())))
+    model.rows = pyo.ConstraintList()
+    for terms, limit in program.inequalities:
+        model.rows.add(form(terms) <= limit)
+    for terms, limit in program.equalities:
+        model.rows.add(form(terms) == limit)
+    for (terms, limit), (left, right) in zip(program.quadratics, program.factors, strict=True):
+        model.rows.add(x[left] * x[right] + form(terms) <= limit)
+    if len(program.sos1):
+        model.sos1 = pyo.SOSConstraint(
+            range(len(program.sos1)),
+            rule=lambda _, pair: [x[column] for column in program.sos1[pair]],
+            sos=1,
+        )
+    return model
+
+
+def _add_columns(model: Any, program: Program) -> list[Any]:
+    model.x = pyo.Var(range(program.size))
+    x = list(model.x.values())
+    for variable, lower, upper, is_integer in zip(
+        x, program.lower.tolist(), program.upper.tolist(), program.integer, strict=True
+    ):
+        if is_integer:
+            variable.domain = pyo.Binary if lower >= 0 and upper <= 1 else pyo.Integers
+        variable.bounds = lower, upper
+    if program.start is not None:
+        for variable, value in zip(x, program.start.tolist(), strict=True):
+            variable.set_value(value, skip_validation=True)
+    return x
