@@ -4,11 +4,11 @@ With x near 1e12, plain arithmetic loses a residual's sixth digit, and with it t
 The error-free steps are Dekker's product (1971) and Rump, Ogita and Oishi's extraction (2008).
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kthfit.arrays import EPS, Floats, Indices
+from kthfit.arrays import EPS, Floats, Indices, Sparse
 
 _SPLITTER = 2.0**27 + 1
 _BLOCK_ENTRIES = 2**13
@@ -39,6 +39,24 @@ def affine(matrix: Floats, vector: Floats, constant: Floats | float = 0.0) -> Fl
         left = np.column_stack([matrix[block], sums[block]])
         rows = np.repeat(np.arange(len(left)), len(factors))
         sums[block] = sum_products(left.ravel(), np.tile(factors, len(left)), rows, len(left))
+    return sums
+
+
+def sparse_affine(parts: Sequence[tuple[Sparse, Floats]], constant: Floats) -> Floats:
+    """constant + sum(matrix @ vector)."""
+    sums = constant.copy()
+    width = 1 + sum(matrix.nnz for matrix, _ in parts) // max(len(sums), 1)
+    for block in row_blocks(len(sums), width):
+        size = len(sums[block])
+        left, right, rows = [constant[block]], [np.ones(size)], [np.arange(size)]
+        for matrix, vector in parts:
+            edges = matrix.indptr[block.start : block.start + size + 1]
+            left.append(matrix.data[edges[0] : edges[-1]])
+            right.append(vector[matrix.indices[edges[0] : edges[-1]]])
+            rows.append(np.repeat(rows[0], np.diff(edges)))
+        sums[block] = sum_products(
+            np.concatenate(left), np.concatenate(right), np.concatenate(rows), size
+        )
     return sums
 
 

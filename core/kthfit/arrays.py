@@ -1,4 +1,4 @@
-"""Names for the kinds of array in use."""
+"""The kinds of array in use."""
 
 from typing import TypeAlias
 
@@ -12,3 +12,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 Sparse: TypeAlias = "csr_array[np.float64, tuple[int, int]]"
 
 EPS = float(np.finfo(np.float64).eps)
+
+
+def row_of_entries(matrix: Sparse) -> Indices:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))

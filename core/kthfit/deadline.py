@@ -1,7 +1,11 @@
 """One clock for all the steps of a solve."""
 
 import math
+import signal
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class Deadline:
@@ -10,6 +14,7 @@ class Deadline:
     def __init__(self, seconds: float | None = None) -> None:
         self._began = time.monotonic()
         self._seconds = math.inf if seconds is None else seconds
+        self.interrupted = False
 
     @property
     def elapsed(self) -> float:
@@ -21,9 +26,27 @@ class Deadline:
 
     @property
     def passed(self) -> bool:
-        return self.remaining == 0
+        return self.interrupted or self.remaining == 0
 
     def share(self, fraction: float) -> "Deadline":
         """An earlier deadline, for a step that must leave time for the next."""
         remaining = self.remaining
         return Deadline(None if remaining is None else fraction * remaining)
+
+    @contextmanager
+    def passing_on_interrupt(self) -> Iterator[None]:
+        """Let a first Ctrl-C make this deadline pass, so that the work so far is not lost."""
+        is_ours = threading.current_thread() is threading.main_thread()
+        if not is_ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+
+        def note(*_: object) -> None:
+            self.interrupted = True
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        signal.signal(signal.SIGINT, note)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -13,6 +13,14 @@ class UnsupportedError(InputError):
     """The chosen solver or formulation cannot express the problem."""
 
 
+class NotApplicableError(UnsupportedError):
+    """A solver, formulation or option was named that has no bearing on this kind of problem."""
+
+
+class MissingBoundError(UnsupportedError):
+    """A big-M is needed, and the bounds of the variables give none."""
+
+
 class UnavailableError(KthfitError):
     """A solver's library is not installed, or its licence does not cover the problem."""
 

@@ -6,13 +6,14 @@ A plugin is a module with functions marked `@hookimpl`, named in the entry-point
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pluggy
 
 if TYPE_CHECKING:
-    from kthfit.backend import Backend
-    from kthfit.lowering import Formulation, Preparer, Rewrite
+    from kthfit.backend import Solver
+    from kthfit.lowering import Formulation, Rewrite
+    from kthfit.prepare import Preparer
     from kthfit.regression.methods import Method
 
 hookspec = pluggy.HookspecMarker("kthfit")
@@ -20,8 +21,8 @@ hookimpl = pluggy.HookimplMarker("kthfit")
 
 
 @hookspec
-def kthfit_solvers() -> Iterable[Backend]:
-    """Offer back ends. Import no solver library here: wait until one is asked to solve."""
+def kthfit_solvers() -> Iterable[Solver]:
+    """Offer solvers. Import no solver library here: wait until one is asked to solve."""
     return ()
 
 
@@ -32,7 +33,7 @@ def kthfit_formulations() -> Iterable[Formulation]:
 
 
 @hookspec
-def kthfit_rewrites() -> Iterable[Rewrite]:
+def kthfit_rewrites() -> Iterable[Rewrite[Any]]:
     """Offer ways to replace a feature that a back end lacks."""
     return ()
 

@@ -55,12 +55,16 @@ class Settings:
     threads: int | None = None
     seed: int | None = None
     verbose: bool = False
+    #: If false, a specialist runs no heuristic first. A back end just gets no `Program.start`.
+    warm_start: bool = True
     #: The solver's own options, applied last. One that it does not know is an InputError.
     options: Mapping[str, bool | int | float | str] = field(default_factory=dict)
     #: Called from time to time by solvers that can. A true return value stops the solve.
     callback: Callable[[Progress], bool | None] | None = None
     #: Set under `auto` with no time limit: stop after about ten seconds' worth of counted work.
     budgeted: bool = False
+    #: What that budget comes to for a back end, which may ignore it if its priority is 0 or less.
+    node_limit: int | None = None
 
 
 @dataclass(frozen=True)

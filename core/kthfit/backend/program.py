@@ -1,11 +1,11 @@
 """A fully lowered problem, as flat arrays over numbered columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from kthfit.arrays import Floats, Indices, Mask, Sparse
 
@@ -20,6 +20,17 @@ class Rows:
     @classmethod
     def none(cls) -> Self:
         return cls(csr_array((0, 0), dtype=np.float64), np.empty(0))
+
+    @classmethod
+    def stack(cls, parts: Sequence[Self]) -> Self:
+        matrix = vstack([part.matrix for part in parts], format="csr")
+        return cls(matrix, np.concatenate([part.limit for part in parts]))
+
+    def __getitem__(self, chosen: Mask) -> Self:
+        return type(self)(self.matrix[np.flatnonzero(chosen)], self.limit[chosen])
+
+    def __neg__(self) -> Self:
+        return type(self)(-self.matrix, -self.limit)
 
     def __len__(self) -> int:
         return len(self.limit)

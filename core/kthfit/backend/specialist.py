@@ -17,6 +17,8 @@ class Claim:
     #: A lower bound on the objective that holds for the problem as stated.
     bound: float = -math.inf
     nodes: int | None = None
+    #: Whether the point is an exact fit, whose objective is zero but for rounding.
+    exact: bool = False
 
 
 class Specialist(Solver, ABC):

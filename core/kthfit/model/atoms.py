@@ -1,31 +1,25 @@
-"""The atoms: each evaluates and bounds itself, and leaves its encoding to the formulations."""
+"""The atoms: each evaluates and bounds itself, and leaves its encoding to the lowering."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from kthfit import order
 from kthfit.arrays import Floats
-from kthfit.model.expression import Expression, as_expression
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point
 
 
-@dataclass(frozen=True, eq=False)
-class _Unary(Atom):
-    values: Expression
+class Same(Atom):
+    """The entries themselves, as a term to which bounds can be attached."""
 
-    @property
-    def arguments(self) -> tuple[Expression, ...]:
-        return (self.values,)
+    def evaluate(self, point: Point) -> Floats:
+        return self.values.evaluate(point)
 
-    @property
-    def size(self) -> int:
-        return self.values.size
-
-    def unit(self) -> Floats:
-        return self.values.unit()
+    def own_interval(self, known: KnownBounds) -> Interval:
+        return self.values.interval(known)
 
 
-class Abs(_Unary):
+class Abs(Atom):
     """The absolute value of each entry."""
 
     def evaluate(self, point: Point) -> Floats:
@@ -36,11 +30,12 @@ class Abs(_Unary):
         return Interval(np.maximum(np.maximum(bounds.lower, -bounds.upper), 0), bounds.magnitude)
 
 
-class Square(_Unary):
+class Square(Atom):
     """The square of each entry."""
 
     def evaluate(self, point: Point) -> Floats:
-        return self.values.evaluate(point) ** 2
+        with np.errstate(over="ignore"):
+            return self.values.evaluate(point) ** 2
 
     def own_interval(self, known: KnownBounds) -> Interval:
         lower, upper = Abs(self.values).interval(known)
@@ -51,90 +46,43 @@ class Square(_Unary):
 
 
 @dataclass(frozen=True, eq=False)
-class KthSmallest(_Unary):
-    """The k-th smallest entry, counting from 1."""
+class OrderStatistic(Atom):
+    """A number that depends on the k smallest entries. With weights, all positive, k is weight."""
 
-    k: int
+    k: float
+    weights: Floats | None = None
 
     @property
     def size(self) -> int:
         return 1
 
+    def of(self, entries: Floats) -> Floats:
+        """The statistic of plain numbers. It never falls when one of them rises."""
+        raise NotImplementedError
+
     def evaluate(self, point: Point) -> Floats:
-        return self._select(self.values.evaluate(point))
+        return self.of(self.values.evaluate(point)).reshape(1)
 
     def own_interval(self, known: KnownBounds) -> Interval:
         lower, upper = self.values.interval(known)
-        return Interval(self._select(lower), self._select(upper))
+        return Interval(self.of(lower).reshape(1), self.of(upper).reshape(1))
 
     def unit(self) -> Floats:
         return np.median(self.values.unit(), keepdims=True)
 
-    def _select(self, entries: Floats) -> Floats:
-        return np.partition(entries, self.k - 1)[self.k - 1 : self.k]
+
+class KthSmallest(OrderStatistic):
+    """The k-th smallest entry, counting from 1."""
+
+    def of(self, entries: Floats) -> Floats:
+        return order.kth(entries, self.k, self.weights)
 
 
-@dataclass(frozen=True, eq=False)
-class AmongSmallest(_Unary):
-    """1 for the k smallest entries and 0 for the rest. Ties go to the earlier entry."""
+class SumSmallest(OrderStatistic):
+    """The sum of the k smallest entries."""
 
-    k: int
-
-    def evaluate(self, point: Point) -> Floats:
-        chosen = np.zeros(self.size)
-        chosen[np.argsort(self.values.evaluate(point), kind="stable")[: self.k]] = 1
-        return chosen
-
-    def own_interval(self, known: KnownBounds) -> Interval:
-        return Interval(np.zeros(self.size), np.ones(self.size))
+    def of(self, entries: Floats) -> Floats:
+        return order.sum_smallest(entries, self.k, self.weights)
 
     def unit(self) -> Floats:
-        return np.ones(self.size)
-
-
-class IsPositive(_Unary):
-    """1 for each entry above zero, and 0 for the rest."""
-
-    def evaluate(self, point: Point) -> Floats:
-        return (self.values.evaluate(point) > 0).astype(np.float64)
-
-    def own_interval(self, known: KnownBounds) -> Interval:
-        return Interval(np.zeros(self.size), np.ones(self.size))
-
-    def unit(self) -> Floats:
-        return np.ones(self.size)
-
-
-@dataclass(frozen=True, eq=False)
-class Maximum(Atom):
-    """The largest of several vectors, entry by entry."""
-
-    rivals: tuple[Expression, ...]
-
-    @property
-    def arguments(self) -> tuple[Expression, ...]:
-        return self.rivals
-
-    @property
-    def size(self) -> int:
-        return self.rivals[0].size
-
-    def evaluate(self, point: Point) -> Floats:
-        return _largest([rival.evaluate(point) for rival in self.rivals])
-
-    def own_interval(self, known: KnownBounds) -> Interval:
-        lowers, uppers = zip(*(rival.interval(known) for rival in self.rivals), strict=True)
-        return Interval(_largest(list(lowers)), _largest(list(uppers)))
-
-    def unit(self) -> Floats:
-        varying = [rival for rival in self.rivals if rival.terms] or self.rivals
-        return _largest([rival.unit() for rival in varying])
-
-
-def positive_part(*rivals: Expression) -> Expression:
-    """The largest of these vectors and zero, entry by entry."""
-    return Expression.of(Maximum((*rivals, as_expression(np.zeros(rivals[0].size)))))
-
-
-def _largest(vectors: list[Floats]) -> Floats:
-    return np.asarray(np.max(vectors, axis=0))
+        return super().unit() * (1.0 if self.weights is None else np.median(self.weights))

@@ -1,23 +1,35 @@
-"""The primitive constraints. Each is a block: it holds entry by entry."""
+"""The constraints of a stated problem. Their expressions may hold atoms."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
+import numpy as np
+
+from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
 
 if TYPE_CHECKING:
     from kthfit.model.expression import Expression
-    from kthfit.model.terms import Variable
+    from kthfit.model.terms import Point
+
+#: How far a point may miss a constraint, in that constraint's own unit.
+FEASIBILITY = 1e-8
+#: The share of the size of its terms that rounding may add to that.
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """body <= 0, or body == 0."""
+    """body <= 0, or body == 0, entry by entry."""
 
     body: Expression
     equality: bool = False
+
+    def holds(self, point: Point) -> bool:
+        values = self.body.evaluate(point)
+        return bool(_within(np.abs(values) if self.equality else values, self.body, point).all())
 
     def __bool__(self) -> NoReturn:
         # Python would quietly keep one half of `0 <= x <= 1`.
@@ -27,28 +39,31 @@ class Linear:
 
 
 @dataclass(frozen=True, eq=False)
-class Indicator:
-    """switch == 1 forces body <= 0."""
+class Implication:
+    """switch == 1 forces body <= 0, entry by entry. The switch takes only the values 0 and 1."""
 
-    switch: Variable
     body: Expression
+    switch: Expression
+
+    def holds(self, point: Point) -> bool:
+        is_on = self.switch.evaluate(point) > 0.5
+        return bool(_within(self.body.evaluate(point), self.body, point)[is_on].all())
 
 
 @dataclass(frozen=True, eq=False)
-class SOS1:
-    """At most one of `first` and `second` is non-zero. Neither can be negative."""
+class Sparsity:
+    """At most `most` entries of the body are non-zero."""
 
-    first: Variable
-    second: Variable
+    body: Expression
+    most: int
 
-
-@dataclass(frozen=True, eq=False)
-class Quadratic:
-    """left * right <= limit, which is convex when both factors are the same block."""
-
-    left: Variable
-    right: Variable
-    limit: Expression
+    def holds(self, point: Point) -> bool:
+        is_zero = _within(np.abs(self.body.evaluate(point)), self.body, point)
+        return int(np.count_nonzero(~is_zero)) <= self.most
 
 
-Constraint: TypeAlias = Linear | Indicator | SOS1 | Quadratic
+Constraint: TypeAlias = Linear | Implication | Sparsity
+
+
+def _within(excess: Floats, body: Expression, point: Point) -> Mask:
+    return np.asarray(excess <= FEASIBILITY * body.unit() + _ROUNDING * body.magnitude(point))

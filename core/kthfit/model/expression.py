@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from dataclasses import replace
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from kthfit import accurate
-from kthfit.arrays import Floats, Sparse
+from kthfit.arrays import Floats, Sparse, row_of_entries
 from kthfit.errors import InputError
 from kthfit.model.constraints import Linear
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variable
@@ -35,6 +36,16 @@ class Expression:
     def of(cls, term: Term, scalar: bool = False) -> Expression:
         return cls({term: _diagonal(np.ones(term.size))}, np.zeros(term.size), scalar)
 
+    @classmethod
+    def from_table(cls, block: Variable, table: Floats, constant: Floats) -> Expression:
+        """constant + table @ block, for a table that may be large. It takes over the table."""
+        rows, width = table.shape
+        columns = np.tile(np.arange(width, dtype=np.int32), rows)
+        edges = np.arange(0, table.size + 1, width, dtype=np.int32 if table.size < 2**31 else None)
+        return cls(
+            {block: sparse.csr_array((table.ravel(), columns, edges), table.shape)}, constant
+        )
+
     @property
     def size(self) -> int:
         return len(self.constant)
@@ -48,24 +59,59 @@ class Expression:
         whole = term.size == self.size == matrix.nnz and np.all(matrix.diagonal() == 1)
         return term if whole else None
 
-    def variables(self) -> Iterator[Variable]:
-        """Every block that this depends on, through atoms too, perhaps more than once."""
+    @property
+    def is_affine(self) -> bool:
+        return all(isinstance(term, Variable) for term in self.terms)
+
+    def argument_of(self, kind: type[Atom]) -> Expression | None:
+        """The e for which this is kind(e), for an atom that works entry by entry."""
+        if len(self.terms) != 1 or self.constant.any():
+            return None
+        [(term, matrix)] = self.terms.items()
+        is_selection = np.all(np.diff(matrix.indptr) == 1) and np.all(matrix.data == 1)
+        if not (isinstance(term, kind) and is_selection):
+            return None
+        return term.values if self.only_term else term.values[matrix.indices]
+
+    def all_terms(self) -> Iterator[Term]:
+        """Every term that this depends on, through atoms too, perhaps more than once."""
         for term in self.terms:
-            if isinstance(term, Variable):
-                yield term
-            elif isinstance(term, Atom):
-                for argument in term.arguments:
-                    yield from argument.variables()
+            yield term
+            if isinstance(term, Atom):
+                yield from term.values.all_terms()
+
+    def variables(self) -> list[Variable]:
+        return [term for term in dict.fromkeys(self.all_terms()) if isinstance(term, Variable)]
+
+    def substitute(self, replacements: dict[Term, Expression]) -> Expression:
+        """This with terms replaced. Atoms that had to be rebuilt join the replacements."""
+        result = Expression({}, self.constant, self.scalar)
+        for term, matrix in self.terms.items():
+            if isinstance(term, Atom) and term not in replacements:
+                rebuilt = replace(term, values=term.values.substitute(replacements))
+                replacements[term] = Expression.of(rebuilt)
+            replacement = replacements[term] if term in replacements else Expression.of(term)
+            result += replacement.transform(matrix, self.scalar)
+        return result
 
     def evaluate(self, point: Point) -> Floats:
-        weights, values, rows = [self.constant], [np.ones(self.size)], [np.arange(self.size)]
-        for term, matrix in self.terms.items():
-            weights.append(matrix.data)
-            values.append(term.evaluate(point)[matrix.indices])
-            rows.append(np.repeat(rows[0], np.diff(matrix.indptr)))
-        return accurate.sum_products(
-            np.concatenate(weights), np.concatenate(values), np.concatenate(rows), self.size
-        )
+        parts = [(matrix, term.evaluate(point)) for term, matrix in self.terms.items()]
+        return accurate.sparse_affine(parts, self.constant)
+
+    def magnitude(self, point: Point) -> Floats:
+        """The sum of the sizes of each entry's terms, which is what its rounding depends on."""
+        sizes = (abs(matrix) @ np.abs(term.evaluate(point)) for term, matrix in self.terms.items())
+        return sum(sizes, np.abs(self.constant))
+
+    def dense(self, variables: Sequence[Variable]) -> Floats:
+        """The coefficients of an affine expression, with these blocks side by side."""
+        blocks = [
+            self.terms[block].toarray()
+            if block in self.terms
+            else np.zeros((self.size, block.size))
+            for block in variables
+        ]
+        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
     def interval(self, known: KnownBounds | None = None) -> Interval:
         lower = upper = self.constant
@@ -80,8 +126,8 @@ class Expression:
         """Each entry's largest change when one term changes by its own unit."""
         largest = np.zeros(self.size)
         for term, matrix in self.terms.items():
-            changes = abs(matrix) @ _diagonal(term.unit())
-            largest = np.maximum(largest, changes.max(axis=1).toarray())
+            changes = np.abs(matrix.data) * term.unit()[matrix.indices]
+            np.maximum.at(largest, row_of_entries(matrix), changes)
         ordinary = np.median(largest[largest > 0]) if largest.any() else 1.0
         return np.where(largest > 0, largest, ordinary)
 
@@ -103,13 +149,21 @@ class Expression:
     __radd__ = __add__
 
     def __neg__(self) -> Expression:
-        return self * -1.0
+        negated = {term: -matrix for term, matrix in self.terms.items()}
+        return Expression(negated, -self.constant, self.scalar)
 
     def __sub__(self, other: ExpressionLike) -> Expression:
         return self + -as_expression(other)
 
     def __rsub__(self, other: ExpressionLike) -> Expression:
         return -self + other
+
+    def __pow__(self, exponent: int) -> Expression:
+        from kthfit.model.atoms import Square  # atoms are built on this module
+
+        if exponent != 2:
+            raise InputError(f"An expression can be squared, but not raised to {exponent!r}.")
+        return Expression.of(Square(self), self.scalar)
 
     def __mul__(self, other: ExpressionLike) -> Expression:
         left, right = _broadcast(self, as_expression(other))
@@ -169,8 +223,13 @@ class Expression:
     def __eq__(self, other: ExpressionLike) -> Linear:  # type: ignore[override]
         return Linear(self - other, equality=True)
 
+    def __lt__(self, other: object) -> NoReturn:
+        raise InputError("A solver cannot keep a strict inequality: use <= or >=.")
+
+    __gt__ = __lt__
+
     def __repr__(self) -> str:
-        names = ", ".join(dict.fromkeys(variable.name for variable in self.variables()))
+        names = ", ".join(variable.name for variable in self.variables())
         return f"<Expression of size {self.size} in {names or 'no variables'}>"
 
 
@@ -219,7 +278,8 @@ def _broadcast(left: Expression, right: Expression) -> tuple[Expression, Express
 
 
 def _diagonal(entries: Floats) -> Sparse:
-    return sparse.diags_array(entries, format="csr")
+    places = np.arange(len(entries) + 1, dtype=np.int32)
+    return sparse.csr_array((entries.copy(), places[:-1].copy(), places), (len(entries),) * 2)
 
 
 def _finite_numbers(value: Any) -> Floats:

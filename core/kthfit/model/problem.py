@@ -1,17 +1,14 @@
-"""A problem as it was stated, or as a step of the lowering has restated it."""
+"""A problem as it was stated, or as a step on the way to the solver has restated it."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from kthfit.model.constraints import Linear
+from kthfit.model.constraints import Constraint, Implication
 from kthfit.model.expression import Expression
-from kthfit.model.terms import KnownBounds, Point, Variable
-
-#: How far a point may miss a constraint, in that constraint's own unit.
-FEASIBILITY = 1e-8
-#: The share of a constraint's constant that rounding may add to that.
-_ROUNDING = 1e-14
+from kthfit.model.terms import KnownBounds, Point, Term, Variable
 
 
 @dataclass(frozen=True)
@@ -20,7 +17,11 @@ class Problem:
 
     variables: tuple[Variable, ...]
     objective: Expression
-    constraints: tuple[Linear, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
+    #: The objective of a known feasible point, or more. Worse points may be cut off.
+    ceiling: float = math.inf
+    #: Bounds that follow from the constraints.
+    implied: KnownBounds = field(default_factory=dict)
     #: Bounds that some optimum is known to meet, but which the solver is not told.
     proven: KnownBounds = field(default_factory=dict)
     #: The user's own M, in this problem's units, to replace every derived one.
@@ -29,10 +30,25 @@ class Problem:
     def value(self, point: Point) -> float:
         return float(self.objective.evaluate(point)[0])
 
+    def all_terms(self) -> list[Term]:
+        expressions = [self.objective, *(constraint.body for constraint in self.constraints)]
+        return list(dict.fromkeys(term for each in expressions for term in each.all_terms()))
+
     def admits(self, point: Point) -> bool:
         """Whether the point meets every bound, integrality and constraint."""
         within_bounds = all(_allows(variable, point) for variable in self.variables)
-        return within_bounds and all(_holds(constraint, point) for constraint in self.constraints)
+        return within_bounds and all(constraint.holds(point) for constraint in self.constraints)
+
+    def substitute(
+        self, variables: tuple[Variable, ...], replacements: dict[Term, Expression]
+    ) -> Self:
+        """The problem in new variables, given what the old terms are in them."""
+        return replace(
+            self,
+            variables=variables,
+            objective=self.objective.substitute(replacements),
+            constraints=tuple(_substitute(old, replacements) for old in self.constraints),
+        )
 
 
 def _allows(variable: Variable, point: Point) -> bool:
@@ -41,7 +57,8 @@ def _allows(variable: Variable, point: Point) -> bool:
     return bool(allowed.all() and (not variable.integer or np.all(values == np.round(values))))
 
 
-def _holds(constraint: Linear, point: Point) -> bool:
-    body = constraint.body
-    excess = np.abs(body.evaluate(point)) if constraint.equality else body.evaluate(point)
-    return bool(np.all(excess <= FEASIBILITY * body.unit() + _ROUNDING * np.abs(body.constant)))
+def _substitute(constraint: Constraint, replacements: dict[Term, Expression]) -> Constraint:
+    body = constraint.body.substitute(replacements)
+    if isinstance(constraint, Implication):
+        return Implication(body, constraint.switch.substitute(replacements))
+    return replace(constraint, body=body)

@@ -58,12 +58,18 @@ class Term(ABC):
         return own.intersect(known[self]) if self in known else own
 
 
+@dataclass(frozen=True, eq=False)
 class Atom(Term):
-    """A function of expressions that is not affine."""
+    """A function of an expression that is not affine."""
+
+    values: Expression
 
     @property
-    @abstractmethod
-    def arguments(self) -> tuple[Expression, ...]: ...
+    def size(self) -> int:
+        return self.values.size
+
+    def unit(self) -> Floats:
+        return self.values.unit()
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +85,12 @@ class Variable(Term):
     upper: Floats
     integer: bool = False
     stands_for: Expression | None = None
+    #: The unit, where it is known better than the bounds would tell.
+    scale: Floats | None = None
 
     @classmethod
-    def within(cls, name: str, size: int, radius: float) -> Self:
-        return cls(name, np.full(size, -radius), np.full(size, radius))
+    def free(cls, name: str, size: int) -> Self:
+        return cls(name, np.full(size, -np.inf), np.full(size, np.inf))
 
     @property
     def size(self) -> int:
@@ -107,8 +115,13 @@ class Variable(Term):
     def _unit(self) -> Floats:
         if self.integer:
             return np.ones(self.size)
-        if self.stands_for is not None:
-            return self.stands_for.unit()
-        # Narrow bounds show a small unit, but wide ones are often a careless "infinity".
+        if self.scale is not None:
+            return self.scale
         magnitude = self.own_interval({}).magnitude
-        return np.where(magnitude > 0, np.minimum(magnitude, 1.0), 1.0)
+        is_telling = (magnitude > 0) & np.isfinite(magnitude)
+        if self.stands_for is not None:
+            inherited = self.stands_for.unit()
+            is_narrower = is_telling & (self.lower < self.upper) & (magnitude < inherited)
+            return np.where(is_narrower, magnitude, inherited)
+        # Narrow bounds show a small unit. Wide ones may be real or a careless "infinity".
+        return np.where(is_telling, np.maximum(np.minimum(magnitude, 1.0), magnitude / 1024), 1.0)

@@ -49,6 +49,13 @@ class Frame:
         """The b for a point u."""
         return rounded_step(self.origin, self.unit * self.transform, point)
 
+    def point(self, coefficients: Floats) -> Floats:
+        """The u for some b."""
+        step = (coefficients - self.origin) / self.unit
+        point = np.linalg.solve(self.transform, step)
+        point -= np.linalg.solve(self.transform, accurate.affine(self.transform, point, -step))
+        return np.asarray(point, dtype=np.float64)
+
 
 def robust_whitening(loss: TrimmedLoss, rows: Mask) -> Floats:
     """The transform that gives these rows' columns a root mean square of 1, far rows aside."""

@@ -10,7 +10,7 @@ from kthfit.deadline import Deadline
 from kthfit.trimmed.frame import Frame, power_of_two, robust_whitening
 from kthfit.trimmed.loss import TrimmedLoss
 from kthfit.trimmed.rank import with_full_rank
-from kthfit.trimmed.refit import polish
+from kthfit.trimmed.refit import polish, refit
 from kthfit.trimmed.starts import elemental_starts, robust_starts
 from kthfit.trimmed.steps import Trials
 
@@ -28,6 +28,8 @@ def good_fit(loss: TrimmedLoss, seed: int = 0, deadline: Deadline | None = None)
     """The same coefficients for the same loss and seed, unless the deadline cuts it short."""
     if not loss.p:
         return np.empty(0)
+    if loss.h >= loss.total_weight:
+        return refit(loss, loss.shares(loss.response))
     deadline = deadline or Deadline()
     random = np.random.default_rng(seed)
     frame = _overall_frame(loss)

@@ -33,6 +33,10 @@ class TrimmedLoss:
     def p(self) -> int:
         return int(self.design.shape[1])
 
+    @property
+    def total_weight(self) -> float:
+        return self.n if self.weights is None else float(self.weights.sum())
+
     @cached_property
     def has_intercept(self) -> bool:
         return self.p > 0 and bool(np.all(self.design[:, 0] == self.design[0, 0]))

@@ -25,15 +25,30 @@ _TOTAL_WORK = 1e8
 _WIDEST = 1e6
 
 
+@dataclass(frozen=True)
+class Limits:
+    """lower <= matrix @ u <= upper at every point of interest, the origin among them."""
+
+    matrix: Floats
+    lower: Floats
+    upper: Floats
+
+    def exits(self, centres: Floats, half_widths: Floats) -> Floats:
+        slopes, least = _slopes(self.matrix, centres, half_widths)
+        room = np.maximum(np.where(slopes > 0, self.upper, -self.lower), 0) * (1 + 1e-9)
+        return np.asarray(_ratios(room, least).min(axis=1, initial=np.inf))
+
+
 def proven_box(
     loss: TrimmedLoss,
     band: float,
     needed: float,
     clause: RankClause | None,
     deadline: Deadline,
+    limits: Limits | None = None,
 ) -> tuple[Floats, Floats] | None:
     """Bounds on every u that keeps a weight `needed` within the band and meets the clause."""
-    cones = _Cones(loss, band, needed, clause)
+    cones = _Cones(loss, band, needed, clause, limits)
     patches = _Patches.faces(loss.p)
     lower, upper = np.zeros(loss.p), np.zeros(loss.p)
     target, work = band, 0
@@ -42,12 +57,15 @@ def proven_box(
         target = max(target, _SLACK * cones.largest_at_centres(patches))
         if work > _TOTAL_WORK or target > _WIDEST * band or deadline.passed:
             return None
-        radii = cones.radii(cones.exits(patches.centres, patches.half_widths))
+        exits, radii = cones.measure(patches.centres, patches.half_widths)
         if len(patches) * loss.n > _ROUND_WORK:
             target *= 1.5
         settled = radii <= target
         least, most = patches[settled].extents(radii[settled])
         lower, upper = np.minimum(lower, least), np.maximum(upper, most)
+        if clause and not settled.all():
+            survivors = exits[~settled] > target
+            clause.learn(survivors[survivors.sum(axis=1).argmin()])
         patches = patches[~settled].halved()
     return lower, upper
 
@@ -83,39 +101,52 @@ class _Patches:
         return least.min(axis=0, initial=0), most.max(axis=0, initial=0)
 
 
+@dataclass(frozen=True)
 class _Cones:
     """How far the cone over each patch can hold a good fit."""
 
-    def __init__(
-        self, loss: TrimmedLoss, band: float, needed: float, clause: RankClause | None
-    ) -> None:
-        self.loss, self.needed, self.clause = loss, needed, clause
-        # Rounding errs on the side of keeping a row.
-        self.reach = band + 1e-9 * (band + np.abs(loss.response))
-        self.doubt = 2 * loss.p * ROW_ERROR * np.abs(loss.design).max(axis=1)
+    loss: TrimmedLoss
+    band: float
+    needed: float
+    clause: RankClause | None
+    limits: Limits | None
 
-    def exits(self, centres: Floats, half_widths: Floats) -> Floats:
-        slopes = centres @ self.loss.design.T
-        least = np.abs(slopes) - half_widths @ np.abs(self.loss.design.T) - self.doubt
-        distances = np.maximum(np.sign(slopes) * self.loss.response + self.reach, 0)
-        exits = np.divide(distances, least, out=np.full_like(least, np.inf), where=least > 0)
-        # A row of zeros never moves, so it is in the band everywhere or nowhere.
-        exits[:, (self.doubt == 0) & (np.abs(self.loss.response) > self.reach)] = 0
-        return np.asarray(exits)
-
-    def radii(self, exits: Floats) -> Floats:
+    def measure(self, centres: Floats, half_widths: Floats) -> tuple[Floats, Floats]:
+        """For each patch, every row's exit, and the radius."""
+        exits = self._exits(centres, half_widths)
         radii = -order.kth(-exits, self.needed, self.loss.weights)
         for scores in self.clause.demands if self.clause else ():
             scored = scores > 0
             radii = np.minimum(radii, -order.kth(-exits[:, scored], 1, scores[scored]))
-        return radii
+        if self.limits:
+            radii = np.minimum(radii, self.limits.exits(centres, half_widths))
+        return exits, radii
 
     def largest_at_centres(self, patches: _Patches) -> float:
         """The radius that no halving can beat, once the clause has learnt all it can there."""
         centres = patches.centres[:: len(patches) // 256 + 1]
-        exits = self.exits(centres, np.zeros_like(centres))
         while True:
-            radii = self.radii(exits)
+            exits, radii = self.measure(centres, np.zeros_like(centres))
             widest = radii.argmax()
             if not (self.clause and self.clause.learn(exits[widest] >= radii[widest])):
                 return float(radii[widest])
+
+    def _exits(self, centres: Floats, half_widths: Floats) -> Floats:
+        design, offsets = self.loss.design, self.loss.response
+        slopes, least = _slopes(design, centres, half_widths)
+        reach = self.band + 1e-9 * (self.band + np.abs(offsets))
+        exits = _ratios(np.maximum(np.sign(slopes) * offsets + reach, 0), least)
+        # A row of zeros never moves, so it is in the band everywhere or nowhere.
+        exits[:, ~design.any(axis=1) & (np.abs(offsets) > reach)] = 0
+        return exits
+
+
+def _slopes(rows: Floats, centres: Floats, half_widths: Floats) -> tuple[Floats, Floats]:
+    """Each row's slope at each centre, and its least size over the patch, rounded down."""
+    slopes = centres @ rows.T
+    doubt = 2 * rows.shape[1] * ROW_ERROR * np.abs(rows).max(axis=1, initial=0)
+    return slopes, np.abs(slopes) - half_widths @ np.abs(rows.T) - doubt
+
+
+def _ratios(distances: Floats, speeds: Floats) -> Floats:
+    return np.divide(distances, speeds, out=np.full_like(speeds, np.inf), where=speeds > 0)

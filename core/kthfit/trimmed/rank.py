@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kthfit.arrays import Floats, Mask
+from kthfit.arrays import Floats, Indices, Mask
 from kthfit.trimmed.exact import exact_solution, on_the_fit
 
 _SUSPECT = 1e-9
@@ -19,6 +19,23 @@ def independent_columns(design: Floats) -> Mask:
     independent = np.ones(design.shape[1], dtype=bool)
     independent[[column for column, _ in _dependencies(design)]] = False
     return independent
+
+
+def essential_columns(design: Floats) -> Indices:
+    """Independent columns that span the same fits, with a constant one first if there is one."""
+    is_constant = np.all(design == design[:1], axis=0) & design[0].astype(bool)
+    ranking = np.argsort(~is_constant, kind="stable")
+    return ranking[independent_columns(design[:, ranking])]
+
+
+def folded(design: Floats, coefficients: Floats, columns: Indices) -> Floats:
+    """Coefficients on the essential columns alone that give the same fit."""
+    result = coefficients[columns]
+    for column in np.setdiff1d(np.flatnonzero(coefficients), columns):
+        combination = exact_solution(design[:, columns], design[:, column])
+        if combination is not None:
+            result += coefficients[column] * combination
+    return result
 
 
 def null_vectors(design: Floats) -> Iterator[Floats]:

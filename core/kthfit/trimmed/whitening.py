@@ -28,12 +28,15 @@ def extremeness(columns: Floats, centred: bool) -> Floats:
 
 
 def standardised(columns: Floats, centred: bool = True) -> Floats:
-    """The columns in units of their median deviation. Zeros are left out, to allow for dummies."""
     deviations = columns - np.median(columns, axis=0) if centred else columns
-    sizes = np.sort(np.abs(deviations.T))
+    return deviations / spreads(deviations, centred=False)
+
+
+def spreads(columns: Floats, centred: bool) -> Floats:
+    """Each column's median deviation, or 1. Zeros are left out, to allow for dummies."""
+    sizes = np.sort(np.abs((columns - np.median(columns, axis=0) if centred else columns).T))
     zeros = (sizes == 0).sum(axis=1)
-    middles = sizes[np.arange(len(sizes)), (zeros + len(columns) - 1) // 2]
-    return np.asarray(deviations / _or_one(middles))
+    return _or_one(sizes[np.arange(len(sizes)), (zeros + len(columns) - 1) // 2])
 
 
 def _or_one(scales: Floats) -> Floats:

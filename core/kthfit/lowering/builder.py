@@ -1,0 +1,116 @@
+"""A model in primitives, as it is being put together."""
+
+import copy
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+
+from kthfit.arrays import Floats
+from kthfit.errors import MissingBoundError
+from kthfit.lowering.primitives import Primitive
+from kthfit.model import Atom, Expression, Interval, Linear, Point, Problem, Term, Variable
+from kthfit.model.inference import inferred_bounds
+
+
+class Builder:
+    """Variables and primitive constraints, with what is known of their bounds."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.variables = list(problem.variables)
+        self.objective = problem.objective
+        self.constraints: list[Primitive] = []
+        #: Bounds that hold at every point of interest, beyond the terms' own.
+        self.known: dict[Term, Interval] = inferred_bounds(problem)
+        #: Whether the user's own M may have cut off every optimum.
+        self.assumed = False
+        self.uses_big_m = False
+        self._proven = dict(problem.proven)
+        self._own_m = problem.big_m
+
+    def add(self, constraint: Primitive) -> None:
+        self.constraints.append(constraint)
+
+    def auxiliary(
+        self,
+        name: str,
+        stands_for: Expression,
+        *,
+        integer: bool = False,
+        lower: Floats | float = -np.inf,
+        upper: Floats | float = np.inf,
+    ) -> Variable:
+        """A new block of variables.
+
+        `stands_for` is the value that completes a feasible point. It constrains nothing, but
+        gives the block its bounds, its unit and its warm start.
+        """
+        least, most = stands_for.interval(self.known)
+        most = np.minimum(most, upper)
+        least = np.minimum(np.maximum(least, lower), most)
+        variable = Variable(name, least, most, integer, stands_for)
+        if self._proven:
+            self._proven[variable] = stands_for.interval({**self.known, **self._proven})
+        self.variables.append(variable)
+        return variable
+
+    def binary(self, name: str, stands_for: Expression) -> Variable:
+        return self.auxiliary(name, stands_for, integer=True, lower=0, upper=1)
+
+    def variable_for(self, name: str, values: Expression, *, binary: bool = False) -> Variable:
+        """A block that equals an affine expression, for primitives that take only variables."""
+        if isinstance(term := values.only_term, Variable):
+            return term
+        variable = self.binary(name, values) if binary else self.auxiliary(name, values)
+        self.add(Linear(Expression.of(variable) - values, equality=True))
+        return variable
+
+    def big_m(self, body: Expression) -> Floats:
+        """For each entry, an M that it does not exceed at an optimum."""
+        self.uses_big_m = True
+        if self._own_m is None:
+            return np.maximum(self.upper_bound(body), 0)
+        needed = body.interval({**self.known, **self._proven}).upper
+        self.assumed |= bool(np.any(needed > self._own_m))
+        return np.full(body.size, self._own_m)
+
+    def upper_bound(self, values: Expression) -> Floats:
+        """A finite upper bound on each entry, or an error that names the variable to bound."""
+        upper = values.interval(self.known).upper
+        if np.isfinite(upper).all():
+            return upper
+        culprits = _unbounded_variables(values[~np.isfinite(upper)], self.known)
+        names = ", ".join(dict.fromkeys(culprits))
+        raise MissingBoundError(
+            f"No big-M can be derived, because {names} is unbounded. Give it a lower and an upper "
+            "bound, or use formulation 'indicator' or 'sos1' on the solver 'scip', which needs no M."
+        )
+
+    def complete(self, point: Point) -> Point:
+        """The point, with a value for every auxiliary variable."""
+        full = dict(point)
+        for variable in self.variables:
+            full[variable] = np.clip(variable.evaluate(full), variable.lower, variable.upper)
+        return full
+
+    def without_constraints(self) -> Self:
+        """A copy to rebuild into, which leaves this one as it is."""
+        twin = copy.copy(self)
+        twin.variables, twin.constraints = list(self.variables), []
+        twin._proven = dict(self._proven)
+        return twin
+
+
+def _unbounded_variables(values: Expression, known: dict[Term, Interval]) -> Iterator[str]:
+    for term, matrix in values.terms.items():
+        used = np.unique(matrix.indices)
+        open_entries = used[~np.isfinite(term.interval(known).magnitude[used])]
+        if not len(open_entries):
+            continue
+        if isinstance(term, Atom):
+            yield from _unbounded_variables(term.values, known)
+        elif isinstance(term, Variable) and term.stands_for is not None:
+            yield from _unbounded_variables(term.stands_for, known)
+        elif isinstance(term, Variable):
+            whole = len(open_entries) == term.size
+            yield repr(term.name if whole else f"{term.name}[{open_entries[0]}]")

@@ -1,0 +1,51 @@
+"""The constraints that a solver may be given. Each is a block: it holds entry by entry."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from kthfit.backend import Feature
+from kthfit.model import Expression, Linear, Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Indicator:
+    """switch == 1 forces body <= 0."""
+
+    switch: Variable
+    body: Expression
+
+
+@dataclass(frozen=True, eq=False)
+class SOS1:
+    """At most one of `first` and `second` is non-zero. Neither can be negative."""
+
+    first: Variable
+    second: Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    """left * right <= limit, which is convex when both factors are the same block."""
+
+    left: Variable
+    right: Variable
+    limit: Expression
+
+
+class ConcaveSquare(Quadratic):
+    """-left**2 <= limit: another constraint ties `right` to -left."""
+
+
+Primitive: TypeAlias = Linear | Indicator | SOS1 | Quadratic
+
+
+def feature_of(constraint: Primitive) -> Feature | None:
+    """What a solver needs for this constraint, beyond linear rows."""
+    match constraint:
+        case Indicator():
+            return Feature.INDICATOR
+        case SOS1():
+            return Feature.SOS1
+        case Quadratic(left, right):
+            return Feature.SQUARE if left is right else Feature.PRODUCT
+    return None

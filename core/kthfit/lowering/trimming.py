@@ -1,0 +1,126 @@
+"""Order statistics from above: bound k of the entries, and let the others go.
+
+Minimising the bound then discards the largest entries by itself, with no sorting.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kthfit.lowering.weights import counted
+from kthfit.model import (
+    Expression,
+    Interval,
+    KthSmallest,
+    OrderStatistic,
+    Square,
+    SumSmallest,
+    Variable,
+)
+from kthfit.model.completions import among_smallest, last_of_smallest, where
+
+if TYPE_CHECKING:
+    from kthfit.lowering.lower import Lowering
+
+
+def kth_smallest(lowering: Lowering, atom: KthSmallest) -> Expression:
+    """A level z, with sum(d) = k and d[i] = 1 forcing values[i] <= z."""
+    inner = atom.values.argument_of(Square)
+    if inner is None:
+        return level_over_kept(lowering, atom)
+    # Squares sort as absolute values do, so only the level need be squared.
+    root = replace(atom, values=abs(inner))
+    lowering.known[root] = Interval(*np.sqrt(atom.interval(lowering.known)))
+    return lowering.above(lowering.above(Expression.of(root)) ** 2)
+
+
+def level_over_kept(lowering: Lowering, atom: KthSmallest) -> Expression:
+    level = lowering.auxiliary("level", Expression.of(atom))
+    candidates = _within_reach(lowering, atom, level.upper[0])
+    levels = Expression.of(level) + np.zeros(candidates.values.size)
+    if _needs_all(candidates):
+        lowering.add(candidates.values <= levels)
+    else:
+        lowering.formulation.keep(lowering, candidates.values, levels, choose(lowering, candidates))
+    return Expression.of(level)
+
+
+def sum_smallest(lowering: Lowering, atom: SumSmallest) -> Expression:
+    """The sum of costs c, where d[i] = 1 forces values[i] <= c[i], and d[i] = 0 forces 0 <= c[i]."""
+    weights = np.ones(atom.values.size) if atom.weights is None else atom.weights
+    if atom.k >= weights.sum():
+        return lowering.above(weights @ atom.values)
+    if atom.weights is not None:
+        return _weighted_sum(lowering, atom)
+    is_loss = atom.values.interval(lowering.known).lower.min() >= 0
+    ceiling = atom.interval(lowering.known).upper[0] if is_loss else np.inf
+    candidates = _within_reach(lowering, atom, ceiling)
+    return _costs(lowering, candidates.values, choose(lowering, candidates), ceiling).sum()
+
+
+def choose(lowering: Lowering, atom: OrderStatistic) -> Variable:
+    """Binaries that keep k of the atom's entries."""
+    kept = lowering.binary("kept", among_smallest(atom.values, atom.k, atom.weights))
+    weights, needed = counted(atom)
+    total = weights @ Expression.of(kept)
+    lowering.add(total == needed if atom.weights is None else total >= needed)
+    return kept
+
+
+def _within_reach(lowering: Lowering, atom: OrderStatistic, ceiling: float) -> OrderStatistic:
+    """The atom without the entries that always lie above the ceiling, which need no binary."""
+    lowest = atom.values.interval(lowering.known).lower
+    rows = lowest <= ceiling + 1e-9 * (abs(ceiling) + atom.values.unit())
+    weights, needed = counted(atom)
+    if rows.all() or weights[rows].sum() < needed:
+        return atom
+    kept_weights = None if atom.weights is None else atom.weights[rows]
+    return replace(atom, values=atom.values[rows], weights=kept_weights)
+
+
+def _needs_all(atom: OrderStatistic) -> bool:
+    weights, needed = counted(atom)
+    return bool(weights.sum() - weights.min() < needed)
+
+
+def _costs(lowering: Lowering, values: Expression, kept: Variable, ceiling: float) -> Expression:
+    """At least each kept value, and at least zero for the rest."""
+    inner = values.argument_of(Square)
+    if inner is not None:
+        return lowering.above(_costs(lowering, abs(inner), kept, np.sqrt(ceiling)) ** 2)
+    costs = lowering.auxiliary("cost", where(Expression.of(kept), values), upper=ceiling)
+    lowering.formulation.keep(lowering, values, Expression.of(costs), kept)
+    if costs.lower.min() < 0:
+        lowering.imply(1 - Expression.of(kept), -Expression.of(costs))
+    return Expression.of(costs)
+
+
+def _weighted_sum(lowering: Lowering, atom: SumSmallest) -> Expression:
+    """Whole entries d count in full, and one last entry e, at most z, makes up the weight.
+
+    The sum is then sum(w d values) + (k - sum(w d)) z, and each product d z is a variable.
+    """
+    assert atom.weights is not None
+    values, k, weights = atom.values, atom.k, atom.weights
+    last = Expression.of(lowering.binary("last", last_of_smallest(values, k, weights)))
+    whole = lowering.binary("whole", among_smallest(values, k, weights) - last)
+    wholes = Expression.of(whole)
+    lowering.add(last.sum() == 1)
+    lowering.add(wholes + last <= 1)
+    lowering.add(weights @ wholes <= k)
+    lowering.add(weights @ (wholes + last) >= k * (1 - 1e-12))
+
+    level = Expression.of(
+        lowering.auxiliary("level", Expression.of(KthSmallest(values, k, weights)))
+    )
+    lowering.imply(last, values - level)
+    refunds = Expression.of(lowering.auxiliary("refund", where(wholes, level + 0 * wholes)))
+    lowering.imply(wholes, refunds - level)
+    lowering.imply(1 - wholes, refunds)
+    if level.interval().lower[0] >= 0:
+        lowering.add(refunds <= level)
+        lowering.add(weights @ refunds <= k * level)
+    return weights @ (_costs(lowering, values, whole, np.inf) - refunds) + k * level

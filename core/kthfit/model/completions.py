@@ -1,0 +1,102 @@
+"""Atoms that only say what an auxiliary variable stands for. None of them is ever lowered."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kthfit import order
+from kthfit.arrays import Floats
+from kthfit.model.expression import Expression, as_expression
+from kthfit.model.terms import Atom, Interval, KnownBounds, Point
+
+
+def largest(*rivals: Expression) -> Expression:
+    """The largest of these vectors, entry by entry."""
+    return Expression.of(_Largest(as_expression(rivals), len(rivals)))
+
+
+def positive_part(*rivals: Expression) -> Expression:
+    """The largest of these vectors and zero, entry by entry."""
+    return largest(*rivals, as_expression(np.zeros(rivals[0].size)))
+
+
+def is_positive(values: Expression) -> Expression:
+    """1 for each entry above zero, and 0 for the rest."""
+    return Expression.of(_IsPositive(values))
+
+
+def among_smallest(values: Expression, k: float, weights: Floats | None = None) -> Expression:
+    """1 for the entries that count towards the k smallest, and 0 for the rest."""
+    return Expression.of(_AmongSmallest(values, k, weights))
+
+
+def last_of_smallest(values: Expression, k: float, weights: Floats | None = None) -> Expression:
+    """1 for the k-th smallest entry, and 0 for the rest."""
+    return Expression.of(_LastOfSmallest(values, k, weights))
+
+
+def where(switch: Expression, values: Expression) -> Expression:
+    """The entries whose switch is 1, and zero for the rest."""
+    return Expression.of(_Where(values, switch))
+
+
+class _Binary(Atom):
+    def own_interval(self, known: KnownBounds) -> Interval:
+        return Interval(np.zeros(self.size), np.ones(self.size))
+
+    def unit(self) -> Floats:
+        return np.ones(self.size)
+
+
+class _IsPositive(_Binary):
+    def evaluate(self, point: Point) -> Floats:
+        return (self.values.evaluate(point) > 0).astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class _AmongSmallest(_Binary):
+    k: float
+    weights: Floats | None
+
+    def evaluate(self, point: Point) -> Floats:
+        return np.sign(order.shares(self.values.evaluate(point), self.k, self.weights))
+
+
+class _LastOfSmallest(_AmongSmallest):
+    def evaluate(self, point: Point) -> Floats:
+        ranking = np.argsort(self.values.evaluate(point), kind="stable")
+        last = ranking[np.count_nonzero(super().evaluate(point)) - 1]
+        return np.asarray(np.arange(self.size) == last, dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class _Largest(Atom):
+    rivals: int
+
+    @property
+    def size(self) -> int:
+        return self.values.size // self.rivals
+
+    def evaluate(self, point: Point) -> Floats:
+        return self._of(self.values.evaluate(point))
+
+    def own_interval(self, known: KnownBounds) -> Interval:
+        return Interval(*map(self._of, self.values.interval(known)))
+
+    def unit(self) -> Floats:
+        return self.values.unit()[: self.size]
+
+    def _of(self, stacked: Floats) -> Floats:
+        return np.asarray(stacked.reshape(self.rivals, -1).max(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class _Where(Atom):
+    switch: Expression
+
+    def evaluate(self, point: Point) -> Floats:
+        return np.where(self.switch.evaluate(point) > 0.5, self.values.evaluate(point), 0.0)
+
+    def own_interval(self, known: KnownBounds) -> Interval:
+        lower, upper = self.values.interval(known)
+        return Interval(np.minimum(lower, 0), np.maximum(upper, 0))

@@ -1,0 +1,37 @@
+"""Bounds on atoms that follow from the constraints, and from the objective's ceiling."""
+
+import math
+
+import numpy as np
+
+from kthfit.arrays import row_of_entries
+from kthfit.model.constraints import Linear
+from kthfit.model.expression import Expression
+from kthfit.model.problem import Problem
+from kthfit.model.terms import Atom, Interval, Term
+
+
+def inferred_bounds(problem: Problem) -> dict[Term, Interval]:
+    known = dict(problem.implied)
+    bodies = [each.body for each in problem.constraints if isinstance(each, Linear)]
+    if math.isfinite(problem.ceiling):
+        bodies.append(problem.objective - problem.ceiling)
+    for body in bodies:
+        if not body.is_affine:
+            _learn(body, known)
+    return known
+
+
+def _learn(body: Expression, known: dict[Term, Interval]) -> None:
+    """With body <= 0, no atom can be further from its best value than the room that is left."""
+    room = np.maximum(-body.interval(known).lower, 0) * (1 + 1e-12)
+    for term, matrix in body.terms.items():
+        if isinstance(term, Atom):
+            lower, upper = (bound.copy() for bound in term.interval(known))
+            reach = room[row_of_entries(matrix)] / matrix.data
+            rises, falls = (np.isfinite(reach) & (sign * matrix.data > 0) for sign in (1, -1))
+            capped, floored = matrix.indices[rises], matrix.indices[falls]
+            caps, floors = lower[capped] + reach[rises], upper[floored] + reach[falls]
+            np.minimum.at(upper, capped, caps)
+            np.maximum.at(lower, floored, floors)
+            known[term] = Interval(np.minimum(lower, upper), upper)

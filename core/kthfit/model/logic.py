@@ -1,0 +1,68 @@
+"""Constraints about other constraints, and about which entries are non-zero."""
+
+from collections.abc import Sequence
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kthfit.errors import InputError
+from kthfit.model.constraints import Implication, Linear, Sparsity
+from kthfit.model.expression import Expression, ExpressionLike, as_expression
+from kthfit.model.functions import kth_smallest
+from kthfit.model.terms import Variable
+
+
+def at_least(
+    k: float, constraints: Linear | Sequence[Linear], weights: ArrayLike | None = None
+) -> Linear:
+    """At least k of the constraints hold, or with weights, a weight of k.
+
+    One vector constraint counts entry by entry. In a list, each counts once, if all of it holds.
+    """
+    if isinstance(constraints, Linear):
+        excess = _excess(constraints)
+    else:
+        excess = as_expression([_worst(_excess(constraint)) for constraint in constraints])
+    if k == 0:
+        return Linear(as_expression(0.0))
+    # Each in its own unit, so that one tolerance suits them all.
+    return kth_smallest(excess / excess.unit(), k, weights) <= 0
+
+
+def indicator(switch: ExpressionLike, constraint: Linear) -> Implication:
+    """Where the binary `switch` is 1, the constraint holds. Pass `1 - switch` for the reverse."""
+    switches, excess = as_expression(switch), _excess(constraint)
+    if not _is_binary(switches):
+        raise InputError("The switch of an indicator must be a binary variable, or 1 minus one.")
+    return Implication(excess + np.zeros(switches.size), switches + np.zeros(excess.size))
+
+
+def at_most_nonzero(k: int, values: ExpressionLike) -> Sparsity:
+    """At most k entries of `values` are non-zero."""
+    if isinstance(k, bool) or not isinstance(k, Integral) or int(k) < 0:
+        raise InputError(f"The number of non-zeros must be a whole number from 0, not {k!r}.")
+    return Sparsity(as_expression(values), int(k))
+
+
+def sos1(values: ExpressionLike) -> Sparsity:
+    """At most one entry of `values` is non-zero."""
+    return at_most_nonzero(1, values)
+
+
+def _excess(constraint: Linear) -> Expression:
+    """What is above zero exactly where the constraint fails."""
+    if not isinstance(constraint, Linear):
+        raise InputError(f"Expected a constraint such as `x <= 1`, not {constraint!r}.")
+    return abs(constraint.body) if constraint.equality else constraint.body
+
+
+def _worst(excess: Expression) -> Expression:
+    return excess if excess.size == 1 else kth_smallest(excess, excess.size)
+
+
+def _is_binary(switches: Expression) -> bool:
+    lower, upper = switches.interval()
+    numbers = np.concatenate([switches.constant, *(m.data for m in switches.terms.values())])
+    in_integers = all(isinstance(term, Variable) and term.integer for term in switches.terms)
+    return in_integers and bool(np.all(numbers % 1 == 0) and lower.min() >= 0 and upper.max() <= 1)

@@ -1,0 +1,112 @@
+"""Programs with no discrete choice left: LPs through SciPy, convex quadratics through Clarabel."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from kthfit.arrays import Floats, Mask
+from kthfit.backend import Program, Rows
+
+_TOLERANCE = 1e-10
+
+
+def with_choices_of(program: Program, values: Floats) -> Program:
+    """The program with its integers fixed at these values. In each SOS1 pair the first is binary."""
+    lower = np.where(program.integer, values, program.lower)
+    upper = np.where(program.integer, values, program.upper)
+    switches, partners = program.sos1.T
+    upper[partners[values[switches] > 0.5]] = 0
+    active = program.indicators[values[program.switches] > 0.5]
+    return Program(
+        program.cost,
+        lower,
+        upper,
+        np.zeros(program.size, dtype=bool),
+        inequalities=Rows.stack([program.inequalities, active]),
+        equalities=program.equalities,
+        quadratics=program.quadratics,
+        factors=program.factors,
+    )
+
+
+def minimiser(program: Program) -> Floats | None:
+    """An optimal point of a convex program, if one is found. Integrality is ignored."""
+    if np.any(program.factors[:, 0] != program.factors[:, 1]):
+        return None
+    return _conic_minimiser(program) if len(program.quadratics) else _linear_minimiser(program)
+
+
+def _linear_minimiser(program: Program) -> Floats | None:
+    from scipy.optimize import linprog  # slow to import, and most fits never need it
+
+    result = linprog(
+        program.cost,
+        program.inequalities.matrix,
+        program.inequalities.limit,
+        program.equalities.matrix,
+        program.equalities.limit,
+        np.column_stack([program.lower, program.upper]),
+        options={
+            "primal_feasibility_tolerance": _TOLERANCE,
+            "dual_feasibility_tolerance": _TOLERANCE,
+        },
+    )
+    return np.asarray(result.x) if result.success else None
+
+
+def _conic_minimiser(program: Program) -> Floats | None:
+    import clarabel
+
+    program, curvature = _with_squares_in_the_objective(program)
+    identity = sparse.eye_array(program.size, format="csr")
+    is_fixed = program.lower == program.upper
+    uppers, lowers = Rows(identity, program.upper), Rows(-identity, -program.lower)
+    bounds = [side[np.isfinite(side.limit) & ~is_fixed] for side in (uppers, lowers)]
+    equalities = Rows.stack([program.equalities, uppers[is_fixed]])
+    inequalities = Rows.stack([program.inequalities, *bounds])
+    rows = Rows.stack([equalities, inequalities, _cones(program)])
+    cones = [clarabel.ZeroConeT(len(equalities)), clarabel.NonnegativeConeT(len(inequalities))]
+    cones += [clarabel.SecondOrderConeT(3)] * len(program.quadratics)
+
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.max_threads = False, 1
+    settings.tol_feas = settings.tol_gap_rel = settings.tol_gap_abs = _TOLERANCE / 100
+    scale = max(np.abs(program.cost[:-1]).max(), curvature.max()) or 1.0
+    hessian = sparse.csc_matrix(sparse.diags_array(curvature / scale))
+    matrix = sparse.csc_matrix(rows.matrix)
+    solver = clarabel.DefaultSolver(
+        hessian, program.cost / scale, matrix, rows.limit, cones, settings
+    )
+    solution = solver.solve()
+    # Short of full accuracy it may still be a good point, and the caller checks it anyway.
+    return None if "Infeasible" in str(solution.status) else np.nan_to_num(solution.x)
+
+
+def _with_squares_in_the_objective(program: Program) -> tuple[Program, Floats]:
+    """Move x**2 <= q into a Hessian where q is only a cost. Cones would halve x's digits."""
+    squares = program.quadratics.matrix
+    bounded = squares.indices[squares.indptr[:-1]]
+    others = Rows.stack([program.inequalities, program.equalities, program.quadratics])
+    uses = np.bincount(others.matrix.indices, minlength=program.size)
+    movable: Mask = (uses[bounded] == 1) & (program.cost[bounded] > 0)
+    movable &= (np.diff(squares.indptr) == 1) & (program.quadratics.limit == 0)
+    moved, rates = bounded[movable], -squares.data[squares.indptr[:-1]][movable]
+    curvature = np.bincount(
+        program.factors[movable, 0], 2 * program.cost[moved] / rates, program.size
+    )
+    upper = program.upper.copy()
+    upper[moved] = program.lower[moved]
+    rest = {"quadratics": program.quadratics[~movable], "factors": program.factors[~movable]}
+    return replace(program, upper=upper, **rest), curvature.astype(np.float64)  # type: ignore[arg-type]
+
+
+def _cones(program: Program) -> Rows:
+    """x**2 <= s is the cone (s + 1, s - 1, 2 x). Clarabel takes each entry as limit - row."""
+    squares, count = program.quadratics, len(program.quadratics)
+    places = np.arange(count), program.factors[:, 0]
+    doubled = sparse.csr_array((np.full(count, -2.0), places), squares.matrix.shape)
+    matrix = sparse.vstack([squares.matrix, squares.matrix, doubled], format="csr")
+    limit = np.concatenate([squares.limit + 1, squares.limit - 1, np.zeros(count)])
+    by_cone = np.arange(3 * count).reshape(3, count).T.ravel()
+    return Rows(matrix[by_cone], limit[by_cone])

@@ -1,0 +1,37 @@
+"""Concentration steps for any model: fix the discrete choices, solve what is left, and repeat."""
+
+import math
+
+from kthfit.deadline import Deadline
+from kthfit.lowering import Assembly, Formulation, lower
+from kthfit.model import Point, Problem
+from kthfit.prepare.continuous import minimiser, with_choices_of
+
+_MOST_STEPS = 20
+
+
+class Descent:
+    """A problem, ready to be descended from any number of points."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._assembly = Assembly(lower(problem, Formulation()))
+
+    def from_point(self, point: Point, deadline: Deadline | None = None) -> Point | None:
+        """A feasible point that no step improves, or None. The given one need not be feasible."""
+        best, least = None, math.inf
+        choices = self._assembly.write(point)
+        for _ in range(_MOST_STEPS):
+            values = minimiser(with_choices_of(self._assembly.program, choices))
+            if values is None:
+                break
+            full = self._assembly.read(values)
+            point = {block: full[block] for block in self._problem.variables}
+            if not self._problem.admits(point) or self._problem.value(point) >= least:
+                break
+            best, least = point, self._problem.value(point)
+            earlier, choices = choices, self._assembly.write(point)
+            is_settled = (earlier == choices)[self._assembly.program.integer].all()
+            if is_settled or (deadline and deadline.passed):
+                break
+        return best

@@ -1,0 +1,70 @@
+"""A regression whose coefficients appear nowhere but in its residuals."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from kthfit.arrays import Floats, Indices
+from kthfit.deadline import Deadline
+from kthfit.model import Point
+from kthfit.prepare.descent import Descent
+from kthfit.prepare.framed import Box, FramedRegression
+from kthfit.trimmed import Frame, RankClause, TrimmedLoss, good_fit, is_exact, polish, proven_box
+from kthfit.trimmed.rank import essential_columns, folded
+
+
+class FreeRegression(FramedRegression):
+    """Redundant columns can go, and some optimum keeps rows of full rank."""
+
+    @cached_property
+    def columns(self) -> Indices:
+        return essential_columns(self.model.design)
+
+    @cached_property
+    def loss(self) -> TrimmedLoss:
+        design = self.model.design
+        is_whole = np.array_equal(self.columns, np.arange(design.shape[1]))
+        return self.model.trimmed(design if is_whole else design[:, self.columns])
+
+    @property
+    def is_trimmed_loss(self) -> bool:
+        """Whether the objective rises and falls with `loss`."""
+        return self.model.is_simple and (self.model.power == 2 or not self.model.summed)
+
+    def objective_for(self, value: float) -> float:
+        """The objective at a value of that loss."""
+        return self.model.factor * value ** (1 if self.model.summed else self.model.power)
+
+    def fit_of(self, point: Point) -> Floats:
+        return folded(self.model.design, self.model.coefficients(point), self.columns)
+
+    def good_point(self, seed: int, deadline: Deadline) -> Point:
+        fits = [good_fit(self.loss, seed, deadline)]
+        if not (self.is_trimmed_loss or self.model.trims):
+            # Least squares may lie far from the least absolute deviations.
+            majority = min((self.loss.total_weight + self.loss.p + 1) // 2, self.loss.h)
+            fits.append(good_fit(replace(self.loss, h=majority), seed, deadline))
+        best = min(map(self.point_of, fits), key=self.model.problem.value)
+        return self.polish(best) if self.model.trims and not self.is_trimmed_loss else best
+
+    def polish(self, point: Point) -> Point:
+        if not len(self.columns):
+            return point
+        refitted = self.point_of(polish(self.loss, self.fit_of(point)))
+        if self.is_trimmed_loss or self.is_exact(refitted):
+            return refitted
+        framed = self.in_frame(self.frame_around(point, np.inf))
+        descended = Descent(framed.problem).from_point(framed.express(point))
+        return framed.restore(descended) if descended else point
+
+    def is_exact(self, point: Point) -> bool:
+        return is_exact(self.loss, self.fit_of(point))
+
+    def frame_around(self, start: Point, ceiling: float) -> Frame:
+        fit = self.fit_of(start)
+        return replace(Frame.around(self.loss, fit), unit=self.unit_at(self.loss, fit))
+
+    def box(self, frame: Frame, ceiling: float, deadline: Deadline) -> Box | None:
+        band, needed = self.model.band(ceiling)
+        return proven_box(frame.scaled, band / frame.unit, needed, RankClause(self.loss), deadline)

@@ -1,0 +1,130 @@
+"""Recognise a regression in a problem: a loss on residuals, and perhaps a penalty beside it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from kthfit.arrays import Floats
+from kthfit.model import (
+    Abs,
+    Atom,
+    Expression,
+    KthSmallest,
+    OrderStatistic,
+    Point,
+    Problem,
+    Square,
+    SumSmallest,
+    Term,
+)
+from kthfit.trimmed import TrimmedLoss
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualModel:
+    """Minimise loss + penalty over continuous variables, perhaps under constraints.
+
+    The loss is at least `factor` times the h-th smallest of `sizes`, or with `summed`, times the
+    sum of the h smallest. It is exactly that if `is_simple`: a median of an even count is not.
+    """
+
+    problem: Problem
+    #: The absolute values or the squares of the residuals.
+    sizes: Abs | Square
+    h: float
+    weights: Floats | None
+    summed: bool
+    factor: float
+    is_simple: bool
+    penalty: Expression
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self | None:
+        objective = problem.objective
+        sizes = _residual_sizes(objective)
+        if sizes is None or any(block.integer for block in problem.variables):
+            return None
+        loss = {term: m for term, m in objective.terms.items() if _sizes_in(term) is sizes}
+        others = {term: m for term, m in objective.terms.items() if term not in loss}
+        penalty = Expression(others, objective.constant, scalar=True)
+        if (
+            any(matrix.data.min() < 0 for matrix in loss.values())
+            or penalty.interval().lower[0] < 0
+        ):
+            return None
+        statistics = [term for term in loss if isinstance(term, OrderStatistic)]
+        if len(loss) == 1 and not statistics and loss[sizes].nnz == sizes.size:
+            factors = loss[sizes].toarray()[0]
+            factor = float(factors.min())
+            weights = None if factor == factors.max() else factors / factor
+            h = sizes.size if weights is None else float(weights.sum())
+            return cls(problem, sizes, h, weights, True, factor, True, penalty)
+        is_median = all(
+            isinstance(term, KthSmallest) and np.array_equal(term.weights, statistics[0].weights)  # type: ignore[arg-type]
+            for term in loss
+        )
+        if not (is_median or len(loss) == len(statistics) == 1):
+            return None
+        top = max(statistics, key=lambda statistic: statistic.k)
+        summed, factor = isinstance(top, SumSmallest), float(loss[top].data[0])
+        return cls(problem, sizes, top.k, top.weights, summed, factor, len(loss) == 1, penalty)
+
+    @property
+    def power(self) -> int:
+        return 2 if isinstance(self.sizes, Square) else 1
+
+    @property
+    def trims(self) -> bool:
+        return self.h < (self.sizes.size if self.weights is None else float(self.weights.sum()))
+
+    @cached_property
+    def is_free(self) -> bool:
+        """Whether the coefficients appear nowhere but in the residuals."""
+        is_alone = not (
+            self.penalty.terms or self.penalty.constant.any() or self.problem.constraints
+        )
+        return is_alone and not np.isfinite(self.bounds).any()
+
+    @cached_property
+    def bounds(self) -> Floats:
+        """The lower bounds of the coefficients, and the upper ones."""
+        return np.hstack([[block.lower, block.upper] for block in self.problem.variables])
+
+    @cached_property
+    def design(self) -> Floats:
+        return -self.sizes.values.dense(self.problem.variables)
+
+    @property
+    def response(self) -> Floats:
+        return self.sizes.values.constant
+
+    def trimmed(self, design: Floats) -> TrimmedLoss:
+        """The nearest loss that the heuristic knows. Its `band` leads to this one's."""
+        return TrimmedLoss(design, self.response, self.h, self.summed, self.weights)
+
+    def band(self, ceiling: float) -> tuple[float, float]:
+        """A half-width, and the weight of rows within it, at any objective up to the ceiling."""
+        width, needed = self.trimmed(self.design).band(ceiling / self.factor)
+        return float(width ** ((2 if self.summed else 1) / self.power)), needed
+
+    def coefficients(self, point: Point) -> Floats:
+        return np.concatenate([point[block] for block in self.problem.variables])
+
+    def point(self, coefficients: Floats) -> Point:
+        blocks = self.problem.variables
+        edges = np.cumsum([block.size for block in blocks])[:-1]
+        return dict(zip(blocks, np.split(coefficients + 0.0, edges), strict=True))
+
+
+def _residual_sizes(objective: Expression) -> Abs | Square | None:
+    """The residuals are what a statistic ranks or, failing that, the first thing to be sized."""
+    ranked = [term for term in objective.terms if isinstance(term, OrderStatistic)]
+    sizes = next(map(_sizes_in, [*ranked, *objective.terms]), None)
+    return sizes if sizes is not None and sizes.values.is_affine else None
+
+
+def _sizes_in(term: Term) -> Abs | Square | None:
+    inner: Term | Atom | None = term.values.only_term if isinstance(term, OrderStatistic) else term
+    return inner if isinstance(inner, Abs | Square) else None

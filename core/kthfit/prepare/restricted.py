@@ -1,0 +1,142 @@
+"""A regression whose coefficients are penalised, bounded or constrained."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from kthfit import accurate
+from kthfit.arrays import Floats, Indices
+from kthfit.deadline import Deadline
+from kthfit.model import Abs, Linear, Point, Square
+from kthfit.model.inference import inferred_bounds
+from kthfit.prepare.descent import Descent
+from kthfit.prepare.framed import Box, FramedRegression
+from kthfit.prepare.free import FreeRegression
+from kthfit.trimmed import Frame, Limits, TrimmedLoss, good_fit, proven_box
+from kthfit.trimmed.exact import on_the_fit
+from kthfit.trimmed.frame import ROW_ERROR
+from kthfit.trimmed.rank import independent_columns, with_full_rank
+from kthfit.trimmed.whitening import damping, whitening
+
+#: A coefficient this small, in the frame's units, is tried as an exact zero.
+_NEARLY_ZERO = 1e-7
+
+
+class RestrictedRegression(FramedRegression):
+    """An optimum may now keep rows of deficient rank, so only the restrictions can bound it."""
+
+    @cached_property
+    def columns(self) -> Indices:
+        return np.arange(self.model.design.shape[1])
+
+    @cached_property
+    def loss(self) -> TrimmedLoss:
+        return self.model.trimmed(self.model.design)
+
+    def fit_of(self, point: Point) -> Floats:
+        return self.model.coefficients(point)
+
+    def good_point(self, seed: int, deadline: Deadline) -> Point | None:
+        points = []
+        for guess in self._guesses(seed, deadline):
+            points.append(self._descended(guess, deadline))
+            if deadline.passed or (points[-1] and self._is_convex):
+                break
+        best = min(filter(None, points), key=self.model.problem.value, default=None)
+        return best and self.polish(best)
+
+    def polish(self, point: Point) -> Point:
+        return self._descended(point, Deadline()) or point
+
+    def is_exact(self, point: Point) -> bool:
+        fit = self.fit_of(point)
+        exact = on_the_fit(self.loss.design, self.loss.response, fit)[self.loss.kept(fit)].all()
+        return bool(exact and self.model.penalty.evaluate(point)[0] == 0)
+
+    def frame_around(self, start: Point, ceiling: float) -> Frame:
+        """Whiten the kept rows together with whatever confines the coefficients."""
+        fit, loss = self.fit_of(start), self.loss
+        unit = max(self.unit_at(loss, fit), self._unit_of_penalty(start))
+        rows = with_full_rank(loss.design, loss.kept(fit), loss.extremeness)
+        data = loss.design[rows] * damping(loss.extremeness[rows])[:, None] / np.sqrt(rows.sum())
+        limits = self._limits(ceiling)
+        widths = limits.upper - limits.lower
+        confining = np.isfinite(widths) & (widths > 0)
+        stacked = np.vstack([data, limits.matrix[confining] * (2 * unit / widths[confining, None])])
+        sizes = np.abs(stacked).max(axis=0)
+        idle = np.diag(np.where(sizes > 0, sizes, unit))[~independent_columns(stacked)]
+        return Frame(loss, fit, unit, whitening(np.vstack([stacked, idle])))
+
+    def box(self, frame: Frame, ceiling: float, deadline: Deadline) -> Box | None:
+        band, needed = self.model.band(ceiling)
+        limits = self._limits(ceiling)
+        matrix = accurate.product(limits.matrix, frame.unit * frame.transform, ROW_ERROR)
+        at_origin = accurate.affine(limits.matrix, frame.origin)
+        # The start meets the limits only to a tolerance.
+        margin = 1e-6 * np.abs(matrix).max(axis=1, initial=0) + 1e-12 * np.abs(at_origin)
+        framed = Limits(
+            matrix, limits.lower - at_origin - margin, limits.upper - at_origin + margin
+        )
+        return proven_box(frame.scaled, band / frame.unit, needed, None, deadline, framed)
+
+    @property
+    def _is_convex(self) -> bool:
+        has_logic = any(not isinstance(each, Linear) for each in self.model.problem.constraints)
+        return not (self.model.trims or has_logic)
+
+    def _guesses(self, seed: int, deadline: Deadline) -> Iterator[Point]:
+        """Fits that ignore the restrictions, but suggest which rows to keep."""
+        free = FreeRegression(self.model)
+        flat = np.zeros(len(free.columns))
+        if free.loss.has_intercept:
+            flat[:1] = good_fit(self.model.trimmed(free.loss.design[:, :1]), seed, deadline)
+        if not self._is_convex:
+            yield free.point_of(good_fit(free.loss, seed, deadline))
+        yield free.point_of(flat)
+        yield free.point_of(good_fit(replace(free.loss, h=free.loss.total_weight, squares=True)))
+
+    def _descended(self, guess: Point, deadline: Deadline) -> Point | None:
+        problem = self.model.problem
+        frame = self.frame_around(guess, 1.001 * problem.value(guess))
+        framed = self.in_frame(frame)
+        descended = Descent(framed.problem).from_point(framed.express(guess), deadline)
+        if descended is None:
+            return None
+        point = framed.restore(descended)
+        candidates = [each for each in (self._snapped(point, frame), point) if problem.admits(each)]
+        worst = problem.value(point) * (1 + 1e-9)
+        return next((each for each in candidates if problem.value(each) <= worst), None)
+
+    def _snapped(self, point: Point, frame: Frame) -> Point:
+        """The point with the exact zeros that the change of variables blurred."""
+        fit = self.fit_of(point)
+        units = frame.unit * np.abs(frame.transform).max(axis=1)
+        return self.point_of(np.where(np.abs(fit) <= _NEARLY_ZERO * units, 0.0, fit))
+
+    def _unit_of_penalty(self, point: Point) -> float:
+        """The residuals that would cost as much as the penalty. They matter when the fit is close."""
+        share = self.model.penalty.evaluate(point)[0] / self.model.factor
+        size = (share / self.model.h if self.model.summed else share) ** (1 / self.model.power)
+        return float(np.ldexp(1.0, np.frexp(size)[1])) if size else 0.0
+
+    def _limits(self, ceiling: float) -> Limits:
+        """Linear forms of the coefficients that stay within limits, at objectives to the ceiling."""
+        problem, model = self.model.problem, self.model
+        parts = [(np.eye(len(self.columns)), model.bounds[0], model.bounds[1])]
+        for constraint in problem.constraints:
+            if isinstance(constraint, Linear) and constraint.body.is_affine:
+                upper = -constraint.body.constant
+                lower = upper if constraint.equality else np.full(len(upper), -np.inf)
+                parts.append((constraint.body.dense(problem.variables), lower, upper))
+        for atom, (_, most) in inferred_bounds(replace(problem, ceiling=ceiling)).items():
+            if isinstance(atom, Abs | Square) and atom is not model.sizes and atom.values.is_affine:
+                reach, offset = (
+                    most if isinstance(atom, Abs) else np.sqrt(most),
+                    atom.values.constant,
+                )
+                parts.append(
+                    (atom.values.dense(problem.variables), -reach - offset, reach - offset)
+                )
+        return Limits(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,0 +1,89 @@
+"""Bounds that a model's linear constraints imply, found by LP. They make each M smaller."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kthfit.arrays import Floats, Mask
+from kthfit.deadline import Deadline
+from kthfit.lowering import Assembly, Builder
+from kthfit.model import (
+    Expression,
+    Interval,
+    Linear,
+    OrderStatistic,
+    Problem,
+    Same,
+    Term,
+    as_expression,
+)
+from kthfit.prepare.continuous import minimiser
+
+#: A finite bound is worth an LP only while their number times their size stays below this.
+_WORTHWHILE = 2e6
+#: What starting an LP costs, counted in coefficients.
+_OVERHEAD = 5e3
+
+
+def tightened(problem: Problem, deadline: Deadline) -> Problem:
+    """The problem, with implied bounds on its variables and on what its statistics rank."""
+    linear = [c for c in problem.constraints if isinstance(c, Linear) and c.body.is_affine]
+    if not linear or not _may_need_big_m(problem):
+        return problem
+    region = _Region(Problem(problem.variables, as_expression(0.0), tuple(linear)), deadline)
+    implied: dict[Term, Interval] = {}
+    for block in _bounded_by(problem, linear):
+        implied[block] = region.bounds(Expression.of(block), implied)
+    replacements: dict[Term, Expression] = {}
+    for atom in problem.all_terms():
+        if isinstance(atom, OrderStatistic) and atom.values.is_affine:
+            ranked = Same(atom.values)
+            implied[ranked] = region.bounds(atom.values, implied)
+            replacements[atom] = Expression.of(replace(atom, values=Expression.of(ranked)))
+    return replace(problem.substitute(problem.variables, replacements), implied=implied)
+
+
+def _may_need_big_m(problem: Problem) -> bool:
+    has_logic = any(not isinstance(each, Linear) for each in problem.constraints)
+    return has_logic or not set(problem.all_terms()) <= set(problem.variables)
+
+
+def _bounded_by(problem: Problem, linear: list[Linear]) -> list[Term]:
+    """The blocks whose bounds an M may depend on."""
+    others = [each.body for each in problem.constraints if not any(each is c for c in linear)]
+    atoms = [
+        Expression.of(term) for term in problem.objective.terms if term not in problem.variables
+    ]
+    return list(dict.fromkeys(block for each in (*others, *atoms) for block in each.variables()))
+
+
+class _Region:
+    """The points that meet the linear constraints, integrality aside."""
+
+    def __init__(self, problem: Problem, deadline: Deadline) -> None:
+        builder = Builder(problem)
+        builder.constraints = [each for each in problem.constraints if isinstance(each, Linear)]
+        self._assembly, self._deadline = Assembly(builder), deadline
+        program = self._assembly.program
+        self._size = _OVERHEAD + program.inequalities.matrix.nnz + program.equalities.matrix.nnz
+
+    def bounds(self, values: Expression, known: dict[Term, Interval]) -> Interval:
+        lower, upper = values.interval(known)
+        pays = 2 * values.size * self._size <= _WORTHWHILE
+        least = self._least(values, pays | np.isinf(lower))
+        most = -self._least(-values, pays | np.isinf(upper))
+        return Interval(np.maximum(lower, least), np.minimum(upper, most))
+
+    def _least(self, values: Expression, wanted: Mask) -> Floats:
+        least = np.full(values.size, -np.inf)
+        matrix = self._assembly.matrix_of(values)
+        for row in np.flatnonzero(wanted & (np.diff(matrix.indptr) > 0)):
+            if self._deadline.passed or self._assembly.lossy:
+                break
+            cost = matrix[[row]].toarray()[0]
+            scale = np.abs(cost).max()
+            point = minimiser(replace(self._assembly.program, cost=cost / scale))
+            if point is not None:
+                margin = 1e-6 * (scale + np.abs(cost) @ np.abs(point))
+                least[row] = values.constant[row] + cost @ point - margin
+        return least

@@ -1,0 +1,115 @@
+"""Find the plugins, and look up their parts by name."""
+
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cache
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+
+import pluggy
+
+from kthfit import hooks
+from kthfit.backend import Solver
+from kthfit.errors import InputError
+from kthfit.lowering import Formulation, Rewrite
+from kthfit.prepare import Preparer
+
+if TYPE_CHECKING:
+    pass
+
+
+class _Named(Protocol):
+    name: str
+
+
+_Part = TypeVar("_Part", bound=_Named)
+
+
+@dataclass(frozen=True)
+class PluginFault:
+    plugin: str
+    message: str
+
+
+class Catalogue(Generic[_Part]):
+    """The parts of one kind, by name."""
+
+    def __init__(self, kind: str, faults: list[PluginFault]) -> None:
+        self.kind = kind
+        self.parts: dict[str, _Part] = {}
+        #: The plugin that offered each.
+        self.sources: dict[str, str] = {}
+        self._faults = faults
+
+    def add(self, part: _Part, source: str) -> None:
+        name = getattr(part, "name", None)
+        if not isinstance(name, str) or not name or isinstance(part, type):
+            raise InputError(f"A {self.kind} must be an instance with a `name`, not {part!r}.")
+        owner = self.sources.get(name, source)
+        if owner != source or name == "auto":
+            raise InputError(
+                f"The {self.kind} name {name!r} is taken by {owner if name != 'auto' else 'kthfit'}. "
+                "Choose another name."
+            )
+        self.parts[name], self.sources[name] = part, source
+
+    def __getitem__(self, name: str) -> _Part:
+        if isinstance(name, str) and name in self.parts:
+            return self.parts[name]
+        near = get_close_matches(str(name).lower(), self.parts, cutoff=0.55)
+        near += [known for known in self.parts if known.endswith(f":{name}") and known not in near]
+        hint = f"Did you mean {' or '.join(map(repr, near))}?" if near else ""
+        broken = "Some plugins failed to load: see `kthfit plugins`." if self._faults else ""
+        choices = f"The choices are: {', '.join(self.parts)}."
+        raise InputError(
+            " ".join(filter(None, [f"Unknown {self.kind} {name!r}.", hint, choices, broken]))
+        )
+
+
+@dataclass
+class Registry:
+    """Everything on offer. A broken plugin is recorded in `faults`, and stops nothing else."""
+
+    faults: list[PluginFault] = field(default_factory=list)
+    preparers: list[Preparer] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.solvers = Catalogue[Solver]("solver", self.faults)
+        self.formulations = Catalogue[Formulation]("formulation", self.faults)
+        self.rewrites = Catalogue[Rewrite[Any]]("rewrite", self.faults)
+        self.methods = Catalogue["Method"]("method", self.faults)
+
+    def load(self, plugin: object, source: str) -> None:
+        """Take in what a plugin's hooks offer."""
+        manager = pluggy.PluginManager("kthfit")
+        manager.add_hookspecs(hooks)
+        manager.register(plugin)
+        manager.check_pending()
+        for preparers in manager.hook.kthfit_preparers():
+            self.preparers[:0] = preparers
+        catalogues: list[Catalogue[Any]] = [
+            self.solvers,
+            self.formulations,
+            self.rewrites,
+            self.methods,
+        ]
+        for catalogue in catalogues:
+            for parts in getattr(manager.hook, f"kthfit_{catalogue.kind}s")():
+                for part in parts:
+                    try:
+                        catalogue.add(part, source)
+                    except InputError as error:
+                        self.faults.append(PluginFault(source, str(error)))
+
+
+@cache
+def registry() -> Registry:
+    """The installed plugins, kthfit's own first, so that no other can take their names."""
+    found = Registry()
+    points = entry_points(group="kthfit")
+    for point in sorted(points, key=lambda point: getattr(point.dist, "name", "") != "kthfit"):
+        try:
+            found.load(point.load(), point.value)
+        except (Exception, SystemExit) as error:
+            found.faults.append(PluginFault(point.value, f"{type(error).__name__}: {error}"))
+    return found

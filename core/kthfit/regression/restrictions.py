@@ -1,0 +1,114 @@
+"""What a regression asks of its slopes: a penalty or a budget, bounds, constraints, sparsity."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import TYPE_CHECKING, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kthfit.arrays import Floats
+from kthfit.errors import InputError
+from kthfit.model import Constraint, Expression, as_expression
+from kthfit.model.logic import at_most_nonzero
+from kthfit.modelling import bounds_of, flattened
+from kthfit.regression.methods import Method
+
+if TYPE_CHECKING:
+    from scipy.optimize import LinearConstraint
+
+Constraints: TypeAlias = (
+    "Callable[[Expression], Constraint | Iterable[Constraint]] | LinearConstraint"
+)
+
+
+@dataclass(frozen=True)
+class Restrictions:
+    """The intercept is never restricted. To restrict one, pass it as a column of ones."""
+
+    penalty: str | None = None
+    alpha: float | None = None
+    budget: float | None = None
+    lower: ArrayLike | None = None
+    upper: ArrayLike | None = None
+    #: A function from the vector of slopes to constraints on it, or SciPy's `LinearConstraint`.
+    constraints: Constraints | None = None
+    max_nonzero: int | None = None
+
+    def for_method(self, method: Method) -> Self:
+        """These restrictions, checked, with the method's own penalty and the default alpha."""
+        if self.penalty not in (None, "l1", "l2"):
+            raise InputError(f"penalty must be 'l1' or 'l2', not {self.penalty!r}.")
+        if method.penalty and self.penalty not in (None, method.penalty):
+            raise InputError(
+                f"{method.name!r} has its own penalty, {method.penalty}. Leave penalty out."
+            )
+        penalty = self.penalty or method.penalty
+        for name, value in (("alpha", self.alpha), ("budget", self.budget)):
+            if value is None:
+                continue
+            if penalty is None:
+                like_r = " To set the share of rows kept, which R calls alpha, use h."
+                raise InputError(
+                    f"{name} needs a penalty, and {method.name!r} has none: add penalty 'l1' or "
+                    f"'l2'.{like_r if name == 'alpha' and method.takes_h else ''}"
+                )
+            if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= value < math.inf:
+                raise InputError(f"{name} must be a finite number from 0, not {value!r}.")
+        if self.alpha is not None and self.budget is not None:
+            raise InputError("A budget takes the place of alpha. Give only one of them.")
+        is_default = penalty is not None and self.alpha is None and self.budget is None
+        return replace(self, penalty=penalty, alpha=1.0 if is_default else self.alpha)
+
+    @property
+    def leave_slopes_free(self) -> bool:
+        limits = self.budget, self.lower, self.upper, self.constraints, self.max_nonzero
+        return not self.alpha and all(limit is None for limit in limits)
+
+    def bounds(self, count: int) -> tuple[Floats, Floats]:
+        lower, upper = bounds_of("the slopes", count, self.lower, self.upper)
+        if self.budget == 0 and np.all((lower <= 0) & (upper >= 0)):
+            return np.zeros(count), np.zeros(count)
+        return lower, upper
+
+    def cost(self, slopes: Expression) -> Expression:
+        return self.alpha * self._size(slopes) if self.alpha else as_expression(0.0)
+
+    def constraints_on(self, slopes: Expression) -> list[Constraint]:
+        constraints = self._own_constraints(slopes)
+        if self.budget is not None:
+            constraints.append(self._size(slopes) <= self.budget)
+        if self.max_nonzero is not None:
+            constraints.append(at_most_nonzero(self.max_nonzero, slopes))
+        return [constraint for constraint in constraints if constraint.body.size]
+
+    def _size(self, slopes: Expression) -> Expression:
+        if not slopes.size:
+            return as_expression(0.0)
+        return (abs(slopes) if self.penalty == "l1" else slopes**2).sum()
+
+    def _own_constraints(self, slopes: Expression) -> list[Constraint]:
+        if self.constraints is None:
+            return []
+        if callable(self.constraints):
+            return flattened([self.constraints(slopes)])
+        if not all(hasattr(self.constraints, part) for part in ("A", "lb", "ub")):
+            raise InputError(
+                "constraints must be a function of the slopes, such as `lambda b: b[1] <= b[0]`, "
+                "or a scipy.optimize.LinearConstraint."
+            )
+        forms = slopes.__rmatmul__(self.constraints.A)
+        lower, upper = bounds_of(
+            "the constraints", forms.size, self.constraints.lb, self.constraints.ub
+        )
+        fixed = lower == upper
+        floored, capped = np.isfinite(lower) & ~fixed, np.isfinite(upper) & ~fixed
+        return [
+            forms[fixed] == upper[fixed],
+            forms[floored] >= lower[floored],
+            forms[capped] <= upper[capped],
+        ]

@@ -1,0 +1,116 @@
+"""State a regression as a problem."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kthfit.arrays import Floats, Mask
+from kthfit.errors import InputError
+from kthfit.model import Expression, Point, Problem, Variable, as_expression
+from kthfit.regression.coverage import resolve_h
+from kthfit.regression.data import Data
+from kthfit.regression.methods import Method
+from kthfit.regression.restrictions import Restrictions
+from kthfit.trimmed.rank import independent_columns
+from kthfit.trimmed.whitening import spreads
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """A regression's problem, and how its variables relate to the data's columns."""
+
+    problem: Problem
+    #: One coefficient for each column of the design, which starts with the intercept's ones.
+    variable: Variable
+    design: Floats
+    #: Columns that earlier ones determine. Their coefficients are 0, and they do not count in p.
+    redundant: Mask
+    #: The weight of the rows that the loss looks at.
+    kept_weight: float
+
+    @property
+    def p(self) -> int:
+        return int(np.count_nonzero(~self.redundant))
+
+    def point(self, coefficients: ArrayLike) -> Point:
+        values = as_expression(coefficients).constant
+        if len(values) != self.variable.size:
+            raise InputError(
+                f"The start needs {self.variable.size} coefficients, with any intercept first, "
+                f"not {len(values)}."
+            )
+        return {self.variable: values}
+
+
+def state(
+    data: Data, method: Method, h: float | str | None, intercept: bool, restrictions: Restrictions
+) -> Statement:
+    """Check the arguments against each other, and build the problem."""
+    restrictions = restrictions.for_method(method)
+    design = data.predictors
+    if intercept:
+        design = np.column_stack([np.ones(len(design)), design])
+    if not design.shape[1]:
+        raise InputError("There is nothing to fit: give a predictor, or keep the intercept.")
+    rows, response, weights = _rows_with_weight(design, data)
+    is_free = restrictions.leave_slopes_free
+    redundant = np.zeros(design.shape[1], dtype=bool)
+    if is_free and len(rows):
+        redundant = ~independent_columns(rows)
+    h = _checked_h(method, h, rows, weights, int((~redundant).sum()), is_free)
+
+    variable = _coefficients(rows, response, intercept, restrictions)
+    coefficients = Expression.of(variable)
+    slopes = coefficients[int(intercept) :]
+    loss = method.loss(Expression.from_table(variable, -rows, response), h, weights)
+    constraints = tuple(restrictions.constraints_on(slopes))
+    problem = Problem((variable,), loss + restrictions.cost(slopes), constraints)
+    return Statement(problem, variable, design, redundant, method.rows_kept(h))
+
+
+def _rows_with_weight(design: Floats, data: Data) -> tuple[Floats, Floats, Floats | None]:
+    if data.weights is None:
+        return design, data.response, None
+    present = data.weights > 0
+    weights = data.weights[present]
+    return design[present], data.response[present], None if np.all(weights == 1) else weights
+
+
+def _checked_h(
+    method: Method, h: float | str | None, rows: Floats, weights: Floats | None, p: int, free: bool
+) -> float:
+    n, width = len(rows) if weights is None else float(weights.sum()), rows.shape[1]
+    if h is not None and not method.takes_h:
+        raise InputError(
+            f"h does not apply to {method.name!r}. Leave it out, or use 'lms' or 'lts'."
+        )
+    trims = method.takes_h or method.rows_kept(n) < n
+    has_too_few = p == len(rows) and (trims or width > p) if free else False
+    if not len(rows) or has_too_few:
+        least = width + trims if free else 1
+        raise InputError(
+            f"Too few rows: {method.name!r} with {width} coefficients needs at least {least} rows, "
+            f"and there are {len(rows)}. Add rows, or remove predictors."
+        )
+    if not method.takes_h:
+        return n
+    if weights is not None and n <= p:
+        raise InputError(
+            f"The weights total {n:g}, but they count as numbers of rows, and {p} coefficients "
+            f"need more than {p}. Scale them up, for example to a mean of 1."
+        )
+    return resolve_h(h, n, p, least=p + 1 if free else 1)
+
+
+def _coefficients(
+    rows: Floats, response: Floats, intercept: bool, restrictions: Restrictions
+) -> Variable:
+    if restrictions.leave_slopes_free:
+        return Variable.free("coefficients", rows.shape[1])
+    lower, upper = restrictions.bounds(rows.shape[1] - intercept)
+    lower, upper = np.append([-np.inf] * intercept, lower), np.append([np.inf] * intercept, upper)
+    # A constraint is then checked to a tolerance that suits the data's units.
+    step = len(rows) // 1000 + 1
+    sizes = spreads(np.column_stack([rows[::step], response[::step]]), centred=intercept)
+    return Variable("coefficients", lower, upper, scale=sizes[-1] / sizes[:-1])

@@ -1,0 +1,18 @@
+"""The built-in rewrites. They register as anyone else's would."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from kthfit.hooks import hookimpl
+from kthfit.lowering import Rewrite
+from kthfit.rewrites.indicator import IndicatorToBigM, IndicatorToSos1
+from kthfit.rewrites.product import ProductToIndicator
+from kthfit.rewrites.secants import Secants
+from kthfit.rewrites.sos1 import Sos1ToBinaries
+from kthfit.rewrites.tangents import TangentCuts
+
+
+@hookimpl
+def kthfit_rewrites() -> Iterable[Rewrite[Any]]:
+    exact = [IndicatorToSos1(), IndicatorToBigM(), Sos1ToBinaries(), ProductToIndicator()]
+    return [*exact, TangentCuts(), Secants()]

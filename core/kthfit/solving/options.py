@@ -1,0 +1,107 @@
+"""The options that every solve takes."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any, Self
+
+from kthfit.backend import Progress, Settings
+from kthfit.deadline import Deadline
+from kthfit.errors import InputError
+from kthfit.prepare import Tuning
+
+#: Floating point cannot prove more than this.
+_LEAST_GAP = 1e-9
+
+
+@dataclass(frozen=True)
+class Options:
+    #: By default KTHFIT_SOLVER, or else "auto".
+    solver: str | None = None
+    #: By default KTHFIT_FORMULATION, or else the solver's own choice.
+    formulation: str | None = None
+    time_limit: float | None = None
+    gap: float = 1e-6
+    threads: int | None = None
+    seed: int = 0
+    big_m: float | None = None
+    warm_start: bool = True
+    scaling: bool = True
+    proven_bounds: bool = True
+    rewrites: bool = True
+    verbose: bool = False
+    solver_options: Mapping[str, bool | int | float | str] = field(default_factory=dict)
+    callback: Callable[[Progress], bool | None] | None = None
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
+        """Options from a caller's keywords, where None stands for the default."""
+        known = [each.name for each in fields(cls)]
+        for name in keywords:
+            if name not in known:
+                near = get_close_matches(name, known, n=1)
+                hint = (
+                    f"Did you mean {near[0]!r}?" if near else f"Solvers take: {', '.join(known)}."
+                )
+                raise InputError(f"Unknown option {name!r}. {hint}")
+        return cls(**{name: value for name, value in keywords.items() if value is not None})
+
+    def __post_init__(self) -> None:
+        self._require("time_limit", Real, lambda seconds: seconds >= 0, "0 or more seconds")
+        self._require("gap", Real, lambda gap: 0 <= gap < 1, "at least 0 and below 1")
+        self._require("threads", Integral, lambda count: count >= 1, "a whole number from 1")
+        self._require("seed", Integral, lambda seed: seed >= 0, "a whole number from 0")
+        self._require("big_m", Real, lambda m: 0 < m < math.inf, "a positive, finite number")
+        if not isinstance(self.solver_options, Mapping):
+            raise InputError("solver_options must map the solver's own option names to values.")
+        if self.callback is not None and not callable(self.callback):
+            raise InputError("callback must be a function that takes one argument.")
+
+    @property
+    def attainable_gap(self) -> float:
+        return max(self.gap, _LEAST_GAP)
+
+    @property
+    def tuning(self) -> Tuning:
+        return Tuning(self.scaling, self.proven_bounds, self.big_m)
+
+    @property
+    def for_a_mip_solver(self) -> list[str]:
+        """The options in use that only mean something with a formulation."""
+        in_use = {
+            "formulation": self.formulation is not None,
+            "big_m": self.big_m is not None,
+            "scaling=False": not self.scaling,
+            "proven_bounds=False": not self.proven_bounds,
+        }
+        return [name for name, used in in_use.items() if used]
+
+    def settings(self, deadline: Deadline) -> Settings:
+        """A solver gets a tenth of the gap, which leaves room for rounding."""
+        is_default = self.solver in (None, "auto") and not self.for_a_mip_solver
+        return Settings(
+            gap=float(self.attainable_gap) / 10,
+            time_limit=deadline.remaining,
+            threads=self.threads and int(self.threads),
+            seed=int(self.seed),
+            verbose=self.verbose,
+            warm_start=self.warm_start,
+            options=self.solver_options,
+            callback=self.callback,
+            budgeted=is_default and self.time_limit is None,
+        )
+
+    def record(self) -> dict[str, Any]:
+        """The options as plain data."""
+        plain = {each.name: getattr(self, each.name) for each in fields(self)}
+        del plain["callback"]
+        return {**plain, "solver_options": dict(self.solver_options)}
+
+    def _require(self, name: str, kind: type, holds: Callable[[Any], bool], wanted: str) -> None:
+        value = getattr(self, name)
+        if value is not None and (
+            isinstance(value, bool) or not isinstance(value, kind) or not holds(value)
+        ):
+            raise InputError(f"{name} must be {wanted}, not {value!r}.")

@@ -1,0 +1,12 @@
+"""The solvers `search`, which proves LMS and LTS fits optimal, and `heuristic`, which does not."""
+
+from collections.abc import Iterable
+
+from kthfit.backend import Solver
+from kthfit.hooks import hookimpl
+from kthfit_search.solvers import Heuristic, Search
+
+
+@hookimpl
+def kthfit_solvers() -> Iterable[Solver]:
+    return [Search(), Heuristic()]

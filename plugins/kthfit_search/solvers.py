@@ -1,0 +1,119 @@
+"""What the search and the heuristic accept, and how a problem reaches them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kthfit.arrays import Floats
+from kthfit.backend import Claim, Settings, Specialist, Stop
+from kthfit.deadline import Deadline
+from kthfit.model import Point, Problem
+from kthfit.prepare import FreeRegression, regression_shape
+from kthfit.trimmed import TrimmedLoss, good_fit, is_exact
+
+_NOT_A_REGRESSION = "it takes only a loss on residuals, over continuous variables"
+#: Whole-number weights become repeated rows, up to this many more.
+_MOST_REPEATS = 10**6
+
+
+class Heuristic(Specialist):
+    """A good fit at any size, with no proof."""
+
+    name = "heuristic"
+    priority = -100
+
+    def objection(self, problem: Problem) -> str | None:
+        return None if regression_shape(problem) else _NOT_A_REGRESSION
+
+    def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
+        shape, deadline = regression_shape(problem), Deadline(settings.time_limit)
+        assert shape is not None
+        with deadline.passing_on_interrupt():
+            found = shape.good_point(settings.seed or 0, deadline)
+            points = [each for each in (found, start and shape.polish(start)) if each]
+        best = points[0] if len(points) == 1 else min(points, key=problem.value, default=None)
+        stop = _stop_at(deadline) if deadline.passed else Stop.HEURISTIC
+        return Claim(stop, best, exact=best is not None and shape.is_exact(best))
+
+
+class Search(Specialist):
+    """Exact branch and bound on the coefficients, for LMS and LTS."""
+
+    name = "search"
+    requires = {"numba": "numba"}  # noqa: RUF012
+    priority = 100
+
+    def objection(self, problem: Problem) -> str | None:
+        shape = regression_shape(problem)
+        if shape is None:
+            return _NOT_A_REGRESSION
+        if not isinstance(shape, FreeRegression):
+            return "it takes no penalty, bound or constraint on the coefficients"
+        if not shape.is_trimmed_loss:
+            return "it takes only the h-th smallest residual, or the sum of the h smallest squares"
+        weights, h = shape.model.weights, shape.model.h
+        if weights is not None and (
+            np.any(weights % 1) or h % 1 or (weights - 1).sum() > _MOST_REPEATS
+        ):
+            return "it takes only weights that are modest whole numbers"
+        return None
+
+    def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
+        shape, deadline = regression_shape(problem), Deadline(settings.time_limit)
+        assert isinstance(shape, FreeRegression)
+        loss = _with_repeated_rows(shape.loss)
+        with deadline.passing_on_interrupt():
+            fit = _first_fit(
+                loss, None if start is None else shape.fit_of(start), settings, deadline
+            )
+        if is_exact(loss, fit):
+            return Claim(Stop.OPTIMAL, shape.point_of(fit), exact=True)
+        if not loss.p:
+            return Claim(Stop.OPTIMAL, shape.point_of(fit), shape.objective_for(loss.value(fit)))
+        if deadline.passed:
+            return Claim(_stop_at(deadline), shape.point_of(fit))
+        return _searched(shape, loss, fit, replace(settings, time_limit=deadline.remaining))
+
+
+def _searched(shape: FreeRegression, loss: TrimmedLoss, fit: Floats, settings: Settings) -> Claim:
+    try:
+        from kthfit_search.engine import search
+
+        found = search(loss, fit, _in_units_of(shape, settings))
+    except KeyboardInterrupt:  # while Numba was loading
+        return Claim(Stop.INTERRUPTED, shape.point_of(fit))
+    point, bound = shape.point_of(found.coefficients), shape.objective_for(found.bound)
+    exact = found.bound == 0 and is_exact(loss, found.coefficients)
+    return Claim(found.stop, point, bound, found.nodes, exact)
+
+
+def _in_units_of(shape: FreeRegression, settings: Settings) -> Settings:
+    """The settings, with progress reported as the problem's own objective."""
+    callback, convert = settings.callback, shape.objective_for
+    if callback is None:
+        return settings
+    return replace(
+        settings,
+        callback=lambda now: callback(
+            replace(now, objective=convert(now.objective), bound=convert(now.bound))
+        ),
+    )
+
+
+def _first_fit(
+    loss: TrimmedLoss, given: Floats | None, settings: Settings, deadline: Deadline
+) -> Floats:
+    if given is not None:
+        return given
+    return good_fit(loss, settings.seed or 0, deadline) if settings.warm_start else np.zeros(loss.p)
+
+
+def _with_repeated_rows(loss: TrimmedLoss) -> TrimmedLoss:
+    if loss.weights is None:
+        return loss
+    rows = np.repeat(np.arange(loss.n), loss.weights.astype(np.intp))
+    return TrimmedLoss(loss.design[rows], loss.response[rows], int(loss.h), loss.squares)
+
+
+def _stop_at(deadline: Deadline) -> Stop:
+    return Stop.INTERRUPTED if deadline.interrupted else Stop.TIME_LIMIT

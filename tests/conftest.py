@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _no_environment_defaults(monkeypatch):
+    monkeypatch.delenv("KTHFIT_SOLVER", raising=False)
+    monkeypatch.delenv("KTHFIT_FORMULATION", raising=False)
