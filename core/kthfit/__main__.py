@@ -1,0 +1,3 @@
+from kthfit.cli import main
+
+main()
