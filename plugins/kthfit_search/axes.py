@@ -1,0 +1,43 @@
+"""The directions of the boxes' edges. Any choice is valid, but a good one saves most boxes.
+
+A box moves a row's residual by the sum of the row's absolute entries times the half-widths. A shear
+keeps volumes, so shears that shorten the columns in the 1-norm tighten every interval for free. They
+give a cluster of far rows, or a level of a factor, an axis of its own.
+"""
+
+import numpy as np
+
+from kthfit.arrays import Floats
+
+_SAMPLE = 600
+_SWEEPS = 4
+_TINY = 1e-300
+
+
+def slim_axes(design: Floats, transform: Floats) -> Floats:
+    """A transform to follow a whitening one."""
+    rows = design @ transform
+    lengths = np.abs(rows).sum(axis=1) + _TINY
+    farthest = np.argpartition(-lengths, len(transform) - 1)[: len(transform)]
+    sample = np.union1d(np.arange(0, len(rows), len(rows) // _SAMPLE + 1), farthest)
+    # A very far row must lie along one axis, or rounding blurs it. Lesser ones need not prevail.
+    damping = np.sqrt(lengths[sample])
+    columns, axes = rows[sample].T / damping, np.eye(len(transform))
+    for _ in range(_SWEEPS):
+        for pivot in np.argsort(-np.abs(columns).sum(axis=1)):
+            shears = _shortening_multiples(columns, pivot)
+            columns -= np.outer(shears, columns[pivot])
+            axes -= np.outer(shears, axes[pivot])
+    sizes = np.abs(columns / damping).sum(axis=1)
+    axes *= np.median(sizes) / sizes[:, None]
+    return axes.T if np.isfinite(axes).all() else np.eye(len(axes))
+
+
+def _shortening_multiples(columns: Floats, pivot: int) -> Floats:
+    """For each other column, the multiple of the pivot column that is nearest in the 1-norm."""
+    weights = np.abs(columns[pivot])
+    ratios = columns / np.where(weights > 0, columns[pivot], np.inf)
+    ranking = np.argsort(ratios)
+    middles = (np.cumsum(weights[ranking], axis=1) >= weights.sum() / 2).argmax(axis=1)
+    every = np.arange(len(columns))
+    return np.where(every == pivot, 0.0, ratios[every, ranking[every, middles]])

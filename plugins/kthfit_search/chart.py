@@ -1,0 +1,93 @@
+"""The problem as the kernels see it: rows of homogeneous coordinates around a good fit."""
+
+from functools import cached_property
+
+import numpy as np
+
+from kthfit.arrays import EPS, Floats, Mask
+from kthfit.trimmed import Frame, TrimmedLoss
+from kthfit_search.axes import slim_axes
+from kthfit_search.compiling import inlined, kernel
+from kthfit_search.rows import BLUR, in_blocks
+
+
+class Chart:
+    """At the point z = (u, s), the residuals are entries @ z / s, in units of `frame.unit`."""
+
+    def __init__(self, loss: TrimmedLoss, fit: Floats) -> None:
+        self.loss, self.frame = loss, Frame.around(loss, fit)
+        self.axes = slim_axes(loss.design, self.frame.transform)
+        substitution = np.zeros((loss.p + 1, loss.p + 1))
+        substitution[:-1, :-1] = -self.frame.transform @ self.axes
+        substitution[:, -1] = np.append(-fit, 1.0)
+        self.entries = np.empty((loss.n, loss.p + 1))
+        multiply(np.column_stack([loss.design, loss.response]), substitution, self.entries)
+        self.entries[:, -1] /= self.frame.unit
+        #: The data's loss for a loss of 1 in the chart.
+        self.unit = self.frame.unit**2 if loss.squares else self.frame.unit
+
+    @cached_property
+    def blocks(self) -> Floats:
+        """The distinct rows, each weighted by how often it occurs."""
+        return in_blocks(*_merged(self.entries))
+
+    def residuals(self, point: Floats) -> Floats:
+        return np.asarray(self.entries @ (point / point[-1]))
+
+    def doubts(self, point: Floats) -> Floats:
+        """How far rounding may have moved each entries @ point."""
+        return np.asarray(np.abs(self.entries) @ np.abs(point) * (len(point) + 8) * EPS + BLUR)
+
+    def reachable(self, low: Floats, high: Floats, band: float) -> Mask:
+        """The rows that may come within the band somewhere in a box."""
+        spreads = np.abs(self.entries) @ (high - low) / 2 + self.doubts(np.maximum(-low, high))
+        return np.asarray(np.abs(self.entries @ (low + high)) / 2 - spreads <= band * high[-1])
+
+    def coefficients(self, point: Floats) -> Floats:
+        return self.frame.coefficients(self.axes @ point[:-1] / point[-1])
+
+    def scored(self, scores: Floats) -> Floats:
+        """The rows with a score, as blocks that are weighted by it."""
+        chosen: Mask = scores > 0
+        return in_blocks(self.entries[chosen], scores[chosen])
+
+
+def _merged(entries: Floats) -> tuple[Floats, Floats]:
+    responses = np.sort(entries[:, -1])
+    if np.all(responses[1:] > responses[:-1]):
+        return entries, np.ones(len(entries))
+    # Equal rows get equal keys. Should unequal ones too, some repeats merely stay apart.
+    keys = sum(column * np.cos(index) for index, column in enumerate(entries.T))
+    ranked = entries[np.argsort(keys)]
+    firsts = np.flatnonzero(np.append(True, (ranked[1:] != ranked[:-1]).any(axis=1)))
+    return ranked[firsts], np.diff(firsts, append=len(entries)).astype(np.float64)
+
+
+@kernel
+def multiply(left: Floats, right: Floats, result: Floats) -> None:
+    """left @ right, as if in twice the precision (Ogita, Rump and Oishi, 2005)."""
+    for row in range(left.shape[0]):
+        for column in range(right.shape[1]):
+            leading = trailing = 0.0
+            for inner in range(left.shape[1]):
+                product, error = _two_product(left[row, inner], right[inner, column])
+                earlier, leading = leading, leading + product
+                share = leading - earlier
+                trailing += error + ((earlier - (leading - share)) + (product - share))
+            # The corrections overflow a little sooner than the products do.
+            result[row, column] = leading + trailing if trailing == trailing else leading
+
+
+@inlined
+def _two_product(left: float, right: float) -> tuple[float, float]:
+    (left_high, left_low), (right_high, right_low) = _halves(left), _halves(right)
+    product = left * right
+    error = left_high * right_high - product + left_high * right_low + left_low * right_high
+    return product, error + left_low * right_low
+
+
+@inlined
+def _halves(value: float) -> tuple[float, float]:
+    stretched = (2.0**27 + 1) * value
+    high = stretched - (stretched - value)
+    return high, value - high

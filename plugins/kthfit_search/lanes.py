@@ -1,0 +1,190 @@
+"""Eight floats that kernels treat as one number, so that each step is a vector instruction.
+
+Most boxes have a few dozen rows left. On loops that short, the checks and scalar remainders of
+automatic vectorisation cost more than the arithmetic. LLVM maps these vectors to any processor.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from kthfit.arrays import Floats
+
+LANES = 8
+
+#: Eight floats, with + - * / and abs. A plain float stands for eight copies of itself.
+Lanes: TypeAlias = Any
+#: The eight results of a comparison, with & and |.
+Flags: TypeAlias = Any
+
+
+def load(array: Floats, *index: int) -> Lanes:
+    """array[*index, :], where the last axis is contiguous and has eight entries."""
+
+
+def store(lanes: Lanes, array: Floats, *index: int) -> None:
+    """array[*index, :] = lanes."""
+
+
+def splat(number: float) -> Lanes:
+    """Eight copies of a number."""
+
+
+def where(flags: Flags, chosen: Lanes, otherwise: Lanes) -> Lanes:
+    """As in NumPy."""
+
+
+def larger(first: Lanes, second: Lanes) -> Lanes:
+    """The larger in each lane, or the second if either is nan."""
+
+
+def smaller(first: Lanes, second: Lanes) -> Lanes:
+    """The smaller in each lane, or the second if either is nan."""
+
+
+def root(lanes: Lanes) -> Lanes:
+    """The square roots."""
+
+
+def total(lanes: Lanes) -> float:
+    """The sum of the eight."""
+    raise NotImplementedError
+
+
+def largest(lanes: Lanes) -> float:
+    """The largest of the eight."""
+    raise NotImplementedError
+
+
+class _Vector(types.Type):
+    def __init__(self, name: str, element: ir.Type) -> None:
+        super().__init__(name)
+        self.element = element
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(vector.element, LANES))
+
+
+_LANES, _FLAGS = _Vector("Lanes", ir.DoubleType()), _Vector("Flags", ir.IntType(1))
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_Emitter: TypeAlias = Callable[..., ir.Value]
+
+
+def _define(function: Any, emit: _Emitter, result: Any = _LANES, arity: int = 2) -> None:
+    """Teach Numba a function of lanes, given the instructions for it."""
+    is_operator = function is abs or function.__module__ == "_operator"
+
+    def result_type(*operands: Any) -> Any:
+        is_ours = not is_operator or any(isinstance(each, _Vector) for each in operands)
+        return result if is_ours else None
+
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> ir.Value:
+        return emit(builder, *(_broadcast(builder, operand) for operand in operands))
+
+    typers = {
+        1: lambda a: result_type(a),
+        2: lambda a, b: result_type(a, b),
+        3: lambda a, b, c: result_type(a, b, c),
+    }
+    type_callable(function)(lambda context: typers[arity])
+    if not is_operator:
+        lower_builtin(function, types.VarArg(types.Any))(lower)
+    elif arity == 1:
+        lower_builtin(function, _Vector)(lower)
+    else:
+        for operands in (_Vector, _Vector), (_Vector, types.Float), (types.Float, _Vector):
+            lower_builtin(function, *operands)(lower)
+
+
+def _shuffled(builder: Any, vector: ir.Value, order: list[int]) -> ir.Value:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), len(order))(order))
+
+
+def _broadcast(builder: Any, value: ir.Value) -> ir.Value:
+    if isinstance(value.type, ir.VectorType):
+        return value
+    first = builder.insert_element(_DOUBLES(ir.Undefined), value, ir.IntType(32)(0))
+    return _shuffled(builder, first, [0] * LANES)
+
+
+def _instruction(name: str, **options: Any) -> _Emitter:
+    return lambda builder, *operands: getattr(builder, name)(*operands, **options)
+
+
+def _intrinsic(name: str) -> _Emitter:
+    def emit(builder: Any, lanes: ir.Value) -> ir.Value:
+        kind, symbol = ir.FunctionType(_DOUBLES, [_DOUBLES]), f"llvm.{name}.v{LANES}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), [lanes])
+
+    return emit
+
+
+def _comparison(symbol: str) -> _Emitter:
+    return lambda builder, first, second: builder.fcmp_ordered(symbol, first, second)
+
+
+def _choice(symbol: str) -> _Emitter:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
+
+
+def _reduction(combine: _Emitter) -> _Emitter:
+    def emit(builder: Any, lanes: ir.Value) -> ir.Value:
+        while half := lanes.type.count // 2:
+            front = _shuffled(builder, lanes, list(range(half)))
+            lanes = combine(builder, front, _shuffled(builder, lanes, list(range(half, 2 * half))))
+        return builder.extract_element(lanes, ir.IntType(32)(0))
+
+    return emit
+
+
+def _address(context: Any, builder: Any, kinds: Any, values: Any) -> ir.Value:
+    array = context.make_array(kinds[0])(context, builder, values[0])
+    index = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(values[1:], kinds[1:], strict=True)
+    ]
+    shape = cgutils.unpack_tuple(builder, array.shape)
+    offset = index[0]
+    for position, length in zip(index[1:], shape[1:-1], strict=True):
+        offset = builder.add(builder.mul(offset, length), position)
+    return builder.gep(builder.bitcast(array.data, _DOUBLES.as_pointer()), [offset])
+
+
+@lower_builtin(load, types.VarArg(types.Any))
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+    return builder.load(_address(context, builder, signature.args, values), align=8)
+
+
+@lower_builtin(store, types.VarArg(types.Any))
+def _store(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+    builder.store(values[0], _address(context, builder, signature.args[1:], values[1:]), align=8)
+    return context.get_dummy_value()
+
+
+type_callable(load)(lambda context: lambda array, block, column=None: _LANES)
+type_callable(store)(lambda context: lambda lanes, array, block: types.none)
+
+for _name in "add", "sub", "mul":
+    for _function in getattr(operator, _name), getattr(operator, f"i{_name}"):
+        _define(_function, _instruction(f"f{_name}", flags=["contract"]))
+for _name, _symbol in ("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">="):
+    _define(getattr(operator, _name), _comparison(_symbol), _FLAGS)
+_define(operator.truediv, _instruction("fdiv"))
+_define(operator.and_, _instruction("and_"), _FLAGS)
+_define(operator.or_, _instruction("or_"), _FLAGS)
+_define(abs, _intrinsic("fabs"), arity=1)
+_define(root, _intrinsic("sqrt"), arity=1)
+_define(splat, lambda builder, lanes: lanes, arity=1)
+_define(where, _instruction("select"), arity=3)
+_define(larger, _choice(">"))
+_define(smaller, _choice("<"))
+_define(total, _reduction(_instruction("fadd")), types.float64, arity=1)
+_define(largest, _reduction(_choice(">")), types.float64, arity=1)

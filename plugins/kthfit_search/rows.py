@@ -1,0 +1,169 @@
+"""Lists of the rows that are still undecided, and their residuals over a box.
+
+Rows come in blocks of eight, as blocks[block, column, lane]. After a row's entries comes its
+weight, the number of times that it occurs. Rows of weight 0 fill the last block.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kthfit.arrays import Floats, Indices
+from kthfit_search.boxes import Patch
+from kthfit_search.compiling import inlined, subroutine
+from kthfit_search.lanes import LANES, Lanes, load, splat, store, total, where
+
+MOST_LISTS = 96
+#: Covers the error that twice the precision leaves in a row, beyond the rounding of each entry.
+BLUR = 2.0**-62
+
+
+class Rows(NamedTuple):
+    """One list, of which a fit must keep the weight `needed`."""
+
+    blocks: Floats
+    weight: float
+    needed: float
+    length: int
+    place: int
+
+
+class Lists(NamedTuple):
+    """A stack of ever shorter lists. The first is `root`, and the others lie in `arena`."""
+
+    root: Floats
+    arena: Floats
+    ends: Indices
+    lengths: Indices
+    weights: Floats
+    needed: Floats
+
+    @staticmethod
+    def over(root: Floats, needed: float) -> "Lists":
+        arena = aligned(2 * len(root) + 4 * MOST_LISTS, root.shape[1])
+        ends, lengths = np.zeros((2, MOST_LISTS), dtype=np.intp)
+        lists = Lists(root, arena, ends, lengths, np.zeros(MOST_LISTS), np.zeros(MOST_LISTS))
+        lists.lengths[0], lists.weights[0] = np.count_nonzero(root[:, -1]), root[:, -1].sum()
+        lists.needed[0] = needed
+        return lists
+
+
+class Sheet(NamedTuple):
+    """Working figures for each row of the list in hand, as [block, lane].
+
+    Over the box, a row's excess, abs(residual) - band * s, is at least a linear function that is
+    `sizes` at the centre and moves by at most `spreads`.
+    """
+
+    sizes: Floats
+    spreads: Floats
+    signs: Floats
+    #: The multiple of each row in the box's linear function.
+    slopes: Floats
+    #: Each row's say in which axis to split.
+    votes: Floats
+
+    @staticmethod
+    def empty(blocks: int) -> "Sheet":
+        return Sheet(*(aligned(blocks) for _ in Sheet._fields))
+
+
+def aligned(*shape: int) -> Floats:
+    """Zeros of shape (*shape, LANES), where no run of lanes straddles two cache lines."""
+    size = math.prod(shape) * LANES
+    cells = np.zeros(size + 2 * LANES)
+    first = -cells.ctypes.data // cells.itemsize % LANES
+    return cells[first : first + size].reshape(*shape, LANES)
+
+
+def in_blocks(entries: Floats, weights: Floats) -> Floats:
+    """Rows and their weights, in blocks."""
+    count, width = entries.shape
+    blocks = aligned(-(-count // LANES), width + 1)
+    for lane in range(LANES):
+        chosen = entries[lane::LANES]
+        blocks[: len(chosen), :width, lane] = chosen
+        blocks[: len(chosen), width, lane] = weights[lane::LANES]
+    return blocks
+
+
+@inlined
+def listed(lists: Lists, place: int) -> Rows:
+    """The list at a place in the stack."""
+    blocks = lists.arena[lists.ends[place - 1] : lists.ends[place]] if place else lists.root
+    return Rows(blocks, lists.weights[place], lists.needed[place], lists.lengths[place], place)
+
+
+@inlined
+def weights_of(blocks: Floats, block: int) -> Lanes:
+    return load(blocks, block, blocks.shape[1] - 1)
+
+
+@inlined
+def interval(blocks: Floats, block: int, patch: Patch, band: float) -> tuple[Lanes, Lanes, Lanes]:
+    """The size, spread and sign of a block's rows, as in `Sheet`."""
+    last = len(patch.centre) - 1
+    responses = load(blocks, block, last)
+    residuals = responses * patch.centre[last]
+    doubts = (abs(responses) + band) * patch.doubts[last] + BLUR
+    spreads = splat(0.0)
+    for axis in range(last):
+        entries = load(blocks, block, axis)
+        residuals += entries * patch.centre[axis]
+        spreads += abs(entries) * patch.half_widths[axis]
+        doubts += abs(entries) * patch.doubts[axis]
+    signs = where(residuals < 0.0, -1.0, 1.0)
+    spreads += abs(signs * responses - band) * patch.half_widths[last]
+    return abs(residuals) - band * patch.centre[last] - doubts, spreads, signs
+
+
+@inlined
+def measure(rows: Rows, patch: Patch, band: float, sheet: Sheet) -> None:
+    """Fill in the sizes, spreads and signs."""
+    for block in range(len(rows.blocks)):
+        sizes, spreads, signs = interval(rows.blocks, block, patch, band)
+        store(sizes, sheet.sizes, block)
+        store(spreads, sheet.spreads, block)
+        store(signs, sheet.signs, block)
+
+
+@inlined
+def gather(rows: Rows, sheet: Sheet, patch: Patch) -> None:
+    """Sum the slopes into the gradient, and the votes into the scores."""
+    for axis in range(len(patch.centre)):
+        gradient, scores = splat(0.0), splat(0.0)
+        for block in range(len(rows.blocks)):
+            entries = load(rows.blocks, block, axis)
+            gradient += entries * load(sheet.slopes, block)
+            scores += abs(entries) * load(sheet.votes, block)
+        patch.gradient[axis], patch.scores[axis] = total(gradient), total(scores)
+
+
+@inlined
+def has_room(lists: Lists, rows: Rows, length: float) -> bool:
+    """Whether a list of this length fits on the stack after `rows`."""
+    end = lists.ends[rows.place] + length / LANES + 1
+    return bool(rows.place + 1 < MOST_LISTS and end < len(lists.arena))
+
+
+@subroutine
+def push(lists: Lists, rows: Rows, marks: Floats, needed: float) -> None:
+    """Put the rows with a positive mark on the stack, in place of all lists after `rows`."""
+    first, columns = lists.ends[rows.place], rows.blocks.shape[1]
+    length, weight = 0, 0.0
+    for block in range(len(rows.blocks)):
+        for lane in range(LANES):
+            if marks[block, lane] > 0:
+                target, slot = first + length // LANES, length % LANES
+                for column in range(columns):
+                    lists.arena[target, column, slot] = rows.blocks[block, column, lane]
+                weight += rows.blocks[block, columns - 1, lane]
+                length += 1
+    end = first + (length + LANES - 1) // LANES
+    for slot in range(length % LANES or LANES, LANES):
+        for column in range(columns):
+            lists.arena[end - 1, column, slot] = 0.0
+    place = rows.place + 1
+    lists.ends[place], lists.lengths[place] = end, length
+    lists.weights[place], lists.needed[place] = weight, needed

@@ -1,0 +1,194 @@
+"""Chebyshev regression inside a box, by the dual simplex method.
+
+The unknowns are the point, with the box scaled to [-1, 1] on each axis, and last the largest
+excess of any row over the band. The method only proposes multipliers. Whether they prove that the
+rows conflict is checked afresh, so none of its tolerances can lose a fit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kthfit.arrays import Floats, Indices
+from kthfit_search.boxes import Patch
+from kthfit_search.compiling import inlined, subroutine
+from kthfit_search.lanes import LANES, larger, largest, load, splat, where
+from kthfit_search.rows import BLUR, Rows
+from kthfit_search.rule import IMPROVED, SETTLED, UNDECIDED, Goal
+
+_TOLERANCE = 1e-12
+_LEAST_PIVOT = 1e-9
+_PIVOTS_PER_AXIS = 12
+_WALL = -1
+
+
+class Basis(NamedTuple):
+    """The constraints that meet at the current vertex: rows, or walls of the box."""
+
+    #: Moving along edges[k] loosens constraint k and keeps the others tight.
+    edges: Floats
+    vertex: Floats
+    members: Indices
+    #: The factor, with its sign, by which each member's row is multiplied.
+    factors: Floats
+    normal: Floats
+    rates: Floats
+
+    @staticmethod
+    def empty(width: int) -> "Basis":
+        vertex, factors, normal, rates = np.zeros((4, width + 1))
+        members = np.zeros(width + 1, dtype=np.intp)
+        return Basis(np.zeros((width + 1, width + 1)), vertex, members, factors, normal, rates)
+
+
+@subroutine
+def solve(
+    basis: Basis, goal: Goal, rows: Rows, scales: Floats, unit: float, patch: Patch, point: Floats
+) -> tuple[int, int]:
+    """Fit the rows with a positive scale into the band. Returns the outcome and the pivots.
+
+    SETTLED means that the members of the basis with a nonzero factor cannot all be kept.
+    """
+    width = len(point)
+    _start(basis)
+    for pivots in range(1, _PIVOTS_PER_AXIS * (width + 1)):
+        for axis in range(width):
+            point[axis] = patch.centre[axis] + patch.half_widths[axis] * basis.vertex[axis]
+        excess = unit * basis.vertex[width]
+        if excess > 0 and _proves_conflict(basis, goal, rows, patch):
+            return SETTLED, pivots
+        row, miss = _worst_row(rows, scales, point, goal.band * point[-1] + excess)
+        wall, overshoot = _worst_wall(basis)
+        if max(miss, overshoot) <= _TOLERANCE:
+            is_better = excess < goal.leeway * goal.band * point[-1] and point[-1] > 0
+            return IMPROVED if is_better else UNDECIDED, pivots
+        factor = 0.0
+        if overshoot > miss:
+            row, miss = _WALL, overshoot
+            for axis in range(width + 1):
+                basis.normal[axis] = 0.0
+            basis.normal[wall] = -1.0 if basis.vertex[wall] > 0 else 1.0
+        else:
+            factor = _face_row(basis, goal, rows, row, scales, unit, patch, point)
+        leaving = _pivot(basis, miss)
+        if leaving < 0:
+            break
+        basis.members[leaving], basis.factors[leaving] = row, factor
+    return UNDECIDED, pivots
+
+
+@inlined
+def _start(basis: Basis) -> None:
+    """A corner of the box, with an excess below that of any undecided row."""
+    size = len(basis.vertex)
+    for member in range(size):
+        for axis in range(size):
+            basis.edges[member, axis] = 0.0
+        basis.edges[member, member] = 1.0
+        basis.vertex[member], basis.members[member], basis.factors[member] = -1.0, _WALL, 0.0
+    basis.vertex[size - 1] = -2.0
+
+
+@inlined
+def _worst_row(rows: Rows, scales: Floats, point: Floats, limit: float) -> tuple[int, float]:
+    worst, most = 0, 0.0
+    for block in range(len(rows.blocks)):
+        residuals = splat(0.0)
+        for axis in range(len(point)):
+            residuals += load(rows.blocks, block, axis) * point[axis]
+        scale = load(scales, block)
+        misses = where(scale > 0.0, larger((abs(residuals) - limit) * scale, 0.0), 0.0)
+        if largest(misses) > most:
+            most = largest(misses)
+            worst = block * LANES + int(largest(where(misses >= most, load(_LANE, 0), 0.0)))
+    return worst, most
+
+
+_LANE = np.arange(LANES, dtype=np.float64)[None, :]
+
+
+@inlined
+def _worst_wall(basis: Basis) -> tuple[int, float]:
+    worst = 0
+    for axis in range(len(basis.vertex) - 1):
+        if abs(basis.vertex[axis]) > abs(basis.vertex[worst]):
+            worst = axis
+    return worst, abs(basis.vertex[worst]) - 1
+
+
+@inlined
+def _face_row(
+    basis: Basis,
+    goal: Goal,
+    rows: Rows,
+    row: int,
+    scales: Floats,
+    unit: float,
+    patch: Patch,
+    point: Floats,
+) -> float:
+    """Set the normal to that of the band's edge that the row is beyond, and return its factor."""
+    block, lane, width = row // LANES, row % LANES, len(point)
+    residual = 0.0
+    for axis in range(width):
+        residual += rows.blocks[block, axis, lane] * point[axis]
+    scale = scales[block, lane]
+    factor = scale if residual > 0 else -scale
+    for axis in range(width):
+        basis.normal[axis] = -factor * rows.blocks[block, axis, lane] * patch.half_widths[axis]
+    basis.normal[width - 1] += scale * goal.band * patch.half_widths[width - 1]
+    basis.normal[width] = scale * unit
+    return float(factor)
+
+
+@inlined
+def _pivot(basis: Basis, miss: float) -> int:
+    """Bring in the constraint with this normal, and return the place that it takes, or -1."""
+    size, steepest = len(basis.vertex), 0.0
+    for member in range(size):
+        rate = 0.0
+        for axis in range(size):
+            rate += basis.edges[member, axis] * basis.normal[axis]
+        basis.rates[member], steepest = rate, max(steepest, rate)
+    leaving, least = -1, np.inf
+    for member in range(size):
+        if basis.rates[member] > _LEAST_PIVOT * steepest:
+            ratio = (max(basis.edges[member, size - 1], 0.0) + _TOLERANCE) / basis.rates[member]
+            if ratio < least:
+                leaving, least = member, ratio
+    if leaving < 0:
+        return leaving
+    for axis in range(size):
+        basis.edges[leaving, axis] /= basis.rates[leaving]
+        basis.vertex[axis] += miss * basis.edges[leaving, axis]
+    for member in range(size):
+        if member != leaving:
+            for axis in range(size):
+                basis.edges[member, axis] -= basis.rates[member] * basis.edges[leaving, axis]
+    return leaving
+
+
+@inlined
+def _proves_conflict(basis: Basis, goal: Goal, rows: Rows, patch: Patch) -> bool:
+    """Whether the members' excesses, weighted by the duals, are positive all over the box."""
+    width, least = len(patch.centre), 0.0
+    for axis in range(width):
+        slope = size = 0.0
+        band = goal.band if axis == width - 1 else 0.0
+        for member in range(width + 1):
+            row = basis.members[member]
+            if is_in_conflict(basis, member):
+                multiple = basis.edges[member, width] * basis.factors[member]
+                entry = rows.blocks[row // LANES, axis, row % LANES]
+                slope += multiple * entry - abs(multiple) * band
+                size += abs(multiple) * (abs(entry) + band)
+                least -= abs(multiple) * BLUR
+        least += slope * patch.centre[axis] - abs(slope) * patch.half_widths[axis]
+        least -= 2 * size * patch.doubts[axis]
+    return least > 0
+
+
+@inlined
+def is_in_conflict(basis: Basis, member: int) -> bool:
+    """Whether a member is a row with a positive dual."""
+    return bool(basis.members[member] != _WALL and basis.edges[member, -1] > 0)
