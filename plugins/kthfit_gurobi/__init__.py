@@ -11,6 +11,7 @@ class Gurobi(Backend):
     features = frozenset(Feature)
     requires = {"gurobipy": "gurobipy"}  # noqa: RUF012
     priority = 10  # below the open solvers: the licence that comes with gurobipy is a small one
+    resolution = 1e-6  # at large coefficients its bound has passed the optimum by 5e-8
 
     def solve(self, program: Program, settings: Settings) -> Outcome:
         from kthfit_gurobi import native, translation

@@ -11,6 +11,7 @@ class Highs(Backend):
     features = frozenset({Feature.FREE})
     requires = {"highspy": "highspy"}  # noqa: RUF012
     priority = 30
+    resolution = 1e-6  # at large coefficients its bound has passed the optimum by 2e-7
 
     def solve(self, program: Program, settings: Settings) -> Outcome:
         from kthfit_highs import native, translation

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 
 from kthfit.backend import Backend, Feature, Outcome, Program, Settings
 from kthfit.hooks import hookimpl
+from kthfit_gurobi import Gurobi
+from kthfit_highs import Highs
 
 # Pyomo needs packaging once gurobipy is loaded, but does not ask for it.
 PYOMO = {"pyomo": "pyomo", "packaging": "packaging"}
@@ -18,6 +20,7 @@ class PyomoHighs(Backend):
     features = frozenset({Feature.FREE})
     requires = PYOMO | {"highspy": "highspy"}
     priority = 0
+    resolution = Highs.resolution
 
     def solve(self, program: Program, settings: Settings) -> Outcome:
         from kthfit_pyomo import interfaces
@@ -42,6 +45,7 @@ class PyomoGurobi(Backend):
     features = frozenset(Feature) - {Feature.INDICATOR}
     requires = PYOMO | {"gurobipy": "gurobipy"}
     priority = -2
+    resolution = Gurobi.resolution
 
     def solve(self, program: Program, settings: Settings) -> Outcome:
         from kthfit_pyomo import interfaces
