@@ -1,0 +1,24 @@
+"""The solver `mip:cbc`: CBC, through python-mip."""
+
+from collections.abc import Iterable
+
+from kthfit.backend import Backend, Feature, Outcome, Program, Settings
+from kthfit.hooks import hookimpl
+
+
+class MipCbc(Backend):
+    name = "mip:cbc"
+    features = frozenset({Feature.SOS1})  # CBC can miss the optimum with a free variable
+    requires = {"mip": "mip", "cbcbox": "cbcbox"}  # noqa: RUF012
+    priority = -30
+    largest_trusted = 1e5  # CBC has missed an optimum at 1e6
+
+    def solve(self, program: Program, settings: Settings) -> Outcome:
+        from kthfit_mip import native, translation
+
+        return native.run(translation.translate(program), program, settings)
+
+
+@hookimpl
+def kthfit_solvers() -> Iterable[Backend]:
+    return [MipCbc()]

@@ -1,0 +1,75 @@
+"""Configure, run and read a python-mip model that has CBC behind it."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from threading import Event
+from typing import Any
+
+import cbcbox
+import numpy as np
+
+from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop
+from kthfit.errors import InputError
+from kthfit_mip import options
+from kthfit_mip.library import Search
+
+#: Any other status is a failure.
+STOPS = {
+    "OPTIMAL": Stop.OPTIMAL,
+    "INFEASIBLE": Stop.INFEASIBLE,
+    "INT_INFEASIBLE": Stop.INFEASIBLE,
+    "UNBOUNDED": Stop.INFEASIBLE_OR_UNBOUNDED,
+    "FEASIBLE": Stop.WORK_LIMIT,
+    "NO_SOLUTION_FOUND": Stop.WORK_LIMIT,
+}
+
+
+def run(model: Any, program: Program, settings: Settings) -> Outcome:
+    search = Search(model)
+    _configure(model, search, settings)
+    began = time.monotonic()
+    interrupted = _run_in_new_thread(model, search)
+    is_late = settings.time_limit is not None and time.monotonic() - began >= settings.time_limit
+    stop = STOPS.get(model.status.name, Stop.FAILED)
+    if interrupted:
+        stop = Stop.INTERRUPTED
+    elif is_late:
+        # CBC can take a relaxation that the clock cut short for an infeasible one.
+        stop = Stop.TIME_LIMIT
+    if model.status.name not in ("OPTIMAL", "FEASIBLE"):
+        return Outcome(stop)
+    values = np.array([variable.x for variable in model.vars], np.float64)[: program.size]
+    has_branched = program.integer.any() or len(program.sos1)
+    # A proof that CBC finished only after it was told to stop is not kept.
+    is_doubtful = model.status.name == "OPTIMAL" and stop is not Stop.OPTIMAL
+    bound = None if is_doubtful or abs(model.objective_bound) >= 1e30 else model.objective_bound
+    return Outcome(stop, values, bound, search.nodes() if has_branched else 0)
+
+
+def _configure(model: Any, search: Search, settings: Settings) -> None:
+    options.check(settings, cbcbox.cbc_bin_path())
+    model.verbose = int(settings.verbose)
+    # python-mip writes its own values for these at the start of each solve.
+    model.max_mip_gap, model.max_mip_gap_abs = settings.gap, 0.0
+    model.integer_tol = model.infeas_tol = model.opt_tol = TOLERANCE
+    parameters = options.parameters(settings)
+    model.seed = int(parameters.get("randomSeed", 1))
+    for name, value in parameters.items():
+        if not search.set(name, value):
+            raise InputError(f"CBC does not accept {value!r} for its option {name!r}")
+
+
+def _run_in_new_thread(model: Any, search: Search) -> bool:
+    """Run CBC, and tell whether Ctrl-C stopped it. The calling thread receives the signal."""
+    cancelled = Event()
+    search.stop_when(cancelled.is_set)
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        solving = thread.submit(model.optimize)
+        try:
+            # Short waits: the signal does not end a long one on Windows, or after some solvers ran.
+            while not wait([solving], timeout=0.05).done:
+                pass
+        except KeyboardInterrupt:
+            cancelled.set()
+    solving.result()
+    return cancelled.is_set()

@@ -1,0 +1,80 @@
+"""CBC's options by name, which mean the same to its library and to its command line."""
+
+import re
+import subprocess
+
+from kthfit.backend import TOLERANCE, Settings
+from kthfit.errors import InputError
+
+#: A node is pruned unless it may improve on the incumbent by this much.
+INCREMENT = 1e-9
+
+#: CBC still says "optimal" when these have cut off the optimum, and its bound does not show it.
+#: Each is the shortest form of a name: CBC accepts any longer one, in any case.
+UNSOUND = ("cuto", "direction", "fix", "inc", "objective", "reallyo", "rhs", "tighten")
+
+#: How the builds of CBC reject an option. All of them exit with success regardless.
+COMPLAINT = re.compile(
+    r"no match for|short match|multiple matches|unrecognized|illegal|valid range|possible options"
+    r"|exiting because|not valid|unable to",
+    re.IGNORECASE,
+)
+
+
+def parameters(settings: Settings) -> dict[str, str]:
+    """Every option to set, in order: ours, then the user's."""
+    # Seed 0 would mean "from the clock".
+    seed = None if settings.seed is None else 1 + settings.seed % (2**31 - 2)
+    threads = settings.threads or 1
+    ours = {
+        "ratioGap": settings.gap,
+        "allowableGap": 0,
+        "increment": INCREMENT,
+        "integerTolerance": TOLERANCE,
+        "primalTolerance": TOLERANCE,
+        "dualTolerance": TOLERANCE,
+        # On badly conditioned big-M programs, each of these has cut off the optimum.
+        "preprocess": "off",
+        "cuts": "off",
+        "timeMode": "elapsed",
+        "seconds": None if settings.time_limit is None else min(settings.time_limit, 1e9),
+        # One worker would be a thread beside the main one. From 100 up, the number picks a mode.
+        "threads": min(threads, 99) if threads > 1 else None,
+        "randomSeed": seed,
+        "randomCbcSeed": seed,
+    }
+    chosen = {name: value for name, value in ours.items() if value is not None}
+    return {name: _text(value) for name, value in (chosen | dict(settings.options)).items()}
+
+
+def check(settings: Settings, executable: str) -> None:
+    """Refuse the user's options that are unsound, or that CBC would skip or stop at."""
+    for name, value in settings.options.items():
+        if name.lower().startswith(UNSOUND):
+            raise InputError(f"CBC's option {name!r} is refused: it can hide the optimum")
+        if not re.fullmatch(r"[A-Za-z]\w*", name):
+            raise InputError(f"CBC has no option {name!r}")
+        if not re.fullmatch(r"[\w.+-]+", _text(value)):
+            raise InputError(f"CBC does not accept {value!r} for its option {name!r}")
+        reply = _reply(executable, f"-{name}", _text(value))
+        if re.search(rf"(no match for|parameter -|matches for) `?{name}\b", reply, re.IGNORECASE):
+            raise InputError(f"CBC has no option {name!r}")
+        if COMPLAINT.search(reply):
+            raise InputError(f"CBC does not accept {value!r} for its option {name!r}")
+
+
+def _reply(executable: str, *arguments: str) -> str:
+    return subprocess.run(
+        [executable, *arguments, "-quit"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+        check=False,
+    ).stdout
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return str(value)
