@@ -1,0 +1,80 @@
+"""The solvers `pulp:cbc`, `pulp:highs`, `pulp:scip` and `pulp:gurobi`, on PuLP 3.3 and 4.
+
+None of them takes SOS1 constraints: PuLP accepts them, and then leaves them out of the solve.
+"""
+
+import sys
+from collections.abc import Iterable
+from importlib import metadata
+
+from kthfit.backend import Backend, Feature, Outcome, Program, Settings
+from kthfit.hooks import hookimpl
+from kthfit_gurobi import Gurobi
+from kthfit_highs import Highs
+
+
+class PulpCbc(Backend):
+    name = "pulp:cbc"
+    features = frozenset()  # with a free variable, CBC can call a wrong point optimal
+    priority = -40
+    resolution = 1e-5  # the program reaches CBC in a file, rounded to 13 digits
+    largest_trusted = 3e4  # the CBC inside PuLP 3 has missed an optimum at 1e5
+
+    def __init__(self) -> None:
+        self.requires = {"pulp": "pulp"} | ({} if brings_cbc() else {"cbcbox": "cbcbox"})
+
+    def solve(self, program: Program, settings: Settings) -> Outcome:
+        from kthfit_pulp import cbc
+
+        return cbc.solve(program, settings)
+
+
+class PulpHighs(Backend):
+    name = "pulp:highs"
+    features = frozenset({Feature.FREE})
+    requires = {"pulp": "pulp", "highspy": "highspy"}  # noqa: RUF012
+    priority = -10
+    resolution = Highs.resolution
+
+    def solve(self, program: Program, settings: Settings) -> Outcome:
+        from kthfit_pulp import interfaces
+
+        return interfaces.solve_with_highs(program, settings)
+
+
+class PulpScip(Backend):
+    name = "pulp:scip"
+    features = frozenset({Feature.FREE})
+    requires = {"pulp": "pulp", "pyscipopt": "pyscipopt"}  # noqa: RUF012
+    priority = -11
+
+    def solve(self, program: Program, settings: Settings) -> Outcome:
+        from kthfit_pulp import interfaces
+
+        return interfaces.solve_with_scip(program, settings)
+
+
+class PulpGurobi(Backend):
+    name = "pulp:gurobi"
+    features = frozenset({Feature.FREE})
+    requires = {"pulp": "pulp", "gurobipy": "gurobipy"}  # noqa: RUF012
+    priority = -12
+    resolution = Gurobi.resolution
+
+    def solve(self, program: Program, settings: Settings) -> Outcome:
+        from kthfit_pulp import interfaces
+
+        return interfaces.solve_with_gurobi(program, settings)
+
+
+def brings_cbc() -> bool:
+    """Whether the PuLP that is installed, or else the one pip would choose, has a CBC inside."""
+    try:
+        return metadata.version("pulp").startswith("3.")
+    except metadata.PackageNotFoundError:
+        return sys.version_info < (3, 12)
+
+
+@hookimpl
+def kthfit_solvers() -> Iterable[Backend]:
+    return [PulpCbc(), PulpHighs(), PulpScip(), PulpGurobi()]

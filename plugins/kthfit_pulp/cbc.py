@@ -1,0 +1,166 @@
+"""Run PuLP's CBC executable on the file that PuLP writes for it.
+
+`COIN_CMD.solve` would do the same, but on Ctrl-C it leaves the process running and its files
+behind, and it reads values that some builds of CBC print to eight digits only.
+"""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pulp
+
+from kthfit.arrays import Floats
+from kthfit.backend import Outcome, Program, Settings, Stop
+from kthfit.errors import InputError, UnavailableError
+from kthfit_mip import options
+from kthfit_pulp import brings_cbc
+from kthfit_pulp.translation import translate
+
+#: How the first line of the solution file begins. Anything else is a failure.
+STOPS = {
+    "Optimal": Stop.OPTIMAL,
+    "Infeasible": Stop.INFEASIBLE,
+    "Integer infeasible": Stop.INFEASIBLE,
+    "Unbounded": Stop.INFEASIBLE_OR_UNBOUNDED,
+    "Stopped on time": Stop.TIME_LIMIT,
+    "Stopped on ctrl-c": Stop.INTERRUPTED,
+    "Stopped on difficulties": Stop.FAILED,
+    "Stopped": Stop.WORK_LIMIT,
+}
+
+#: The shortest forms of allowableGap and ratioGap.
+GAP_OPTIONS = ("allow", "ratio")
+
+#: The seconds that CBC is given to write its incumbent after Ctrl-C.
+GRACE = 3.0
+
+MODEL, START, REPORT, VALUES = "model.mps", "start.txt", "report.txt", "values.bin"
+
+
+def solve(program: Program, settings: Settings) -> Outcome:
+    executable = _executable()
+    _refuse_gap_options(settings)
+    options.check(settings, executable)
+    if not _can_hold(program):
+        return Outcome(Stop.FAILED)
+    with TemporaryDirectory(prefix="kthfit-") as name:
+        folder = Path(name)
+        command = [executable, *_write_input(folder, program), *_arguments(settings)]
+        began = time.monotonic()
+        interrupted = _run(command, folder, settings.verbose)
+        seconds = time.monotonic() - began
+        stop, values = _read_output(folder, program)
+    if interrupted:
+        return Outcome(Stop.INTERRUPTED, values)
+    if settings.time_limit is not None and seconds >= settings.time_limit:
+        # CBC can take a relaxation that the clock cut short for an infeasible one.
+        return Outcome(Stop.TIME_LIMIT, values)
+    return Outcome(stop, values)
+
+
+def _executable() -> str:
+    path = pulp.apis.coin_api.PULP_CBC_CMD.pulp_cbc_path if brings_cbc() else pulp.COIN_CMD().path
+    if not pulp.COIN_CMD(path=path).available():
+        raise UnavailableError(f"PuLP cannot run CBC at {path}: try the solver pulp:highs")
+    return str(path)
+
+
+def _refuse_gap_options(settings: Settings) -> None:
+    for name in settings.options:
+        if name.lower().startswith(GAP_OPTIONS):
+            raise InputError(
+                f"pulp:cbc reports no bound, so CBC's option {name!r} could pass off any point"
+                " as optimal: set the gap instead"
+            )
+
+
+def _can_hold(program: Program) -> bool:
+    """CBC calls a program infeasible if it has a coefficient from 1e20 up."""
+    blocks = (program.inequalities, program.equalities)
+    return all((np.abs(rows.matrix.data) < 1e20).all() for rows in blocks)
+
+
+def _write_input(folder: Path, program: Program) -> list[str]:
+    """Write the problem and its start, and return the arguments that make CBC read them."""
+    problem, x = translate(program)
+    problem.writeMPS(str(folder / MODEL))
+    if program.start is None or not program.integer.any():
+        return [MODEL]
+    lines = [f"{column} {v.name} {v.varValue!r} 0" for column, v in enumerate(x)]
+    (folder / START).write_text("\n".join(["Stopped on time - objective value 0", *lines, ""]))
+    return [MODEL, "-mipstart", f"{os.curdir}{os.sep}{START}"]
+
+
+def _arguments(settings: Settings) -> list[str]:
+    pairs = options.parameters(settings).items()
+    chosen = [word for name, value in pairs for word in (f"-{name}", value)]
+    return [*chosen, "-solve", "-solution", REPORT, "-saveSolution", VALUES]
+
+
+def _run(command: list[str], folder: Path, verbose: bool) -> bool:
+    """Run CBC, and tell whether Ctrl-C stopped it."""
+    log = None if verbose else subprocess.DEVNULL
+    with subprocess.Popen(
+        command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+    ) as process:
+        try:
+            process.wait()
+        except KeyboardInterrupt:
+            _ask_to_stop(process)
+            return True
+        finally:
+            process.kill()
+            process.wait()
+    return False
+
+
+def _ask_to_stop(process: subprocess.Popen[bytes]) -> None:
+    if os.name == "posix":  # on Windows only the console can send the signal, and it has
+        process.send_signal(signal.SIGINT)
+    try:
+        process.wait(GRACE)
+    except subprocess.TimeoutExpired:
+        process.kill()
+
+
+def _read_output(folder: Path, program: Program) -> tuple[Stop, Floats | None]:
+    if not (folder / REPORT).exists():
+        return Stop.FAILED, None
+    headline = (folder / REPORT).read_text().partition("\n")[0]
+    stop = next((stop for words, stop in STOPS.items() if headline.startswith(words)), Stop.FAILED)
+    if stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED, Stop.FAILED):
+        return stop, None
+    values = _read_values(folder / VALUES, program.size)
+    if values is None:
+        return Stop.FAILED, None
+    if stop is not Stop.OPTIMAL and not _is_feasible(program, values):
+        return stop, None  # what is left of a relaxation, which the headline does not always say
+    return stop, values
+
+
+def _is_feasible(program: Program, x: Floats) -> bool:
+    misses = [program.lower - x, x - program.upper, np.abs(x - np.round(x))[program.integer]]
+    if len(rows := program.inequalities):
+        misses.append((rows.matrix @ x - rows.limit) / (1 + np.abs(rows.limit)))
+    if len(rows := program.equalities):
+        misses.append(np.abs(rows.matrix @ x - rows.limit) / (1 + np.abs(rows.limit)))
+    return bool(np.concatenate(misses).max() <= 1e-6)
+
+
+def _read_values(path: Path, size: int) -> Floats | None:
+    """The file holds the numbers of rows and of columns as ints, and then doubles.
+
+    Those are the cost, the rows' activities and duals, and the columns' values and reduced costs.
+    """
+    content = path.read_bytes() if path.exists() else b""
+    if len(content) < 8:
+        return None
+    rows, columns = np.frombuffer(content, np.intc, count=2).tolist()
+    if columns != size or len(content) != 16 * (1 + rows + columns):
+        return None
+    return np.frombuffer(content, np.float64, count=size, offset=16 * (1 + rows)).copy()
