@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
-Sparse: TypeAlias = "csr_array[np.float64, tuple[int, int]]"
+Sparse: TypeAlias = csr_array
 
 EPS = float(np.finfo(np.float64).eps)
 

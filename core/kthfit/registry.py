@@ -15,7 +15,7 @@ from kthfit.lowering import Formulation, Rewrite
 from kthfit.prepare import Preparer
 
 if TYPE_CHECKING:
-    pass
+    from kthfit.regression.methods import Method
 
 
 class _Named(Protocol):
@@ -45,11 +45,10 @@ class Catalogue(Generic[_Part]):
         name = getattr(part, "name", None)
         if not isinstance(name, str) or not name or isinstance(part, type):
             raise InputError(f"A {self.kind} must be an instance with a `name`, not {part!r}.")
-        owner = self.sources.get(name, source)
-        if owner != source or name == "auto":
+        owner = "kthfit" if name == "auto" else self.sources.get(name, source)
+        if owner != source:
             raise InputError(
-                f"The {self.kind} name {name!r} is taken by {owner if name != 'auto' else 'kthfit'}. "
-                "Choose another name."
+                f"The {self.kind} name {name!r} is taken by {owner}. Choose another name."
             )
         self.parts[name], self.sources[name] = part, source
 
@@ -77,7 +76,7 @@ class Registry:
         self.solvers = Catalogue[Solver]("solver", self.faults)
         self.formulations = Catalogue[Formulation]("formulation", self.faults)
         self.rewrites = Catalogue[Rewrite[Any]]("rewrite", self.faults)
-        self.methods = Catalogue["Method"]("method", self.faults)
+        self.methods: Catalogue[Method] = Catalogue("method", self.faults)
 
     def load(self, plugin: object, source: str) -> None:
         """Take in what a plugin's hooks offer."""

@@ -1,0 +1,13 @@
+"""Direct routes for the convex regressions. Each proves its answer by duality."""
+
+from collections.abc import Iterable
+
+from kthfit.backend import Solver
+from kthfit.hooks import hookimpl
+from kthfit_convex.dual_lp import DualLp
+from kthfit_convex.solvers import CoordinateDescent, LeastSquares
+
+
+@hookimpl
+def kthfit_solvers() -> Iterable[Solver]:
+    return [LeastSquares(), CoordinateDescent(), DualLp()]

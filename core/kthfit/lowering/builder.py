@@ -83,7 +83,7 @@ class Builder:
         names = ", ".join(dict.fromkeys(culprits))
         raise MissingBoundError(
             f"No big-M can be derived, because {names} is unbounded. Give it a lower and an upper "
-            "bound, or use formulation 'indicator' or 'sos1' on the solver 'scip', which needs no M."
+            "bound, or use the formulation 'indicator' on the solver 'scip', which needs no M."
         )
 
     def complete(self, point: Point) -> Point:

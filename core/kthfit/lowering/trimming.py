@@ -49,7 +49,7 @@ def level_over_kept(lowering: Lowering, atom: KthSmallest) -> Expression:
 
 
 def sum_smallest(lowering: Lowering, atom: SumSmallest) -> Expression:
-    """The sum of costs c, where d[i] = 1 forces values[i] <= c[i], and d[i] = 0 forces 0 <= c[i]."""
+    """A sum of costs c, where d[i] = 1 forces values[i] <= c[i] and d[i] = 0 forces 0 <= c[i]."""
     weights = np.ones(atom.values.size) if atom.weights is None else atom.weights
     if atom.k >= weights.sum():
         return lowering.above(weights @ atom.values)
@@ -123,4 +123,4 @@ def _weighted_sum(lowering: Lowering, atom: SumSmallest) -> Expression:
     if level.interval().lower[0] >= 0:
         lowering.add(refunds <= level)
         lowering.add(weights @ refunds <= k * level)
-    return weights @ (_costs(lowering, values, whole, np.inf) - refunds) + k * level
+    return (_costs(lowering, values, whole, np.inf) - refunds) @ weights + k * level

@@ -36,16 +36,6 @@ class Expression:
     def of(cls, term: Term, scalar: bool = False) -> Expression:
         return cls({term: _diagonal(np.ones(term.size))}, np.zeros(term.size), scalar)
 
-    @classmethod
-    def from_table(cls, block: Variable, table: Floats, constant: Floats) -> Expression:
-        """constant + table @ block, for a table that may be large. It takes over the table."""
-        rows, width = table.shape
-        columns = np.tile(np.arange(width, dtype=np.int32), rows)
-        edges = np.arange(0, table.size + 1, width, dtype=np.int32 if table.size < 2**31 else None)
-        return cls(
-            {block: sparse.csr_array((table.ravel(), columns, edges), table.shape)}, constant
-        )
-
     @property
     def size(self) -> int:
         return len(self.constant)
@@ -137,7 +127,8 @@ class Expression:
         return Expression(terms, matrix @ self.constant, scalar)
 
     def sum(self) -> Expression:
-        return np.ones(self.size) @ self
+        places = np.arange(self.size), [0, self.size]
+        return self.transform(sparse.csr_array((np.ones(self.size), *places), (1, self.size)), True)
 
     def __add__(self, other: ExpressionLike) -> Expression:
         left, right = _broadcast(self, as_expression(other))

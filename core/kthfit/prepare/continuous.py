@@ -12,7 +12,7 @@ _TOLERANCE = 1e-10
 
 
 def with_choices_of(program: Program, values: Floats) -> Program:
-    """The program with its integers fixed at these values. In each SOS1 pair the first is binary."""
+    """The program with its integers fixed at these values. Each SOS1 pair starts with a binary."""
     lower = np.where(program.integer, values, program.lower)
     upper = np.where(program.integer, values, program.upper)
     switches, partners = program.sos1.T

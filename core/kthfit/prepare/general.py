@@ -14,24 +14,28 @@ from kthfit.prepare.tightening import tightened
 
 
 class GeneralModel(Shape):
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        self.negligible = 1e-12 * float(problem.objective.unit()[0])
+    def __init__(self, problem: Problem, deadline: Deadline) -> None:
+        self._problem, self._tight = problem, tightened(problem, deadline)
+        self.negligible = 1e-12 * float(self._tight.problem.objective.unit()[0])
 
     def good_point(self, seed: int, deadline: Deadline) -> Point | None:
         blocks = self._problem.variables
         origin = {block: np.clip(0.0, block.lower, block.upper) for block in blocks}
-        return self._descent.from_point(origin, deadline)
+        return self._descended(origin, deadline)
 
     def polish(self, point: Point) -> Point:
-        return self._descent.from_point(point) or point
+        return self._descended(point, Deadline()) or point
 
     def restatements(
         self, start: Point | None, tuning: Tuning, deadline: Deadline
     ) -> Iterator[Restatement]:
-        problem = tightened(self._problem, deadline) if tuning.proven_bounds else self._problem
-        yield Restatement(replace(problem, big_m=tuning.big_m))
+        chosen = self._tight if tuning.proven_bounds else Restatement(self._problem)
+        yield replace(chosen, problem=replace(chosen.problem, big_m=tuning.big_m))
+
+    def _descended(self, point: Point, deadline: Deadline) -> Point | None:
+        descended = self._descent.from_point(self._tight.express(point), deadline)
+        return descended and self._tight.restore(descended)
 
     @cached_property
     def _descent(self) -> Descent:
-        return Descent(self._problem)
+        return Descent(self._tight.problem)

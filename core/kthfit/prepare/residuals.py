@@ -19,6 +19,7 @@ from kthfit.model import (
     SumSmallest,
     Term,
 )
+from kthfit.model.residuals import design_of
 from kthfit.trimmed import TrimmedLoss
 
 
@@ -94,7 +95,7 @@ class ResidualModel:
 
     @cached_property
     def design(self) -> Floats:
-        return -self.sizes.values.dense(self.problem.variables)
+        return design_of(self.sizes.values, self.problem.variables)
 
     @property
     def response(self) -> Floats:

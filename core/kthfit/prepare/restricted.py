@@ -116,13 +116,13 @@ class RestrictedRegression(FramedRegression):
         return self.point_of(np.where(np.abs(fit) <= _NEARLY_ZERO * units, 0.0, fit))
 
     def _unit_of_penalty(self, point: Point) -> float:
-        """The residuals that would cost as much as the penalty. They matter when the fit is close."""
+        """The residuals that would cost as much as the penalty. They matter in a close fit."""
         share = self.model.penalty.evaluate(point)[0] / self.model.factor
         size = (share / self.model.h if self.model.summed else share) ** (1 / self.model.power)
         return float(np.ldexp(1.0, np.frexp(size)[1])) if size else 0.0
 
     def _limits(self, ceiling: float) -> Limits:
-        """Linear forms of the coefficients that stay within limits, at objectives to the ceiling."""
+        """Linear forms of the coefficients that stay within limits, below the ceiling."""
         problem, model = self.model.problem, self.model
         parts = [(np.eye(len(self.columns)), model.bounds[0], model.bounds[1])]
         for constraint in problem.constraints:

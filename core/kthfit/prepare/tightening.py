@@ -15,8 +15,10 @@ from kthfit.model import (
     Problem,
     Same,
     Term,
+    Variable,
     as_expression,
 )
+from kthfit.prepare.base import Restatement
 from kthfit.prepare.continuous import minimiser
 
 #: A finite bound is worth an LP only while their number times their size stays below this.
@@ -25,22 +27,35 @@ _WORTHWHILE = 2e6
 _OVERHEAD = 5e3
 
 
-def tightened(problem: Problem, deadline: Deadline) -> Problem:
+def tightened(problem: Problem, deadline: Deadline) -> Restatement:
     """The problem, with implied bounds on its variables and on what its statistics rank."""
     linear = [c for c in problem.constraints if isinstance(c, Linear) and c.body.is_affine]
     if not linear or not _may_need_big_m(problem):
-        return problem
+        return Restatement(problem)
     region = _Region(Problem(problem.variables, as_expression(0.0), tuple(linear)), deadline)
-    implied: dict[Term, Interval] = {}
-    for block in _bounded_by(problem, linear):
-        implied[block] = region.bounds(Expression.of(block), implied)
-    replacements: dict[Term, Expression] = {}
+    bounds: dict[Term, Interval] = {
+        block: region.bounds(Expression.of(block), {}) for block in _bounded_by(problem, linear)
+    }
+    twins = {block: _rescaled(block, bounds.get(block)) for block in problem.variables}
+    implied: dict[Term, Interval] = {twins[b]: bounds[b] for b in twins if b in bounds}
+    replacements: dict[Term, Expression] = {b: Expression.of(twin) for b, twin in twins.items()}
     for atom in problem.all_terms():
         if isinstance(atom, OrderStatistic) and atom.values.is_affine:
-            ranked = Same(atom.values)
-            implied[ranked] = region.bounds(atom.values, implied)
+            ranked = Same(atom.values.substitute(replacements))
+            implied[ranked] = region.bounds(atom.values, bounds)
             replacements[atom] = Expression.of(replace(atom, values=Expression.of(ranked)))
-    return replace(problem.substitute(problem.variables, replacements), implied=implied)
+    return Restatement(
+        replace(problem.substitute(tuple(twins.values()), replacements), implied=implied),
+        restore=lambda point: {block: point[twin] for block, twin in twins.items()},
+        express=lambda point: {twin: point[block] for block, twin in twins.items()},
+    )
+
+
+def _rescaled(block: Variable, bounds: Interval | None) -> Variable:
+    """The block with the unit that its implied bounds suggest."""
+    if bounds is None:
+        return block
+    return replace(block, scale=replace(block, lower=bounds.lower, upper=bounds.upper).unit())
 
 
 def _may_need_big_m(problem: Problem) -> bool:

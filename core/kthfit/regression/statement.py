@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
 from kthfit.model import Expression, Point, Problem, Variable, as_expression
+from kthfit.model.residuals import Residuals
 from kthfit.regression.coverage import resolve_h
 from kthfit.regression.data import Data
 from kthfit.regression.methods import Method
@@ -63,7 +64,7 @@ def state(
     variable = _coefficients(rows, response, intercept, restrictions)
     coefficients = Expression.of(variable)
     slopes = coefficients[int(intercept) :]
-    loss = method.loss(Expression.from_table(variable, -rows, response), h, weights)
+    loss = method.loss(Residuals(rows, response, variable), h, weights)
     constraints = tuple(restrictions.constraints_on(slopes))
     problem = Problem((variable,), loss + restrictions.cost(slopes), constraints)
     return Statement(problem, variable, design, redundant, method.rows_kept(h))

@@ -14,5 +14,5 @@ from kthfit.rewrites.tangents import TangentCuts
 
 @hookimpl
 def kthfit_rewrites() -> Iterable[Rewrite[Any]]:
-    exact = [IndicatorToSos1(), IndicatorToBigM(), Sos1ToBinaries(), ProductToIndicator()]
-    return [*exact, TangentCuts(), Secants()]
+    yield from (IndicatorToSos1(), IndicatorToBigM(), Sos1ToBinaries(), ProductToIndicator())
+    yield from (TangentCuts(), Secants())

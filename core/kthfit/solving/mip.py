@@ -23,7 +23,7 @@ def solve_as_mip(
     deadline: Deadline,
 ) -> None:
     standing.run.solver, standing.run.formulation = backends[0].name, options.formulation
-    shape = shape_of(standing.problem)
+    shape = shape_of(standing.problem, deadline)
     start = _starting_point(standing, shape, options, start, deadline)
     for _ in range(_MOST_PREPARATIONS):
         if standing.exact:

@@ -3,18 +3,21 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from kthfit.backend import Backend, Solver, Specialist, Stop
 from kthfit.deadline import Deadline
 from kthfit.errors import InputError, NotApplicableError, UnavailableError
 from kthfit.model import Point, Problem
-from kthfit.registry import registry
+from kthfit.registry import Catalogue, registry
 from kthfit.solving.mip import solve_as_mip
 from kthfit.solving.options import Options
 from kthfit.solving.result import Result
 from kthfit.solving.standing import Standing
 
 _ENVIRONMENT = {"solver": "KTHFIT_SOLVER", "formulation": "KTHFIT_FORMULATION"}
+#: The most entries in a vector for which a general solver is a quick second opinion.
+_SMALL = 200
 
 
 def solve(
@@ -61,13 +64,14 @@ def solvers_for(options: Options) -> list[Solver]:
 
 def _environment_defaults(options: Options) -> Iterator[dict[str, str]]:
     """The defaults that the environment sets, then fewer of them in case one does not apply."""
+    catalogues: dict[str, Catalogue[Any]]
     catalogues = {"solver": registry().solvers, "formulation": registry().formulations}
     found = {}
     for option, variable in _ENVIRONMENT.items():
         value = os.environ.get(variable, "").strip()
         if value and value != "auto" and getattr(options, option) is None:
             try:
-                found[option] = catalogues[option][value].name  # type: ignore[attr-defined]
+                found[option] = catalogues[option][value].name
             except InputError as error:
                 raise InputError(f"{variable}: {error}") from None
     yield found
@@ -91,11 +95,20 @@ def _run(standing: Standing, options: Options, start: Point | None, deadline: De
         objection = _objection(solver, standing.problem, options)
         if objection is None:
             _consult(solver, standing, options, start, deadline)
+            # Under `auto`, a general solver may yet prove what rounding kept a direct one from.
+            is_stuck = standing.run.stop is Stop.OPTIMAL and not standing.is_proven
+            if not (is_stuck and backends and _is_small(standing.problem)):
+                return
+            solve_as_mip(standing, backends, options, standing.point, deadline)
             return
     raise NotApplicableError(
         f"The solver {options.solver!r} does not apply: {objection}. "
         "Leave the solver out, or name a MIP solver such as 'scip'."
     )
+
+
+def _is_small(problem: Problem) -> bool:
+    return max(term.size for term in problem.all_terms()) <= _SMALL
 
 
 def _objection(solver: Specialist, problem: Problem, options: Options) -> str | None:

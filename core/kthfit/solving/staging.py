@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from kthfit.backend import Backend, Feature
+from kthfit.deadline import Deadline
 from kthfit.errors import InputError, NotApplicableError, UnsupportedError
 from kthfit.lowering import Builder, Lowering, Rewrite, lower, rewritten
 from kthfit.lowering.rewrite import lacks
@@ -28,9 +29,9 @@ class Stage:
         return rewritten(self.lowered, self.backend.features, self.rewrites, points)
 
 
-def shape_of(problem: Problem) -> Shape:
+def shape_of(problem: Problem, deadline: Deadline) -> Shape:
     shapes = (recognise(problem) for recognise in registry().preparers)
-    return next(filter(None, shapes), None) or GeneralModel(problem)
+    return next(filter(None, shapes), None) or GeneralModel(problem, deadline.share(0.5))
 
 
 def stage(

@@ -52,9 +52,9 @@ class Frame:
     def point(self, coefficients: Floats) -> Floats:
         """The u for some b."""
         step = (coefficients - self.origin) / self.unit
-        point = np.linalg.solve(self.transform, step)
-        point -= np.linalg.solve(self.transform, accurate.affine(self.transform, point, -step))
-        return np.asarray(point, dtype=np.float64)
+        inverse = np.asarray(np.linalg.inv(self.transform), dtype=np.float64)
+        point = inverse @ step
+        return point - inverse @ accurate.affine(self.transform, point, -step)
 
 
 def robust_whitening(loss: TrimmedLoss, rows: Mask) -> Floats:

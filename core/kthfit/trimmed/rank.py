@@ -23,9 +23,10 @@ def independent_columns(design: Floats) -> Mask:
 
 def essential_columns(design: Floats) -> Indices:
     """Independent columns that span the same fits, with a constant one first if there is one."""
-    is_constant = np.all(design == design[:1], axis=0) & design[0].astype(bool)
-    ranking = np.argsort(~is_constant, kind="stable")
-    return ranking[independent_columns(design[:, ranking])]
+    suspects = np.flatnonzero((design[0] == design[-1]) & (design[0] != 0))
+    constant = next((j for j in suspects if np.all(design[:, j] == design[0, j])), 0)
+    ranking = np.append(constant, np.delete(np.arange(design.shape[1]), constant))
+    return ranking[independent_columns(design[:, ranking] if constant else design)]
 
 
 def folded(design: Floats, coefficients: Floats, columns: Indices) -> Floats:
@@ -62,8 +63,10 @@ def with_full_rank(design: Floats, rows: Mask, reluctance: Floats) -> Mask:
 def _dependencies(design: Floats) -> Iterator[tuple[int, Floats]]:
     """Each dependent column, with the null vector that shows it."""
     count = design.shape[1]
+    if _is_plainly_full(design):
+        return
     scales = np.abs(design).max(axis=0, initial=0)
-    triangle = np.linalg.qr(design / np.where(scales > 0, scales, 1.0), mode="r")
+    triangle = np.asarray(np.linalg.qr(design / np.where(scales > 0, scales, 1.0), mode="r"))
     if not _is_suspect(triangle):
         return
     basis: list[int] = []
@@ -80,9 +83,18 @@ def _dependencies(design: Floats) -> Iterator[tuple[int, Floats]]:
         yield column, vector
 
 
+def _is_plainly_full(design: Floats) -> bool:
+    """A test on the Gram matrix, which settles most designs in a fraction of the time of QR."""
+    with np.errstate(all="ignore"):
+        gram = design.T @ design
+        norms = np.sqrt(np.diagonal(gram))
+        cosines = gram / np.outer(norms, norms)
+    return bool(np.isfinite(cosines).all() and np.linalg.eigvalsh(cosines).min(initial=1) > 1e-8)
+
+
 def _is_suspect(columns: Floats) -> bool:
     height, width = columns.shape
     if height < width or not width:
-        return height < width
+        return bool(height < width)
     singular_values = np.linalg.svd(columns, compute_uv=False)
     return bool(singular_values[-1] <= _SUSPECT * singular_values[0])

@@ -11,10 +11,11 @@ _ORDINARY = 8.0
 def whitening(rows: Floats) -> Floats:
     """An upper triangular T for which the columns of rows @ T are orthonormal."""
     scales = _or_one(np.abs(rows).max(axis=0, initial=0))
-    triangle = np.linalg.qr(rows / scales, mode="r")
+    triangle = np.asarray(np.linalg.qr(rows / scales, mode="r"))
     pivots = np.diagonal(triangle)
     np.fill_diagonal(triangle, np.where(np.abs(pivots) < EPS, EPS, pivots))
-    return np.triu(np.linalg.inv(triangle)) * np.sign(np.diagonal(triangle)) / scales[:, None]
+    inverse = np.triu(np.linalg.inv(triangle))
+    return np.asarray(inverse * np.sign(np.diagonal(triangle)) / scales[:, None])
 
 
 def damping(extremeness: Floats) -> Floats:

@@ -1,0 +1,115 @@
+"""Minimise RSS + alpha * size(slopes), and bound the minimum from below."""
+
+import warnings
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from kthfit.arrays import Floats
+from kthfit.trimmed.whitening import whitening
+from kthfit_convex.squares import Expansion, SumOfSquares
+
+#: A shortfall that is computed through an inverse is doubled, to cover that inverse's error.
+_SAFETY = 2.0
+
+
+class Penalty(ABC):
+    power: int
+
+    def __init__(self, squares: SumOfSquares) -> None:
+        self.squares = squares
+
+    def size(self, slopes: Floats) -> float:
+        return float((np.abs(slopes) ** self.power).sum())
+
+    @abstractmethod
+    def minimiser(self, at: Expansion, alpha: float) -> Floats:
+        """The best slopes. They are the more accurate, the nearer the expansion is to them."""
+
+    @abstractmethod
+    def shortfall(self, at: Expansion, alpha: float) -> float:
+        """At most how far the minimum lies below the value at the expansion's slopes."""
+
+    @abstractmethod
+    def alpha_within(self, at_zero: Expansion, budget: float) -> float:
+        """An alpha whose minimiser is surely within the budget."""
+
+
+class Ridge(Penalty):
+    power = 2
+
+    def minimiser(self, at: Expansion, alpha: float) -> Floats:
+        return at.slopes + self.squares.inverse(alpha)(at.pull - alpha * at.slopes)
+
+    def shortfall(self, at: Expansion, alpha: float) -> float:
+        descent = at.pull - alpha * at.slopes
+        return _SAFETY * abs(float(descent @ self.squares.inverse(alpha)(descent)))
+
+    def alpha_within(self, at_zero: Expansion, budget: float) -> float:
+        return float(2 * np.linalg.norm(at_zero.pull) / np.sqrt(budget))
+
+
+class Lasso(Penalty):
+    power = 1
+
+    def minimiser(self, at: Expansion, alpha: float) -> Floats:
+        slopes = at.slopes if at.slopes.any() else self._by_coordinate_descent(at, alpha)
+        return self._with_exact_signs(at, slopes, alpha)
+
+    def shortfall(self, at: Expansion, alpha: float) -> float:
+        """The duality gap of the residuals scaled to be feasible, or of one Newton step."""
+        largest = 2 * float(np.abs(at.pull).max())
+        scale = min(1.0, alpha / largest) if largest else 1.0
+        cost = alpha * self.size(at.slopes)
+        gap = (1 - scale) ** 2 * at.rss + cost - 2 * scale * float(at.pull @ at.slopes)
+        height, width = self.squares.triangle.shape
+        if height < width:
+            return max(gap, 0.0)
+        tilt = np.where(at.slopes, alpha * np.sign(at.slopes), np.clip(2 * at.pull, -alpha, alpha))
+        left = at.pull - tilt / 2
+        return max(min(gap, _SAFETY * abs(float(left @ self.squares.inverse(0.0)(left)))), 0.0)
+
+    def alpha_within(self, at_zero: Expansion, budget: float) -> float:
+        return 4 * float(np.abs(at_zero.pull).max())
+
+    def _by_coordinate_descent(self, at_zero: Expansion, alpha: float) -> Floats:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import lasso_path
+
+        triangle = self.squares.triangle
+        norms = np.linalg.norm(triangle, axis=0)
+        norms[norms == 0] = 1
+        targets = np.linalg.lstsq((triangle / norms).T, at_zero.pull / norms)[0]
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            _, path, _ = lasso_path(
+                triangle, targets, alphas=[alpha / (2 * len(triangle))], tol=1e-10, max_iter=5000
+            )
+        return np.asarray(path[:, 0])
+
+    def _with_exact_signs(self, at: Expansion, slopes: Floats, alpha: float) -> Floats:
+        """Finish with Newton steps on the non-zero slopes, since coordinate descent only crawls.
+
+        A step stops where a slope reaches zero, and a zero that should move then joins.
+        """
+        triangle, slopes = self.squares.triangle, slopes.copy()
+        signs = np.sign(slopes)
+        for _ in range(10 * len(slopes)):
+            pull = at.pull - (triangle @ (slopes - at.slopes)) @ triangle
+            active = np.flatnonzero(signs)
+            floor = np.diag(1e-12 * np.linalg.norm(triangle[:, active], axis=0))
+            root = whitening(np.vstack([triangle[:, active], floor]))
+            step = root @ ((pull[active] - alpha / 2 * signs[active]) @ root)
+            crosses = (slopes[active] + step) * signs[active] < 0
+            if crosses.any():
+                shares = -slopes[active][crosses] / step[crosses]
+                slopes[active] += shares.min() * step
+                zeroed = active[crosses][shares.argmin()]
+                slopes[zeroed] = signs[zeroed] = 0
+                continue
+            slopes[active] += step
+            pull -= (triangle[:, active] @ step) @ triangle
+            excess = np.where(signs, 0, np.abs(pull) - alpha / 2 * (1 + 1e-10))
+            if excess.max() <= 0:
+                break
+            signs[excess.argmax()] = np.sign(pull[excess.argmax()])
+        return slopes

@@ -1,0 +1,121 @@
+"""The solvers `least-squares` and `coordinate-descent`."""
+
+import math
+
+import numpy as np
+
+from kthfit.backend import Claim, Settings, Specialist, Stop
+from kthfit.model import Point, Problem
+from kthfit.prepare import FreeRegression
+from kthfit_convex.penalties import Lasso, Penalty, Ridge
+from kthfit_convex.recognition import Shrinkage, sum_of_squares
+from kthfit_convex.squares import Expansion, SumOfSquares
+
+_MOST_REFINEMENTS = 4
+#: The least alpha tried for a budget, as a share of one that is surely large enough.
+_LEAST_ALPHA = 1e-30
+
+
+class LeastSquares(Specialist):
+    """OLS and ridge, by Cholesky or QR factorisation."""
+
+    name = "least-squares"
+    priority = 110
+
+    def objection(self, problem: Problem) -> str | None:
+        model, shrinkage = sum_of_squares(problem), Shrinkage.of(problem)
+        if (model and model.is_free) or (shrinkage and shrinkage.power == 2):
+            return None
+        return "it takes only a sum of squares, with at most an l2 penalty or budget on the slopes"
+
+    def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
+        shrinkage, model = Shrinkage.of(problem), sum_of_squares(problem)
+        assert model is not None
+        if shrinkage:
+            return _shrunk(shrinkage, Ridge, settings.gap)
+        return _ordinary(FreeRegression(model), settings.gap)
+
+
+class CoordinateDescent(Specialist):
+    """The lasso, by scikit-learn's coordinate descent and exact steps on the non-zero slopes."""
+
+    name = "coordinate-descent"
+    requires = {"sklearn": "scikit-learn"}  # noqa: RUF012
+    priority = 110
+
+    def objection(self, problem: Problem) -> str | None:
+        shrinkage = Shrinkage.of(problem)
+        if shrinkage and shrinkage.power == 1:
+            return None
+        return "it takes only a sum of squares with an l1 penalty or budget on the slopes"
+
+    def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
+        shrinkage = Shrinkage.of(problem)
+        assert shrinkage is not None
+        return _shrunk(shrinkage, Lasso, settings.gap)
+
+
+def _ordinary(shape: FreeRegression, gap: float) -> Claim:
+    loss = shape.loss
+    if not loss.p:
+        point = shape.point_of(np.empty(0))
+        return Claim(Stop.OPTIMAL, point, shape.model.problem.value(point))
+    squares = SumOfSquares(loss.design, loss.response, loss.weights, loss.has_intercept)
+    at, bound = _minimum(
+        Ridge(squares), squares.expansion(np.zeros(loss.p - loss.has_intercept)), 0, gap
+    )
+    point = shape.point_of(at.coefficients)
+    # Where rounding the coefficients shows in the sum, the careful refit does better.
+    terms = np.abs(loss.design[:1000]).max(axis=0) @ np.abs(at.coefficients)
+    if at.rss > (1e-7 * terms) ** 2 * loss.total_weight and bound >= at.rss * (1 - gap):
+        return Claim(Stop.OPTIMAL, point, shape.model.factor * bound)
+    point = shape.polish(point)
+    return Claim(Stop.OPTIMAL, point, shape.model.factor * bound, exact=shape.is_exact(point))
+
+
+def _shrunk(shrinkage: Shrinkage, kind: type[Penalty], gap: float) -> Claim:
+    model, budget = shrinkage.model, shrinkage.budget
+    has_intercept = len(shrinkage.slopes) < model.design.shape[1]
+    penalty = kind(SumOfSquares(model.design, model.response, model.weights, has_intercept))
+    at_zero = penalty.squares.expansion(np.zeros(len(shrinkage.slopes)))
+    if not at_zero.pull.any():
+        return Claim(Stop.OPTIMAL, model.point(at_zero.coefficients), model.factor * at_zero.rss)
+    alpha = shrinkage.alpha if budget is None else _alpha_for(penalty, at_zero, budget)
+    assert alpha is not None
+    at, bound = _minimum(penalty, at_zero, alpha, gap)
+    if budget is not None:
+        bound -= alpha * budget
+        if (size := penalty.size(at.slopes)) > budget:
+            at = penalty.squares.expansion(at.slopes * (budget / size) ** (1 / penalty.power), at)
+    return Claim(Stop.OPTIMAL, model.point(at.coefficients), model.factor * bound)
+
+
+def _minimum(penalty: Penalty, at: Expansion, alpha: float, gap: float) -> tuple[Expansion, float]:
+    """The minimiser of RSS + alpha * size, and a lower bound on the minimum."""
+    if not len(at.slopes):
+        return at, at.rss
+    for _ in range(_MOST_REFINEMENTS):
+        at = penalty.squares.expansion(penalty.minimiser(at, alpha), at)
+        value, shortfall = at.rss + alpha * penalty.size(at.slopes), penalty.shortfall(at, alpha)
+        # The slopes are only as accurate as the square root of this.
+        if shortfall <= min(gap, 1e-14) * value:
+            break
+    return at, value * (1 - 1e-10) - shortfall
+
+
+def _alpha_for(penalty: Penalty, at_zero: Expansion, budget: float) -> float:
+    """The alpha whose minimiser spends the budget, or a negligible one if none does."""
+    from scipy.optimize import brentq
+
+    def overspend(log_alpha: float) -> float:
+        return penalty.size(penalty.minimiser(at_zero, math.exp(log_alpha))) / budget - 1
+
+    high = largest = math.log(penalty.alpha_within(at_zero, budget))
+    while high > largest + math.log(_LEAST_ALPHA):
+        low = high - math.log(100)
+        if overspend(low) > 0:
+            return math.exp(brentq(overspend, low, high, xtol=1e-13))
+        if math.exp(low) * budget < 1e-16 * at_zero.rss:
+            return math.exp(low)
+        high = low
+    return math.exp(high)
