@@ -1,5 +1,7 @@
 import pytest
 
+pytest.register_assert_rewrite("routes")
+
 
 @pytest.fixture(autouse=True)
 def _no_environment_defaults(monkeypatch):

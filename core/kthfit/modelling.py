@@ -134,6 +134,8 @@ def bounds_of(
     """A lower and an upper bound for each entry. None stands for no bound."""
     least = _numbers(owner, size, -np.inf if lower is None else lower)
     most = _numbers(owner, size, np.inf if upper is None else upper)
+    # Solvers' own interfaces write "no bound" as 1e20 or more.
+    least[least <= -1e20], most[most >= 1e20] = -np.inf, np.inf
     if np.any((least > most) | (least == np.inf) | (most == -np.inf)):
         raise InputError(
             f"The bounds of {owner} leave no value: a lower one is above its upper one."

@@ -1,7 +1,6 @@
 """Configure, run and read a loaded `gurobipy.Model`, whichever library loaded it."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,7 +8,7 @@ import gurobipy
 import numpy as np
 from gurobipy import GRB
 
-from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop
+from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, was_interrupted
 from kthfit.errors import InputError, UnavailableError
 
 #: Any other status is a failure, a local optimum included.
@@ -46,7 +45,8 @@ def run(model: Any, columns: Sequence[Any], program: Program, settings: Settings
     _configure(model, settings)
     if program.start is not None:
         model.setAttr("Start", columns, program.start.tolist())
-    interrupted = _run_in_new_thread(model)
+    # In the main thread, Gurobi would print a line at Ctrl-C.
+    interrupted = was_interrupted(lambda: _optimize(model), model.terminate)
     stop = Stop.INTERRUPTED if interrupted else STOPS.get(model.Status, Stop.FAILED)
     if stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED, Stop.FAILED):
         return Outcome(stop)
@@ -66,6 +66,7 @@ def _configure(model: Any, settings: Settings) -> None:
         "OptimalityTol": TOLERANCE,
         "BarQCPConvTol": TOLERANCE,
         "TimeLimit": settings.time_limit,
+        "NodeLimit": settings.node_limit,
         "Threads": None if settings.threads is None else min(settings.threads, 1024),
         "Seed": None if settings.seed is None else settings.seed % GRB.MAXINT,
     }
@@ -89,21 +90,6 @@ def _set(model: Any, name: str, value: bool | int | float | str) -> None:
         model.setParam(name, kind(value))
     except gurobipy.GurobiError as error:
         raise refusal from error
-
-
-def _run_in_new_thread(model: Any) -> bool:
-    """Run Gurobi, and tell whether Ctrl-C stopped it. In the main thread it would print a line."""
-    with ThreadPoolExecutor(max_workers=1) as thread:
-        solving = thread.submit(_optimize, model)
-        try:
-            # Short waits: the signal does not end a long one on Windows, or after some solvers ran.
-            while not wait([solving], timeout=0.05).done:
-                pass
-        except KeyboardInterrupt:
-            model.terminate()
-            return True
-    solving.result()
-    return False
 
 
 def _optimize(model: Any) -> None:

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import highspy
 import numpy as np
 
 from kthfit.arrays import Floats
-from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop
+from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, was_interrupted
 from kthfit.errors import InputError
 
 #: Any other model status is a failure.
@@ -71,6 +70,7 @@ def _configure(highs: Any, settings: Settings) -> None:
         "primal_feasibility_tolerance": TOLERANCE,
         "dual_feasibility_tolerance": TOLERANCE,
         "time_limit": settings.time_limit,
+        "mip_max_nodes": settings.node_limit,
         "threads": settings.threads,
         "random_seed": None if settings.seed is None else settings.seed % 2**31,
     }
@@ -90,8 +90,8 @@ def _holds_all_of(highs: Any, program: Program) -> bool:
 def _run_in_new_thread(highs: Any) -> bool:
     """Run HiGHS, and tell whether Ctrl-C stopped it.
 
-    The calling thread stays free to receive the signal. HiGHS also fixes its number of workers
-    for as long as the thread that runs it lives, and fails if it is later asked for another.
+    HiGHS fixes its number of workers for as long as the thread that runs it lives, and fails if
+    it is later asked for another.
     """
 
     def solve() -> None:
@@ -99,17 +99,7 @@ def _run_in_new_thread(highs: Any) -> bool:
         highs.resetGlobalScheduler(True)
 
     highs.HandleUserInterrupt = True
-    with ThreadPoolExecutor(max_workers=1) as thread:
-        solving = thread.submit(solve)
-        try:
-            # Short waits: the signal does not end a long one on Windows, or after some solvers ran.
-            while not wait([solving], timeout=0.05).done:
-                pass
-        except KeyboardInterrupt:
-            highs.cancelSolve()
-            return True
-    solving.result()
-    return False
+    return was_interrupted(solve, highs.cancelSolve)
 
 
 def _incumbent(highs: Any, columns: Sequence[int]) -> Floats | None:

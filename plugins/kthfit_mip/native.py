@@ -1,14 +1,13 @@
 """Configure, run and read a python-mip model that has CBC behind it."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 from typing import Any
 
 import cbcbox
 import numpy as np
 
-from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop
+from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, was_interrupted
 from kthfit.errors import InputError
 from kthfit_mip import options
 from kthfit_mip.library import Search
@@ -60,16 +59,7 @@ def _configure(model: Any, search: Search, settings: Settings) -> None:
 
 
 def _run_in_new_thread(model: Any, search: Search) -> bool:
-    """Run CBC, and tell whether Ctrl-C stopped it. The calling thread receives the signal."""
+    """Run CBC, and tell whether Ctrl-C stopped it."""
     cancelled = Event()
     search.stop_when(cancelled.is_set)
-    with ThreadPoolExecutor(max_workers=1) as thread:
-        solving = thread.submit(model.optimize)
-        try:
-            # Short waits: the signal does not end a long one on Windows, or after some solvers ran.
-            while not wait([solving], timeout=0.05).done:
-                pass
-        except KeyboardInterrupt:
-            cancelled.set()
-    solving.result()
-    return cancelled.is_set()
+    return was_interrupted(model.optimize, cancelled.set)

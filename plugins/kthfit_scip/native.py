@@ -75,6 +75,7 @@ def _configure(model: Any, settings: Settings) -> None:
         "limits/absgap": 0.0,
         "numerics/feastol": TOLERANCE,  # for integrality too
         "limits/time": None if settings.time_limit is None else min(settings.time_limit, INFINITY),
+        "limits/totalnodes": settings.node_limit,
         "randomization/randomseedshift": None if settings.seed is None else settings.seed % 2**31,
     }
     for name, value in [*ours.items(), *settings.options.items()]:

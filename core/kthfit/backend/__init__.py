@@ -10,6 +10,7 @@ from kthfit.backend.base import (
     Solver,
     Stop,
 )
+from kthfit.backend.interrupts import was_interrupted
 from kthfit.backend.program import Program, Rows
 from kthfit.backend.specialist import Claim, Specialist
 
@@ -26,4 +27,5 @@ __all__ = [
     "Solver",
     "Specialist",
     "Stop",
+    "was_interrupted",
 ]

@@ -18,6 +18,8 @@ COST_OF_UNIT = 1024.0
 _SMALLEST = 1e-8
 #: Below this, a coefficient is only what rounding left of a zero.
 _NOISE = 1e-13
+#: Solvers take a larger bound or limit for infinity.
+_LARGEST = 1e18
 
 
 class Assembly:
@@ -37,8 +39,8 @@ class Assembly:
         self._lower = np.concatenate([block.lower for block in self._blocks]) / self._scales
         self._upper = np.concatenate([block.upper for block in self._blocks]) / self._scales
         self._integer = np.repeat([block.integer for block in self._blocks], np.diff(edges))
-        #: Whether a coefficient was too small to pass on, with no bound to make up for it.
-        self.lossy = False
+        #: Whether some number is too small or too large for a solver to keep.
+        self.lossy = _has_huge(self._lower) or _has_huge(self._upper)
 
         cost = self.matrix_of(model.objective).toarray()[0]
         #: An ordinary change in the objective.
@@ -141,7 +143,7 @@ class Assembly:
         tiny = (sizes < _SMALLEST) & (sizes > _NOISE)
         data, columns = matrix.data[tiny], matrix.indices[tiny]
         least = data * np.where(data > 0, self._lower[columns], self._upper[columns])
-        self.lossy |= not np.isfinite(least).all()
+        self.lossy |= not np.isfinite(least).all() or _has_huge(limit)
         np.subtract.at(limit, row_of_entries(matrix)[tiny], np.nan_to_num(least, neginf=0.0))
         matrix.data[sizes < _SMALLEST] = 0
         matrix.eliminate_zeros()
@@ -151,6 +153,10 @@ class Assembly:
         if not self._scaled:
             return np.ones(len(sizes))
         return np.exp2(np.round(np.log2(np.where(sizes > 0, sizes, 1.0))))
+
+
+def _has_huge(numbers: Floats) -> bool:
+    return bool(np.any(np.isfinite(numbers) & (np.abs(numbers) > _LARGEST)))
 
 
 def _row_maxima(matrix: Sparse, entries: Floats) -> Floats:

@@ -50,7 +50,9 @@ class Standing:
     def offer(self, point: Point, *, preferred: bool = False) -> None:
         """Keep a feasible point if it is the best. A preferred one also wins a near tie."""
         value = self.witness(point)
-        margin = 1e-9 * abs(value) if preferred and math.isfinite(value) else 0.0
+        margin = (
+            min(self._gap, 1e-6) / 10 * abs(value) if preferred and math.isfinite(value) else 0.0
+        )
         if value < self.objective + margin:
             self.point, self.objective = point, value
 
