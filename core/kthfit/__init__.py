@@ -1,11 +1,16 @@
 """Optimise order statistics, and fit robust regressions with a proof of optimality."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from kthfit.comparison import compare
 from kthfit.errors import (
     InputError,
     KthfitError,
     NoAnswerError,
     UnavailableError,
     UnsupportedError,
+    VerificationError,
 )
 from kthfit.model.functions import absolute as abs
 from kthfit.model.functions import (
@@ -19,30 +24,75 @@ from kthfit.model.functions import (
 )
 from kthfit.model.logic import at_least, at_most_nonzero, indicator, sos1
 from kthfit.modelling import Model
+from kthfit.registry import register
 from kthfit.regression.fitting import fit
+from kthfit.regression.formulating import formulate
 from kthfit.regression.result import Fit
 from kthfit.solving import Result
+
+#: The names that need pandas, scikit-learn or matplotlib, with the module that each waits in.
+_LAZY = {
+    "LMSRegressor": "estimators",
+    "LTSRegressor": "estimators",
+    "Regressor": "estimators",
+    "trimmed_score": "estimators",
+    "cross_validate": "tuning",
+    "h_path": "tuning",
+    "penalty_path": "tuning",
+    "read": "files",
+    "plots": "plots",
+}
+
+if TYPE_CHECKING:
+    from kthfit import plots
+    from kthfit.estimators import LMSRegressor, LTSRegressor, Regressor, trimmed_score
+    from kthfit.files import read
+    from kthfit.tuning import cross_validate, h_path, penalty_path
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'kthfit' has no attribute {name!r}")
+        module = import_module(f"kthfit.{_LAZY[name]}")
+        return module if name == _LAZY[name] else getattr(module, name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY})
+
 
 __all__ = [
     "Fit",
     "InputError",
     "KthfitError",
+    "LMSRegressor",
+    "LTSRegressor",
     "Model",
     "NoAnswerError",
+    "Regressor",
     "Result",
     "UnavailableError",
     "UnsupportedError",
+    "VerificationError",
     "abs",
     "at_least",
     "at_most_nonzero",
+    "compare",
+    "cross_validate",
     "fit",
+    "formulate",
+    "h_path",
     "indicator",
     "kth_largest",
     "kth_smallest",
     "median",
+    "penalty_path",
+    "plots",
     "quantile",
+    "read",
+    "register",
     "sos1",
     "square",
     "sum_largest",
     "sum_smallest",
+    "trimmed_score",
 ]

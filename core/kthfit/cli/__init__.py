@@ -1,7 +1,12 @@
 """The command line. Each command has its own module, and imports heavy libraries when it runs."""
 
+import io
+import sys
+
 import typer
 
+from kthfit.cli.compare import compare
+from kthfit.cli.export import export
 from kthfit.cli.fit import fit
 from kthfit.cli.plugins import plugins
 from kthfit.cli.terminal import reporting_errors
@@ -12,11 +17,12 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fit, plugins):
+for command in (fit, compare, export, plugins):
     app.command()(reporting_errors(command))
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the locale lacks
     app(prog_name="kthfit")

@@ -1,30 +1,118 @@
 """`kthfit fit`."""
 
-import kthfit
-from kthfit.cli import flags
-from kthfit.cli.terminal import print_json
-from kthfit.regression import datasets
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from kthfit.cli import flags, inputs
+from kthfit.cli.outputs import check_output, replacing
+from kthfit.cli.pictures import SUFFIXES, PlotKind, check_picture, draw
+from kthfit.cli.progress import watching
+from kthfit.cli.terminal import Exit, exit_for, print_json, say
+from kthfit.cli.wording import with_flags
+from kthfit.errors import InputError
+from kthfit.regression import fitting
+from kthfit.regression.result import Fit
+from kthfit.regression.summary import summarise
+from kthfit.regression.summary.verdict import verdict
+from kthfit.solving.result import Status
+
+if TYPE_CHECKING:
+    from kthfit.tables.table import Table
 
 
 def fit(
+    context: typer.Context,
     source: flags.Source,
+    formula: flags.Formula = None,
     method: flags.Method = "lms",
+    h: flags.H = None,
+    no_intercept: flags.NoIntercept = False,
+    weights: flags.Weights = None,
+    penalty: flags.Penalty = None,
+    alpha: flags.Alpha = None,
+    budget: flags.Budget = None,
+    max_nonzero: flags.MaxNonzero = None,
+    cutoff: flags.Cutoff = fitting.CUTOFF,
+    as_json: flags.Json = False,
+    out: flags.Out = None,
+    plot: flags.Plot = None,
+    plot_kind: flags.Picture = None,
+    require_optimal: flags.RequireOptimal = False,
+    time_limit: flags.TimeLimit = None,
     solver: flags.Solver = None,
     formulation: flags.Formulation = None,
-    time_limit: flags.TimeLimit = None,
-    as_json: flags.Json = False,
+    gap: flags.Gap = None,
+    seed: flags.Seed = None,
+    threads: flags.Threads = None,
+    big_m: flags.BigM = None,
+    no_warm_start: flags.NoWarmStart = False,
+    no_scaling: flags.NoScaling = False,
+    no_proven_bounds: flags.NoProvenBounds = False,
+    no_rewrites: flags.NoRewrites = False,
+    solver_options: flags.SolverOptions = None,
+    verbose: flags.Verbose = False,
+    separator: flags.Separator = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    sheet: flags.Sheet = None,
+    header: flags.Header = None,
+    dates: flags.Dates = None,
+    missing: flags.Missing = None,
+    drop_rows: flags.DropRows = None,
 ) -> None:
     """Fit a regression, and prove it optimal."""
-    import pandas as pd
+    from kthfit.files import writing
 
-    path = datasets.path_of(source) if source in datasets.CREDITS else source
-    table = pd.read_csv(path, float_precision="round_trip")
-    X, y = table.iloc[:, :-1], table.iloc[:, -1]
-    found = kthfit.fit(X, y, method, solver=solver, formulation=formulation, time_limit=time_limit)
-    keys = ("method", "n", "p", "h", "status", "reason", "objective", "bound", "coefficients")
-    record = {key: getattr(found, key) for key in keys}
-    if as_json:
-        print_json(record)
-    else:
-        for key, value in record.items():
-            print(key, f"{value:.7g}" if isinstance(value, float) else value)
+    if out:
+        check_output(out, "--out", writing.WRITERS, [source])
+    if plot:
+        check_output(plot, "--plot", SUFFIXES, [source])
+    elif plot_kind:
+        raise InputError("--plot-kind needs a file to draw in. Add --plot FILE.")
+    table, data = inputs.load(source, context.params)
+    if out:
+        writing.check_fits(table, out)
+    keywords = inputs.model_keywords(context.params) | inputs.solve_keywords(context.params)
+    check_picture(plot_kind, data, keywords)
+
+    with watching(verbose) as callback:
+        found = fitting.fit(data, cutoff=cutoff, callback=callback, **keywords)
+    _report(found, as_json)
+    status = exit_for(found, require_optimal)
+    if status is Exit.ANSWER:
+        _save(found, table, out, plot, plot_kind, keywords)
+    elif out or plot:
+        say("No file was written, since the run did not succeed.")
+    raise typer.Exit(status)
+
+
+def _report(found: Fit, as_json: bool) -> None:
+    if not as_json:
+        print(summarise(found, with_flags), flush=True)
+        return
+    print_json(found.record())
+    if found.status is not Status.OPTIMAL:
+        say(verdict(found, with_flags))
+
+
+def _save(
+    found: Fit,
+    table: "Table",
+    out: Path | None,
+    plot: Path | None,
+    kind: PlotKind | None,
+    keywords: dict[str, Any],
+) -> None:
+    """Neither file is replaced until both are ready."""
+    from kthfit.files.writing import write_rows
+
+    with ExitStack() as drafts:
+        if out:
+            write_rows(table, found, drafts.enter_context(replacing(out)))
+        if plot:
+            with watching(keywords["verbose"]):
+                figure = draw(kind, found, keywords)
+            figure.savefig(drafts.enter_context(replacing(plot)), dpi=150)

@@ -9,7 +9,10 @@ from typing import ParamSpec
 
 import typer
 
+from kthfit.cli.wording import with_flags
 from kthfit.errors import KthfitError
+from kthfit.solving.result import Reason, Report, Status
+from kthfit.text import printable
 
 _Arguments = ParamSpec("_Arguments")
 
@@ -21,8 +24,15 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
+def exit_for(report: Report, require_optimal: bool = False) -> Exit:
+    if report.reason is Reason.INTERRUPTED:
+        return Exit.INTERRUPTED
+    is_enough = report.status is Status.OPTIMAL if require_optimal else report.has_answer
+    return Exit.ANSWER if is_enough else Exit.NO_ANSWER
+
+
 def say(message: str) -> None:
-    print(message, file=sys.stderr)
+    print(printable(message), file=sys.stderr)
 
 
 def print_json(record: object) -> None:
@@ -37,7 +47,13 @@ def reporting_errors(command: Callable[_Arguments, None]) -> Callable[_Arguments
         try:
             command(*arguments, **flags)
         except KthfitError as error:
-            say(f"Error: {error}")
+            say(f"Error: {with_flags(str(error))}")
             raise typer.Exit(Exit.BAD_INPUT) from None
+        except MemoryError:
+            say("Error: The memory ran out. Use fewer columns, or a sample of the rows.")
+            raise typer.Exit(Exit.NO_ANSWER) from None
+        except KeyboardInterrupt:
+            say("Interrupted.")
+            raise typer.Exit(Exit.INTERRUPTED) from None
 
     return guarded

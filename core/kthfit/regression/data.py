@@ -1,15 +1,37 @@
 """The numbers of a regression, checked."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kthfit.arrays import Floats
+from kthfit import limits
+from kthfit.arrays import Floats, Indices, Mask
 from kthfit.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from kthfit.tables.encoding import Encoding
 
 #: Squares of larger numbers, and their sums, would overflow.
 _LARGEST = 1e100
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where in a table the data came from."""
+
+    encoding: "Encoding"
+    #: Which of the table's rows are used.
+    used: Mask
+    #: A label for each of the table's rows.
+    labels: "pd.Index | None" = None
+    #: What was decided on the way, in sentences for the summary.
+    notes: tuple[str, ...] = ()
+    #: False where a formula has no intercept.
+    intercept: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,33 +42,131 @@ class Data:
     response: Floats
     names: tuple[str, ...]
     weights: Floats | None = None
+    response_name: str = "y"
+    origin: Origin | None = None
 
     @classmethod
     def of(cls, X: Any, y: Any, weights: Any = None) -> Self:
-        """From arrays or data frames. X may be None for an intercept alone."""
+        """From numbers. X may be None for an intercept alone."""
         response = _column(y, "y")
-        predictors = np.empty((len(response), 0)) if X is None else _numbers(X, "X")
-        if predictors.ndim == 1:
-            predictors = predictors[:, None]
-        if predictors.ndim != 2:
-            raise InputError(
-                f"X must be a table of rows and columns, not of shape {predictors.shape}."
-            )
+        predictors = np.empty((len(response), 0)) if X is None else as_matrix(X)
         if len(predictors) != len(response):
-            raise InputError(f"X has {len(predictors)} rows, but y has {len(response)}.")
-        default_names = (f"x{column + 1}" for column in range(predictors.shape[1]))
-        names = tuple(map(str, getattr(X, "columns", default_names)))
-        _check_finite(predictors, "X", names)
-        return cls(predictors, response, names, _weights(weights, len(response)))
+            raise InputError(
+                f"X has {len(predictors)} rows, but y has {len(response)}. Give one y for each row."
+            )
+        names = tuple(f"x{column + 1}" for column in range(predictors.shape[1]))
+        return cls(predictors, response, names, as_weights(weights, len(response))).checked()
+
+    def checked(self) -> Self:
+        limits.check_model(*self.predictors.shape)
+        self._check_finite(self.predictors, "X", self.names)
+        self._check_finite(self.response[:, None], "y", (self.response_name,))
+        if self.weights is not None:
+            self._check_finite(self.weights[:, None], "weights", ("weights",))
+            if self.weights.min(initial=0) < 0:
+                raise InputError(
+                    f"The weight at row index {self.rows[self.weights.argmin()]} is negative. "
+                    "Weights count rows: give 0 or more."
+                )
+            if not self.weights.any():
+                raise InputError("Every weight is zero. At least one must be positive.")
+        return self
+
+    @property
+    def allows_intercept(self) -> bool:
+        return self.origin is None or self.origin.intercept
+
+    @property
+    def rows(self) -> Indices:
+        """Each row's position in what the user gave."""
+        return np.flatnonzero(self.origin.used) if self.origin else np.arange(len(self.response))
+
+    @property
+    def left_out(self) -> Indices:
+        return np.flatnonzero(~self.origin.used if self.origin else [])
+
+    def spread(self, values: NDArray[Any], filler: object) -> NDArray[Any]:
+        """A value for each row that the user gave, with the filler at rows that were left out."""
+        if self.origin is None or self.origin.used.all():
+            return values
+        spread = np.full(len(self.origin.used), filler, dtype=values.dtype)
+        spread[self.origin.used] = values
+        return spread
+
+    def on_rows(self, rows: Mask) -> Self:
+        weights = None if self.weights is None else self.weights[rows]
+        part = replace(self, predictors=self.predictors[rows], response=self.response[rows])
+        return replace(part, weights=weights, origin=None)
+
+    def predictors_of(self, X: Any) -> Floats:
+        """New rows as predictors: by name from a table if this came from one, else by position."""
+        if self.origin and is_table(X):
+            return self.origin.encoding.predictors(X)
+        encoding = self.origin and self.origin.encoding
+        inputs, rows = encoding.inputs if encoding else self.names, np.asarray(X)
+        rows = rows[:, None] if rows.ndim == 1 and len(inputs) == 1 else rows
+        if rows.ndim != 2 or rows.shape[1] != len(inputs):
+            raise InputError(
+                f"X has the shape {rows.shape}, but the fit needs rows of {len(inputs)} columns. "
+                f"Give a table of {', '.join(inputs)}."
+            )
+        if encoding and encoding.expansion:
+            return encoding.predictors(dict(zip(inputs, rows.T, strict=True)))
+        return as_matrix(rows)
+
+    def _check_finite(self, table: Floats, part: str, columns: tuple[str, ...]) -> None:
+        if table.min(initial=0) >= -_LARGEST and table.max(initial=0) <= _LARGEST:
+            return
+        row, column = np.argwhere(~(np.abs(table) <= _LARGEST))[0]
+        value = table[row, column]
+        found = (
+            "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"the huge {value:g}"
+        )
+        place = "" if columns[column] == part else f", column {columns[column]!r}"
+        raise InputError(
+            f"{'The data' if self.origin else part} has {found} at row index {self.rows[row]}"
+            f"{place}. Remove or replace that row."
+        )
+
+
+def is_table(source: Any) -> bool:
+    """Whether its columns have names, as in a data frame, a named series or a dict."""
+    is_named = isinstance(getattr(source, "name", None), str) and hasattr(source, "to_frame")
+    return is_named or hasattr(source, "columns") or type(source) is dict
+
+
+def as_matrix(X: Any) -> Floats:
+    matrix = _numbers(X, "X")
+    if matrix.ndim not in (1, 2):
+        raise InputError(f"X must be a table of rows and columns, not of shape {matrix.shape}.")
+    return matrix[:, None] if matrix.ndim == 1 else matrix
+
+
+def as_weights(values: Any, rows: int) -> Floats | None:
+    weights = None if values is None else _column(values, "weights")
+    if weights is not None and len(weights) != rows:
+        raise InputError(f"There are {len(weights)} weights for {rows} rows. Give one for each.")
+    return weights
 
 
 def _numbers(values: Any, name: str) -> Floats:
+    """A copy, since diagnostics are computed later, when the caller's array may have changed."""
+    if hasattr(values, "toarray"):
+        raise InputError(f"{name} is sparse. Give {name}.toarray().")
     try:
-        if np.iscomplexobj(values):
-            raise TypeError("they are complex")
-        return np.asarray(values, dtype=np.float64)
+        array = np.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError("they are complex" if array.dtype.kind == "c" else "they are dates")
+        if array.ndim == 2:
+            limits.check_model(*array.shape)
+        numbers = array.astype(np.float64)
+    except InputError:
+        raise
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold real numbers: {error}.") from None
+        raise InputError(
+            f"{name} must hold real numbers: {error}. For text or dates, give a data frame."
+        ) from None
+    return np.where(values.mask, np.nan, numbers) if np.ma.isMaskedArray(values) else numbers
 
 
 def _column(values: Any, name: str) -> Floats:
@@ -55,28 +175,4 @@ def _column(values: Any, name: str) -> Floats:
         column = column[:, 0]
     if column.ndim != 1:
         raise InputError(f"{name} must be one column of numbers, not of shape {column.shape}.")
-    _check_finite(column[:, None], name)
     return column
-
-
-def _weights(values: Any, rows: int) -> Floats | None:
-    if values is None:
-        return None
-    weights = _column(values, "weights")
-    if len(weights) != rows:
-        raise InputError(f"There are {len(weights)} weights for {rows} rows.")
-    if rows and weights.min() < 0:
-        raise InputError(f"The weight at row index {weights.argmin()} is negative.")
-    if not weights.any():
-        raise InputError("Every weight is zero. At least one must be positive.")
-    return weights
-
-
-def _check_finite(table: Floats, name: str, columns: tuple[str, ...] = ()) -> None:
-    if table.min(initial=0) >= -_LARGEST and table.max(initial=0) <= _LARGEST:
-        return
-    row, column = np.argwhere(~(np.abs(table) <= _LARGEST))[0]
-    value = table[row, column]
-    found = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"the huge {value:g}"
-    place = f", column {columns[column]!r}" if columns else ""
-    raise InputError(f"{name} has {found} at row index {row}{place}. Remove or replace that row.")

@@ -1,26 +1,34 @@
 """The function `fit`."""
 
+import math
 from dataclasses import fields
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kthfit import limits
+from kthfit.backend import Backend
 from kthfit.deadline import Deadline
+from kthfit.errors import InputError
 from kthfit.registry import registry
-from kthfit.regression.data import Data
+from kthfit.regression.data import Data, is_table
 from kthfit.regression.restrictions import Constraints, Restrictions
 from kthfit.regression.result import Fit
 from kthfit.regression.statement import state
 from kthfit.solving import Options, solve
 from kthfit.solving.result import Report
 
+CUTOFF = 2.5
+
 
 def fit(
-    X: Any,
-    y: Any,
+    X: Any = None,
+    y: Any = None,
     method: str = "lms",
     *,
+    data: Any = None,
     h: float | str | None = None,
     intercept: bool = True,
     weights: ArrayLike | None = None,
@@ -32,23 +40,31 @@ def fit(
     constraints: "Constraints | None" = None,
     max_nonzero: int | None = None,
     start: ArrayLike | None = None,
+    cutoff: float = CUTOFF,
     **options: Any,
 ) -> Fit:
-    """Fit y on the columns of X, and prove the fit optimal.
+    """Fit a regression, and prove the fit optimal. The data come in one of three ways:
 
+        fit(X, y)                       arrays, or a data frame that may hold text and dates
+        fit("y ~ x + g", data=table)    a formula; rows with missing values are left out
+        fit(data=table)                 the last column on all the others, likewise
+
+    With `data`, `weights` may name a column. A row is an outlier beyond `cutoff` scales.
     `options` are those of every solve: `solver`, `formulation`, `time_limit`, `gap` and so on.
     """
     chosen = Options.of(options)
     deadline = Deadline(chosen.time_limit)
-    data, kind = Data.of(X, y, weights), registry().methods[method]
+    kind = registry().methods[method]
+    if isinstance(cutoff, bool) or not isinstance(cutoff, Real) or not 0 < cutoff < math.inf:
+        raise InputError(f"cutoff must be a positive, finite number, not {cutoff!r}.")
+    data = gather(X, y, data, weights, intercept)
+    intercept = bool(intercept) and data.allows_intercept
+    _check_size(data, chosen)
     restrictions = Restrictions(penalty, alpha, budget, lower, upper, constraints, max_nonzero)
     statement = state(data, kind, h, intercept, restrictions)
     point = None if start is None else statement.point(start)
     result = solve(statement.problem, chosen, point, deadline)
-    solution = None
-    if result.has_answer:
-        solution = np.append([] if intercept else [0.0], result.point[statement.variable])
-    redundant = np.flatnonzero(statement.redundant) - intercept
+    restrictions = restrictions.for_method(kind)
     return Fit(
         **{each.name: getattr(result, each.name) for each in fields(Report)},
         method=kind.name,
@@ -56,8 +72,41 @@ def fit(
         p=statement.p,
         h=statement.kept_weight if kind.takes_h else None,
         has_intercept=intercept,
-        redundant=tuple(data.names[column] for column in redundant),
+        redundant=tuple(data.names[at - intercept] for at in np.flatnonzero(statement.redundant)),
+        penalty=restrictions.penalty,
+        alpha=restrictions.alpha,
+        budget=restrictions.budget,
+        is_restricted=not restrictions.leave_slopes_free,
+        cutoff=float(cutoff),
         data=data,
         kept_weight=statement.kept_weight,
-        solution=solution,
+        solution=result.point[statement.variable] if result.has_answer else None,
     )
+
+
+def gather(X: Any, y: Any, table: Any = None, weights: Any = None, intercept: bool = True) -> Data:
+    """The data, from any of the ways in which `fit` takes them, or already gathered as X."""
+    if isinstance(X, Data):
+        return X
+    if isinstance(X, str) and table is None:
+        y, table = None, y
+    if table is None and (y is None or isinstance(y, str)):
+        raise InputError("Give fit(X, y), fit('y ~ x', data=table) or fit(data=table).")
+    if table is not None and (y is not None or not isinstance(X, str | None)):
+        raise InputError("With data, give a formula such as 'y ~ x' in place of X and y.")
+    if table is None and not is_table(X):
+        return Data.of(X, y, weights)
+
+    from kthfit.regression.from_tables import from_predictors, from_table
+
+    if table is None:
+        return from_predictors(X, y, weights, intercept)
+    return from_table(table, X, weights, intercept)
+
+
+def _check_size(data: Data, options: Options) -> None:
+    """A general solver needs far more memory for each cell than the search or the heuristic."""
+    solver = registry().solvers.parts.get(str(options.solver))
+    if isinstance(solver, Backend) or options.for_a_mip_solver:
+        cells = len(data.response) * (len(data.names) + 1)
+        limits.FORMULATED_CELLS.check(cells, "The model for a general solver")

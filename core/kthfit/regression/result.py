@@ -2,18 +2,30 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kthfit import accurate, order
-from kthfit.arrays import Floats, Mask
+from kthfit.arrays import Floats, Indices, Mask
+from kthfit.diagnostics.outliers import Diagnosis
+from kthfit.diagnostics.refit import LeastSquares
 from kthfit.regression.data import Data
 from kthfit.solving.result import Report
+from kthfit.text import distinct
+
+if TYPE_CHECKING:
+    from kthfit.regression.summary import Summary
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Fit(Report):
-    """A regression's coefficients, with what was proven about them."""
+    """A regression's coefficients, with what was proven about them.
+
+    Positions and arrays of rows follow the table that was given, so a row that was left out for
+    a missing value has a residual of NaN. Diagnostics are computed when they are first read.
+    """
 
     method: str
     n: int
@@ -23,40 +35,168 @@ class Fit(Report):
     has_intercept: bool
     #: Columns that earlier ones determine. Their coefficients are 0.
     redundant: tuple[str, ...]
+    penalty: str | None
+    alpha: float | None
+    budget: float | None
+    #: Whether a penalty, a bound or a constraint acts on the slopes.
+    is_restricted: bool = field(repr=False)
+    cutoff: float = field(repr=False)
     data: Data = field(repr=False)
     #: The weight of the rows that the loss looks at.
     kept_weight: float = field(repr=False)
-    #: The intercept, 0 if there is none, and then the slopes.
+    #: Any intercept, and then the slopes.
     solution: Floats | None = field(repr=False)
 
     @property
+    def names(self) -> tuple[str, ...]:
+        """The coefficients' names, the intercept first."""
+        return distinct(["Intercept"] * self.has_intercept + list(self.data.names))
+
+    @property
     def intercept(self) -> float:
-        return float(self._answer[0])
+        estimates = self._estimates
+        return float(estimates[0]) if self.has_intercept else 0.0
 
     @property
     def coef(self) -> Floats:
         """The slopes, in column order."""
-        return self._answer[1:]
+        return self._estimates[int(self.has_intercept) :]
 
     @property
     def coefficients(self) -> dict[str, float]:
         """Every coefficient by name, the intercept first."""
-        first = {"Intercept": self.intercept} if self.has_intercept else {}
-        return {**first, **dict(zip(self.data.names, self.coef.tolist(), strict=True))}
-
-    @cached_property
-    def residuals(self) -> Floats:
-        ones = np.ones(self.n)
-        design = np.column_stack([ones, self.data.predictors])
-        return accurate.affine(design, -self._answer, self.data.response)
-
-    @cached_property
-    def subset(self) -> Mask:
-        """The rows that the loss looks at."""
-        return order.shares(np.abs(self.residuals), self.kept_weight, self.data.weights) > 0
+        return dict(zip(self.names, self._estimates.tolist(), strict=True))
 
     @property
-    def _answer(self) -> Floats:
+    def residuals(self) -> Floats:
+        return self.data.spread(self.diagnosis.residuals, np.nan)
+
+    @property
+    def fitted(self) -> Floats:
+        return self.data.spread(accurate.affine(self.diagnosis.design, self._estimates), np.nan)
+
+    @property
+    def subset(self) -> Mask:
+        """The rows that the loss looks at."""
+        sizes = np.abs(self.diagnosis.residuals)
+        return self.data.spread(order.shares(sizes, self.kept_weight, self.data.weights) > 0, False)
+
+    @property
+    def scale(self) -> float:
+        """An estimate of the errors' standard deviation that is as robust as the method."""
+        return self.diagnosis.scale
+
+    @property
+    def outliers(self) -> Indices:
+        """The positions of the rows whose residual is beyond `cutoff` scales."""
+        return self.data.rows[self.diagnosis.flagged]
+
+    @property
+    def left_out(self) -> Indices:
+        """The positions of the rows that were not fitted, as for a missing value."""
+        return self.data.left_out
+
+    @property
+    def distances(self) -> Floats:
+        """How far each row's continuous predictors lie from the bulk, by the reweighted MCD."""
+        return self.data.spread(self.diagnosis.leverage.distances, np.nan)
+
+    @property
+    def kinds(self) -> NDArray[np.object_]:
+        """For each row: regular, vertical outlier, good leverage, bad leverage or left out."""
+        return self.data.spread(self.diagnosis.kinds, "left out")
+
+    @property
+    def total_weight(self) -> float:
+        return self.n if self.data.weights is None else float(self.data.weights.sum())
+
+    @property
+    def trims(self) -> bool:
+        return self.kept_weight < self.total_weight * (1 - 1e-9)
+
+    @property
+    def breakdown(self) -> float:
+        """The least share of bad rows that can ruin the fit, if the rest are in general position."""
+        n, h = self.total_weight, self.kept_weight
+        return min(max(min(n - h, h - self._free_coefficients), 0) + 1, n) / n
+
+    @cached_property
+    def refit(self) -> LeastSquares:
+        """Least squares on the unflagged rows. A slope that was restricted to 0 stays there."""
+        return self._least_squares(~self.diagnosis.flagged, self._active)
+
+    @cached_property
+    def ols(self) -> LeastSquares:
+        """Least squares on all the rows, for comparison."""
+        return self._least_squares(
+            np.ones(self.n, dtype=bool), np.ones(len(self.names), dtype=bool)
+        )
+
+    def predict(self, X: Any, *, refit: bool = False) -> Floats:
+        """The response for new rows, given as the fit's own were. A row with a gap gets NaN."""
+        source = self.refit if refit else self
+        return accurate.affine(self.data.predictors_of(X), source.coef, source.intercept)
+
+    def summary(self) -> "Summary":
+        """The report for people: text when printed, and HTML in a notebook."""
+        from kthfit.regression.summary import summarise
+
+        return summarise(self)
+
+    def record(self) -> dict[str, Any]:
+        """Plain data that strict JSON can hold. Rows count from 1, as in a file."""
+        from kthfit.regression.record import record_of
+
+        return record_of(self)
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        """The diagnostics for just the rows that were fitted."""
+        data, design = self.data, self.data.predictors
+        quantities = data.origin.encoding.quantities if data.origin else (True,) * len(data.names)
+        return Diagnosis(
+            design=np.column_stack([np.ones(self.n), design]) if self.has_intercept else design,
+            response=data.response,
+            weights=data.weights,
+            estimates=self._estimates,
+            quantities=np.array((False,) * self.has_intercept + quantities, dtype=bool),
+            method=self.method,
+            p=self._free_coefficients,
+            h=self.kept_weight,
+            cutoff=self.cutoff,
+        )
+
+    @property
+    def _estimates(self) -> Floats:
         self.require_answer()
         assert self.solution is not None
         return self.solution
+
+    @property
+    def _active(self) -> Mask:
+        """The coefficients that no restriction holds at 0."""
+        active = (self._estimates != 0) | (not self.is_restricted)
+        active[: int(self.has_intercept)] = True
+        return active
+
+    @property
+    def _free_coefficients(self) -> int:
+        """A penalty lets coefficients outnumber the rows, but not follow every one of them."""
+        if not self.is_restricted:
+            return self.p
+        return int(min(self._active.sum(), self.kept_weight // 2))
+
+    def _least_squares(self, rows: Mask, columns: Mask) -> LeastSquares:
+        known = self.diagnosis
+        rows = rows & (known.counts > 0)
+        return LeastSquares.of(
+            known.design[rows],
+            known.response[rows],
+            known.counts[rows],
+            names=self.names,
+            has_intercept=self.has_intercept,
+            columns=columns,
+        )

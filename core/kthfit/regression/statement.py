@@ -1,17 +1,17 @@
 """State a regression as a problem."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
+from kthfit.methods import Method
 from kthfit.model import Expression, Point, Problem, Variable, as_expression
 from kthfit.model.residuals import Residuals
 from kthfit.regression.coverage import resolve_h
 from kthfit.regression.data import Data
-from kthfit.regression.methods import Method
 from kthfit.regression.restrictions import Restrictions
 from kthfit.trimmed.rank import independent_columns
 from kthfit.trimmed.whitening import spreads
@@ -61,7 +61,8 @@ def state(
         redundant = ~independent_columns(rows)
     h = _checked_h(method, h, rows, weights, int((~redundant).sum()), is_free)
 
-    variable = _coefficients(rows, response, intercept, restrictions)
+    labels = (*["Intercept"] * intercept, *data.names)
+    variable = replace(_coefficients(rows, response, intercept, restrictions), labels=labels)
     coefficients = Expression.of(variable)
     slopes = coefficients[int(intercept) :]
     loss = method.loss(Residuals(rows, response, variable), h, weights)
@@ -87,7 +88,8 @@ def _checked_h(
             f"h does not apply to {method.name!r}. Leave it out, or use 'lms' or 'lts'."
         )
     trims = method.takes_h or method.rows_kept(n) < n
-    has_too_few = p == len(rows) and (trims or width > p) if free else False
+    # Weights count as repeated rows, here too.
+    has_too_few = free and p == len(rows) and n < p + 1 and (trims or width > p)
     if not len(rows) or has_too_few:
         least = width + trims if free else 1
         raise InputError(

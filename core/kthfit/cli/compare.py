@@ -1,0 +1,106 @@
+"""`kthfit compare`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from kthfit import comparison
+from kthfit.cli import flags, groups, inputs
+from kthfit.cli.outputs import check_output, replacing
+from kthfit.cli.pictures import SUFFIXES
+from kthfit.cli.terminal import Exit, say
+from kthfit.comparison import Comparison
+from kthfit.comparison.cell import Record
+from kthfit.comparison.results import label
+from kthfit.errors import InputError
+
+_WRITERS = {".json": Comparison.to_json, ".csv": Comparison.to_csv, ".txt": Comparison.__str__}
+
+Sources = Annotated[
+    list[str], typer.Argument(metavar="DATA...", help="Files, or bundled data sets such as stars.")
+]
+Formula = Annotated[str | None, flags.option("--formula", "FORMULA", "For every data set.")]
+Formulations = Annotated[
+    str | None, flags.option("--formulation", "F,F..", "By default, each solver's own choice.")
+]
+Solvers = Annotated[str | None, flags.option("--solver", "S,S..", "By default, highs,scip.")]
+Seeds = Annotated[str, flags.option("--seed", "N,N..", "By default, 0.")]
+Jobs = Annotated[int | None, flags.option("--jobs", "N", "Cells to run at once (default 1).")]
+Patience = Annotated[
+    float | None,
+    flags.option(
+        "--patience", "SECONDS", "Kill a cell after this long. Its time limit is 60 s by default."
+    ),
+]
+Out = Annotated[
+    Path | None,
+    flags.option(
+        "--out", "FILE", "A .json, .csv or .txt file. FILE.cells keeps the finished cells."
+    ),
+]
+Plot = Annotated[Path | None, flags.option("--plot", "FILE", "Draw the performance profile.")]
+
+
+@groups.taking(groups.MODEL, groups.SOLVING, groups.TUNING, groups.FILE)
+def compare(
+    context: typer.Context,
+    sources: Sources,
+    formula: Formula = None,
+    formulations: Formulations = None,
+    solvers: Solvers = None,
+    seeds: Seeds = "0",
+    jobs: Jobs = None,
+    patience: Patience = None,
+    as_json: flags.Json = False,
+    out: Out = None,
+    plot: Plot = None,
+) -> None:
+    """Run a grid of data sets, formulations and solvers. Run it again to resume it."""
+    if out:
+        check_output(out, "--out", _WRITERS, sources)
+    if plot:
+        check_output(plot, "--plot", SUFFIXES, sources)
+    found = comparison.compare(
+        {source: inputs.load(source, context.params)[1] for source in dict.fromkeys(sources)},
+        _split(formulations),
+        _split(solvers),
+        _seeds(seeds),
+        patience=patience,
+        jobs=jobs,
+        journal=out.with_name(f"{out.name}.cells") if out else None,
+        on_cell=_announce,
+        **inputs.model_keywords(context.params) | inputs.solve_keywords(context.params),
+    )
+    print(found.to_json() if as_json else found)
+    if not found.is_complete:
+        say("Interrupted. The finished cells are kept: run the same command to resume.")
+        raise typer.Exit(Exit.INTERRUPTED)
+    if not any(cell["objective"] is not None for cell in found.cells):
+        say("No cell has an answer" + (", so no file was written." if out or plot else "."))
+        raise typer.Exit(Exit.NO_ANSWER)
+    _save(found, out, plot)
+
+
+def _split(names: str | None) -> list[Any] | None:
+    return None if names is None else [name.strip() for name in names.split(",") if name.strip()]
+
+
+def _seeds(text: str) -> list[int]:
+    try:
+        return [int(seed) for seed in text.split(",")]
+    except ValueError:
+        raise InputError(f"--seed takes whole numbers with commas between, not {text!r}.") from None
+
+
+def _announce(cell: Record, done: int, total: int) -> None:
+    say(f"[{done}/{total}] {label(cell)}: {cell['status']}")
+
+
+def _save(found: Comparison, out: Path | None, plot: Path | None) -> None:
+    if out:
+        with replacing(out) as draft:
+            draft.write_text(_WRITERS[out.suffix.lower()](found).rstrip("\n") + "\n", "utf-8")
+    if plot:
+        with replacing(plot) as draft:
+            found.plot_profile().savefig(draft, dpi=150)

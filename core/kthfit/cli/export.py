@@ -1,0 +1,45 @@
+"""`kthfit export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kthfit.cli import flags, groups, inputs
+from kthfit.cli.outputs import check_output, replacing
+from kthfit.cli.terminal import say
+from kthfit.regression.formulating import formulate
+
+Out = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="FILE", help="An .lp or .mps file. With none, print the model."),
+]
+Solver = Annotated[
+    str | None,
+    typer.Option("--solver", metavar="S", help="Rewrite whatever this solver lacks."),
+]
+
+
+@groups.taking(groups.MODEL, groups.TUNING, groups.FILE)
+def export(
+    context: typer.Context,
+    source: flags.Source,
+    formula: flags.Formula = None,
+    formulation: flags.Formulation = None,
+    out: Out = None,
+    solver: Solver = None,
+    seed: flags.Seed = None,
+) -> None:
+    """Write a regression's model as an LP or MPS file."""
+    if out:
+        check_output(out, "--out", (".lp", ".mps"), [source])
+    _, data = inputs.load(source, context.params)
+    keywords = inputs.model_keywords(context.params) | inputs.solve_keywords(context.params)
+    lowered = formulate(data, **keywords)
+    if not out:
+        print(lowered)
+        return
+    with replacing(out) as draft:
+        lowered.write(draft)
+    for step in lowered.steps:
+        say(step)

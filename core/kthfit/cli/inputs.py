@@ -1,0 +1,64 @@
+"""From flags to what the library takes."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from kthfit.errors import InputError
+from kthfit.regression.data import Data
+from kthfit.regression.fitting import gather
+
+if TYPE_CHECKING:
+    from kthfit.tables.table import Table
+
+#: A command's parameters by name, as in `typer.Context.params`. Absent ones take their defaults.
+Flags = Mapping[str, Any]
+
+_FILE = ("separator", "decimal", "encoding", "sheet", "header", "dates", "missing")
+_MODEL = ("method", "penalty", "alpha", "budget", "max_nonzero")
+_SOLVE = ("solver", "formulation", "time_limit", "gap", "seed", "threads", "big_m", "verbose")
+_NEGATED = ("warm_start", "scaling", "proven_bounds", "rewrites")
+
+
+def load(source: str, flags: Flags) -> tuple["Table", Data]:
+    """DATA as it was read, and as FORMULA, --weights and --no-intercept make it into numbers."""
+    from kthfit.files import read_table
+
+    drop_rows = [row - 1 for row in flags.get("drop_rows") or ()]
+    table = read_table(source, **_given(flags, _FILE), drop_rows=drop_rows)
+    intercept = not flags.get("no_intercept")
+    return table, gather(flags.get("formula"), None, table, flags.get("weights"), intercept)
+
+
+def model_keywords(flags: Flags) -> dict[str, Any]:
+    """The keywords of `kthfit.fit` that say what to minimise."""
+    return {**_given(flags, _MODEL), "h": _h(flags.get("h"))}
+
+
+def solve_keywords(flags: Flags) -> dict[str, Any]:
+    """The keywords of `kthfit.fit` that say how to minimise it."""
+    switches = {name: not flags.get(f"no_{name}") for name in _NEGATED}
+    options = dict(map(_solver_option, flags.get("solver_options") or ()))
+    return {**_given(flags, _SOLVE), **switches, "solver_options": options}
+
+
+def _given(flags: Flags, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: flags[name] for name in names if flags.get(name) is not None}
+
+
+def _h(text: str | None) -> float | str | None:
+    return None if text is None else _number_or_text(text)
+
+
+def _solver_option(text: str) -> tuple[str, bool | float | str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise InputError(f"Write --solver-option NAME=VALUE, not {text!r}.")
+    return name, {"true": True, "false": False}.get(value.lower(), _number_or_text(value))
+
+
+def _number_or_text(text: str) -> float | str:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text

@@ -1,0 +1,55 @@
+"""Output files, which appear whole or not at all, and never in place of the input."""
+
+import os
+import shutil
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from kthfit.errors import InputError
+
+
+def check_output(path: Path, flag: str, suffixes: Collection[str], sources: Iterable[str]) -> None:
+    """Refuse, before any work is done, a path that could not or must not be written."""
+    name = f"{flag} {str(path)!r}"
+    if any(_is_source(path, source) for source in sources):
+        raise InputError(f"{name} is the input, which is never overwritten. Give another name.")
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"{name} has no known format. End the name in {', '.join(suffixes)}.")
+    target = path.resolve()
+    if not target.parent.is_dir():
+        raise InputError(f"{name} is in a folder that does not exist. Create it first.")
+    is_locked = target.exists() and not (target.is_file() and os.access(target, os.W_OK))
+    if is_locked or not os.access(target.parent, os.W_OK):
+        raise InputError(f"{name} is not a file that can be written. Give another name.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that takes the path's place only if the block ends well."""
+    target = path.resolve()
+    try:
+        with TemporaryDirectory(dir=target.parent, prefix=".kthfit-") as folder:
+            draft = Path(folder, path.name)
+            yield draft
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(
+            f"{str(path)!r} cannot be written: {error.strerror or error}. Close any program that "
+            "has it open, or give another name."
+        ) from None
+
+
+def _is_source(path: Path, source: str) -> bool:
+    from kthfit.files.reading import locate
+
+    with suppress(OSError):  # one of them does not exist
+        found = locate(source)
+        return os.path.samestat(
+            path.stat(), found.stat() if found else os.fstat(sys.stdin.fileno())
+        )
+    return False

@@ -1,0 +1,56 @@
+"""The pictures that --plot can draw."""
+
+from enum import StrEnum, auto
+from typing import TYPE_CHECKING, Any
+
+from kthfit.errors import InputError
+from kthfit.registry import registry
+from kthfit.regression.data import Data
+from kthfit.regression.result import Fit
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SUFFIXES = (".png", ".svg", ".pdf")
+
+
+class PlotKind(StrEnum):
+    OVERVIEW = auto()
+    LINE = auto()
+    RESIDUALS = auto()
+    MAP = auto()
+    QQ = auto()
+    PATH = auto()
+    H = auto()
+
+
+def check_picture(kind: PlotKind | None, data: Data, keywords: dict[str, Any]) -> None:
+    """Refuse, before the fit, a picture that this regression does not have."""
+    method = registry().methods[keywords["method"]]
+    if kind is PlotKind.LINE and len(data.names) != 1:
+        raise InputError("--plot-kind line needs exactly one predictor. Try --plot-kind map.")
+    if kind is PlotKind.PATH and not (keywords.get("penalty") or method.penalty):
+        raise InputError("--plot-kind path needs a penalty. Add --penalty l1 or --penalty l2.")
+    if kind is PlotKind.H and not method.takes_h:
+        raise InputError("--plot-kind h needs a method that takes h. Use --method lms or lts.")
+
+
+def draw(kind: PlotKind | None, fit: Fit, keywords: dict[str, Any]) -> "Figure":
+    from kthfit import plots, tuning
+
+    def without(*names: str) -> dict[str, Any]:
+        return {name: value for name, value in keywords.items() if name not in names}
+
+    if kind is PlotKind.PATH:
+        return plots.path(tuning.penalty_path(fit.data, **without("alpha", "budget")))
+    if kind is PlotKind.H:
+        return plots.objective_by_h(tuning.h_path(fit.data, **without("h")))
+    if kind is None or kind is PlotKind.OVERVIEW:
+        return plots.overview(fit)
+    panels = {
+        PlotKind.LINE: plots.line,
+        PlotKind.RESIDUALS: plots.ordered_residuals,
+        PlotKind.MAP: plots.outlier_map,
+        PlotKind.QQ: plots.qq,
+    }
+    return panels[kind](fit)

@@ -1,0 +1,131 @@
+"""scikit-learn estimators. Their parameters are the keywords of `kthfit.fit`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from kthfit import accurate
+from kthfit.arrays import Floats
+from kthfit.backend import Progress
+from kthfit.errors import InputError
+from kthfit.regression.data import is_table
+from kthfit.regression.fitting import CUTOFF, fit
+from kthfit.regression.restrictions import Constraints
+from kthfit.tuning.validation import cross_validate, trimmed_error
+
+
+# A dataclass writes the constructor that scikit-learn asks for: one that only stores its arguments.
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    h: float | str | None = None
+    intercept: bool = True
+    refit: bool = False
+    cutoff: float = CUTOFF
+    penalty: str | None = None
+    alpha: float | None = None
+    alphas: ArrayLike | None = None
+    budget: float | None = None
+    lower: ArrayLike | None = None
+    upper: ArrayLike | None = None
+    constraints: "Constraints | None" = None
+    max_nonzero: int | None = None
+    start: ArrayLike | None = None
+    solver: str | None = None
+    formulation: str | None = None
+    time_limit: float | None = None
+    gap: float = 1e-6
+    threads: int | None = None
+    seed: int = 0
+    big_m: float | None = None
+    warm_start: bool = True
+    scaling: bool = True
+    proven_bounds: bool = True
+    rewrites: bool = True
+    verbose: bool = False
+    solver_options: Mapping[str, bool | int | float | str] | None = None
+    callback: Callable[[Progress], bool | None] | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """X is an array, or a data frame that may hold text and dates. Weights are frequencies."""
+        if is_table(X):
+            validate_data(self, X, y, skip_check_array=True)
+            y = y if np.ndim(y) == 1 else column_or_1d(y, warn=True)
+        else:
+            X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
+        keywords = {**self.get_params(deep=False), "method": self.method}
+        del keywords["refit"], keywords["alphas"]
+        if self.alphas is None:
+            result = fit(X, y, weights=sample_weight, **keywords)
+        else:
+            grid = None if isinstance(self.alphas, str) and self.alphas == "auto" else self.alphas
+            result = cross_validate(X, y, weights=sample_weight, alphas=grid, **keywords).fit
+        chosen = result.refit if self.refit else result
+        self.coef_, self.intercept_ = chosen.coef.copy(), chosen.intercept
+        self.inlier_mask_ = ~result.diagnosis.flagged
+        self.alpha_, self.result_ = result.alpha, result
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        is_encoded = self.result_.data.origin is not None and is_table(X)
+        checked = validate_data(self, X, reset=False, skip_check_array=is_encoded)
+        predictors = self.result_.data.predictors_of(checked)
+        for row in np.flatnonzero(~np.isfinite(predictors).all(axis=1))[:1]:
+            raise InputError(f"X has NaN or infinity at row index {row}. Remove or replace it.")
+        return accurate.affine(predictors, self.coef_, self.intercept_)
+
+
+class LMSRegressor(_Estimator):
+    """Least median of squares, with a proof of optimality where one is in reach.
+
+    Parameters
+    ----------
+    h : int, float or str, default="max-breakdown"
+        The rows to keep: a count, a fraction or a rule.
+    refit : bool, default=False
+        Whether `coef_`, `intercept_` and `predict` use least squares on the unflagged rows, in
+        place of the optimum itself.
+    alphas : array-like or "auto", default=None
+        With a penalty, the values among which `kthfit.cross_validate` chooses alpha.
+
+    The others are the keywords of `kthfit.fit`.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        The slopes, one for each column once factors are expanded, and the intercept.
+    inlier_mask_ : ndarray of bool
+        The rows that were not flagged.
+    alpha_ : float or None
+        The penalty's weight, as given or as chosen.
+    result_ : kthfit.Fit
+        The fit, with its status, bound and summary.
+    """
+
+    method = "lms"
+
+
+class LTSRegressor(_Estimator):
+    """Least trimmed squares. Its parameters and attributes are those of `LMSRegressor`."""
+
+    method = "lts"
+
+
+@dataclass(eq=False, repr=False)
+class Regressor(_Estimator):
+    """Any `method`, such as "lad" or "lasso", with the other parameters of `LMSRegressor`."""
+
+    method: str = "lms"
+
+
+def trimmed_score(estimator: Any, X: Any, y: Any, share: float = 0.5) -> float:
+    """Minus the root mean square of the smaller half of the residuals, for `scoring=`.
+
+    R-squared, scikit-learn's default, would reward a fit for following the outliers.
+    """
+    return -trimmed_error(column_or_1d(y) - np.ravel(estimator.predict(X)), share)

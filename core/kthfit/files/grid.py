@@ -1,0 +1,95 @@
+"""From rows of text to a table."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+
+import pandas as pd
+import pyarrow as pa
+
+from kthfit import limits
+from kthfit.errors import InputError
+from kthfit.files.margins import footer_of, header_of
+from kthfit.tables import numbers
+from kthfit.tables.columns import TEXT, Notation
+from kthfit.tables.table import Table, column_names
+from kthfit.text import counted
+
+#: A row's line number, and its cells.
+Row = tuple[int, list[str]]
+
+_ROWS_SAMPLED = 100
+#: Python's strings are bulky, so only this many cells exist as such at a time.
+_CELLS_AT_ONCE = 50_000
+
+
+def table_of(rows: Iterable[Row], name: str, header: int | None, notation: Notation) -> Table:
+    """The rows below the header, which is found unless its line is given. 0 stands for none."""
+    filled = (row for row in rows if row[0] >= (header or 0) and "".join(row[1]).strip())
+    top = list(islice(filled, _ROWS_SAMPLED))
+    if not top:
+        remedy = (
+            "Check that it was saved with its data." if not header else "Give an earlier header."
+        )
+        raise InputError(f"{name} is empty{f' from line {header} on' * bool(header)}. {remedy}")
+    limits.COLUMNS.check(max(len(cells) for _, cells in top), name)
+    titles = 0
+    if header is None:
+        titles = header_of([line for line, _ in top], [cells for _, cells in top], notation)
+    names = [""] * max(len(cells) for _, cells in top) if header == 0 else top[titles][1]
+    body = top if header == 0 else top[titles + 1 :]
+    cells = _frame(chain(body, filled), names, name)
+    footer = footer_of(cells, notation)
+    notes = [f"Skipped {counted(titles, 'line')} above the column names."] * bool(titles)
+    notes += [f"Row {row + 1} is {what}, not data." for row, what in sorted(footer.items())]
+    return Table(cells, notation, dropped=tuple(footer), notes=tuple(notes))
+
+
+def with_decimal(notation: Notation, cells: Sequence[str], separator: str | None) -> Notation:
+    """The notation, with the decimal mark that a sample of the cells shows, if it shows one."""
+    if notation.decimal is not None:
+        return notation
+    bare = numbers.undressed(pd.Series(cells, dtype=TEXT).str.strip())
+    bare = bare[numbers.are_numbers(bare)]
+    has_points, has_commas = (bool(bare.str.contains(mark, regex=False).any()) for mark in ".,")
+    # 1,234 and 1.234 show nothing by themselves, but semicolons go with decimal commas.
+    if separator == ";":
+        usual = "," if has_commas and not has_points else None
+    else:
+        usual = None if has_commas else "."
+    evident = "." if separator == "," and has_points else numbers.evident_decimal(bare)
+    return replace(notation, decimal=evident or usual)
+
+
+def _frame(rows: Iterator[Row], names: list[str], name: str) -> pd.DataFrame:
+    width = len(names)
+    chunks: list[list[pa.Array]] = [[] for _ in names]
+    count = 0
+    while batch := list(islice(rows, _CELLS_AT_ONCE // width + 1)):
+        count += len(batch)
+        limits.check_table(count, width, name)
+        even = [
+            cells if len(cells) == width else _evened(line, cells, width) for line, cells in batch
+        ]
+        for column, cells in zip(chunks, zip(*even, strict=True), strict=True):
+            column.append(pa.array(cells, pa.large_string()))
+    if not count:
+        raise InputError(f"{name} has column names but no rows. Check that it was saved in full.")
+    columns = [pd.Series(pa.chunked_array(column), dtype=TEXT) for column in chunks]
+    used = [
+        (heading, column)
+        for heading, column in zip(names, columns, strict=True)
+        if heading.strip() or (column.str.strip() != "").any()
+    ]
+    headings = column_names([heading for heading, _ in used])
+    return pd.DataFrame(dict(zip(headings, (column for _, column in used), strict=True)))
+
+
+def _evened(line: int, cells: list[str], width: int) -> list[str]:
+    if "".join(cells[width:]).strip():
+        raise InputError(
+            f"Line {line} has {len(cells)} cells, but there are {counted(width, 'column name')}. "
+            "Name every column and put quotation marks around any cell that holds the separator, "
+            "or give the right separator=CHAR or header=LINE."
+        )
+    return cells[:width] + [""] * (width - len(cells))

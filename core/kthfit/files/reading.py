@@ -1,0 +1,168 @@
+"""Read a file, standard input or a bundled data set. The content shows the format."""
+
+import io
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kthfit import limits
+from kthfit.errors import InputError
+from kthfit.files import delimited
+from kthfit.files.grid import table_of, with_decimal
+from kthfit.regression import datasets
+from kthfit.tables.columns import Notation
+from kthfit.tables.table import Table
+
+Source = str | os.PathLike[str]
+
+_PARQUET = b"PAR1"
+#: How zip archives (xlsx, ods) and old Excel files begin.
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_GZIP = b"\x1f\x8b"
+_CELLS_SAMPLED = 20_000
+
+
+def read(source: Source, **options: Any) -> pd.DataFrame:
+    """A file or a bundled data set, such as "stars", as a frame of numbers, dates and text.
+
+    The options are `separator`, `decimal`, `encoding`, `sheet`, `header`, `dates`, `missing` and
+    `drop_rows`. The index holds each row's position among the file's data rows.
+    """
+    table = read_table(source, **options)
+    return pd.DataFrame({name: table.column(name) for name in table.names})
+
+
+def read_table(
+    source: Source,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    header: int | None = None,
+    dates: str | None = None,
+    missing: str | Sequence[str] = (),
+    drop_rows: Sequence[int] = (),
+) -> Table:
+    """The cells as they were written, with what is needed to understand them."""
+    notation = Notation(decimal, dates, (missing,) if isinstance(missing, str) else tuple(missing))
+    if header is not None and header < 0:
+        raise InputError(f"header must be a line number from 1, or 0 for none, not {header}.")
+    path = locate(source)
+    name = "Standard input" if path is None else repr(os.fspath(source))
+    content = _content(path, name)
+    if path and path.stem in datasets.CREDITS and path == datasets.path_of(path.stem):
+        table = _delimited(content.decode(), name, ",", 1, replace(notation, decimal="."))
+        return _without(_noting(table, f"Data: {datasets.CREDITS[path.stem]}."), drop_rows)
+    if content.startswith(_WORKBOOKS):
+        table = _workbook(content, name, sheet, header, notation)
+    elif sheet is not None:
+        raise InputError(f"{name} is not a workbook. Leave out sheet={sheet!r}.")
+    elif content.startswith(_PARQUET) and content.endswith(_PARQUET):
+        table = _parquet(content, name, notation)
+    else:
+        text, found = delimited.decode(content, encoding)
+        del content
+        table = _delimited(text, name, separator, header, notation)
+        if encoding is None and not found.startswith("utf"):
+            table = _noting(table, f"Read as {found}. If names look wrong, give the encoding.")
+    return _without(table, drop_rows)
+
+
+def locate(source: Source) -> Path | None:
+    """The file to read, or None for standard input. A file goes before a bundled data set."""
+    path = Path(source).expanduser() if os.fspath(source).startswith("~/") else Path(source)
+    if source == "-":
+        return None
+    if source in datasets.CREDITS and not path.is_file():
+        return datasets.path_of(str(source))
+    return path
+
+
+def _content(path: Path | None, name: str) -> bytes:
+    try:
+        if path is not None:
+            limits.BYTES.check(path.stat().st_size, name)
+        with path.open("rb") if path else sys.stdin.buffer as stream:
+            content = stream.read(limits.BYTES.most + 1)
+    except FileNotFoundError:
+        near = get_close_matches(path.name if path else "", datasets.CREDITS, n=1)
+        hint = f" Did you mean the bundled {near[0]!r}?" if near else ""
+        raise InputError(
+            f"There is no file {name}.{hint} Check the path, or name a bundled data set: "
+            f"{', '.join(datasets.CREDITS)}."
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"{name} cannot be read: {error.strerror}. Name a readable file."
+        ) from None
+    limits.BYTES.check(len(content), name)
+    if content.startswith(_GZIP):
+        raise InputError(f"{name} is compressed. Unpack it first.")
+    return content
+
+
+def _delimited(
+    text: str, name: str, separator: str | None, header: int | None, notation: Notation
+) -> Table:
+    delimited.check_text(text, name)
+    separator = delimited.separator_of(text, separator)
+    notation = with_decimal(notation, _sample(delimited.rows_of(text, separator)), separator)
+    table = table_of(delimited.rows_of(text, separator), name, header, notation)
+    return replace(table, separator=separator)
+
+
+def _workbook(
+    content: bytes, name: str, wanted: str | None, header: int | None, notation: Notation
+) -> Table:
+    from kthfit.files import workbook
+
+    sheet, notes = workbook.sheet_of(content, name, wanted)
+    texts = _sample(workbook.rows_of(sheet))
+    notation = with_decimal(notation, texts, None)
+    rows = (
+        (line, [workbook.as_text(cell, notation.decimal) for cell in cells])
+        for line, cells in workbook.rows_of(sheet)
+    )
+    return _noting(table_of(rows, name, header, notation), *notes)
+
+
+def _parquet(content: bytes, name: str, notation: Notation) -> Table:
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(io.BytesIO(content))
+        limits.check_table(file.metadata.num_rows, file.metadata.num_columns, name)
+        frame = file.read().to_pandas()
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{name} cannot be read as Parquet ({error}). Export it again.") from None
+    if not isinstance(frame.index, pd.RangeIndex):
+        frame = frame.reset_index(allow_duplicates=True)
+    return Table.of(frame, replace(notation, decimal=notation.decimal or "."))
+
+
+def _sample(rows: Iterator[tuple[int, list[Any]]]) -> list[str]:
+    """The first cells that are text."""
+    cells = islice((cell for _, row in rows for cell in row), _CELLS_SAMPLED)
+    return [cell for cell in cells if isinstance(cell, str)]
+
+
+def _noting(table: Table, *notes: str) -> Table:
+    return replace(table, notes=(*table.notes, *notes))
+
+
+def _without(table: Table, rows: Sequence[int]) -> Table:
+    for row in rows:
+        if not 0 <= row < len(table.cells):
+            raise InputError(
+                f"There is no row index {row} to drop. Choose one of the {len(table.cells)} rows."
+            )
+    return replace(table, dropped=tuple({*table.dropped, *rows}))

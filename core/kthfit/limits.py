@@ -1,0 +1,40 @@
+"""The largest inputs that kthfit takes. Past them it refuses at once, before memory runs out."""
+
+from dataclasses import dataclass
+
+from kthfit.errors import InputError
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    unit: str
+    remedy: str
+
+    def check(self, count: int, subject: str) -> None:
+        if count > self.most:
+            raise InputError(
+                f"{subject} has {count:,} {self.unit}, and the limit is {self.most:,}. "
+                f"{self.remedy}"
+            )
+
+
+BYTES = Limit(10**9, "bytes", "Save only the columns that you need, or a sample of the rows.")
+ROWS = Limit(5_000_000, "rows", "Use a sample of the rows.")
+COLUMNS = Limit(5_000, "columns", "Keep only the columns that you need.")
+CELLS = Limit(50_000_000, "cells", "Use fewer columns, or a sample of the rows.")
+COEFFICIENTS = Limit(2_000, "coefficients", "Use fewer predictors, or factors with fewer levels.")
+FORMULATED_CELLS = Limit(
+    6_000_000, "cells", "Leave out the solver and the formulation, or use a sample of the rows."
+)
+
+
+def check_table(rows: int, columns: int, subject: str) -> None:
+    COLUMNS.check(columns, subject)
+    ROWS.check(rows, subject)
+    CELLS.check(rows * columns, subject)
+
+
+def check_model(rows: int, coefficients: int) -> None:
+    COEFFICIENTS.check(coefficients, "The model")
+    check_table(rows, coefficients, "The model")

@@ -1,0 +1,183 @@
+"""Pictures of one fit."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from kthfit import accurate
+from kthfit.arrays import Floats, Mask
+from kthfit.errors import InputError
+from kthfit.plots.canvas import (
+    CLASSICAL,
+    FLAGGED,
+    GUIDE,
+    LEVERAGE,
+    PLAIN,
+    ROBUST,
+    Picture,
+    literal,
+    panel,
+)
+from kthfit.regression.result import Fit
+
+_MOST_NAMED = 12
+#: With more points than this, they are drawn small, and as an image within a vector file.
+_CROWD = 2000
+_KINDS = {
+    "regular": (PLAIN, "o"),
+    "vertical outlier": (FLAGGED, "^"),
+    "good leverage": (LEVERAGE, "s"),
+    "bad leverage": (FLAGGED, "D"),
+}
+
+
+def overview(fit: Fit) -> Figure:
+    """The line or the residuals against the fitted values, and the three diagnostic plots."""
+    figure = Picture(2, 2)
+    first = line if len(fit.coef) == 1 else _against_fitted
+    for place, draw in enumerate([first, ordered_residuals, outlier_map, qq], 1):
+        draw(fit, figure.add_subplot(2, 2, place))
+    return figure
+
+
+def line(fit: Fit, ax: Axes | None = None) -> Figure:
+    """The data, the fit with the narrowest strip around it that holds its rows, and OLS."""
+    if len(fit.coef) != 1:
+        raise InputError("A line needs exactly one predictor. Try kthfit.plots.overview(fit).")
+    data, name = fit.data, fit.method.upper()
+    title = f"{name} fit ({'proven optimal' if fit.reason is None else 'not proven optimal'})"
+    figure, ax = panel(ax, title, data.names[0], data.response_name)
+    x, flagged = data.predictors[:, 0], fit.diagnosis.flagged
+    ends = np.array([x.min(), x.max()])
+    heights = fit.intercept + fit.coef[0] * ends
+    _points(ax, x, data.response, ~flagged, PLAIN)
+    _points(ax, x, data.response, flagged, FLAGGED, "D", "flagged")
+    ax.set_ylim(ax.get_ylim())  # a steep line must not squeeze the data
+    ax.plot(ends, heights, color=ROBUST, label=name)
+    if fit.trims:
+        reach = np.abs(fit.residuals[fit.subset]).max()
+        label = f"narrowest strip with {fit.kept_weight:g} rows"
+        ax.fill_between(
+            ends, heights - reach, heights + reach, color=ROBUST, alpha=0.15, lw=0, label=label
+        )
+    if fit.method != "ols":
+        ax.plot(ends, fit.ols.intercept + fit.ols.coef[0] * ends, "--", c=CLASSICAL, label="OLS")
+    if data.origin and data.names[0] in data.origin.encoding.dates:
+        _show_dates(ax)
+    _name_rows(ax, fit, x, data.response)
+    _legend(ax, fit)
+    return figure
+
+
+def ordered_residuals(fit: Fit, ax: Axes | None = None) -> Figure:
+    """The absolute residuals of the fit and of OLS, each in rising order, with h marked."""
+    figure, ax = panel(ax, "Ordered absolute residuals", "rank", "absolute residual")
+    known = fit.diagnosis
+    weights = np.ones(fit.n) if known.weights is None else known.weights
+    classical = accurate.affine(known.design, -fit.ols.estimates, known.response)
+    curves = [(known.residuals, ROBUST, fit.method.upper()), (classical, CLASSICAL, "OLS")]
+    for residuals, colour, name in curves[: 1 if fit.method == "ols" else 2]:
+        ranking = np.argsort(np.abs(residuals))
+        ranks, sizes = np.cumsum(weights[ranking]), np.abs(residuals)[ranking]
+        ax.plot(ranks, sizes, ".-" if fit.n <= 200 else "-", color=colour, label=name)
+    if fit.trims:
+        ax.axvline(fit.kept_weight, label=f"h = {fit.kept_weight:g}", **GUIDE)
+    ax.set_ylim(bottom=0)
+    ax.legend(frameon=False, fontsize=9, loc="upper left")
+    return figure
+
+
+def outlier_map(fit: Fit, ax: Axes | None = None) -> Figure:
+    """Each standardised residual against the robust distance of its row's predictors."""
+    heights, label = _standardised(fit)
+    figure, ax = panel(ax, "Outlier map", "robust distance of the predictors", label)
+    distances, limit = fit.diagnosis.leverage
+    for kind, (colour, marker) in _KINDS.items():
+        _points(ax, distances, heights, fit.diagnosis.kinds == kind, colour, marker, kind)
+    if np.isfinite(limit):
+        ax.axvline(limit, **GUIDE)
+    _cutoffs(ax, fit)
+    _name_rows(ax, fit, distances, heights)
+    _legend(ax, fit)
+    return figure
+
+
+def qq(fit: Fit, ax: Axes | None = None) -> Figure:
+    """The standardised residuals against the quantiles of the standard normal distribution."""
+    heights, label = _standardised(fit)
+    figure, ax = panel(ax, "Normal QQ plot", "normal quantile", label)
+    ranking, counts = np.argsort(heights, kind="stable"), fit.diagnosis.counts
+    quantiles = np.empty(fit.n)
+    quantiles[ranking] = ndtri((np.cumsum(counts[ranking]) - counts[ranking] / 2) / counts.sum())
+    flagged = fit.diagnosis.flagged
+    _points(ax, quantiles, heights, ~flagged & (counts > 0), PLAIN)
+    _points(ax, quantiles, heights, flagged, FLAGGED, "D")
+    ax.axline((0, 0), slope=1 if fit.scale else 0, **GUIDE)
+    _name_rows(ax, fit, quantiles, heights)
+    return figure
+
+
+def _against_fitted(fit: Fit, ax: Axes | None = None) -> Figure:
+    heights, label = _standardised(fit)
+    figure, ax = panel(
+        ax, "Residuals against fitted values", f"fitted {fit.data.response_name}", label
+    )
+    fitted, flagged = fit.fitted[fit.data.rows], fit.diagnosis.flagged
+    _points(ax, fitted, heights, ~flagged, PLAIN)
+    _points(ax, fitted, heights, flagged, FLAGGED, "D")
+    _cutoffs(ax, fit)
+    _name_rows(ax, fit, fitted, heights)
+    return figure
+
+
+def _standardised(fit: Fit) -> tuple[Floats, str]:
+    residuals = fit.diagnosis.residuals
+    return (residuals / fit.scale, "residual / scale") if fit.scale else (residuals, "residual")
+
+
+def _cutoffs(ax: Axes, fit: Fit) -> None:
+    for height in (-fit.cutoff, fit.cutoff) if fit.scale else (0,):
+        ax.axhline(height, **GUIDE)
+
+
+def _points(
+    ax: Axes, x: Floats, y: Floats, rows: Mask, colour: str, marker: str = "o", label: str = ""
+) -> None:
+    is_crowded = len(x) > _CROWD
+    look: dict[str, Any] = {"ms": 2, "alpha": 0.4} if is_crowded else {"ms": 5, "alpha": 0.85}
+    if rows.any():
+        ax.plot(
+            x[rows], y[rows], marker, c=colour, mew=0, label=label, rasterized=is_crowded, **look
+        )
+
+
+def _name_rows(ax: Axes, fit: Fit, x: Floats, y: Floats) -> None:
+    """Label the furthest flagged rows, passing over any whose label would cover another's."""
+    flagged = np.flatnonzero(fit.diagnosis.flagged)
+    furthest = flagged[np.argsort(-np.abs(fit.diagnosis.residuals[flagged]))[:_MOST_NAMED]]
+    labels, positions = fit.data.origin.labels if fit.data.origin else None, fit.data.rows
+    room = np.abs([np.ptp(ax.get_xlim()) * 0.05, np.ptp(ax.get_ylim()) * 0.03])
+    taken: list[tuple[float, float]] = []
+    for row in furthest:
+        point = float(x[row]), float(y[row])
+        if all(np.any(np.abs(np.subtract(point, other)) > room) for other in taken):
+            taken.append(point)
+            name = positions[row] + 1 if labels is None else labels[positions[row]]
+            shift: dict[str, Any] = {"xytext": (5, 0), "textcoords": "offset points"}
+            ax.annotate(literal(str(name), 16), point, fontsize=8, va="center", **shift)
+
+
+def _legend(ax: Axes, fit: Fit) -> None:
+    # Looking for the emptiest corner is slow among many points.
+    ax.legend(fontsize=9, edgecolor="none", loc="best" if fit.n <= _CROWD else "upper right")
+
+
+def _show_dates(ax: Axes) -> None:
+    """matplotlib also counts days since 1970."""
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    locator = AutoDateLocator()  # type: ignore[no-untyped-call]
+    ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]

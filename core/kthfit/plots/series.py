@@ -1,0 +1,61 @@
+"""Pictures of a series of fits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from kthfit.arrays import Floats
+from kthfit.plots.canvas import CLASSICAL, GUIDE, ROBUST, literal, panel
+from kthfit.regression.result import Fit
+from kthfit.tuning import CrossValidation, PenaltyPath
+
+_MOST_IN_A_LEGEND = 10
+
+
+def path(series: PenaltyPath, ax: Axes | None = None) -> Figure:
+    """Each slope against alpha. The legend names the largest."""
+    first = series.fits[0]
+    title = f"Coefficient paths: {first.method}, {first.penalty} penalty"
+    figure, ax = panel(ax, title, "alpha", "coefficient")
+    ax.axhline(0, **GUIDE)
+    ranking = np.argsort(-np.abs(series.coefs).max(axis=0), kind="stable")
+    named, others = np.sort(ranking[:_MOST_IN_A_LEGEND]), ranking[_MOST_IN_A_LEGEND:]
+    if len(others):
+        ax.plot(series.alphas, series.coefs[:, others], color="#CCCCCC", linewidth=1)
+    curves = ax.plot(series.alphas, series.coefs[:, named], ".-")
+    ax.legend(curves, [literal(first.data.names[at]) for at in named], fontsize=9, frameon=False)
+    _spread_alphas(ax, series.alphas)
+    return figure
+
+
+def validation(result: CrossValidation, ax: Axes | None = None) -> Figure:
+    """The held-out error against alpha, with the chosen alpha marked."""
+    figure, ax = panel(ax, f"Cross-validation: {result.fit.method}", "alpha", "held-out error")
+    ax.plot(result.alphas, result.errors, ".-", color=ROBUST)
+    ax.axvline(result.alpha, label=f"alpha = {result.alpha:.3g}", **GUIDE)
+    ax.legend(fontsize=9, frameon=False)
+    _spread_alphas(ax, result.alphas)
+    return figure
+
+
+def objective_by_h(fits: Sequence[Fit], ax: Axes | None = None) -> Figure:
+    """The objective against h and, where a fit is unproven, the bound below it."""
+    figure, ax = panel(ax, f"Objective against h: {fits[0].method}", "h (rows kept)", "objective")
+    kept, objectives, bounds = np.array(
+        [(fit.kept_weight, fit.objective, fit.bound) for fit in fits], dtype=np.float64
+    ).T
+    ax.plot(kept, objectives, ".-", color=ROBUST, label="objective")
+    if any(fit.reason for fit in fits):
+        ax.plot(kept, bounds, ".--", color=CLASSICAL, label="proven bound")
+        ax.legend(fontsize=9, frameon=False)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set_ylim(bottom=0)
+    return figure
+
+
+def _spread_alphas(ax: Axes, alphas: Floats) -> None:
+    if alphas.min() > 0:
+        ax.set_xscale("log")

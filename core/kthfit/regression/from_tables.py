@@ -1,0 +1,157 @@
+"""The data of a regression, taken from a table."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from kthfit.arrays import Floats
+from kthfit.errors import InputError
+from kthfit.regression.data import Data, Origin, as_weights
+from kthfit.tables.columns import as_numbers, is_factor
+from kthfit.tables.encoding import Encoding
+from kthfit.tables.table import Table
+from kthfit.text import counted, listed
+
+if TYPE_CHECKING:
+    from kthfit.tables.formula import Formula
+
+
+@dataclass
+class _Roles:
+    """What each column of a table is for."""
+
+    responses: list[str]
+    predictors: list[str] = field(default_factory=list)
+    formula: "Formula | None" = None
+    labels: list[str] = field(default_factory=list)
+    empty: list[str] = field(default_factory=list)
+
+    def take_the_rest(self, table: Table, weights: str | None) -> None:
+        for name in table.names:
+            if name in (*self.responses, weights):
+                continue
+            if table.is_empty(name):
+                self.empty.append(name)
+            else:
+                (self.labels if table.holds_labels(name) else self.predictors).append(name)
+
+    @property
+    def notes(self) -> list[str]:
+        uses = {"Taken as row labels": self.labels, "Left out as empty": self.empty}
+        return [
+            f"{use}: column {listed([repr(name) for name in names])}."
+            for use, names in uses.items()
+            if names
+        ]
+
+
+def from_predictors(X: Any, y: Any, weights: Any, intercept: bool) -> Data:
+    """Every column of X is a predictor, and a gap is an error, as it is in an array."""
+    table, bare = Table.of(X), Data.of(None, y, weights)
+    if len(table.cells) != len(bare.response):
+        raise InputError(
+            f"X has {len(table.cells)} rows, but y has {len(bare.response)}. "
+            "Give one y for each row."
+        )
+    frame = pd.DataFrame({name: table.column(name) for name in table.names}, table.cells.index)
+    for row, column in np.argwhere(frame.isna().to_numpy())[:1]:
+        raise InputError(
+            f"X has NaN at row index {row}, column {table.names[column]!r}. Remove or replace that "
+            "row, or give a formula, which leaves such rows out."
+        )
+    encoding, predictors = Encoding.learn(frame, table.notation, None, intercept)
+    origin = Origin(encoding, np.ones(len(frame), dtype=bool), table.labels)
+    name = getattr(y, "name", None)
+    data = replace(bare, predictors=predictors, names=encoding.names, origin=origin)
+    return replace(data, response_name=name if name and isinstance(name, str) else "y").checked()
+
+
+def from_table(source: Any, formula: str | None, weights: Any, intercept: bool) -> Data:
+    """By a formula or, with none, the last column on the others. Rows with gaps are left out."""
+    table = Table.of(source)
+    roles = _roles(table, formula, weights if isinstance(weights, str) else None)
+    frame = _columns_in_use(table, roles)
+    counts = _weights(table, weights)
+    used = _complete_rows(frame if counts is None else frame.assign(**{" weights": counts}))
+    frame = frame[used]
+
+    intercept = intercept and (roles.formula is None or roles.formula.has_intercept)
+    encoding, predictors = Encoding.learn(
+        frame[roles.predictors], table.notation, roles.formula, intercept
+    )
+    name, response = _response(frame, roles)
+    labels = pd.Index(table.cells[roles.labels[0]]) if roles.labels else table.labels
+    origin = Origin(encoding, used, labels, (*table.notes, *roles.notes), intercept)
+    kept_weights = None if counts is None else counts[used]
+    return Data(predictors, response, encoding.names, kept_weights, name, origin).checked()
+
+
+def _roles(table: Table, text: str | None, weights: str | None) -> _Roles:
+    if text is None:
+        others = [name for name in table.names if name != weights]
+        if not others:
+            raise InputError("The table has no column for the response. Add one.")
+        roles = _Roles(others[-1:])
+        roles.take_the_rest(table, weights)
+        return roles
+
+    from kthfit.tables.formula import Formula
+
+    formula = Formula.parse(text, table.names)
+    roles = _Roles(formula.responses)
+    if formula.has_dot:
+        # A column that the formula takes away again need not be readable.
+        wanted = {*formula.with_dot_as(table.names).predictors}
+        roles.take_the_rest(replace(table, cells=table.cells.filter(wanted, axis=1)), weights)
+        formula = formula.with_dot_as(sorted(roles.predictors, key=table.names.index))
+    roles.formula, roles.predictors = formula, formula.predictors
+    roles.labels = sorted({*roles.labels} - {*roles.predictors}, key=table.names.index)
+    return roles
+
+
+def _columns_in_use(table: Table, roles: _Roles) -> pd.DataFrame:
+    factors = roles.formula.declared_factors if roles.formula else set()
+    columns = {
+        name: table.levels(name) if name in factors else table.column(name)
+        for name in (*roles.responses, *roles.predictors)
+    }
+    return pd.DataFrame(columns).reindex(table.cells.index)
+
+
+def _weights(table: Table, weights: Any) -> Floats | None:
+    if not isinstance(weights, str):
+        counts = as_weights(weights, len(table.cells))
+        return Data.of(None, np.zeros(len(table.cells)), counts).weights
+    column = table.column(weights)
+    if column.dtype.kind not in "biuf":
+        raise InputError(f"The weights in {weights!r} are not numbers. Name another column.")
+    return as_numbers(column).reindex(table.cells.index).to_numpy()
+
+
+def _complete_rows(frame: pd.DataFrame) -> Any:
+    gaps = frame.isna()
+    used = ~gaps.any(axis=1).to_numpy()
+    if not len(frame):
+        raise InputError("The table has column names but no rows. Give one with data.")
+    if not used.any():
+        worst = gaps.sum().idxmax()
+        raise InputError(
+            f"Every row has a missing value: column {str(worst).strip()!r} lacks "
+            f"{counted(gaps[worst].sum(), 'value')}. Give a formula that leaves it out."
+        )
+    return used
+
+
+def _response(frame: pd.DataFrame, roles: _Roles) -> tuple[str, Floats]:
+    for name in roles.responses:
+        if is_factor(frame[name]):
+            raise InputError(
+                f"The response {name!r} holds text, such as {str(frame[name].iloc[0])!r}. Name a "
+                "column of numbers in a formula, as in 'y ~ x'."
+            )
+    numbers = pd.DataFrame({name: as_numbers(frame[name]) for name in roles.responses})
+    if roles.formula:
+        return roles.formula.response(numbers)
+    return roles.responses[0], numbers.iloc[:, 0].to_numpy(np.float64, copy=True)

@@ -1,0 +1,1 @@
+"""From a table with text, dates and gaps to the numbers of a regression. It loads pandas."""

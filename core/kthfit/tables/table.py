@@ -1,0 +1,109 @@
+"""A table as the user gave it."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import pandas as pd
+
+from kthfit import limits
+from kthfit.errors import InputError
+from kthfit.tables.columns import Notation, as_text, is_factor, typed
+from kthfit.text import distinct, unknown
+
+#: What a column with no name is called, before its position.
+UNNAMED = "column"
+_ROW_NUMBERS = re.compile(
+    rf"(?i){UNNAMED}1|unnamed: 0|id|row|rows?[ _.]?(names?|id)|obs|observation|case|index|no\.?|#"
+)
+_WITH_A_UNIT = r"-?[0-9]+(?:[.,][0-9]+ ?| )[A-Za-z°µ/]{1,6}"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cells under distinct names. A column is typed only if it is used, and only once."""
+
+    #: The index holds each row's position.
+    cells: pd.DataFrame
+    notation: Notation = field(default_factory=Notation)
+    #: The positions of rows that are no data, such as a row of totals.
+    dropped: tuple[int, ...] = ()
+    #: A data frame's own row labels.
+    labels: pd.Index | None = None
+    #: What the reader decided, in sentences for the summary.
+    notes: tuple[str, ...] = ()
+    #: What separated the cells, if they came from text.
+    separator: str | None = None
+    _typed: dict[str, pd.Series] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, source: Any, notation: Notation | None = None) -> Self:
+        """From a pandas or polars frame, or a mapping of names to columns."""
+        if isinstance(source, cls):
+            return source
+        frame = _as_pandas(source)
+        limits.check_table(*frame.shape, "The table")
+        labels = None if frame.index.dtype.kind in "iu" else frame.index
+        cells = frame.reset_index(drop=True).set_axis(column_names(list(frame.columns)), axis=1)
+        return cls(cells, notation or Notation(), labels=labels)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.cells.columns)
+
+    def column(self, name: str) -> pd.Series:
+        """Numbers, dates or text."""
+        if name not in self._typed:
+            self._typed[name] = typed(self.raw(name), self.notation)
+        return self._typed[name]
+
+    def levels(self, name: str) -> pd.Series:
+        """A column that is to be a factor, whatever it holds."""
+        try:
+            return self.column(name)
+        except InputError:
+            return as_text(self.raw(name), self.notation)
+
+    def raw(self, name: str) -> pd.Series:
+        if name not in self.cells.columns:
+            raise InputError(unknown("column", name, self.names))
+        return self.cells[name].drop(list(self.dropped)) if self.dropped else self.cells[name]
+
+    def is_empty(self, name: str) -> bool:
+        return bool(self.column(name).isna().all())
+
+    def holds_labels(self, name: str) -> bool:
+        """Whether a column names the rows: mostly distinct text, or numbers headed `id` or such."""
+        column = self.column(name).dropna()
+        if not is_factor(column):
+            is_numbering = _ROW_NUMBERS.fullmatch(name) and column.dtype.kind in "iuf"
+            return bool(is_numbering and column.is_unique and (column % 1 == 0).all())
+        if 2 * column.nunique() <= len(column) + 1:
+            return False
+        if 2 * column.astype(str).str.fullmatch(_WITH_A_UNIT).sum() > len(column):
+            raise InputError(
+                f"Column {name!r} holds numbers with units, such as {column.iloc[0]!r}. Remove the "
+                "units, or give a formula that leaves the column out."
+            )
+        return True
+
+
+def column_names(given: list[Any]) -> list[str]:
+    """Distinct names with no padding, and a name for each column that has none."""
+    tidy = (unicodedata.normalize("NFC", str(name)).strip() for name in given)
+    return list(distinct(name or f"{UNNAMED}{place}" for place, name in enumerate(tidy, 1)))
+
+
+def _as_pandas(source: Any) -> pd.DataFrame:
+    frame = source.to_pandas() if hasattr(source, "to_pandas") else source
+    if not isinstance(frame, pd.DataFrame | pd.Series | Mapping):
+        raise InputError(
+            f"Expected a data frame with named columns, not {type(source).__name__}. Give a pandas "
+            "or polars frame, a dict of columns or kthfit.read(path); with arrays, give X and y."
+        )
+    try:
+        return pd.DataFrame(frame)
+    except ValueError as error:
+        raise InputError(f"The columns make no table: {error}. Give one value a row.") from None

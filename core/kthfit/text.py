@@ -1,0 +1,47 @@
+"""Names and lists as they are shown to people."""
+
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+#: Characters that a terminal obeys, and those that reverse the direction of text.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """The text on one line, with each control character spelled out."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def distinct(names: Iterable[str]) -> tuple[str, ...]:
+    """The names, with repeats told apart as x, x.1, x.2."""
+    given = list(names)
+    taken, seen, result = set(given), set(), []
+    for name in given:
+        new, count = name, 0
+        while name in seen and new in taken:
+            count += 1
+            new = f"{name}.{count}"
+        seen.add(name)
+        taken.add(new)
+        result.append(new)
+    return tuple(result)
+
+
+def listed(items: Sequence[object], most: int = 20, total: int | None = None) -> str:
+    """The first items, and how many more there are."""
+    more = (len(items) if total is None else total) - most
+    return ", ".join(map(str, items[:most])) + (f" and {more:,} more" if more > 0 else "")
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+
+
+def unknown(kind: str, name: str, known: Sequence[str]) -> str:
+    """The message for a name that is not among the known ones."""
+    lowered = {each.lower(): each for each in known}
+    near = get_close_matches(name.lower(), lowered, n=1)
+    hint = f" Did you mean {lowered[near[0]]!r}?" if near else ""
+    choices = listed([repr(each) for each in known])
+    return f"There is no {kind} {name!r}.{hint} Choose from {choices}."

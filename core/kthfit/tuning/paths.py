@@ -1,0 +1,120 @@
+"""The same regression at many values of alpha, or of h."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kthfit.arrays import Floats
+from kthfit.errors import InputError
+from kthfit.registry import registry
+from kthfit.regression.data import Data
+from kthfit.regression.fitting import fit, gather
+from kthfit.regression.result import Fit
+from kthfit.solving.result import Reason
+from kthfit.trimmed.whitening import spreads
+
+_STEPS = 20
+#: The default alphas run between these multiples of the one at which a slope costs the whole loss.
+_SPANS = {"l1": (2.0, 2e-3), "l2": (100.0, 1e-4)}
+
+
+@dataclass(frozen=True, eq=False)
+class PenaltyPath:
+    """A fit for each alpha, from the largest to the smallest."""
+
+    alphas: Floats
+    fits: list[Fit]
+
+    @property
+    def coefs(self) -> Floats:
+        """A row of slopes for each alpha."""
+        return np.array([each.coef for each in self.fits])
+
+
+def penalty_path(
+    X: Any = None,
+    y: Any = None,
+    method: str = "lms",
+    *,
+    alphas: ArrayLike | None = None,
+    **keywords: Any,
+) -> PenaltyPath:
+    """Fit at each alpha: by default 20, from slopes near 0 to slopes that are nearly free.
+
+    The data and the keywords are those of `fit`.
+    """
+    data, keywords = gathered(X, y, method, keywords)
+    grid = alphas_for(data, alphas, keywords)
+    return PenaltyPath(grid, [step(data, keywords, alpha=alpha) for alpha in grid.tolist()])
+
+
+def h_path(
+    X: Any = None,
+    y: Any = None,
+    method: str = "lms",
+    *,
+    hs: Iterable[float] | None = None,
+    **keywords: Any,
+) -> list[Fit]:
+    """Fit at each h: by default up to 20, from the default h to all the rows.
+
+    The objective jumps where h first takes in an outlier. The keywords are those of `fit`.
+    """
+    if "h" in keywords:
+        raise InputError("The path chooses h. Give its values as hs=[...].")
+    data, keywords = gathered(X, y, method, keywords)
+    if hs is not None:
+        return [step(data, keywords, h=h) for h in hs]
+    first = step(data, keywords, h="max-breakdown")
+    counts = np.linspace(first.kept_weight, math.floor(first.total_weight), _STEPS).round()
+    return [first, *(step(data, keywords, h=int(h)) for h in np.unique(counts)[1:])]
+
+
+def gathered(X: Any, y: Any, method: str, keywords: dict[str, Any]) -> tuple[Data, dict[str, Any]]:
+    """The data, gathered once for the whole series, and the keywords for each fit."""
+    rest = dict(keywords, method=method)
+    table, weights = rest.pop("data", None), rest.pop("weights", None)
+    data = gather(X, y, table, weights, rest.get("intercept", True))
+    return data, {**rest, "intercept": rest.get("intercept", True) and data.allows_intercept}
+
+
+def step(data: Data, keywords: dict[str, Any], **changes: Any) -> Fit:
+    """One fit of a series. Ctrl-C ends the series, not just this fit."""
+    found = fit(data, **{**keywords, **changes})
+    if found.reason is Reason.INTERRUPTED and keywords.get("callback") is None:
+        raise KeyboardInterrupt
+    return found
+
+
+def alphas_for(data: Data, alphas: ArrayLike | None, keywords: dict[str, Any]) -> Floats:
+    penalty = keywords.get("penalty") or registry().methods[keywords["method"]].penalty
+    if penalty not in _SPANS:
+        raise InputError("A path needs a penalty. Give penalty='l1' or penalty='l2'.")
+    if keywords.get("alpha") is not None or keywords.get("budget") is not None:
+        raise InputError("The path chooses alpha. Give its values as alphas=[...], and no budget.")
+    if not data.names:
+        raise InputError("There is no slope to penalise. Give a predictor.")
+    if alphas is None:
+        return _break_even(data, penalty, keywords) * np.geomspace(*_SPANS[penalty], _STEPS)
+    grid = np.sort(np.asarray(alphas, dtype=np.float64).ravel())[::-1]
+    if not len(grid):
+        raise InputError("alphas is empty. Give at least one, or leave it out.")
+    return grid
+
+
+def _break_even(data: Data, penalty: str, keywords: dict[str, Any]) -> float:
+    """The alpha at which the cheapest slope that could explain y costs as much as no slope."""
+    intercept = keywords["intercept"]
+    model = {"method": keywords["method"], "h": keywords.get("h"), "intercept": intercept}
+    flat = step(data, model, penalty=penalty, budget=0)
+    columns = np.column_stack([data.predictors, data.response])
+    sizes = spreads(columns, centred=intercept)
+    if not flat.trims:
+        deviations = columns - columns.mean(axis=0) if intercept else columns
+        sizes = np.maximum(sizes, np.sqrt(np.mean(deviations**2, axis=0)))
+    slope = float(sizes[-1] / sizes[:-1].max())
+    return (flat.objective or 1.0) / (slope if penalty == "l1" else slope**2)

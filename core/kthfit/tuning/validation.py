@@ -1,0 +1,97 @@
+"""Choose alpha by cross-validation, with a score that is as robust as the method."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kthfit import accurate, order
+from kthfit.arrays import Floats, Indices
+from kthfit.errors import InputError
+from kthfit.registry import registry
+from kthfit.regression.data import Data
+from kthfit.regression.result import Fit
+from kthfit.tuning.paths import alphas_for, gathered, step
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    alphas: Floats
+    #: For each alpha, the size of the held-out residuals, in the response's units.
+    errors: Floats
+    #: The alpha with the least error; of equals, the largest.
+    alpha: float
+    #: The fit to all the rows at that alpha.
+    fit: Fit
+
+
+def cross_validate(
+    X: Any = None,
+    y: Any = None,
+    method: str = "lms",
+    *,
+    alphas: ArrayLike | None = None,
+    folds: int = 5,
+    **keywords: Any,
+) -> CrossValidation:
+    """Predict each fold from the others at each alpha, and fit all the rows at the best.
+
+    The held-out residuals are pooled before they are trimmed, since one fold may hold more than
+    its share of outliers. Unless a solver is named, the folds of a trimmed method are fitted by
+    the heuristic. The data and the keywords are those of `fit`; `seed` also deals the folds.
+    """
+    data, keywords = gathered(X, y, method, keywords)
+    grid = alphas_for(data, alphas, keywords)
+    fold_of_row = _dealt(len(data.response), folds, keywords.get("seed") or 0)
+    in_folds = _for_folds(data, keywords)
+    errors = np.array(
+        [_error(data, fold_of_row, {**in_folds, "alpha": alpha}) for alpha in grid.tolist()]
+    )
+    best = float(grid[errors.argmin()])
+    return CrossValidation(grid, errors, best, step(data, keywords, alpha=best))
+
+
+def trimmed_error(residuals: Floats, share: float, weights: Floats | None = None) -> float:
+    """The root mean square of that share of the residuals which are smallest."""
+    if weights is None:
+        kept: float = math.ceil(round(share * len(residuals), 9))
+    else:
+        kept = share * float(weights.sum())
+    return math.sqrt(float(order.sum_smallest(residuals**2, kept, weights)) / kept)
+
+
+def _dealt(rows: int, folds: int, seed: int) -> Indices:
+    if not isinstance(folds, Integral) or not 2 <= folds <= rows:
+        raise InputError(f"folds must be a whole number from 2 to {rows}, not {folds!r}.")
+    return np.random.default_rng(seed).permutation(rows) % folds
+
+
+def _for_folds(data: Data, keywords: dict[str, Any]) -> dict[str, Any]:
+    total = len(data.response) if data.weights is None else float(data.weights.sum())
+    method, changed = registry().methods[keywords["method"]], dict(keywords)
+    if isinstance(keywords.get("h"), Integral):
+        changed["h"] = keywords["h"] / total
+    trims = method.takes_h or method.rows_kept(total) < total
+    if trims and not any(keywords.get(name) for name in ("solver", "formulation", "big_m")):
+        changed["solver"] = "heuristic"
+    return changed
+
+
+def _error(data: Data, fold_of_row: Indices, keywords: dict[str, Any]) -> float:
+    residuals, shares = np.empty(len(fold_of_row)), []
+    for fold in range(fold_of_row.max() + 1):
+        held_out = fold_of_row == fold
+        found = step(data.on_rows(~held_out), keywords)
+        predicted = accurate.affine(data.predictors[held_out], found.coef, found.intercept)
+        residuals[held_out] = data.response[held_out] - predicted
+        shares.append(found.kept_weight / found.total_weight)
+    if keywords["method"] == "lad":
+        return float(np.average(np.abs(residuals), weights=data.weights))
+    if keywords["method"] == "chebyshev":
+        return float(
+            np.abs(residuals if data.weights is None else residuals[data.weights > 0]).max()
+        )
+    return trimmed_error(residuals, min(shares), data.weights)
