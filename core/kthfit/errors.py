@@ -27,3 +27,7 @@ class UnavailableError(KthfitError):
 
 class NoAnswerError(KthfitError):
     """A value was read from a result that has no answer."""
+
+
+class VerificationError(KthfitError):
+    """A solution of a host model is at odds with the order statistic that was added to it."""

@@ -13,8 +13,8 @@ import pluggy
 if TYPE_CHECKING:
     from kthfit.backend import Solver
     from kthfit.lowering import Formulation, Rewrite
+    from kthfit.methods import Method
     from kthfit.prepare import Preparer
-    from kthfit.regression.methods import Method
 
 hookspec = pluggy.HookspecMarker("kthfit")
 hookimpl = pluggy.HookimplMarker("kthfit")

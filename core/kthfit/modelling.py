@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from kthfit.arrays import Floats
 from kthfit.errors import InputError
+from kthfit.export import LoweredModel, lowered
 from kthfit.model import (
     Constraint,
     Expression,
@@ -47,6 +49,8 @@ class Model:
             isinstance(size, bool) or not isinstance(size, Integral) or size < 1
         ):
             raise InputError(f"A variable's size must be a whole number from 1, not {size!r}.")
+        if name is not None and any(block.name == name for block in self._variables):
+            raise InputError(f"The model already has a variable named {name!r}.")
         name = name or f"x{len(self._variables) + 1}"
         least, most = bounds_of(repr(name), size or 1, lower, upper)
         if binary:
@@ -91,6 +95,14 @@ class Model:
             for name in ("objective", "bound", "claimed")
         }
         return replace(result, **negated)
+
+    def formulate(self, **options: Any) -> LoweredModel:
+        """The model in primitives: to print, to write, or to get in a solver's own library."""
+        return lowered(self.problem, Options.of(options), self._maximizes)
+
+    def write(self, path: str | PathLike[str], **options: Any) -> None:
+        """Write an LP or MPS file, as the path's suffix says."""
+        self.formulate(**options).write(path)
 
     def _single(self, objective: ExpressionLike) -> Expression:
         expression = as_expression(objective)

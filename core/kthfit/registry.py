@@ -1,21 +1,23 @@
 """Find the plugins, and look up their parts by name."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import pluggy
 
 from kthfit import hooks
-from kthfit.backend import Solver
+from kthfit.backend import Backend, Solver, Specialist
 from kthfit.errors import InputError
 from kthfit.lowering import Formulation, Rewrite
+from kthfit.methods import Method
 from kthfit.prepare import Preparer
-
-if TYPE_CHECKING:
-    from kthfit.regression.methods import Method
 
 
 class _Named(Protocol):
@@ -23,6 +25,9 @@ class _Named(Protocol):
 
 
 _Part = TypeVar("_Part", bound=_Named)
+
+#: The source of the parts that `register` was given.
+RUN_TIME = "kthfit.register"
 
 
 @dataclass(frozen=True)
@@ -43,14 +48,24 @@ class Catalogue(Generic[_Part]):
 
     def add(self, part: _Part, source: str) -> None:
         name = getattr(part, "name", None)
-        if not isinstance(name, str) or not name or isinstance(part, type):
-            raise InputError(f"A {self.kind} must be an instance with a `name`, not {part!r}.")
+        if not isinstance(name, str) or not name:
+            raise InputError(f"The {self.kind} {type(part).__name__} needs a `name`.")
         owner = "kthfit" if name == "auto" else self.sources.get(name, source)
         if owner != source:
             raise InputError(
                 f"The {self.kind} name {name!r} is taken by {owner}. Choose another name."
             )
         self.parts[name], self.sources[name] = part, source
+
+    @contextmanager
+    def trying(self, part: _Part) -> Iterator[None]:
+        """Let this part answer to its name for a while, whoever else has that name."""
+        before = self.parts
+        self.parts = {**before, part.name: part}
+        try:
+            yield
+        finally:
+            self.parts = before
 
     def __getitem__(self, name: str) -> _Part:
         if isinstance(name, str) and name in self.parts:
@@ -78,6 +93,20 @@ class Registry:
         self.rewrites = Catalogue[Rewrite[Any]]("rewrite", self.faults)
         self.methods: Catalogue[Method] = Catalogue("method", self.faults)
 
+    @property
+    def catalogues(self) -> list[Catalogue[Any]]:
+        return [self.solvers, self.formulations, self.rewrites, self.methods]
+
+    def catalogue_for(self, part: object) -> Catalogue[Any]:
+        kinds: tuple[Any, ...] = (Backend, Specialist), Formulation, Rewrite, Method
+        for kind, catalogue in zip(kinds, self.catalogues, strict=True):
+            if isinstance(part, kind):
+                return catalogue
+        raise InputError(
+            "Expected an instance of Formulation, Backend, Specialist, Rewrite or Method, "
+            f"not {part!r}."
+        )
+
     def load(self, plugin: object, source: str) -> None:
         """Take in what a plugin's hooks offer."""
         manager = pluggy.PluginManager("kthfit")
@@ -86,19 +115,21 @@ class Registry:
         manager.check_pending()
         for preparers in manager.hook.kthfit_preparers():
             self.preparers[:0] = preparers
-        catalogues: list[Catalogue[Any]] = [
-            self.solvers,
-            self.formulations,
-            self.rewrites,
-            self.methods,
-        ]
-        for catalogue in catalogues:
+        for catalogue in self.catalogues:
             for parts in getattr(manager.hook, f"kthfit_{catalogue.kind}s")():
                 for part in parts:
                     try:
-                        catalogue.add(part, source)
+                        self.catalogue_for(part).add(part, source)
                     except InputError as error:
                         self.faults.append(PluginFault(source, str(error)))
+
+
+def register(part: Solver | Formulation | Rewrite[Any] | Method) -> None:
+    """Offer a solver, formulation, rewrite or method for the rest of this process.
+
+    It replaces an earlier one of its name that was registered this way, but never an installed one.
+    """
+    registry().catalogue_for(part).add(part, RUN_TIME)
 
 
 @cache

@@ -1,6 +1,7 @@
 """The solver `highs`: HiGHS, through its own Python interface."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from kthfit.backend import Backend, Feature, Outcome, Program, Settings
 from kthfit.hooks import hookimpl
@@ -14,11 +15,16 @@ class Highs(Backend):
     resolution = 1e-6  # at large coefficients its bound has passed the optimum by 2e-7
 
     def solve(self, program: Program, settings: Settings) -> Outcome:
+        from kthfit_highs import native
+
+        return native.run(self.native(program), range(program.size), program, settings)
+
+    def native(self, program: Program) -> Any:
         from kthfit_highs import native, translation
 
         highs = native.silent_solver()
         translation.load(highs, program)
-        return native.run(highs, range(program.size), program, settings)
+        return highs
 
 
 @hookimpl

@@ -1,8 +1,10 @@
 """The solver `mip:cbc`: CBC, through python-mip."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from kthfit.backend import Backend, Feature, Outcome, Program, Settings
+from kthfit.embedding import Helpers, Host
 from kthfit.hooks import hookimpl
 
 
@@ -18,7 +20,22 @@ class MipCbc(Backend):
 
         return native.run(translation.translate(program), program, settings)
 
+    def native(self, program: Program) -> Any:
+        from kthfit_mip.translation import translate
+
+        return translate(program)
+
 
 @hookimpl
 def kthfit_solvers() -> Iterable[Backend]:
     return [MipCbc()]
+
+
+def _host(model: Any, name: str) -> Host:
+    from kthfit_mip.host import MipHost
+
+    return MipHost(model, name)
+
+
+_helpers = Helpers(_host)
+kth_smallest, median, quantile = _helpers.kth_smallest, _helpers.median, _helpers.quantile

@@ -6,14 +6,23 @@ None of them takes SOS1 constraints: PuLP accepts them, and then leaves them out
 import sys
 from collections.abc import Iterable
 from importlib import metadata
+from typing import Any
 
 from kthfit.backend import Backend, Feature, Outcome, Program, Settings
+from kthfit.embedding import Helpers, Host
 from kthfit.hooks import hookimpl
 from kthfit_gurobi import Gurobi
 from kthfit_highs import Highs
 
 
-class PulpCbc(Backend):
+class PulpRoute(Backend):
+    def native(self, program: Program) -> Any:
+        from kthfit_pulp.translation import translate
+
+        return translate(program)[0]
+
+
+class PulpCbc(PulpRoute):
     name = "pulp:cbc"
     features = frozenset()  # with a free variable, CBC can call a wrong point optimal
     priority = -40
@@ -29,7 +38,7 @@ class PulpCbc(Backend):
         return cbc.solve(program, settings)
 
 
-class PulpHighs(Backend):
+class PulpHighs(PulpRoute):
     name = "pulp:highs"
     features = frozenset({Feature.FREE})
     requires = {"pulp": "pulp", "highspy": "highspy"}  # noqa: RUF012
@@ -42,7 +51,7 @@ class PulpHighs(Backend):
         return interfaces.solve_with_highs(program, settings)
 
 
-class PulpScip(Backend):
+class PulpScip(PulpRoute):
     name = "pulp:scip"
     features = frozenset({Feature.FREE})
     requires = {"pulp": "pulp", "pyscipopt": "pyscipopt"}  # noqa: RUF012
@@ -54,7 +63,7 @@ class PulpScip(Backend):
         return interfaces.solve_with_scip(program, settings)
 
 
-class PulpGurobi(Backend):
+class PulpGurobi(PulpRoute):
     name = "pulp:gurobi"
     features = frozenset({Feature.FREE})
     requires = {"pulp": "pulp", "gurobipy": "gurobipy"}  # noqa: RUF012
@@ -78,3 +87,13 @@ def brings_cbc() -> bool:
 @hookimpl
 def kthfit_solvers() -> Iterable[Backend]:
     return [PulpCbc(), PulpHighs(), PulpScip(), PulpGurobi()]
+
+
+def _host(model: Any, name: str) -> Host:
+    from kthfit_pulp.host import PulpHost
+
+    return PulpHost(model, name)
+
+
+_helpers = Helpers(_host)
+kth_smallest, median, quantile = _helpers.kth_smallest, _helpers.median, _helpers.quantile

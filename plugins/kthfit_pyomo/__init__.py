@@ -5,8 +5,10 @@ interfaces ignore.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 from kthfit.backend import Backend, Feature, Outcome, Program, Settings
+from kthfit.embedding import Helpers, Host
 from kthfit.hooks import hookimpl
 from kthfit_gurobi import Gurobi
 from kthfit_highs import Highs
@@ -15,7 +17,14 @@ from kthfit_highs import Highs
 PYOMO = {"pyomo": "pyomo", "packaging": "packaging"}
 
 
-class PyomoHighs(Backend):
+class PyomoRoute(Backend):
+    def native(self, program: Program) -> Any:
+        from kthfit_pyomo.translation import translate
+
+        return translate(program)
+
+
+class PyomoHighs(PyomoRoute):
     name = "pyomo:highs"
     features = frozenset({Feature.FREE})
     requires = PYOMO | {"highspy": "highspy"}
@@ -28,7 +37,7 @@ class PyomoHighs(Backend):
         return interfaces.solve_with_highs(program, settings)
 
 
-class PyomoScip(Backend):
+class PyomoScip(PyomoRoute):
     name = "pyomo:scip"
     features = frozenset(Feature) - {Feature.INDICATOR}
     requires = PYOMO | {"pyscipopt": "pyscipopt"}
@@ -40,7 +49,7 @@ class PyomoScip(Backend):
         return interfaces.solve_with_scip(program, settings)
 
 
-class PyomoGurobi(Backend):
+class PyomoGurobi(PyomoRoute):
     name = "pyomo:gurobi"
     features = frozenset(Feature) - {Feature.INDICATOR}
     requires = PYOMO | {"gurobipy": "gurobipy"}
@@ -56,3 +65,13 @@ class PyomoGurobi(Backend):
 @hookimpl
 def kthfit_solvers() -> Iterable[Backend]:
     return [PyomoHighs(), PyomoScip(), PyomoGurobi()]
+
+
+def _host(model: Any, name: str) -> Host:
+    from kthfit_pyomo.host import PyomoHost
+
+    return PyomoHost(model, name)
+
+
+_helpers = Helpers(_host)
+kth_smallest, median, quantile = _helpers.kth_smallest, _helpers.median, _helpers.quantile

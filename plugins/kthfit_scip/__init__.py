@@ -1,6 +1,9 @@
 """The solver `scip`: SCIP, through PySCIPOpt."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from kthfit.backend import Backend, Feature, Outcome, Program, Settings, Stop
 from kthfit.hooks import hookimpl
@@ -19,6 +22,20 @@ class Scip(Backend):
             return Outcome(Stop.FAILED)
         model, columns, start = translation.translate(program)
         return native.run(model, columns, start, settings)
+
+    def native(self, program: Program) -> Any:
+        from kthfit_scip import translation
+
+        return translation.translate(program)[0]
+
+    def write(self, program: Program, names: Sequence[str], path: Path, negated: bool) -> None:
+        from kthfit_scip import translation
+
+        cost = -program.cost if negated else program.cost
+        model, _, _ = translation.translate(replace(program, cost=cost), names)
+        if negated:
+            model.setMaximize()
+        model.writeProblem(str(path), verbose=False)
 
 
 @hookimpl

@@ -74,6 +74,10 @@ def _configure(model: Any, settings: Settings) -> None:
         "limits/gap": settings.gap,
         "limits/absgap": 0.0,
         "numerics/feastol": TOLERANCE,  # for integrality too
+        # Level with the tolerance, as by default, it makes presolving reject feasible squares.
+        "numerics/epsilon": TOLERANCE / 10,
+        # SCIP 10's conflict analysis cuts off the optimum of about 1 in 400 small models with ties.
+        "conflict/enable": False,
         "limits/time": None if settings.time_limit is None else min(settings.time_limit, INFINITY),
         "limits/totalnodes": settings.node_limit,
         "randomization/randomseedshift": None if settings.seed is None else settings.seed % 2**31,

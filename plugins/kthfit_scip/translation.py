@@ -1,5 +1,6 @@
 """State a program as a PySCIPOpt model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,11 @@ from kthfit.backend import Program
 from kthfit_scip.native import Start, start_of
 
 
-def translate(program: Program) -> tuple[Any, list[Any], Start]:
+def translate(program: Program, names: Sequence[str] = ()) -> tuple[Any, list[Any], Start]:
     """The model, its variable for each column, and a start for all its variables."""
     model = pyscipopt.Model()
     model.hideOutput()
-    x = _add_columns(model, program)
+    x = _add_columns(model, program, names or [""] * program.size)
 
     def form(terms: list[tuple[int, float]]) -> Any:
         return pyscipopt.quicksum(coefficient * x[column] for column, coefficient in terms)
@@ -25,7 +26,8 @@ def translate(program: Program) -> tuple[Any, list[Any], Start]:
     for (terms, limit), (left, right) in zip(program.quadratics, program.factors, strict=True):
         model.addCons(x[left] * x[right] + form(terms) <= limit)
     for left, right in program.sos1:
-        model.addConsSOS1([x[left], x[right]])
+        # With an unnamed constraint, the MPS writer would drop every variable's name too.
+        model.addConsSOS1([x[left], x[right]], name=f"c{model.getNConss() + 1}")
     indicators = [
         model.addConsIndicator(form(terms) <= limit, binvar=x[switch])
         for (terms, limit), switch in zip(program.indicators, program.switches, strict=True)
@@ -33,13 +35,13 @@ def translate(program: Program) -> tuple[Any, list[Any], Start]:
     return model, x, start_of(program, x) + _start_of_slacks(model, indicators, program)
 
 
-def _add_columns(model: Any, program: Program) -> list[Any]:
+def _add_columns(model: Any, program: Program, names: Sequence[str]) -> list[Any]:
     binary = program.integer & (program.lower >= 0) & (program.upper <= 1)
     kinds = np.select([binary, program.integer], ["B", "I"], "C").tolist()
     return [
-        model.addVar(vtype=kind, lb=lower, ub=upper, obj=cost)
-        for kind, lower, upper, cost in zip(
-            kinds, program.lower, program.upper, program.cost, strict=True
+        model.addVar(name, vtype=kind, lb=lower, ub=upper, obj=cost)
+        for name, kind, lower, upper, cost in zip(
+            names, kinds, program.lower, program.upper, program.cost, strict=True
         )
     ]
 

@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from backends.programs import market_split, plain_median, program, rows, violation
 from backends.routes import on_routes, solver_of
 from kthfit.backend import Feature, Settings, Stop
+from kthfit.testing.programs import Median, market_split, program, rows, violation
 
 BRIEF = Settings(time_limit=0.15, threads=1)
 NODE_LIMITS = {
@@ -31,32 +31,6 @@ def assert_unfinished(outcome, problem):
 
 
 @on_routes()
-@pytest.mark.parametrize(
-    "problem",
-    [
-        program([1, 1], upper=1, inequalities=rows([[-1, -1]], [-3])),
-        program([1, 1], upper=1, integer=True, inequalities=rows([[-1, -1]], [-3])),
-        program([1, 1], upper=5, integer=True, equalities=rows([[2, 2]], [3])),
-    ],
-    ids=["linear", "relaxation", "parity"],
-)
-def test_infeasible(route, problem):
-    outcome = route.solve(problem, Settings())
-    assert outcome.stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED)
-    assert outcome.values is None
-
-
-@on_routes()
-@pytest.mark.parametrize("integer", [False, True])
-@pytest.mark.parametrize("row", [[-1, 1], [0, 1]], ids=["in a row", "in no row"])
-def test_unbounded_is_not_called_infeasible(route, integer, row):
-    problem = program([-1, 1], integer=[False, integer], inequalities=rows([row], [1]))
-    outcome = route.solve(problem, Settings())
-    assert outcome.stop is Stop.INFEASIBLE_OR_UNBOUNDED
-    assert outcome.values is None
-
-
-@on_routes()
 def test_time_limit_keeps_the_start(route):
     """Only a start that takes effect can supply a point here."""
     problem, planted = market_split(slack=False)
@@ -68,17 +42,10 @@ def test_time_limit_keeps_the_start(route):
 
 
 @on_routes()
-def test_time_limit_without_a_point_returns_no_relaxation(route):
-    outcome = route.solve(market_split(slack=False)[0], BRIEF)
-    assert outcome.stop is Stop.TIME_LIMIT
-    assert outcome.values is None
-
-
-@on_routes()
 @pytest.mark.parametrize("seconds", [0, 1e-4])
 @pytest.mark.parametrize("integer", [False, True])
 def test_time_limit_before_the_first_relaxation_ends(route, seconds, integer):
-    problem = plain_median(seed=0).big_m()
+    problem = Median.of_a_line(seed=0).big_m()
     problem = replace(problem, integer=problem.integer & integer)
     outcome = route.solve(problem, Settings(time_limit=seconds))
     optimum = 1024 if integer else 0
@@ -100,7 +67,7 @@ def test_node_limit(route):
 
 @on_routes(solver="cbc")
 def test_iteration_limit_returns_no_relaxation(route):
-    problem = plain_median(seed=0).big_m()
+    problem = Median.of_a_line(seed=0).big_m()
     outcome = route.solve(problem, Settings(options={"maxIterations": 3}))
     if outcome.stop is Stop.OPTIMAL:  # the newer executables run past this limit
         assert problem.cost @ outcome.values == pytest.approx(1024)

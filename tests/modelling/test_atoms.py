@@ -140,6 +140,10 @@ def test_as_constraint(seed, name, solver):
         )
 
 
+def test_scip_does_not_presolve_away_an_equality_of_squares():
+    test_as_constraint(2, "square", "scip")
+
+
 @pytest.mark.parametrize("solver", MAIN_ROUTES)
 def test_continuous_squares_in_both_directions(solver):
     model = kthfit.Model()

@@ -1,13 +1,16 @@
 """The contract between the core and a solver."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
 
 from kthfit.arrays import Floats
 from kthfit.backend.program import Program
+from kthfit.errors import UnsupportedError
 
 #: The feasibility and integrality tolerance to set on every solver.
 TOLERANCE = 1e-9
@@ -109,3 +112,11 @@ class Backend(Solver, ABC):
     @abstractmethod
     def solve(self, program: Program, settings: Settings) -> Outcome:
         """Solve a program that needs only `features`."""
+
+    def native(self, program: Program) -> Any:
+        """The program as a model of this route's library, for the user to work on."""
+        raise UnsupportedError(f"The solver {self.name!r} has no model of its own to hand out.")
+
+    def write(self, program: Program, names: Sequence[str], path: Path, negated: bool) -> None:
+        """Write the program in the format of the suffix. If `negated`, it maximises -cost."""
+        raise UnsupportedError(f"The solver {self.name!r} writes no files.")

@@ -1,5 +1,6 @@
 """The command line. Each command has its own module, and imports heavy libraries when it runs."""
 
+import gc
 import io
 import sys
 
@@ -25,4 +26,9 @@ for command in (fit, compare, export, plugins):
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the locale lacks
-    app(prog_name="kthfit")
+    # Sweeping the libraries' long-lived objects, as they load and at exit, slows a short run.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="kthfit")
+    finally:
+        gc.freeze()

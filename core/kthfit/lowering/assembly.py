@@ -98,13 +98,15 @@ class Assembly:
         )
         inequalities = self._rows([each.body for each in linear if not each.equality])
         products = self._rows([-each.limit for each in quadratics], self._scales[factors].prod(1))
+        defined = sum(definition.size for definition in self._model.definitions)
+        definitions = self._rows(self._model.definitions, np.ones(defined))
         return Program(
             cost,
             self._lower,
             self._upper,
             self._integer,
             inequalities=self._relaxed(Rows.stack([inequalities, bands, -bands])),
-            equalities=self._relaxed(equalities),
+            equalities=Rows.stack([self._relaxed(equalities), definitions]),
             indicators=self._relaxed(self._rows([each.body for each in indicators])),
             switches=self._pairs([(each.switch, each.switch) for each in indicators])[:, 0],
             quadratics=self._relaxed(products),

@@ -20,6 +20,8 @@ class Builder:
         self.variables = list(problem.variables)
         self.objective = problem.objective
         self.constraints: list[Primitive] = []
+        #: Expressions that equal zero only to give a value to a variable that appears nowhere else.
+        self.definitions: list[Expression] = []
         #: Bounds that hold at every point of interest, beyond the terms' own.
         self.known: dict[Term, Interval] = inferred_bounds(problem)
         #: Whether the user's own M may have cut off every optimum.
@@ -83,7 +85,7 @@ class Builder:
         names = ", ".join(dict.fromkeys(culprits))
         raise MissingBoundError(
             f"No big-M can be derived, because {names} is unbounded. Give it a lower and an upper "
-            "bound, or use the formulation 'indicator' on the solver 'scip', which needs no M."
+            "bound, or use the formulation 'sos1' on a solver that takes such sets, such as SCIP."
         )
 
     def complete(self, point: Point) -> Point:
@@ -96,7 +98,7 @@ class Builder:
     def without_constraints(self) -> Self:
         """A copy to rebuild into, which leaves this one as it is."""
         twin = copy.copy(self)
-        twin.variables, twin.constraints = list(self.variables), []
+        twin.variables, twin.constraints, twin.definitions = list(self.variables), [], []
         twin._proven = dict(self._proven)
         return twin
 
@@ -112,5 +114,5 @@ def _unbounded_variables(values: Expression, known: dict[Term, Interval]) -> Ite
         elif isinstance(term, Variable) and term.stands_for is not None:
             yield from _unbounded_variables(term.stands_for, known)
         elif isinstance(term, Variable):
-            whole = len(open_entries) == term.size
-            yield repr(term.name if whole else f"{term.name}[{open_entries[0]}]")
+            is_whole = len(open_entries) == term.size and not term.labels
+            yield repr(term.name if is_whole else term.label(open_entries[0]))

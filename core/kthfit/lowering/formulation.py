@@ -23,6 +23,8 @@ class Formulation:
     name: str
     #: The atoms that it has its own way with. It does not apply to a problem with none of them.
     atoms: tuple[type[Atom], ...] = (OrderStatistic,)
+    #: Whether the rows kept for a median's lower middle must be kept for its upper middle too.
+    nests_choices: bool = True
 
     @property
     def description(self) -> str:

@@ -19,9 +19,11 @@ from kthfit.model import (
     Interval,
     KthSmallest,
     Linear,
+    OrderStatistic,
     Problem,
     Sparsity,
     Square,
+    Variable,
 )
 from kthfit.model.completions import among_smallest
 from kthfit.model.expression import split_signs
@@ -49,6 +51,8 @@ class Lowering(Builder):
         self.map_back = map_back
         #: Whether the formulation had any say.
         self.consulted = False
+        #: The binaries that keep entries, for each statistic so far.
+        self.choices: list[tuple[OrderStatistic, Variable]] = []
         self._bounding: dict[tuple[Atom, bool], Expression] = {}
 
     def above(self, values: Expression) -> Expression:

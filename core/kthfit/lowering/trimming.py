@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kthfit.lowering.blocks import sides
 from kthfit.lowering.weights import counted
 from kthfit.model import (
     Expression,
@@ -67,7 +68,25 @@ def choose(lowering: Lowering, atom: OrderStatistic) -> Variable:
     weights, needed = counted(atom)
     total = weights @ Expression.of(kept)
     lowering.add(total == needed if atom.weights is None else total >= needed)
+    if lowering.formulation.nests_choices:
+        _nest(lowering, atom, kept)
     return kept
+
+
+def _nest(lowering: Lowering, atom: OrderStatistic, kept: Variable) -> None:
+    """Of two statistics of the same entries, the larger may keep all that the smaller does."""
+    for other, other_kept in lowering.choices:
+        if atom.weights is other.weights is None and _are_same(atom.values, other.values):
+            fewer, more = (kept, other_kept) if atom.k < other.k else (other_kept, kept)
+            lowering.add(Expression.of(fewer) <= Expression.of(more))
+    lowering.choices.append((atom, kept))
+
+
+def _are_same(first: Expression, second: Expression) -> bool:
+    if first.size != second.size or len(sides(first)) != len(sides(second)):
+        return False
+    difference = sides(first)[0] - sides(second)[0]
+    return not (difference.terms or difference.constant.any())
 
 
 def _within_reach(lowering: Lowering, atom: OrderStatistic, ceiling: float) -> OrderStatistic:

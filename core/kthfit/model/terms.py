@@ -87,6 +87,8 @@ class Variable(Term):
     stands_for: Expression | None = None
     #: The unit, where it is known better than the bounds would tell.
     scale: Floats | None = None
+    #: A name for each entry, where the block's own name and an index would not do.
+    labels: tuple[str, ...] = ()
 
     @classmethod
     def free(cls, name: str, size: int) -> Self:
@@ -99,6 +101,11 @@ class Variable(Term):
     @property
     def binary(self) -> bool:
         return self.integer and bool(np.all(self.lower >= 0) and np.all(self.upper <= 1))
+
+    def label(self, index: int) -> str:
+        if self.labels:
+            return self.labels[index]
+        return self.name if self.size == 1 else f"{self.name}[{index}]"
 
     def evaluate(self, point: Point) -> Floats:
         if self.stands_for is None or self in point:

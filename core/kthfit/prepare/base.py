@@ -1,12 +1,12 @@
 """The contract between the core and a preparer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from kthfit.deadline import Deadline
-from kthfit.model import Point, Problem
+from kthfit.model import Expression, Point, Problem, Term
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,10 @@ class Restatement:
     express: Callable[[Point], Point] = dict
     #: Whether it rests on guessed bounds, and so may have lost every optimum.
     assumed: bool = False
+    #: After a change of variables, each original block as an affine expression in the new ones.
+    originals: Mapping[Term, Expression] | None = None
+    #: What was done, in words.
+    steps: tuple[str, ...] = ()
 
 
 class Shape(ABC):

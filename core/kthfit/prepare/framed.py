@@ -14,6 +14,7 @@ from kthfit.prepare.base import Restatement, Shape, Tuning
 from kthfit.prepare.residuals import ResidualModel
 from kthfit.trimmed import Frame, TrimmedLoss
 from kthfit.trimmed.frame import power_of_two
+from kthfit.trimmed.whitening import spreads
 
 Box: TypeAlias = tuple[Floats, Floats]
 
@@ -21,6 +22,9 @@ Box: TypeAlias = tuple[Floats, Floats]
 _ASSUMED_RADIUS = 1000.0
 #: With no box, a solver's indicators and sets are trusted only on data within this range.
 _WIDEST_UNBOXED = 1e6
+
+_SUBSTITUTION = "The coefficients become an affine function of u, scaled around a good fit."
+_BOXING = "u is confined to a box around that fit, from which each M is derived."
 
 
 class FramedRegression(Shape):
@@ -61,6 +65,12 @@ class FramedRegression(Shape):
             return
         ceiling = 1.001 * problem.value(start)
         frame = self.frame_around(start, ceiling)
+        if self.is_exact(start):  # rounding sets no scale
+            unit = power_of_two(float(spreads(self.model.response[:, None], centred=True)[0]) / 64)
+            frame, ceiling = (
+                replace(frame, unit=unit),
+                ceiling + self.model.factor * unit**self.model.power,
+            )
         wants_box = tuning.proven_bounds and self._may_need_big_m()
         box = self.box(frame, ceiling, deadline.share(0.5)) if wants_box else None
         radius = np.full(len(self.columns), _ASSUMED_RADIUS)
@@ -91,7 +101,7 @@ class FramedRegression(Shape):
         """The whole problem in the frame's variables: penalty, bounds and constraints too."""
         size = len(self.columns)
         lower, upper = box or (np.full(size, -np.inf), np.full(size, np.inf))
-        u = Variable("coefficients", lower, upper, scale=np.ones(size))
+        u = Variable("u", lower, upper, scale=np.ones(size))
         step = frame.unit * Expression.of(u)
         placing = np.eye(self.model.design.shape[1])[:, self.columns]
         coefficients = placing @ frame.origin + (placing @ frame.transform) @ step
@@ -124,6 +134,8 @@ class FramedRegression(Shape):
             problem,
             restore=lambda point: self.point_of(frame.coefficients(point[u])),
             express=lambda point: {u: np.clip(frame.point(self.fit_of(point)), lower, upper)},
+            originals=replacements,
+            steps=(_SUBSTITUTION, *[_BOXING] * bool(box)),
         )
 
     def unit_at(self, loss: TrimmedLoss, fit: Floats) -> float:

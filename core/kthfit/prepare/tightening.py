@@ -39,15 +39,18 @@ def tightened(problem: Problem, deadline: Deadline) -> Restatement:
     twins = {block: _rescaled(block, bounds.get(block)) for block in problem.variables}
     implied: dict[Term, Interval] = {twins[b]: bounds[b] for b in twins if b in bounds}
     replacements: dict[Term, Expression] = {b: Expression.of(twin) for b, twin in twins.items()}
+    bounded: dict[int, Same] = {}  # the two middles of a median share their entries
     for atom in problem.all_terms():
         if isinstance(atom, OrderStatistic) and atom.values.is_affine:
-            ranked = Same(atom.values.substitute(replacements))
-            implied[ranked] = region.bounds(atom.values, bounds)
+            ranked = bounded.setdefault(id(atom.values), Same(atom.values.substitute(replacements)))
+            if ranked not in implied:
+                implied[ranked] = region.bounds(atom.values, bounds)
             replacements[atom] = Expression.of(replace(atom, values=Expression.of(ranked)))
     return Restatement(
         replace(problem.substitute(tuple(twins.values()), replacements), implied=implied),
         restore=lambda point: {block: point[twin] for block, twin in twins.items()},
         express=lambda point: {twin: point[block] for block, twin in twins.items()},
+        steps=("The bounds behind each M are tightened by linear programs.",),
     )
 
 

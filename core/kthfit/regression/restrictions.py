@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 
 from kthfit.arrays import Floats
 from kthfit.errors import InputError
+from kthfit.methods import Method
 from kthfit.model import Constraint, Expression, as_expression
 from kthfit.model.logic import at_most_nonzero
 from kthfit.modelling import bounds_of, flattened
-from kthfit.regression.methods import Method
 
 if TYPE_CHECKING:
     from scipy.optimize import LinearConstraint

@@ -121,7 +121,9 @@ class Rounds:
     def _take_bound(self, assembly: Assembly, cost: float) -> None:
         """Lower the solver's bound by what its tolerances could have added."""
         standing, unit = self._standing, assembly.unit
-        bound = assembly.objective_for(cost - self._stage.backend.resolution)
+        share = min(1e-8, self._options.attainable_gap / 10)
+        cost = min(cost * (1 - share), cost * (1 + share)) - self._stage.backend.resolution
+        bound = assembly.objective_for(cost)
         is_zero = abs(standing.objective) <= self._shape.negligible and bound >= -1e-8 * unit
         if abs(bound) < 1e-5 * unit:
             bound -= 1e-7 * unit

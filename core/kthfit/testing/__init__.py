@@ -1,1 +1,23 @@
-"""Checks for formulations, back ends and methods, with the oracles and inputs behind them."""
+"""Conformance suites for formulations, back ends and methods, with their oracles and inputs.
+
+Each suite is a list of checks. Run them all with `verify`, or give them to pytest as parameters.
+"""
+
+from kthfit.testing.backends import backend_checks
+from kthfit.testing.checks import Check, ConformanceError, verify
+from kthfit.testing.formulations import formulation_checks
+from kthfit.testing.methods import method_checks
+from kthfit.testing.oracles import lms_optimum, lts_optimum
+from kthfit.testing.problems import awkward_regression
+
+__all__ = [
+    "Check",
+    "ConformanceError",
+    "awkward_regression",
+    "backend_checks",
+    "formulation_checks",
+    "lms_optimum",
+    "lts_optimum",
+    "method_checks",
+    "verify",
+]

@@ -12,7 +12,8 @@ _REFINEMENTS = 3
 def on_the_fit(design: Floats, response: Floats, coefficients: Floats) -> Mask:
     """The rows whose residual is within the rounding of their own terms."""
     terms = np.abs(response) + np.abs(design) @ np.abs(coefficients)
-    return np.less_equal(np.abs(accurate.affine(design, -coefficients, response)), 32 * EPS * terms)
+    residuals = accurate.affine(design, -coefficients, response)
+    return np.asarray(np.abs(residuals) <= 32 * EPS * terms)
 
 
 def exact_solution(design: Floats, response: Floats) -> Floats | None:

@@ -1,0 +1,101 @@
+"""The outcome of a grid: as a table, as JSON or CSV, and as a performance profile."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from kthfit.comparison import profile
+from kthfit.comparison.cell import Record
+from kthfit.comparison.marks import marked
+from kthfit.text import printable
+
+_NAMES = ("data", "formulation", "solver", "seed", "status")
+_NUMBERS = ("claimed", "objective", "bound", "gap", "nodes")
+_SIZES = ("variables", "integers", "constraints")
+_CSV_COLUMNS = (
+    *("method", "n", "p", "h", *_NAMES, "reason", *_NUMBERS, *_SIZES),
+    *("rewrites", "seconds", "leaks", "disagrees", "error", "versions"),
+)
+_MARKS = {
+    "leaks": "the solver claimed a better objective than its answer has",
+    "disagrees": "another cell found a better fit than this one ended on, or than its bound allows",
+}
+
+
+class Comparison:
+    """The cells of a grid, in its order. Print it to read it."""
+
+    def __init__(self, records: Sequence[Record], is_complete: bool = True) -> None:
+        #: For each cell, the record of its fit and the further columns.
+        self.cells = marked(records)
+        #: False if Ctrl-C left some cells out.
+        self.is_complete = is_complete
+
+    def to_json(self) -> str:
+        return json.dumps(self.cells, indent=2, allow_nan=False)
+
+    def to_csv(self) -> str:
+        text = io.StringIO()
+        rows = ([_for_a_sheet(cell[column]) for column in _CSV_COLUMNS] for cell in self.cells)
+        csv.writer(text, lineterminator="\n").writerows([_CSV_COLUMNS, *rows])
+        return text.getvalue()
+
+    def plot_profile(self) -> Any:
+        """A Matplotlib figure: the share of problems that each route proves, against its time."""
+        return profile.draw(self.cells)
+
+    def __str__(self) -> str:
+        header = [*_NAMES, *_NUMBERS, "vars/ints/rows", "seconds", "rewrites", "marks"]
+        rows = [header, *map(_row, self.cells)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join([*lines, "", *map(printable, self._notes())])
+
+    def _notes(self) -> list[str]:
+        notes = [
+            f"{mark}: {why}." for mark, why in _MARKS.items() if any(c[mark] for c in self.cells)
+        ]
+        notes += [
+            f"{label(cell)} {cell['status']}: {cell['error']}"
+            for cell in self.cells
+            if cell["error"]
+        ]
+        if any(cell["formulation"] == "bertsimas-mazumder" for cell in self.cells):
+            notes.append("bertsimas-mazumder is the repaired model.")
+        return [
+            *notes,
+            *dict.fromkeys(f"Versions: {_joined(cell['versions'])}" for cell in self.cells),
+        ]
+
+
+def label(cell: Record) -> str:
+    return f"{cell['data']}, {cell['formulation'] or 'no formulation'} on {cell['solver']}"
+
+
+def _row(cell: Record) -> list[str]:
+    status = cell["status"] + (f" ({cell['reason']})" if cell["reason"] else "")
+    digits = {"gap": ".1e", "nodes": "d", "seconds": ".2f"}
+    shown = {
+        key: "" if cell[key] is None else format(cell[key], digits.get(key, ".7g"))
+        for key in (*_NUMBERS, "seconds")
+    }
+    size = "" if cell["variables"] is None else "/".join(str(cell[key]) for key in _SIZES)
+    names = [printable(str("" if cell[key] is None else cell[key])) for key in _NAMES[:-1]]
+    marks = " ".join(mark for mark in _MARKS if cell[mark])
+    numbers = [shown[key] for key in _NUMBERS]
+    return [*names, status, *numbers, size, shown["seconds"], " ".join(cell["rewrites"]), marks]
+
+
+def _joined(versions: dict[str, str]) -> str:
+    return ", ".join(f"{library} {version}" for library, version in versions.items())
+
+
+def _for_a_sheet(value: Any) -> Any:
+    """One cell of a CSV file. An apostrophe keeps a spreadsheet from running a name."""
+    if isinstance(value, dict | list):
+        value = _joined(value) if isinstance(value, dict) else " ".join(value)
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip().startswith(tuple("=+-@")) + printable(value)

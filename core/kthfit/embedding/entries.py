@@ -1,0 +1,52 @@
+"""The host's linear expressions, as an expression of our own."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from kthfit.embedding.host import Host
+from kthfit.errors import InputError
+from kthfit.model import Expression, Point, Variable, as_expression
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """The expressions as they stand now, over one block for all the host variables in them."""
+
+    values: Expression
+    block: Variable
+    variables: list[Any]
+
+    @classmethod
+    def read(cls, host: Host, expressions: Sequence[Any]) -> Self:
+        columns: dict[Hashable, int] = {}
+        variables: list[Any] = []
+        rows, places, coefficients, constants = [], [], [], []
+        for row, expression in enumerate(expressions):
+            form = host.read(expression)
+            if form is None:
+                raise InputError(f"Expression {row} is not a linear {host.library} expression.")
+            constants.append(form.constant)
+            for variable, coefficient in form.terms:
+                column = columns.setdefault(host.key_of(variable), len(columns))
+                if column == len(variables):
+                    variables.append(variable)
+                rows.append(row)
+                places.append(column)
+                coefficients.append(coefficient)
+        if not variables:
+            raise InputError("An order statistic needs at least one expression with a variable.")
+        lower, upper = np.array([host.bounds_of(each) for each in variables], dtype=np.float64).T
+        block = Variable("host", lower, upper, labels=tuple(each.name for each in variables))
+        shape = len(constants), len(variables)
+        matrix = sparse.csr_array((coefficients, (rows, places)), shape, dtype=np.float64)
+        return cls(
+            Expression.of(block).__rmatmul__(matrix) + as_expression(constants), block, variables
+        )
+
+    def solution(self, host: Host) -> Point | None:
+        values = [host.value_of(variable) for variable in self.variables]
+        return None if None in values else {self.block: np.array(values, dtype=np.float64)}

@@ -1,0 +1,79 @@
+"""What is left in the user's hands once a statistic is in their model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from kthfit.embedding.entries import Entries
+from kthfit.embedding.host import Host
+from kthfit.errors import NoAnswerError, VerificationError
+from kthfit.model import Expression
+
+#: The variable equals the statistic, or is only at least it, or only at most it.
+Sense: TypeAlias = Literal["==", ">=", "<="]
+
+
+@dataclass(frozen=True, eq=False)
+class Handle:
+    """An order statistic in a host model."""
+
+    #: The host's variable for the statistic.
+    variable: Any
+    sense: Sense
+    formulation: str
+    rewrites: list[str]
+    _host: Host = field(repr=False)
+    _expressions: Sequence[Any] = field(repr=False)
+    _statistic: Callable[[Expression], Expression] = field(repr=False)
+    _entries: Entries = field(repr=False)
+
+    def verify(self, tolerance: float = 1e-6) -> float:
+        """The statistic at the host's solution, recomputed from the expressions.
+
+        Raises `VerificationError` if the variable is at odds with it, or if the model has changed
+        so that the M values may cut off the optimum.
+        """
+        now = Entries.read(self._host, self._expressions)
+        self._check_unchanged(now)
+        point, claimed = now.solution(self._host), self._host.value_of(self.variable)
+        if point is None or claimed is None:
+            raise NoAnswerError("The model has no solution to verify. Solve it first.")
+        true = float(self._statistic(now.values).evaluate(point)[0])
+        miss = {"==": abs(claimed - true), ">=": true - claimed, "<=": claimed - true}[self.sense]
+        if miss > tolerance * max(
+            abs(true),
+            float(np.median(np.abs(now.values.evaluate(point)))),
+            1e-3 * float(np.median(now.values.unit())),
+        ):
+            raise VerificationError(
+                f"{self._host.name!r} is {claimed:.9g}, but the statistic is {true:.9g}. If the "
+                "solve succeeded, the solver's integrality tolerance let a big-M leak: tighten "
+                "that tolerance, or the variables' bounds."
+            )
+        return true
+
+    def remove(self) -> None:
+        """Take the statistic's variables and constraints out of the model."""
+        self._host.remove()
+
+    def _check_unchanged(self, now: Entries) -> None:
+        then, remedy = self._entries, "Remove the statistic and add it again."
+        is_same = (
+            now.block.labels == then.block.labels
+            and np.array_equal(now.values.constant, then.values.constant)
+            and not (
+                now.values - then.values.substitute({then.block: Expression.of(now.block)})
+            ).terms
+        )
+        if not is_same:
+            raise VerificationError(
+                f"The expressions changed after {self._host.name!r} was added. {remedy}"
+            )
+        widened = (now.block.lower < then.block.lower) | (now.block.upper > then.block.upper)
+        if widened.any():
+            raise VerificationError(
+                f"The bounds of {now.block.label(int(widened.argmax()))!r} were widened after "
+                f"{self._host.name!r} was added, so its M values are stale. {remedy}"
+            )

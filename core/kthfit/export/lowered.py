@@ -1,0 +1,156 @@
+"""Lower a problem without solving it."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from kthfit.backend import Backend, Program
+from kthfit.deadline import Deadline
+from kthfit.errors import InputError, NotApplicableError, UnsupportedError
+from kthfit.export.listing import listing
+from kthfit.lowering import Assembly, Builder, Rewrite
+from kthfit.lowering.assembly import COST_OF_UNIT
+from kthfit.model import Expression, Problem, Variable
+from kthfit.solving import Options
+from kthfit.solving.solve import solvers_for
+from kthfit.solving.staging import Stage, shape_of, stage
+
+#: The solver that takes every primitive as it is, and writes them all.
+_WRITER = "scip"
+_COMMENT_MARKS = {".lp": "\\", ".mps": "*"}
+
+
+@dataclass(frozen=True, eq=False)
+class LoweredModel:
+    """A model in primitives, whose optimum is in the original's units. Print it to read it."""
+
+    program: Program = field(repr=False)
+    #: A name for each of the program's columns.
+    names: list[str] = field(repr=False)
+    #: The column that holds each of the original variables, or each coefficient.
+    columns: Mapping[str, int]
+    #: What was done to the problem, in order.
+    steps: list[str]
+    #: Whether it rests on a guessed box or M, and so may have lost the optimum.
+    assumed: bool
+    _model: Builder = field(repr=False)
+    _backend: Backend = field(repr=False)
+    _maximizes: bool = field(repr=False)
+
+    def values(self, solution: Sequence[float]) -> dict[str, float]:
+        """The original variables, from a value for each column."""
+        return {label: float(solution[column]) for label, column in self.columns.items()}
+
+    def native(self) -> Any:
+        """The model in the library of the solver that it was lowered for. It minimises."""
+        return self._backend.native(self.program)
+
+    def write(self, path: str | PathLike[str]) -> None:
+        """Write an LP or MPS file. An existing one is replaced only once the new one is whole."""
+        path = Path(path)
+        mark = _COMMENT_MARKS.get(path.suffix.lower())
+        if mark is None:
+            raise InputError(f"The file name must end in .lp or .mps, unlike {path.name!r}.")
+        try:
+            with TemporaryDirectory(dir=path.parent) as folder:
+                draft = Path(folder, f"model{path.suffix.lower()}")
+                _backend(_WRITER).write(self.program, self.names, draft, self._maximizes)
+                header = "".join(f"{mark} {line}\n" for line in self._header())
+                draft.write_text(header + draft.read_text())
+                draft.replace(path)
+        except OSError as error:
+            raise InputError(f"Cannot write {str(path)!r}: {error.strerror}.") from None
+
+    def __str__(self) -> str:
+        steps = (f"  {number}. {step}" for number, step in enumerate(self.steps, 1))
+        return "\n".join(["Steps", *steps, *listing(self._model)])
+
+    def _header(self) -> Iterator[str]:
+        yield "Written by kthfit."
+        yield from self.steps
+        for label, column in self.columns.items():
+            yield f"The column {self.names[column]} is {json.dumps(label[:120])}."
+
+
+def lowered(problem: Problem, options: Options, maximizes: bool = False) -> LoweredModel:
+    """The model for the named solver or, with none, with every primitive left as it is."""
+    backend = _backend(_WRITER if options.solver in (None, "auto") else str(options.solver))
+    deadline = Deadline(options.time_limit)
+    shape = shape_of(problem, deadline)
+    start = shape.good_point(options.seed, deadline)
+    staged = stage(shape.restatements(start, options.tuning, deadline), [backend], options)
+    model, rewrites = staged.rewritten()
+    if relaxing := [rewrite.name for rewrite in rewrites if not rewrite.exact]:
+        raise UnsupportedError(
+            f"{backend.name!r} reaches this problem through rounds of {relaxing[0]}, so no one "
+            "model stands for it. Leave the solver out, or name one that takes quadratic terms."
+        )
+    originals = _with_originals(model, problem, staged)
+    assembly = Assembly(model, options.scaling and staged.restatement.originals is not None)
+    program = replace(assembly.program, cost=assembly.program.cost * (assembly.unit / COST_OF_UNIT))
+    if start is not None and options.warm_start:
+        program = replace(program, start=assembly.write(staged.restatement.express(start)))
+    labels = [(block.label(j), j, block) for block in originals for j in range(block.size)]
+    columns = {label: int(assembly.columns_of(block)[0][j]) for label, j, block in labels}
+    assumed = staged.restatement.assumed or model.assumed
+    steps = list(_steps(staged, rewrites, assumed))
+    return LoweredModel(program, _names(model), columns, steps, assumed, model, backend, maximizes)
+
+
+def _backend(name: str) -> Backend:
+    [solver] = solvers_for(Options(solver=name))
+    if not isinstance(solver, Backend):
+        raise NotApplicableError(
+            f"The solver {name!r} uses no formulation. Name a MIP solver, or none."
+        )
+    return solver
+
+
+def _with_originals(model: Builder, problem: Problem, staged: Stage) -> list[Variable]:
+    """The original variables, added back where a change of variables removed them."""
+    originals = staged.restatement.originals
+    if originals is None:
+        return list(staged.restatement.problem.variables)
+    blocks = []
+    for block in problem.variables:
+        values = originals[block]
+        lower, upper = values.interval()
+        room = 1e-6 * np.maximum(np.abs(lower), np.abs(upper))
+        twin = replace(block, lower=lower - room, upper=upper + room, stands_for=values)
+        blocks.append(replace(twin, scale=np.ones(block.size)))
+        model.variables.append(blocks[-1])
+        model.definitions.append(Expression.of(blocks[-1]) - values)
+    return blocks
+
+
+def _steps(staged: Stage, rewrites: list[Rewrite[Any]], assumed: bool) -> Iterator[str]:
+    yield from staged.restatement.steps
+    formulation = staged.lowered.formulation
+    if staged.lowered.consulted:
+        yield f"Formulation {formulation.name}: {formulation.description}"
+    if staged.lowered.map_back(4.0) != 4.0:
+        yield "The optimum is the square of the original objective."
+    for rewrite in rewrites:
+        yield f"Rewrite {rewrite.name}, for the solver {staged.backend.name}."
+    if assumed:
+        yield "WARNING: a bound or an M is assumed, so this model may have lost the optimum."
+
+
+def _names(model: Builder) -> list[str]:
+    """Names that every reader takes, each used once."""
+    seen: Counter[str] = Counter()
+    names = []
+    labels = (block.label(j) for block in model.variables for j in range(block.size))
+    for label in (*labels, "one"):
+        name = "v_" + re.sub(r"[^A-Za-z0-9]+", "_", label).strip("_")[:60]
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name}__{seen[name]}")
+    return names

@@ -1,0 +1,130 @@
+"""The regression methods. Each is a loss on the residuals, in the data's own units."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+import numpy as np
+
+from kthfit.arrays import Floats
+from kthfit.errors import InputError
+from kthfit.hooks import hookimpl
+from kthfit.model import Expression
+from kthfit.model.functions import kth_smallest, median, sum_smallest
+
+
+class Method(ABC):
+    """A loss. Penalties, constraints, formulations and solvers are chosen apart from it."""
+
+    name: str
+    #: Whether the loss depends on h.
+    takes_h: bool = False
+    #: The penalty that is part of the method, "l1" or "l2", if any.
+    penalty: str | None = None
+
+    @property
+    def description(self) -> str:
+        return (self.__doc__ or "").strip().split("\n")[0]
+
+    @abstractmethod
+    def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
+        """The loss. Weights are positive frequencies. Unless `takes_h`, h is their total."""
+
+    def rows_kept(self, h: float) -> float:
+        """How many of the smallest residuals the loss looks at, given that same h."""
+        return h
+
+
+class LeastMedianOfSquares(Method):
+    """Least median of squares: the h-th smallest absolute residual."""
+
+    name = "lms"
+    takes_h = True
+
+    def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
+        return kth_smallest(abs(residuals), h, weights)
+
+
+class LeastTrimmedSquares(Method):
+    """Least trimmed squares: the sum of the h smallest squared residuals."""
+
+    name = "lts"
+    takes_h = True
+
+    def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
+        return sum_smallest(residuals**2, h, weights)
+
+
+class MedianOfSquares(Method):
+    """The ordinary median of the squared residuals."""
+
+    name = "median-squares"
+
+    def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
+        squares = residuals**2
+        if weights is None:
+            return median(squares)
+        if np.any(weights % 1):
+            raise InputError(
+                "'median-squares' needs whole-number weights, to tell an odd count from an even "
+                "one. Use 'lms' with h='half' for other weights."
+            )
+        upper = kth_smallest(squares, self.rows_kept(h), weights)
+        return upper if h % 2 else (kth_smallest(squares, h // 2, weights) + upper) / 2
+
+    def rows_kept(self, h: float) -> float:
+        return h // 2 + 1
+
+
+class LeastAbsoluteDeviations(Method):
+    """Least absolute deviations: the sum of the absolute residuals."""
+
+    name = "lad"
+
+    def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
+        return _total(abs(residuals), weights)
+
+
+class Chebyshev(Method):
+    """Chebyshev regression: the largest absolute residual."""
+
+    name = "chebyshev"
+
+    def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
+        return kth_smallest(abs(residuals), residuals.size)
+
+
+class OrdinaryLeastSquares(Method):
+    """Ordinary least squares: the residual sum of squares (RSS)."""
+
+    name = "ols"
+
+    def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
+        return _total(residuals**2, weights)
+
+
+class Ridge(OrdinaryLeastSquares):
+    """Ridge regression: RSS + alpha * sum(b^2)."""
+
+    name = "ridge"
+    penalty = "l2"
+
+
+class Lasso(Method):
+    """The lasso: RSS / (2n) + alpha * sum(abs(b))."""
+
+    name = "lasso"
+    penalty = "l1"
+
+    def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
+        return _total(residuals**2, weights) / (2 * h)
+
+
+def _total(sizes: Expression, weights: Floats | None) -> Expression:
+    return sizes.sum() if weights is None else weights @ sizes
+
+
+@hookimpl
+def kthfit_methods() -> Iterable[Method]:
+    trimmed = [LeastMedianOfSquares(), LeastTrimmedSquares(), MedianOfSquares()]
+    convex = [LeastAbsoluteDeviations(), Chebyshev(), OrdinaryLeastSquares(), Ridge(), Lasso()]
+    return [*trimmed, *convex]

@@ -1,0 +1,36 @@
+"""The function `formulate`."""
+
+from dataclasses import fields
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from kthfit import limits
+from kthfit.export import LoweredModel, lowered
+from kthfit.registry import registry
+from kthfit.regression.fitting import gather
+from kthfit.regression.restrictions import Restrictions
+from kthfit.regression.statement import state
+from kthfit.solving import Options
+
+
+def formulate(
+    X: Any = None,
+    y: Any = None,
+    method: str = "lms",
+    *,
+    data: Any = None,
+    h: float | str | None = None,
+    intercept: bool = True,
+    weights: ArrayLike | None = None,
+    **options: Any,
+) -> LoweredModel:
+    """The model that `fit` would hand a solver, given the same arguments."""
+    restrictions = Restrictions(
+        **{each.name: options.pop(each.name, None) for each in fields(Restrictions)}
+    )
+    chosen, kind = Options.of(options), registry().methods[method]
+    data = gather(X, y, data, weights, intercept)
+    limits.FORMULATED_CELLS.check(len(data.response) * (len(data.names) + 1), "The model")
+    statement = state(data, kind, h, intercept and data.allows_intercept, restrictions)
+    return lowered(statement.problem, chosen)

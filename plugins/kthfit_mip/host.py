@@ -1,0 +1,68 @@
+"""A python-mip model as the host of an order statistic."""
+
+import math
+from collections.abc import Hashable
+from numbers import Real
+from typing import Any
+
+import mip
+
+from kthfit.backend import Feature
+from kthfit.embedding import Form, Host
+from kthfit.errors import UnsupportedError
+
+#: The solvers behind python-mip report a missing bound as this or more.
+_INFINITY = 1e20
+
+
+class MipHost(Host):
+    library = "python-mip"
+
+    def __init__(self, model: Any, name: str) -> None:
+        super().__init__(model, name)
+        is_highs = model.solver_name.upper() == mip.HIGHS.upper()
+        self.features = frozenset() if is_highs else frozenset({Feature.SOS1})
+        self._added: list[Any] = []
+        self._has_sets = False
+
+    def is_taken(self) -> bool:
+        return any(variable.name == self.name for variable in self.model.vars)
+
+    def read(self, expression: Any) -> Form | None:
+        if isinstance(expression, Real):
+            return Form([], float(expression))
+        if isinstance(expression, mip.Var):
+            return Form([(expression, 1.0)])
+        if isinstance(expression, mip.LinExpr) and not expression.sense:
+            return Form(list(expression.expr.items()), expression.const)
+        return None
+
+    def key_of(self, variable: Any) -> Hashable:
+        return int(variable.idx)
+
+    def bounds_of(self, variable: Any) -> tuple[float, float]:
+        lower, upper = variable.lb, variable.ub
+        return lower if lower > -_INFINITY else -math.inf, upper if upper < _INFINITY else math.inf
+
+    def value_of(self, variable: Any) -> float | None:
+        return None if variable.x is None else float(variable.x)
+
+    def add_variable(self, name: str, lower: float, upper: float, integer: bool) -> Any:
+        kind = mip.INTEGER if integer else mip.CONTINUOUS
+        self._added.append(self.model.add_var(name, lower, upper, var_type=kind))
+        return self._added[-1]
+
+    def add_row(self, terms: list[tuple[Any, float]], limit: float, equality: bool) -> None:
+        body = mip.LinExpr(expr=dict(terms))
+        self._added.append(self.model.add_constr(body == limit if equality else body <= limit))
+
+    def add_sos1(self, first: Any, second: Any) -> None:
+        self.model.add_sos([(first, 1), (second, 2)], 1)
+        self._has_sets = True
+
+    def remove(self) -> None:
+        if self._has_sets:
+            raise UnsupportedError("python-mip cannot remove SOS1 sets. Build the model again.")
+        if self._added:
+            self.model.remove(self._added)
+        self._added = []

@@ -1,0 +1,58 @@
+"""A PuLP problem as the host of an order statistic."""
+
+import math
+from collections.abc import Hashable
+from numbers import Real
+from typing import Any
+
+import pulp
+
+from kthfit.embedding import Form, Host
+
+
+class PulpHost(Host):
+    """PuLP drops SOS1 sets, and its default solver needs bounds, so it claims no feature."""
+
+    library = "PuLP"
+
+    def __init__(self, model: Any, name: str) -> None:
+        super().__init__(model, name)
+        self._rows = 0
+
+    def is_taken(self) -> bool:
+        return any(variable.name == self.name for variable in self.model.variables())
+
+    def read(self, expression: Any) -> Form | None:
+        if isinstance(expression, Real):
+            return Form([], float(expression))
+        if isinstance(expression, pulp.LpVariable):
+            return Form([(expression, 1.0)])
+        if (
+            isinstance(expression, pulp.LpAffineExpression)
+            and getattr(expression, "sense", None) is None
+        ):
+            return Form(list(expression.items()), expression.constant)
+        return None
+
+    def key_of(self, variable: Any) -> Hashable:
+        return str(variable.name)
+
+    def bounds_of(self, variable: Any) -> tuple[float, float]:
+        lower, upper = variable.lowBound, variable.upBound
+        return -math.inf if lower is None else lower, math.inf if upper is None else upper
+
+    def value_of(self, variable: Any) -> float | None:
+        return None if variable.varValue is None else float(variable.varValue)
+
+    def add_variable(self, name: str, lower: float, upper: float, integer: bool) -> Any:
+        bounds = (bound if math.isfinite(bound) else None for bound in (lower, upper))
+        return self.model.add_variable(
+            name, *bounds, pulp.LpInteger if integer else pulp.LpContinuous
+        )
+
+    def add_row(self, terms: list[tuple[Any, float]], limit: float, equality: bool) -> None:
+        body = pulp.lpSum(coefficient * variable for variable, coefficient in terms)
+        self._rows += 1
+        self.model.addConstraint(
+            body == limit if equality else body <= limit, f"{self.name}_row_{self._rows}"
+        )

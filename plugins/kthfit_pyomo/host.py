@@ -1,0 +1,64 @@
+"""A Pyomo model as the host of an order statistic, which goes into a block of its own."""
+
+import math
+from collections.abc import Hashable
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import pyomo.environ as pyo
+from pyomo.repn import generate_standard_repn
+
+from kthfit.backend import Feature
+from kthfit.embedding import Form, Host
+
+
+class PyomoHost(Host):
+    library = "Pyomo"
+    features = frozenset({Feature.SOS1, Feature.FREE})
+
+    def is_taken(self) -> bool:
+        return hasattr(self.model, self.name)
+
+    def read(self, expression: Any) -> Form | None:
+        if isinstance(expression, Real):
+            return Form([], float(expression))
+        if not hasattr(expression, "polynomial_degree") or expression.is_logical_type():
+            return None
+        parts = generate_standard_repn(expression, quadratic=False)
+        terms = list(zip(parts.linear_vars, parts.linear_coefs, strict=True))
+        return Form(terms, parts.constant) if parts.is_linear() else None
+
+    def key_of(self, variable: Any) -> Hashable:
+        return id(variable)
+
+    def bounds_of(self, variable: Any) -> tuple[float, float]:
+        lower, upper = variable.bounds
+        return -math.inf if lower is None else lower, math.inf if upper is None else upper
+
+    def value_of(self, variable: Any) -> float | None:
+        return None if variable.value is None else float(variable.value)
+
+    def add_variable(self, name: str, lower: float, upper: float, integer: bool) -> Any:
+        variable = self._block.level if name == self.name else self._block.auxiliary.add()
+        variable.domain, variable.bounds = pyo.Integers if integer else pyo.Reals, (lower, upper)
+        return variable
+
+    def add_row(self, terms: list[tuple[Any, float]], limit: float, equality: bool) -> None:
+        body = pyo.quicksum(coefficient * variable for variable, coefficient in terms)
+        self._block.rows.add(body == limit if equality else body <= limit)
+
+    def add_sos1(self, first: Any, second: Any) -> None:
+        pair = pyo.SOSConstraint(rule=lambda _: [first, second], sos=1)
+        self._block.add_component(f"sos1_{first.index()}_{second.index()}", pair)
+
+    def remove(self) -> None:
+        if self._block.parent_block() is not None:
+            self.model.del_component(self._block)
+
+    @cached_property
+    def _block(self) -> Any:
+        block = pyo.Block(concrete=True)
+        self.model.add_component(self.name, block)
+        block.level, block.auxiliary, block.rows = pyo.Var(), pyo.VarList(), pyo.ConstraintList()
+        return block

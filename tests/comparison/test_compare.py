@@ -1,0 +1,207 @@
+"""Grids: their cells, their marks, and what survives a crash."""
+
+import csv
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import joblib
+import numpy as np
+import pytest
+
+import kthfit
+from kthfit.comparison import Comparison
+from kthfit.comparison.journal import Journal
+from kthfit.comparison.profile import ratios
+from kthfit.registry import registry
+from kthfit_highs import Highs
+from reference import DATA, load, optimum
+
+HEART = pytest.approx(optimum("heart"))
+
+
+@pytest.fixture(autouse=True)
+def _own_cache_and_registry(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    yield
+    registry.cache_clear()
+
+
+def faulty(name, fault):
+    """Defined here so that it is pickled whole, as one from a notebook would be."""
+
+    class Faulty(Highs):
+        def solve(self, program, settings):
+            fault()
+            return super().solve(program, settings)
+
+    Faulty.name = name
+    kthfit.register(Faulty())
+
+
+def run(*arguments):
+    command = [sys.executable, "-m", "kthfit", "compare", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="module")
+def grid(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("grid")
+    flags = "--formulation", "bigm,sos1", "--solver", "highs,heuristic", "--jobs", 2
+    return (
+        folder,
+        flags,
+        run("heart", *flags, "--json", "--out", folder / "grid.csv", "--plot", folder / "grid.png"),
+    )
+
+
+def test_cells_from_the_command_line(grid):
+    folder, _, finished = grid
+    assert finished.returncode == 0, finished.stderr
+    cells = json.loads(finished.stdout)
+    routes = [(cell["formulation"], cell["solver"], cell["rewrites"]) for cell in cells]
+    assert routes == [
+        ("bigm", "highs", []),
+        (None, "heuristic", []),
+        ("sos1", "highs", ["sos1-to-binaries"]),
+    ]
+    first = cells[0]
+    assert (first["status"], first["integers"], first["leaks"]) == ("optimal", 12, False)
+    assert [first["objective"], first["claimed"], first["bound"]] == [HEART] * 3
+    assert {"kthfit", "highspy", "python"} <= set(first["versions"])
+    with (folder / "grid.csv").open() as file:
+        assert [float(row["objective"]) for row in csv.DictReader(file)] == [HEART] * 3
+    assert (folder / "grid.png").stat().st_size
+
+
+def test_a_second_run_repeats_no_cell(grid):
+    folder, flags, first = grid
+    again = run("heart", *flags, "--json", "--out", folder / "grid.csv")
+    assert (again.stdout, again.stderr) == (first.stdout, "")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
+def test_a_killed_worker_costs_one_cell_and_the_grid_resumes(tmp_path):
+    flag = tmp_path / "crash"
+    flag.touch()
+    faulty("fragile", lambda: flag.exists() and os.kill(os.getpid(), signal.SIGKILL))
+    first = kthfit.compare("heart", solvers=["fragile", "highs"], jobs=2)
+    assert [cell["status"] for cell in first.cells] == ["crashed", "optimal"]
+    assert "fragile crashed: Exit status -9" in str(first)
+
+    flag.unlink()
+    ran = []
+    second = kthfit.compare(
+        "heart", solvers=["fragile", "highs"], on_cell=lambda cell, *_: ran.append(cell)
+    )
+    assert [cell["solver"] for cell in ran] == ["fragile"]
+    assert second.cells[0]["objective"] == HEART
+    assert second.cells[1] == first.cells[1]
+    assert not list((tmp_path / "cache").rglob("*.jsonl"))
+
+
+def test_a_hang_and_a_refusal_cost_only_their_cells():
+    faulty("sleepy", lambda: time.sleep(1000))
+    [hung] = kthfit.compare("heart", solvers="sleepy", patience=1).cells
+    [refused] = kthfit.compare("heart", "sos1", "highs", rewrites=False).cells
+    assert (hung["status"], refused["status"]) == ("hung", "refused")
+    assert "rewrites are switched off" in refused["error"]
+
+
+def test_an_interrupted_grid_keeps_its_cells_and_new_data_run_afresh(tmp_path):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    (X, y), journal, ran = load("heart"), tmp_path / "cells", []
+    grid = {
+        "solvers": "heuristic",
+        "journal": journal,
+        "on_cell": lambda cell, *_: ran.append(cell["seed"]),
+    }
+    assert not kthfit.compare(
+        {"d": (X, y)}, seeds=[0, 1], **grid | {"on_cell": interrupt}
+    ).is_complete
+    with journal.open("a") as file:
+        file.write('\n{"kthfit journal": 1, "key": "cut sho')
+    assert kthfit.compare({"d": (X, y)}, seeds=[0, 1], **grid).is_complete
+    kthfit.compare({"d": (X, 2 * y)}, seeds=[0], **grid)
+    assert ran == [1, 0]
+
+
+def test_a_journal_of_format_1_opens(tmp_path):
+    journal = Journal(shutil.copy(DATA / "journal-1.jsonl", tmp_path / "cells"))
+    comparison = Comparison(list(journal.records.values()))
+    assert [cell["objective"] for cell in comparison.cells] == [HEART]
+    assert "heart" in str(comparison)
+
+
+def test_another_file_is_not_taken_for_a_journal(tmp_path):
+    (tmp_path / "notes").write_text("my notes")
+    with pytest.raises(kthfit.InputError, match="not a journal"):
+        kthfit.compare("heart", journal=tmp_path / "notes")
+    assert (tmp_path / "notes").read_text() == "my notes"
+
+
+@pytest.mark.slow
+def test_dask_gives_the_serial_results():
+    distributed = pytest.importorskip("dask.distributed")
+    arguments = ["heart", "telef"], ["bigm", "indicator"], ["highs", "scip"]
+    serial = kthfit.compare(*arguments)
+    cluster = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with distributed.Client(**cluster) as client, joblib.parallel_config(backend="dask"):
+        with distributed.get_task_stream(client) as stream:
+            parallel = kthfit.compare(*arguments, jobs=-1)
+        assert len(stream.data) >= len(serial.cells)
+    for first, second in zip(serial.cells, parallel.cells, strict=True):
+        assert first | {"seconds": 0} == second | {"seconds": 0}
+
+
+def test_trickle_flow_and_a_small_m_are_marked():
+    loose = {"mip_feasibility_tolerance": 1e-6, "primal_feasibility_tolerance": 1e-7}
+    plain = {"solvers": "highs", "warm_start": False}
+    [leaking] = kthfit.compare("heart", big_m=1e8, solver_options=loose, **plain).cells
+    [cramped] = kthfit.compare("heart", big_m=1.0, **plain).cells
+    [sound] = kthfit.compare("heart", **plain).cells
+    cells = Comparison([leaking, cramped, sound]).cells
+    assert [cell["leaks"] for cell in cells] == [True, False, False]
+    assert [cell["disagrees"] for cell in cells[1:]] == [True, False]
+
+
+def test_profile_and_text_outputs(grid):
+    template = json.loads(grid[2].stdout)[0]
+
+    def cell(data, solver, seconds, status="optimal"):
+        asked = template["asked"] | {"solver": solver}
+        return template | {"data": data, "asked": asked, "seconds": seconds, "status": status}
+
+    cells = [
+        cell("=a\x1b", "x", 2),
+        cell("=a\x1b", "y", 6),
+        cell("b", "x", 1, "feasible"),
+        cell("b", "y", 5),
+    ]
+    assert {route[1]: list(each) for route, each in ratios(cells).items()} == {
+        "x": [1, np.inf],
+        "y": [3, 1],
+    }
+    assert ",'=a\\x1b," in Comparison(cells).to_csv()
+    assert "\x1b" not in str(Comparison(cells))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"solvers": ["hihgs"]}, "Did you mean 'highs'"),
+        ({"formulations": ["big-m"]}, "Did you mean 'bigm'"),
+        ({"h": 99}, "heart: h = 99"),
+        ({"seeds": []}, "empty"),
+        ({"timelimit": 3}, "Did you mean 'time_limit'"),
+    ],
+)
+def test_mistakes_are_found_before_any_cell_runs(arguments, message):
+    with pytest.raises(kthfit.InputError, match=message):
+        kthfit.compare("heart", **arguments)

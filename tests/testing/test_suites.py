@@ -1,0 +1,111 @@
+"""The suites pass our own plugins, and fail plugins with known faults."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from kthfit.backend import Backend, Rows, Stop
+from kthfit.formulations.bertsimas_mazumder import BertsimasMazumder
+from kthfit.formulations.bigm import BigM
+from kthfit.lowering import SOS1, blocks
+from kthfit.methods import LeastTrimmedSquares
+from kthfit.model import Expression
+from kthfit.registry import registry
+from kthfit.testing import (
+    ConformanceError,
+    backend_checks,
+    formulation_checks,
+    lms_optimum,
+    lts_optimum,
+    method_checks,
+    verify,
+)
+from kthfit_highs import Highs
+from kthfit_scip import Scip
+from routes import ROUTES
+
+LOSSES = {
+    "lms": (lambda r, h: np.sort(np.abs(r))[h - 1], lms_optimum),
+    "lts": (lambda r, h: np.sort(r**2)[:h].sum(), lts_optimum),
+    "median-squares": (lambda r, h: np.median(r**2), None),
+    "lad": (lambda r, h: np.abs(r).sum(), None),
+    "chebyshev": (lambda r, h: np.abs(r).max(), lms_optimum),
+    "ols": (lambda r, h: r @ r, lts_optimum),
+    "ridge": (lambda r, h: r @ r, lts_optimum),
+    "lasso": (lambda r, h: r @ r / (2 * len(r)), None),
+}
+
+
+@pytest.mark.parametrize("name", ROUTES)
+def test_our_back_ends(name):
+    verify(backend_checks(registry().solvers[name]))
+
+
+def test_every_back_end_is_among_the_routes():
+    ours = {name for name, part in registry().solvers.parts.items() if isinstance(part, Backend)}
+    assert {route.values[0] for route in ROUTES} == ours - {"scipy"}
+
+
+@pytest.mark.parametrize("name", registry().formulations.parts)
+def test_our_formulations(name):
+    verify(formulation_checks(registry().formulations[name]))
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_our_methods(name):
+    verify(method_checks(registry().methods[name], *LOSSES[name]))
+
+
+class AsPrinted(BertsimasMazumder):
+    def keep(self, lowering, values, level, kept):
+        plus, minus = blocks.split(lowering, blocks.inside_absolute(values, self.name))
+        over, under = blocks.split(lowering, Expression.of(plus) + Expression.of(minus) - level)
+        lowering.add(Expression.of(under) <= level)
+        for pair in (plus, minus), (over, under), (kept, under):
+            lowering.add(SOS1(*pair))
+
+
+class SmallM(BigM):
+    def imply(self, lowering, switch, *bodies):
+        for body in bodies:
+            lowering.add(body <= 0.99 * lowering.big_m(body) * (1 - Expression.of(switch)))
+
+
+class DropsSets(Scip):
+    def solve(self, program, settings):
+        return super().solve(replace(program, sos1=program.sos1[:0]), settings)
+
+
+class DropsIndicators(Scip):
+    def solve(self, program, settings):
+        bare = replace(program, indicators=Rows.none(), switches=program.switches[:0])
+        return super().solve(bare, settings)
+
+
+class Boastful(Highs):
+    def solve(self, program, settings):
+        outcome = super().solve(program, settings)
+        return replace(outcome, stop=Stop.OPTIMAL) if outcome.stop is Stop.TIME_LIMIT else outcome
+
+
+class OffByOne(LeastTrimmedSquares):
+    def loss(self, residuals, h, weights):
+        return super().loss(residuals, h - 1, weights)
+
+
+@pytest.mark.parametrize(
+    ("checks", "complaint"),
+    [
+        (formulation_checks(AsPrinted())[:1], r"it gives 0, not"),
+        (formulation_checks(SmallM())[:1], r"at x = "),
+        (backend_checks(DropsSets()), r"SOS1 sets, data 0: its answer breaks a constraint"),
+        (backend_checks(DropsIndicators()), r"indicators: its answer breaks a constraint"),
+        (backend_checks(Boastful()), r"a time limit is not called optimal"),
+        (method_checks(OffByOne(), *LOSSES["lts"])[:1], r"the objective is|has the bound 0"),
+    ],
+    ids=["as printed", "small M", "drops sets", "drops indicators", "boastful", "off by one"],
+)
+def test_faulty_plugins_fail(checks, complaint):
+    with pytest.raises(ConformanceError, match=complaint):
+        verify(checks)
