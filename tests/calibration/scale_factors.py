@@ -5,7 +5,7 @@ and pool the absolute residuals, each over its own fit's uncorrected scale. The 
 is the one that leaves as many beyond 2.5 as Student's t with h - p degrees of freedom does. The
 constants are fitted to the logarithms of those factors. The fits are the heuristic's.
 
-Run: python tests/calibration/scale_factors.py (about four minutes)
+Run: python tests/calibration/scale_factors.py (a few minutes)
 """
 
 from itertools import product
@@ -33,7 +33,7 @@ def standardised_residuals(n, p, h, squares, random):
     response = random.normal(size=n)
     fit = good_fit(TrimmedLoss(design, response, h, squares))
     residuals = Residuals(np.abs(response - design @ fit), p)
-    scale = residuals.trimmed_scale(h) if squares else residuals.quantile_scale(h)
+    scale = residuals.trimmed_scale(h, n) if squares else residuals.quantile_scale(h, n)
     return residuals.sizes / scale
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from kthfit.cli import flags, inputs
+from kthfit.cli import flags, groups, inputs
 from kthfit.cli.outputs import check_output, replacing
 from kthfit.cli.pictures import SUFFIXES, PlotKind, check_picture, draw
 from kthfit.cli.progress import watching
@@ -23,45 +23,21 @@ if TYPE_CHECKING:
     from kthfit.tables.table import Table
 
 
+@groups.taking(groups.MODEL, groups.SOLVING, groups.TUNING, groups.FILE)
 def fit(
     context: typer.Context,
     source: flags.Source,
     formula: flags.Formula = None,
-    method: flags.Method = "lms",
-    h: flags.H = None,
-    no_intercept: flags.NoIntercept = False,
-    weights: flags.Weights = None,
-    penalty: flags.Penalty = None,
-    alpha: flags.Alpha = None,
-    budget: flags.Budget = None,
-    max_nonzero: flags.MaxNonzero = None,
     cutoff: flags.Cutoff = fitting.CUTOFF,
     as_json: flags.Json = False,
     out: flags.Out = None,
     plot: flags.Plot = None,
     plot_kind: flags.Picture = None,
     require_optimal: flags.RequireOptimal = False,
-    time_limit: flags.TimeLimit = None,
     solver: flags.Solver = None,
     formulation: flags.Formulation = None,
-    gap: flags.Gap = None,
     seed: flags.Seed = None,
-    threads: flags.Threads = None,
-    big_m: flags.BigM = None,
-    no_warm_start: flags.NoWarmStart = False,
-    no_scaling: flags.NoScaling = False,
-    no_proven_bounds: flags.NoProvenBounds = False,
-    no_rewrites: flags.NoRewrites = False,
-    solver_options: flags.SolverOptions = None,
     verbose: flags.Verbose = False,
-    separator: flags.Separator = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    sheet: flags.Sheet = None,
-    header: flags.Header = None,
-    dates: flags.Dates = None,
-    missing: flags.Missing = None,
-    drop_rows: flags.DropRows = None,
 ) -> None:
     """Fit a regression, and prove it optimal."""
     from kthfit.files import writing

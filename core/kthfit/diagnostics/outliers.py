@@ -84,4 +84,4 @@ class Diagnosis:
         """The residual that the rounding of a row's own terms can leave."""
         terms = np.abs(self.response) + np.abs(self.design) @ np.abs(self.estimates)
         # A row near the origin has no terms to speak of, but shares the intercept's rounding.
-        return 32 * EPS * np.maximum(terms, np.quantile(terms, 0.25))
+        return np.asarray(32 * EPS * np.maximum(terms, np.quantile(terms, 0.25)))

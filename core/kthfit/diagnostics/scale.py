@@ -1,6 +1,7 @@
 """Estimates of the errors' standard deviation, each consistent at the normal distribution."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from kthfit import order
 from kthfit.arrays import Floats
 
 _NORMAL = NormalDist()
+_FAR = 2.5
+_MOST_ROUNDS = 10
 
 
 class Correction(NamedTuple):
@@ -27,13 +30,13 @@ class Correction(NamedTuple):
     untrimmed: float
 
     def factor(self, n: float, p: int, h: float) -> float:
-        freedom, trimmed = max(h - p, 1), min(2 * (n - h) / n, 1)
+        freedom, trimmed = max(h - p, 1), min(max(2 * (n - h) / n, 0), 1)
         strength = self.size * trimmed**self.with_trimming + self.untrimmed
-        return math.exp(strength * max(p, 1) ** self.with_p / freedom**self.with_freedom)
+        return 1 + strength * math.pow(p, self.with_p) / math.pow(freedom, self.with_freedom)
 
 
-LMS_CORRECTION = Correction(1.13, 0.91, 0.67, 0.58, 0.16)
-LTS_CORRECTION = Correction(1, 1, 1, 1, 0)
+LMS_CORRECTION = Correction(3.19, 1.18, 0.97, 0.65, 0.0)
+LTS_CORRECTION = Correction(2.82, 1.25, 1.05, 0.94, 0.05)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,19 +54,19 @@ class Residuals:
     def scale_for(self, method: str, h: float) -> float:
         """The estimate that is as robust as the method, which looks at h rows."""
         if method == "lts":
-            return self.trimmed_scale(h) * LTS_CORRECTION.factor(self.n, self.p, h)
+            return self._among_good_rows(self.trimmed_scale, LTS_CORRECTION, h)
         if method == "lms" or h < self.n * (1 - 1e-9):
-            return self.quantile_scale(h) * LMS_CORRECTION.factor(self.n, self.p, h)
+            return self._among_good_rows(self.quantile_scale, LMS_CORRECTION, h)
         return self.median_scale() if method == "lad" else self.classical_scale()
 
-    def quantile_scale(self, h: float) -> float:
-        """The h-th smallest, over where a standard normal's would lie."""
-        typical = _NORMAL.inv_cdf((1 + h / (self.n + 1)) / 2)
+    def quantile_scale(self, h: float, good: float) -> float:
+        """The h-th smallest, over where it would lie among `good` standard normal errors."""
+        typical = _NORMAL.inv_cdf((1 + h / (good + 1)) / 2)
         return float(order.kth(self.sizes, h, self.weights)) / typical
 
-    def trimmed_scale(self, h: float) -> float:
-        """The root mean square of the h smallest, over that of a truncated standard normal."""
-        share = h / self.n
+    def trimmed_scale(self, h: float, good: float) -> float:
+        """The root mean square of the h smallest, over that among `good` standard normal errors."""
+        share = h / good
         edge = _NORMAL.inv_cdf((1 + share) / 2) if share < 1 - 1e-12 else 0.0
         variance = 1 - 2 * edge * _NORMAL.pdf(edge) / share
         return math.sqrt(float(order.sum_smallest(self.sizes**2, h, self.weights)) / h / variance)
@@ -76,3 +79,22 @@ class Residuals:
     def classical_scale(self) -> float:
         mean_square = float(np.average(self.sizes**2, weights=self.weights))
         return math.sqrt(mean_square * self.n / max(self.n - self.p, 1))
+
+    def _among_good_rows(
+        self, estimate: Callable[[float, float], float], correction: Correction, h: float
+    ) -> float:
+        """The corrected estimate, counting as good all rows but the far ones beyond chance.
+
+        With 40% of the rows bad, the smaller half of all residuals are five sixths of the good
+        ones. Taking them for a half would double the scale, and hide many of the bad rows.
+        """
+        factor = correction.factor(self.n, self.p, h)
+        by_chance = 2 * _NORMAL.cdf(-_FAR) * self.n + math.sqrt(self.n)
+        good = self.n
+        for _ in range(_MOST_ROUNDS):
+            scale = factor * estimate(h, good)
+            near = self.n * float(np.average(self.sizes <= _FAR * scale, weights=self.weights))
+            earlier, good = good, min(max(near, h) + by_chance, good)
+            if good == earlier:
+                break
+        return scale

@@ -35,12 +35,17 @@ def decode(content: bytes, encoding: str | None) -> tuple[str, str]:
 
 
 def check_text(text: str, name: str) -> None:
-    limits.ROWS.check(max(text.count("\n"), text.count("\r")) - 1, name)
     if text[:1000].count("\0") > len(text[:1000]) / 5:
         raise InputError(
             f"{name} does not look like text. Save it as CSV, xlsx or Parquet; if it is UTF-16, "
             "give encoding='utf-16-le'."
         )
+
+
+def check_size(text: str, separator: str, name: str) -> None:
+    """Refuse too large a table from its first rows and its count of lines, before reading it."""
+    width = max((len(row) for _, row in islice(rows_of(text, separator), 20)), default=0)
+    limits.check_table(max(text.count("\n"), text.count("\r")) - 1, width, name)
 
 
 def separator_of(text: str, given: str | None) -> str:

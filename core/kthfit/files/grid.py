@@ -32,7 +32,6 @@ def table_of(rows: Iterable[Row], name: str, header: int | None, notation: Notat
             "Check that it was saved with its data." if not header else "Give an earlier header."
         )
         raise InputError(f"{name} is empty{f' from line {header} on' * bool(header)}. {remedy}")
-    limits.COLUMNS.check(max(len(cells) for _, cells in top), name)
     titles = 0
     if header is None:
         titles = header_of([line for line, _ in top], [cells for _, cells in top], notation)

@@ -7,6 +7,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from kthfit.arrays import Mask
 from kthfit.errors import InputError
 from kthfit.tables import dates, numbers
 from kthfit.tables.columns import NO_VALUE, TEXT, Notation, typed
@@ -15,37 +16,27 @@ _TOTAL = re.compile(r"(?i)(?:(?:grand )?totals?|sum|summe|gesamt|mean|average)\s
 _MOST_FOOTNOTES = 20
 
 
-def header_of(lines: Sequence[int], rows: Sequence[Sequence[str]], notation: Notation) -> int:
+def header_of(lines: Sequence[int], rows: Sequence[list[str]], notation: Notation) -> int:
     """Which of the first non-empty rows names the columns: the one with words above the values."""
-    cells = pd.DataFrame(rows).fillna("").to_numpy(object)
-    flat = pd.Series(cells.ravel(), dtype=TEXT).str.strip()
-    is_value, is_blank, is_gap = (
-        marks.to_numpy(bool).reshape(cells.shape)
-        for marks in (_are_values(flat), flat == "", flat.isin([*NO_VALUE, *notation.missing]))
-    )
-    is_word = ~is_value & ~is_gap
+    is_value, is_word = _values_and_words(rows, notation)
     later = slice(len(rows) // 2, None)
     numeric = is_value[later].sum(axis=0) > is_word[later].sum(axis=0)
-    filled = (~is_blank).sum(axis=1)
     if not numeric.any():
-        return int(filled.argmax())
+        return int(is_word.sum(axis=1).argmax())
 
-    is_full = ~is_blank[:, _needing_names(numeric, is_blank)].any(axis=1)
-    has_words = is_word[:, numeric].any(axis=1)
-    holds_data = is_full & ~has_words
-    first_data = int(holds_data.argmax()) if holds_data.any() else len(rows)
-    candidates = np.flatnonzero((is_full & has_words)[:first_data])
-    if not len(candidates):
-        candidates = np.flatnonzero(has_words[:first_data])
-    if not len(candidates):
-        line = lines[first_data % len(lines)]
+    values, words = is_value[:, numeric].sum(axis=1), is_word[:, numeric].sum(axis=1)
+    holds_data = (words == 0) & (2 * values > values[later].max())
+    first_data = int(np.append(holds_data, True).argmax())
+    if not words[:first_data].any():
+        line = lines[min(first_data, len(lines) - 1)]
         raise InputError(
             f"Line {line} holds numbers where column names were expected. Give header=0 if the "
             f"columns have no names, or the line that has them, as in header={line}."
         )
-    # A title stands apart from the table. Within the table, group names fill fewer cells.
-    apart = [row for row in candidates[:-1] if lines[row + 1] > lines[row] + 1]
-    return int(max(candidates[candidates > max(apart, default=-1)], key=lambda row: filled[row]))
+    # Of rows with as many words, a title stands apart from the table, and units follow the names.
+    candidates = np.flatnonzero(words[:first_data] == words[:first_data].max())
+    titles = [row for row in candidates[:-1] if lines[row + 1] > lines[row] + 1]
+    return int(candidates[candidates > max(titles, default=-1)][0])
 
 
 def footer_of(cells: pd.DataFrame, notation: Notation) -> dict[int, str]:
@@ -70,16 +61,18 @@ def _are_values(cells: pd.Series) -> pd.Series:
     return numbers.are_numbers(numbers.undressed(cells)) | dates.are_dates(cells)
 
 
-def _needing_names(numeric: np.ndarray, is_blank: np.ndarray) -> np.ndarray:
-    """The numeric columns, but for a first one: R and pandas give their row numbers no name."""
-    named = numeric.copy()
-    if named.sum() > 2:
-        named[is_blank.all(axis=0).argmin()] = False
-    return named
+def _values_and_words(rows: Sequence[list[str]], notation: Notation) -> tuple[Mask, Mask]:
+    """Which cells hold numbers or dates, and which hold other text."""
+    width = max(map(len, rows))
+    padded = [cell for row in rows for cell in row + [""] * (width - len(row))]
+    cells = pd.Series(padded, dtype=TEXT).str.strip()
+    is_value = _are_values(cells).to_numpy(bool)
+    is_word = ~is_value & ~cells.isin([*NO_VALUE, *notation.missing]).to_numpy(bool)
+    return is_value.reshape(-1, width), is_word.reshape(-1, width)
 
 
 def _sums_the_rest(cells: pd.DataFrame, notation: Notation) -> bool:
-    """Whether the last row has the sum of each numeric column that it fills, and of at least two."""
+    """Whether the last row sums every numeric column that it fills, and at least two."""
     matches = 0
     for name in cells:
         with suppress(InputError):  # reported later, if the column is used

@@ -1,5 +1,6 @@
 """Read a file, standard input or a bundled data set. The content shows the format."""
 
+import codecs
 import io
 import os
 import sys
@@ -104,6 +105,8 @@ def _content(path: Path | None, name: str) -> bytes:
             f"{name} cannot be read: {error.strerror}. Name a readable file."
         ) from None
     limits.BYTES.check(len(content), name)
+    if not content.removeprefix(codecs.BOM_UTF8):
+        raise InputError(f"{name} is empty. Check that it was saved with its data.")
     if content.startswith(_GZIP):
         raise InputError(f"{name} is compressed. Unpack it first.")
     return content
@@ -114,6 +117,7 @@ def _delimited(
 ) -> Table:
     delimited.check_text(text, name)
     separator = delimited.separator_of(text, separator)
+    delimited.check_size(text, separator, name)
     notation = with_decimal(notation, _sample(delimited.rows_of(text, separator)), separator)
     table = table_of(delimited.rows_of(text, separator), name, header, notation)
     return replace(table, separator=separator)

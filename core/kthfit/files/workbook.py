@@ -18,14 +18,14 @@ _ROWS_SAMPLED = 100
 
 
 def sheet_of(content: bytes, name: str, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
-    """The sheet that was named, or else the only one with data, and a note if there was a choice."""
+    """The named sheet or else the only one with data, and a note if there was a choice."""
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as archive:
         limits.BYTES.check(sum(part.file_size for part in archive.infolist()), f"{name}, unpacked,")
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         if wanted is not None and wanted not in book.sheet_names:
             raise InputError(unknown("sheet", wanted, book.sheet_names))
-        sheet = book.get_sheet_by_name(wanted) if wanted else _sheet_with_data(book, name)
+        sheet = _sheet(book, wanted) if wanted else _sheet_with_data(book, name)
     except CalamineError as error:
         raise InputError(
             f"{name} cannot be read as a workbook ({error}). Save it again as xlsx or CSV, with no "
@@ -48,11 +48,15 @@ def as_text(cell: object, decimal: str | None) -> str:
     return str(cell).upper() if isinstance(cell, bool) else str(cell)
 
 
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _sheet_with_data(book: CalamineWorkbook, name: str) -> CalamineSheet:
     visible = [
         each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
     ]
-    sheets = [book.get_sheet_by_name(each) for each in visible or book.sheet_names]
+    sheets = [_sheet(book, each) for each in visible or book.sheet_names]
     with_data = [sheet for sheet in sheets if _holds_numbers(sheet)]
     if len(with_data) > 1:
         raise InputError(

@@ -100,6 +100,7 @@ def outlier_map(fit: Fit, ax: Axes | None = None) -> Figure:
     if np.isfinite(limit):
         ax.axvline(limit, **GUIDE)
     _cutoffs(ax, fit)
+    ax.margins(x=0.07)
     _name_rows(ax, fit, distances, heights)
     _legend(ax, fit)
     return figure
@@ -141,6 +142,8 @@ def _standardised(fit: Fit) -> tuple[Floats, str]:
 def _cutoffs(ax: Axes, fit: Fit) -> None:
     for height in (-fit.cutoff, fit.cutoff) if fit.scale else (0,):
         ax.axhline(height, **GUIDE)
+        ax.update_datalim([(0, height)], updatex=False)
+    ax.autoscale_view()
 
 
 def _points(
@@ -172,7 +175,7 @@ def _name_rows(ax: Axes, fit: Fit, x: Floats, y: Floats) -> None:
 
 def _legend(ax: Axes, fit: Fit) -> None:
     # Looking for the emptiest corner is slow among many points.
-    ax.legend(fontsize=9, edgecolor="none", loc="best" if fit.n <= _CROWD else "upper right")
+    ax.legend(fontsize=9, edgecolor="#DDDDDD", loc="best" if fit.n <= _CROWD else "upper right")
 
 
 def _show_dates(ax: Axes) -> None:

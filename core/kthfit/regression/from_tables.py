@@ -103,8 +103,8 @@ def _roles(table: Table, text: str | None, weights: str | None) -> _Roles:
     roles = _Roles(formula.responses)
     if formula.has_dot:
         # A column that the formula takes away again need not be readable.
-        wanted = {*formula.with_dot_as(table.names).predictors}
-        roles.take_the_rest(replace(table, cells=table.cells.filter(wanted, axis=1)), weights)
+        wanted = formula.with_dot_as(table.names).predictors
+        roles.take_the_rest(replace(table, cells=table.cells[wanted]), weights)
         formula = formula.with_dot_as(sorted(roles.predictors, key=table.names.index))
     roles.formula, roles.predictors = formula, formula.predictors
     roles.labels = sorted({*roles.labels} - {*roles.predictors}, key=table.names.index)

@@ -116,7 +116,7 @@ class Fit(Report):
 
     @property
     def breakdown(self) -> float:
-        """The least share of bad rows that can ruin the fit, if the rest are in general position."""
+        """The least share of bad rows that can ruin the fit, for data in general position."""
         n, h = self.total_weight, self.kept_weight
         return min(max(min(n - h, h - self._free_coefficients), 0) + 1, n) / n
 
@@ -178,7 +178,7 @@ class Fit(Report):
     @property
     def _active(self) -> Mask:
         """The coefficients that no restriction holds at 0."""
-        active = (self._estimates != 0) | (not self.is_restricted)
+        active: Mask = (self._estimates != 0) | (not self.is_restricted)
         active[: int(self.has_intercept)] = True
         return active
 

@@ -55,7 +55,7 @@ def typed(column: pd.Series, notation: Notation) -> pd.Series:
         parsed = _dates(present, notation.dates)
     else:
         return as_text(column, notation)
-    return parsed.reindex(column.index).rename(column.name)
+    return pd.Series(parsed.reindex(column.index), name=column.name)
 
 
 def as_text(column: pd.Series, notation: Notation) -> pd.Series:

@@ -51,4 +51,4 @@ def as_days(column: pd.Series) -> Floats:
     """Moments as days since 1970-01-01 UTC, and durations as days."""
     if column.dtype.kind == "M":
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
-    return (column / pd.Timedelta(days=1).as_unit("s")).to_numpy(np.float64, na_value=np.nan)
+    return np.asarray(column.to_numpy() / np.timedelta64(1, "D"), dtype=np.float64)

@@ -79,12 +79,10 @@ class Encoding:
         if name in self.levels:
             is_text = self.levels[name].inferred_type == "string"
             return as_text(table.raw(name), self.notation) if is_text else table.levels(name)
-        column = table.column(name)
-        if is_factor(column):
-            raise InputError(
-                f"Column {name!r} holds text, but the fit had {'dates' if name in self.dates else 'numbers'} there. "
-                "Give the same kind of value."
-            )
+        column, wanted = table.column(name), "dates" if name in self.dates else "numbers"
+        has_changed = is_factor(column) or (column.dtype.kind == "M") != (name in self.dates)
+        if has_changed and column.notna().any():
+            raise InputError(f"Column {name!r} held {wanted} in the fit. Give {wanted} here too.")
         return column
 
     def _coded(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -98,7 +96,7 @@ class Encoding:
         levels = self.levels[str(column.name)]
         codes = levels.get_indexer(pd.Index(column.astype(object)))
         if codes.min(initial=0) < 0:
-            row = codes.argmin()
+            row = int(codes.argmin())
             raise InputError(
                 f"Column {column.name!r}, row index {column.index[row]}, holds "
                 f"{str(column.iloc[row])!r}, a level that the fit never saw. Leave that row out, "

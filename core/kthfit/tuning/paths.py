@@ -76,7 +76,7 @@ def h_path(
 
 def gathered(X: Any, y: Any, method: str, keywords: dict[str, Any]) -> tuple[Data, dict[str, Any]]:
     """The data, gathered once for the whole series, and the keywords for each fit."""
-    rest = dict(keywords, method=method)
+    rest: dict[str, Any] = {**keywords, "method": method}
     table, weights = rest.pop("data", None), rest.pop("weights", None)
     data = gather(X, y, table, weights, rest.get("intercept", True))
     return data, {**rest, "intercept": rest.get("intercept", True) and data.allows_intercept}

@@ -139,7 +139,8 @@ def _rows(fit: "Fit", positions: Indices) -> str:
         f"{row + 1}" if labels is None else f"{row + 1} [{str(labels[row]).strip()[:40]}]"
         for row in positions[:_MOST_ROWS_LISTED]
     ]
-    return f"{'rows' if len(positions) > 1 else 'row'} {listed(shown, _MOST_ROWS_LISTED, len(positions))}"
+    noun = "rows" if len(positions) > 1 else "row"
+    return f"{noun} {listed(shown, _MOST_ROWS_LISTED, len(positions))}"
 
 
 def _number(value: float | None, digits: int = 7) -> str:

@@ -1,0 +1,57 @@
+import io
+
+import matplotlib
+import numpy as np
+import pytest
+
+import kthfit
+from kthfit import plots
+from reference import load, optimum
+
+
+def curves(figure):
+    return {each.get_label(): each.get_xydata() for each in figure.axes[0].lines}
+
+
+def test_the_strip_holds_h_rows_and_the_dashed_line_is_least_squares():
+    X, y = load("stars")
+    figure = plots.line(kthfit.fit(X, y))
+    strip = figure.axes[0].collections[0].get_paths()[0]
+    left_edge = strip.vertices[strip.vertices[:, 0] == X.min(), 1]
+    assert np.ptp(left_edge) == pytest.approx(2 * optimum("stars"))
+    assert np.polyfit(*curves(figure)["OLS"].T, 1) == pytest.approx(np.polyfit(X[:, 0], y, 1))
+
+
+def test_the_ordered_residuals_pass_through_the_objective_at_h():
+    drawn = curves(plots.ordered_residuals(kthfit.fit(*load("stars"))))
+    assert drawn["LMS"][24] == pytest.approx([25, optimum("stars")])
+    assert drawn["h = 25"][0, 0] == 25
+
+
+def test_the_outlier_map_of_hbk():
+    drawn = curves(plots.outlier_map(kthfit.fit(*load("hbk"))))
+    assert (len(drawn["bad leverage"]), len(drawn["good leverage"])) == (10, 4)
+
+
+def test_the_qq_plot_of_normal_errors_is_the_diagonal():
+    y = np.random.default_rng(0).normal(5, 3, 2000)
+    points = plots.qq(kthfit.fit(None, y, "ols")).axes[0].lines[0].get_xydata()
+    assert points[:, 1] == pytest.approx(points[:, 0], abs=0.25)
+
+
+def test_names_are_drawn_as_they_are():
+    name = r"$\nonsense{ per $"
+    frame = kthfit.read("stars").set_axis([name, "_y"], axis=1)
+    frame.iloc[3, 0] = np.nan
+    image = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        plots.overview(kthfit.fit(data=frame)).savefig(image, format="svg")
+    assert f">{name}</text>" in image.getvalue()
+
+
+def test_a_path_has_a_named_curve_for_each_slope():
+    frame = kthfit.read("heart").rename(columns={"height": "_height"})
+    series = kthfit.penalty_path(data=frame, method="ridge", alphas=[1, 100])
+    ax = plots.path(series).axes[0]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["_height", "weight"]
+    assert ax.lines[-1].get_ydata() == pytest.approx(series.coefs[:, 1])
