@@ -1,8 +1,8 @@
 """The directions of the boxes' edges. Any choice is valid, but a good one saves most boxes.
 
-A box moves a row's residual by the sum of the row's absolute entries times the half-widths. A shear
-keeps volumes, so shears that shorten the columns in the 1-norm tighten every interval for free. They
-give a cluster of far rows, or a level of a factor, an axis of its own.
+A box moves a row's residual by the sum of the row's absolute entries times the half-widths. A
+shear keeps volumes, so shears that shorten the columns in the 1-norm tighten the intervals for
+free. They give a cluster of far rows, or a level of a factor, an axis of its own.
 """
 
 import numpy as np

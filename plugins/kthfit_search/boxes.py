@@ -14,10 +14,13 @@ from kthfit.arrays import EPS, Floats
 from kthfit_search.compiling import inlined
 
 LOW, HIGH, NOTES = range(3)
-#: The notes: the box's list of rows, the splits since that list last shrank, and for LTS the
-#: residual at which trimming is thought to begin.
-LIST, AGE, CUT = range(3)
+#: The notes: the box's list of rows, and the splits since that list last shrank. For LTS also the
+#: residual at which trimming is thought to begin, and the part of the subsets to try (0 for all).
+LIST, AGE, CUT, PART = range(4)
+PARTS = 13
 
+#: Rounding moves a row's residual by at most this share of its spread over a box's spans.
+SMUDGE = 2.0**-10
 #: A range of s is lopsided once its ends differ by this factor.
 _LOPSIDED = 64.0
 
@@ -29,17 +32,19 @@ class Patch(NamedTuple):
     half_widths: Floats
     #: Rounding moves a row's residual by at most abs(row) @ doubts.
     doubts: Floats
+    #: The half-widths, widened so that rounding is a small share of any row's spread.
+    spans: Floats
     gradient: Floats
     #: How much halving each axis promises, per unit of width.
     scores: Floats
 
     @staticmethod
     def empty(width: int) -> "Patch":
-        return Patch(*np.zeros((5, width)))
+        return Patch(*np.zeros((len(Patch._fields), width)))
 
 
 def empty_boxes(count: int, width: int) -> Floats:
-    return np.zeros((count, 3, max(width, 3)))
+    return np.zeros((count, 3, max(width, 4)))
 
 
 def faces(p: int, radius: float) -> Floats:
@@ -53,6 +58,14 @@ def faces(p: int, radius: float) -> Floats:
     return boxes
 
 
+def parts_of_space(p: int, divided: bool) -> Floats:
+    """The solid cube, which holds a multiple of every point: once, or once for each part."""
+    boxes = empty_boxes(PARTS if divided else 1, p + 1)
+    boxes[:, LOW, :p], boxes[:, HIGH, : p + 1] = -1.0, 1.0
+    boxes[:, NOTES, PART] = np.arange(len(boxes)) + divided
+    return boxes
+
+
 @inlined
 def focus(patch: Patch, box: Floats) -> None:
     """Take up a box."""
@@ -62,6 +75,7 @@ def focus(patch: Patch, box: Floats) -> None:
         patch.centre[axis] = (low + high) / 2
         patch.half_widths[axis] = (high - low) / 2
         patch.doubts[axis] = (width + 8) * EPS * max(-low, high)
+        patch.spans[axis] = patch.half_widths[axis] + patch.doubts[axis] / SMUDGE
 
 
 @inlined

@@ -1,14 +1,46 @@
-"""How much work a search may do unasked, and when a proof is plainly out of reach."""
+"""Rough forecasts of a proof's work, in the units that a walk counts: about a nanosecond each.
+
+They choose how to begin and whether to try unasked. No bound rests on them.
+"""
 
 import math
 
 from kthfit.trimmed import TrimmedLoss
+from kthfit_search.subsets import MOST_ROWS
 
-#: About ten seconds' worth, in the units that a walk counts.
-BUDGET = 6e9
+#: About ten seconds' worth.
+BUDGET = 8e9
+#: A forecast may be too high by this factor.
+_LUCK = 20
+#: Stands in for any forecast too large to matter.
+_FOREVER = 10**15
 
 
 def is_out_of_reach(loss: TrimmedLoss) -> bool:
-    """Whether even a lucky search would need many times the budget."""
-    spare = loss.n - int(loss.h)
-    return loss.p > 12 and math.comb(spare + loss.p + 1, loss.p + 1) > 1e7
+    """Whether even a lucky search would exceed the budget."""
+    return _work_on_rows(loss) > BUDGET / 2 and _work_on_boxes(loss) > _LUCK * BUDGET
+
+
+def opening_nodes(loss: TrimmedLoss, budgeted: bool) -> int:
+    """The nodes to expect from branching on rows alone, or 0 if boxes look quicker."""
+    limit = min(_work_on_boxes(loss), BUDGET / 2 if budgeted else _FOREVER)
+    return _row_nodes(loss) if _work_on_rows(loss) < limit else 0
+
+
+def _row_nodes(loss: TrimmedLoss) -> int:
+    """A branch ends when it has dropped all the spare rows, or kept a few more than p."""
+    kept = loss.p + (2 + (int(loss.h) - loss.p) // 8 if loss.squares else 1)
+    return min(math.comb(loss.n - int(loss.h) + kept, kept), _FOREVER)
+
+
+def _work_on_rows(loss: TrimmedLoss) -> float:
+    width = loss.p + 1
+    if loss.squares:
+        return _row_nodes(loss) * width * (width + 10) if loss.n <= MOST_ROWS else math.inf
+    faces, pivots = 2 * loss.p + 1, 1.5 * loss.p
+    return _row_nodes(loss) * faces * pivots * width * (width + 4 + loss.n / 16)
+
+
+def _work_on_boxes(loss: TrimmedLoss) -> float:
+    n, p = max(loss.n, 100), min(loss.p, 30)
+    return float(0.5 * n * 10.0**p if loss.squares else 0.5 * n**1.3 * 6.5**p)

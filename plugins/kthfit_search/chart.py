@@ -9,6 +9,10 @@ from kthfit.trimmed import Frame, TrimmedLoss
 from kthfit_search.axes import slim_axes
 from kthfit_search.compiling import inlined, kernel
 from kthfit_search.rows import BLUR, in_blocks
+from kthfit_search.subsets import MOST_ROWS
+
+#: Rounding of a residual by no more than this is harmless.
+_SHARP = 1e-10
 
 
 class Chart:
@@ -21,15 +25,23 @@ class Chart:
         substitution[:-1, :-1] = -self.frame.transform @ self.axes
         substitution[:, -1] = np.append(-fit, 1.0)
         self.entries = np.empty((loss.n, loss.p + 1))
-        multiply(np.column_stack([loss.design, loss.response]), substitution, self.entries)
+        data = np.ascontiguousarray(np.column_stack([loss.design, loss.response]), np.float64)
+        multiply(data, substitution, self.entries)
         self.entries[:, -1] /= self.frame.unit
+        self._largest = np.array([np.abs(column).max() for column in self.entries.T])
+        self.is_finite = bool(np.isfinite(self._largest).all())
         #: The data's loss for a loss of 1 in the chart.
-        self.unit = self.frame.unit**2 if loss.squares else self.frame.unit
+        self.unit = self.frame.unit * self.frame.unit if loss.squares else self.frame.unit
 
     @cached_property
     def blocks(self) -> Floats:
         """The distinct rows, each weighted by how often it occurs."""
-        return in_blocks(*_merged(self.entries))
+        entries, weights = _merged(self.entries)
+        if len(entries) > MOST_ROWS:
+            return in_blocks(entries, weights)
+        # Branching on rows ends soonest if the worst come first.
+        ranking = np.argsort(-np.abs(entries[:, -1]), kind="stable")
+        return in_blocks(entries[ranking], weights[ranking])
 
     def residuals(self, point: Floats) -> Floats:
         return np.asarray(self.entries @ (point / point[-1]))
@@ -37,6 +49,13 @@ class Chart:
     def doubts(self, point: Floats) -> Floats:
         """How far rounding may have moved each entries @ point."""
         return np.asarray(np.abs(self.entries) @ np.abs(point) * (len(point) + 8) * EPS + BLUR)
+
+    def is_blurred(self, point: Floats, sizes: Floats) -> bool:
+        """Whether rounding matters to a row that may be kept, given the absolute residuals."""
+        if self._largest @ np.abs(point) * (len(point) + 8) * EPS <= _SHARP:
+            return False
+        doubts = self.doubts(point)
+        return bool((doubts * self.loss.shares(np.maximum(sizes - doubts, 0))).max() > _SHARP)
 
     def reachable(self, low: Floats, high: Floats, band: float) -> Mask:
         """The rows that may come within the band somewhere in a box."""

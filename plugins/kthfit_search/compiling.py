@@ -1,7 +1,12 @@
 """How the kernels are compiled and cached."""
 
+# Numba's annotations are partial, and differ between versions.
+# mypy: disable-error-code="no-untyped-call, redundant-cast, typeddict-item"
+
 import hashlib
+import os
 import sys
+import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -16,6 +21,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels allocate nothing, so they need no reference counts, whose atomic updates would cost more
 # than a small box does. Division by zero gives inf or nan, and every test fails safe on those.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+#: Held while compiling. A fork waits for it, or the child would inherit Numba's own lock shut.
+COMPILER = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=COMPILER.acquire, after_in_parent=COMPILER.release, after_in_child=COMPILER.release
+    )
 
 
 def inlined(function: Function) -> Function:

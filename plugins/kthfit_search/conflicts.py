@@ -11,7 +11,7 @@ import numpy as np
 from kthfit.arrays import Floats, Indices
 from kthfit_search import rule
 from kthfit_search.boxes import Patch
-from kthfit_search.compiling import inlined, specialises, subroutine
+from kthfit_search.compiling import inlined, specialises
 from kthfit_search.lanes import LANES, larger, largest, load, splat, store, total, where
 from kthfit_search.rows import Rows, Sheet, weights_of
 from kthfit_search.rule import SETTLED, UNDECIDED, Goal
@@ -40,6 +40,7 @@ def finish(
     conflicts: Conflicts,
     goal: Goal,
     rows: Rows,
+    box: Floats,
     patch: Patch,
     sheet: Sheet,
     point: Floats,
@@ -47,10 +48,24 @@ def finish(
 ) -> tuple[int, int]:
     """The sheet's slopes become the rows' scales in the linear program, negated once dropped."""
     spare, unit = _prepare(rows, sheet)
-    outcome, pivots = _branch(
-        conflicts, goal, rows, sheet.slopes, unit, spare, patch, point, allowance
-    )
-    return outcome, pivots * len(point) * (len(rows.blocks) + 2 * len(point) + 8)
+    scales, depth, work = sheet.slopes, 0, 0
+    for _ in range(allowance):
+        outcome, pivots = solve(conflicts.basis, goal, rows, scales, unit, patch, point)
+        work += pivots * len(point) * (len(rows.blocks) + 2 * len(point) + 8) // 2
+        if outcome != SETTLED:
+            return outcome, work
+        _record(conflicts, depth, rows, spare)
+        while conflicts.tried[depth] == conflicts.sizes[depth]:
+            if depth == 0:
+                return SETTLED, work
+            depth -= 1
+            spare += _toggle(rows, scales, conflicts.members[depth, conflicts.tried[depth]])
+            conflicts.tried[depth] += 1
+        spare -= _toggle(rows, scales, conflicts.members[depth, conflicts.tried[depth]])
+        depth += 1
+        if depth == _MOST_DROPPED:
+            break
+    return UNDECIDED, work
 
 
 @inlined
@@ -64,38 +79,6 @@ def _prepare(rows: Rows, sheet: Sheet) -> tuple[float, float]:
         possible += where(load(sheet.sizes, block) > spreads, 0.0, weights_of(rows.blocks, block))
         most = larger(scales, most)
     return total(possible) - rows.needed, 1 / largest(most)
-
-
-@subroutine
-def _branch(
-    conflicts: Conflicts,
-    goal: Goal,
-    rows: Rows,
-    scales: Floats,
-    unit: float,
-    spare: float,
-    patch: Patch,
-    point: Floats,
-    allowance: int,
-) -> tuple[int, int]:
-    depth = pivots = 0
-    for _ in range(allowance):
-        outcome, steps = solve(conflicts.basis, goal, rows, scales, unit, patch, point)
-        pivots += steps
-        if outcome != SETTLED:
-            return outcome, pivots
-        _record(conflicts, depth, rows, spare)
-        while conflicts.tried[depth] == conflicts.sizes[depth]:
-            if depth == 0:
-                return SETTLED, pivots
-            depth -= 1
-            spare += _toggle(rows, scales, conflicts.members[depth, conflicts.tried[depth]])
-            conflicts.tried[depth] += 1
-        spare -= _toggle(rows, scales, conflicts.members[depth, conflicts.tried[depth]])
-        depth += 1
-        if depth == _MOST_DROPPED:
-            break
-    return UNDECIDED, pivots
 
 
 @inlined

@@ -3,24 +3,24 @@
 import os
 import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from kthfit.arrays import Floats
-from kthfit.deadline import Deadline
 from kthfit_search.boxes import Patch, empty_boxes
 from kthfit_search.chart import Chart, multiply
+from kthfit_search.compiling import COMPILER
 from kthfit_search.conflicts import Conflicts
 from kthfit_search.lanes import LANES
 from kthfit_search.rows import Lists, Sheet, in_blocks
 from kthfit_search.rule import Goal
 from kthfit_search.subsets import Subsets
-from kthfit_search.walk import PAUSED, Demands, Desk, walk
+from kthfit_search.walk import PAUSED, Demands, Desk, restore_lists, walk
 
-_POLL_SECONDS = 0.05
+#: The height of a stack. An axis runs out of digits after 53 halvings.
 _BOXES_PER_AXIS = 96
 
 
@@ -35,49 +35,43 @@ class Report(NamedTuple):
 
 
 class Crew:
-    """A pool of threads for one search. The caller's thread stays free to watch the clock."""
+    """The threads for one chart, each with a desk of its own."""
 
-    def __init__(self, threads: int | None, deadline: Deadline) -> None:
+    def __init__(self, chart: Chart, threads: int | None) -> None:
+        self._blocks, self._loss = chart.blocks, chart.loss
         self._pool = ThreadPoolExecutor(threads or _usable_cores(), "kthfit-search")
-        self._deadline = deadline
-        self._halt = np.zeros(1, dtype=np.intp)
         self._own = threading.local()
 
-    def dismiss(self) -> None:
-        self._halt[0] = 1
-        self._pool.shutdown(cancel_futures=True)
+    def close(self) -> None:
+        self._pool.shutdown()
 
     def walk(
-        self, chart: Chart, goal: Goal, demands: Demands, stacks: Sequence[Floats], quota: int
+        self, goal: Goal, demands: Demands, stacks: Sequence[Floats], quota: int
     ) -> list[Report]:
-        """A report on each stack, after about `quota` units of work or at the deadline."""
-        walks = [self._pool.submit(self._walk, chart, goal, demands, s, quota) for s in stacks]
-        while wait(walks, _POLL_SECONDS).not_done:
-            self._halt[0] = self._deadline.passed
-        return [each.result() for each in walks]
+        """A report on each stack, after about `quota` units of work."""
+        return list(self._pool.map(partial(self._walk, goal, demands, quota), stacks))
 
-    def _walk(
-        self, chart: Chart, goal: Goal, demands: Demands, stack: Floats, quota: int
-    ) -> Report:
-        if self._halt[0]:
+    def _walk(self, goal: Goal, demands: Demands, quota: int, stack: Floats) -> Report:
+        if goal.halt[0]:
             return Report(PAUSED, stack, np.empty(0), 0, 0)
-        if getattr(self._own, "chart", None) is not chart:
-            self._own.chart, self._own.desk = (
-                chart,
-                _desk(chart.blocks, chart.loss.h, chart.loss.squares),
-            )
+        if not hasattr(self._own, "desk"):
+            self._own.desk = _desk(self._blocks, self._loss.h, self._loss.squares)
         desk = self._own.desk
         desk.boxes[: len(stack)] = stack
-        event, count, nodes, work = walk(desk, goal, demands, len(stack), quota, self._halt)
-        return Report(event, desk.boxes[:count].copy(), desk.point.copy(), nodes, work)
+        restoring = restore_lists(desk, goal, len(stack))
+        event, count, nodes, work = walk(desk, goal, demands, len(stack), quota)
+        return Report(event, desk.boxes[:count].copy(), desk.point.copy(), nodes, restoring + work)
 
 
 @cache
 def compile_for(squares: bool) -> None:
-    """Compile or load the kernels, in the caller's thread, where Ctrl-C can stop it."""
-    multiply(*np.zeros((3, 1, 1)))
+    """Compile or load the kernels for one loss, by giving them nothing to do."""
     blocks, ends = in_blocks(np.ones((1, 2)), np.ones(1)), np.zeros(1, dtype=np.intp)
-    walk(_desk(blocks, 1, squares), Goal(1.0, 1.0, 1.0), Demands(blocks, ends, 0), 0, 0, ends)
+    desk, goal = _desk(blocks, 1, squares), Goal(1.0, 1.0, 1.0, 0, ends)
+    with COMPILER:
+        multiply(*np.zeros((3, 1, 1)))
+        restore_lists(desk, goal, 0)
+        walk(desk, goal, Demands(blocks, ends, 0), 0, 0)
 
 
 def _desk(blocks: Floats, h: float, squares: bool) -> Desk:

@@ -12,8 +12,10 @@ from kthfit_search.chart import Chart
 
 #: A new chart is due once the kept residuals fall to this share.
 _MUCH_BETTER = 0.25
-#: It is also due if the fit moves this far, or to where rounding blurs a kept row by this much.
-_FAR_AWAY, _BLURRED = 1e3, 1e-10
+#: It is also due if the fit moves this far, or to where the chart is blurred.
+_FAR_AWAY = 1e3
+#: A change in the loss by this share may be mere rounding.
+_ROUNDING = 1e-10
 #: The extremeness of a row that takes harmfully large coefficients to fit.
 _FAR_ROW = 1e4
 _MOST_STEPS = 30
@@ -29,62 +31,77 @@ class Incumbent:
     def __init__(self, loss: TrimmedLoss, start: Floats, deadline: Deadline) -> None:
         self.loss, self.deadline = loss, deadline
         self.clause = RankClause(loss)
-        self.fit, self.value = start, loss.value(start)
-        self.ceiling = self._charted = self.value
         self.is_exact = False
         #: None while a new one is due.
         self.chart: Chart | None = None
-        self._point: Floats | None = None
+        # Each pair is replaced whole, because `in_haste` may read it from another thread.
+        self._settled = start, loss.value(start)
+        self._pending: tuple[Chart, Floats] | None = None
+        self.ceiling = self._charted = self.value
+
+    @property
+    def fit(self) -> Floats:
+        return self._settled[0]
+
+    @property
+    def value(self) -> float:
+        return self._settled[1]
 
     def new_chart(self) -> Chart | None:
         """A chart around the best fit, if one is due and the data are in the range of floats."""
         if self.chart is not None:
             return None
+        if not self.value < math.inf:
+            self._settled = self.fit, math.inf
+            self._refit(np.ones(self.loss.n))
         self._shed_far_rows()
+        if self.is_exact or not 0 < self.value < math.inf:
+            return None
         self.ceiling = self._charted = self.value
-        self.chart, self._point = Chart(self.loss, self.fit), None
-        is_sound = 0 < self.value < math.inf and np.isfinite(self.chart.entries).all()
-        return self.chart if is_sound else None
+        self.chart = Chart(self.loss, self.fit)
+        return self.chart if self.chart.is_finite else None
 
     def consider(self, point: Floats, chart: Chart) -> bool:
         """Take the point if it is better, and tell whether it was."""
-        ceiling = self.ceiling
         point = self._descended(point / point[-1], chart)
-        sizes, doubts = np.abs(chart.residuals(point)), chart.doubts(point)
-        least = np.maximum(sizes - doubts, 0)
-        hope = chart.unit * float(self.loss.of(least))
-        if not hope < ceiling:
+        sizes = np.abs(chart.residuals(point))
+        value = chart.unit * float(self.loss.of(sizes))
+        is_near = np.abs(point).max() < _FAR_AWAY and not self._is_much_better(value)
+        if is_near and not chart.is_blurred(point, sizes):
+            if not value < self.ceiling:
+                return False
+            self.ceiling, self._pending = value, (chart, point)
+            return True
+        least = np.maximum(sizes - chart.doubts(point), 0)
+        if chart.unit * self.loss.of(least) < self.ceiling:
+            self._refit(self.loss.shares(least))
+        if not self.value < self.ceiling:
             return False
-        shares = self.loss.shares(least)
-        is_remote = np.abs(point).max() > _FAR_AWAY or (doubts * shares).max() > _BLURRED
-        if not is_remote and not self._is_much_better(hope):
-            value = chart.unit * float(self.loss.of(sizes))
-            self.ceiling, self._point = min(value, ceiling), point
-        elif self._refit(shares) and self.value < ceiling:
-            self.ceiling, self._point, self.chart = self.value, None, None
-        return self.ceiling < ceiling
+        self.ceiling, self._pending, self.chart = self.value, None, None
+        return True
 
     def settle(self) -> None:
         """Turn the best point into coefficients, to the last digit."""
-        if self._point is not None and self.chart is not None:
-            self._refit(self.loss.shares(self.chart.residuals(self._point)))
-            self._point = None
+        if self._pending and not self.is_exact:
+            chart, point = self._pending
+            self._refit(self.loss.shares(chart.residuals(point)))
+            if self.value <= self.ceiling * (1 + _ROUNDING):
+                self._pending = None
 
-    def settle_in_haste(self) -> None:
-        """The same with no refit, for when time is up."""
-        if self._point is not None and self.chart is not None:
-            fit = self.chart.coefficients(self._point)
-            value = self.loss.value(fit)
-            if value < self.value:
-                self.fit, self.value = fit, value
+    def in_haste(self) -> tuple[Floats, float]:
+        """The best coefficients that need no refit, and their loss."""
+        pending, settled = self._pending, self._settled
+        if pending is None:
+            return settled
+        chart, point = pending
+        fit = chart.coefficients(point)
+        return min(settled, (fit, self.loss.value(fit)), key=lambda pair: pair[1])
 
-    def _refit(self, shares: Floats, tolerance: float = 0.0) -> bool:
+    def _refit(self, shares: Floats, tolerance: float = 0.0) -> None:
         fit = polish(self.loss, refit(self.loss, shares), self.deadline)
         value, is_perfect = self.loss.value(fit), is_exact(self.loss, fit)
-        if not (value < self.value * (1 + tolerance) or is_perfect):
-            return False
-        self.fit, self.value, self.is_exact = fit, value, is_perfect
-        return True
+        if value < self.value * (1 + tolerance) or is_perfect:
+            self._settled, self.is_exact = (fit, value), is_perfect
 
     def _shed_far_rows(self) -> None:
         """A lone far row may hold an idle direction at 1e12, where a near one would do as well."""
@@ -94,7 +111,7 @@ class Incumbent:
         self.clause.learn(kept)
         for scores in self.clause.demands:
             if scores[kept].sum() == 0.5:
-                self._refit(1.0 * (kept & (scores == 0)), tolerance=_BLURRED)
+                self._refit(1.0 * (kept & (scores == 0)), tolerance=_ROUNDING)
                 return
 
     def _is_much_better(self, value: float) -> bool:
@@ -106,7 +123,7 @@ class Incumbent:
         for _ in range(_MOST_STEPS if self.loss.squares else 0):
             residuals = chart.residuals(point)
             value = float(self.loss.of(residuals))
-            if not value < least * (1 - _BLURRED) or self.deadline.passed:
+            if not value < least * (1 - _ROUNDING) or self.deadline.passed:
                 break
             best, least = point, value
             shares = self.loss.shares(residuals)[None, :]

@@ -4,18 +4,23 @@ Most boxes have a few dozen rows left. On loops that short, the checks and scala
 automatic vectorisation cost more than the arithmetic. LLVM maps these vectors to any processor.
 """
 
+# Numba's interface for extensions has no annotations.
+# mypy: disable-error-code="import-untyped, no-untyped-call, type-var, untyped-decorator"
+
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, Indices
 
 LANES = 8
+LANE_NUMBERS = np.arange(LANES, dtype=np.float64)[None, :]
 
 #: Eight floats, with + - * / and abs. A plain float stands for eight copies of itself.
 Lanes: TypeAlias = Any
@@ -29,6 +34,10 @@ def load(array: Floats, *index: int) -> Lanes:
 
 def store(lanes: Lanes, array: Floats, *index: int) -> None:
     """array[*index, :] = lanes."""
+
+
+def collect(blocks: Floats, rows: Indices, column: int) -> Lanes:
+    """blocks[row // 8, column, row % 8] for the first eight rows."""
 
 
 def splat(number: float) -> Lanes:
@@ -169,8 +178,22 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
     return context.get_dummy_value()
 
 
+@lower_builtin(collect, types.Array, types.Array, types.Integer)
+def _collect(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+    rows = context.make_array(signature.args[1])(context, builder, values[1]).data
+    kinds, lanes = (signature.args[0], types.intp, signature.args[2]), _DOUBLES(ir.Undefined)
+    for lane in range(LANES):
+        row = builder.load(cgutils.gep_inbounds(builder, rows, lane))
+        block, slot = builder.udiv(row, row.type(LANES)), builder.urem(row, row.type(LANES))
+        address = _address(context, builder, kinds, (values[0], block, values[2]))
+        entry = builder.gep(builder.bitcast(address, ir.DoubleType().as_pointer()), [slot])
+        lanes = builder.insert_element(lanes, builder.load(entry), ir.IntType(32)(lane))
+    return lanes
+
+
 type_callable(load)(lambda context: lambda array, block, column=None: _LANES)
-type_callable(store)(lambda context: lambda lanes, array, block: types.none)
+type_callable(store)(lambda context: lambda lanes, array, block, column=None: types.none)
+type_callable(collect)(lambda context: lambda blocks, rows, column: _LANES)
 
 for _name in "add", "sub", "mul":
     for _function in getattr(operator, _name), getattr(operator, f"i{_name}"):

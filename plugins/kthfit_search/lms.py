@@ -7,44 +7,56 @@ Rows that pull in opposite directions cancel in it, which they cannot when each 
 
 from kthfit.arrays import EPS, Floats
 from kthfit_search import rule
-from kthfit_search.boxes import Patch
-from kthfit_search.compiling import inlined, specialises
+from kthfit_search.boxes import SMUDGE, Patch
+from kthfit_search.compiling import specialises
 from kthfit_search.conflicts import Conflicts
-from kthfit_search.lanes import Flags, Lanes, larger, load, splat, store, total, where
-from kthfit_search.rows import Lists, Rows, Sheet, gather, has_room, interval, push, weights_of
-from kthfit_search.rule import Estimate, Goal
+from kthfit_search.lanes import larger, load, splat, store, total, where
+from kthfit_search.rows import Lists, Rows, Sheet, has_room, measure, push, sum_rows, weights_of
+from kthfit_search.rule import Goal
 
 
 @specialises(rule.estimate, Conflicts)
 def estimate(
     conflicts: Conflicts, goal: Goal, rows: Rows, box: Floats, patch: Patch, sheet: Sheet
-) -> Estimate:
+) -> tuple[float, float]:
     """The linear function is the weight needed, less the most that can be kept."""
-    breadth = _least_breadth(goal, patch)
-    possible = at_centre = kept = pull = undecided = splat(0.0)
+    measure(rows, patch, goal.band, sheet)
+    possible = lost = pull = splat(0.0)
     for block in range(len(rows.blocks)):
-        sizes, spreads, signs = interval(rows.blocks, block, patch, goal.band)
+        sizes, spreads = load(sheet.sizes, block), load(sheet.spreads, block)
         weights = where(sizes > spreads, 0.0, weights_of(rows.blocks, block))
-        is_open = _is_open(sizes, spreads, breadth) & (weights > 0.0)
-        votes = where(is_open, weights / (spreads + larger(sizes, 0.0)), 0.0)
+        votes = weights / (spreads + larger(sizes, 0.0))
         slopes = where(sizes > 0.0, votes, 0.0)
         possible += weights
-        at_centre += where(sizes > 0.0, 0.0, weights)
-        kept += weights - slopes * sizes
+        lost += slopes * sizes
         pull += slopes
-        undecided += where(is_open, 1.0, 0.0)
-        store(sizes, sheet.sizes, block)
-        store(spreads, sheet.spreads, block)
         store(votes, sheet.votes, block)
-        store(signs * slopes, sheet.slopes, block)
+        store(slopes * load(sheet.signs, block), sheet.slopes, block)
     spare = total(possible) - rows.needed
     if spare >= 0:
-        gather(rows, sheet, patch)
+        sum_rows(rows, sheet.slopes, patch.gradient, False)
         patch.gradient[-1] -= goal.band * total(pull)
-        patch.scores[-1] += goal.band * total(pull)
-    value = rows.needed - total(kept) - (rows.length + 64) * EPS * rows.weight
-    spare_rows = spare * max(rows.length, 1) / max(rows.weight, 1.0)
-    return Estimate(value, total(undecided), spare_rows, total(at_centre) >= rows.needed)
+    return total(lost) - spare - (rows.length + 64) * EPS * rows.weight, spare
+
+
+@specialises(rule.survey, Conflicts)
+def survey(
+    conflicts: Conflicts, goal: Goal, rows: Rows, box: Floats, patch: Patch, sheet: Sheet
+) -> tuple[float, bool]:
+    """A row is decided if it is in the band all over the box, or nowhere in it."""
+    breadth = 2 * goal.band * (patch.centre[-1] - patch.half_widths[-1])
+    undecided = at_centre = turnout = splat(0.0)
+    for block in range(len(rows.blocks)):
+        sizes, spreads = load(sheet.sizes, block), load(sheet.spreads, block)
+        overhangs = larger((1 + SMUDGE) * spreads + sizes, spreads - sizes - breadth)
+        votes = where(overhangs > 0.0, load(sheet.votes, block), 0.0)
+        store(votes, sheet.votes, block)
+        undecided += where(votes > 0.0, 1.0, 0.0)
+        at_centre += where(sizes + SMUDGE * spreads > 0.0, 0.0, weights_of(rows.blocks, block))
+        turnout += votes
+    sum_rows(rows, sheet.votes, patch.scores, True)
+    patch.scores[-1] += goal.band * total(turnout) / 2
+    return total(undecided), total(at_centre) >= rows.needed
 
 
 @specialises(rule.thin, Conflicts)
@@ -57,32 +69,14 @@ def thin(
     patch: Patch,
     sheet: Sheet,
 ) -> bool:
-    """A row is decided if it is in the band all over the box, or nowhere in it."""
+    """Rows that are in the band for good count towards the weight needed."""
     inside = length = splat(0.0)
     for block in range(len(rows.blocks)):
-        weights = weights_of(rows.blocks, block)
         is_open = load(sheet.votes, block) > 0.0
         is_out = load(sheet.sizes, block) > load(sheet.spreads, block)
-        inside += where(is_open | is_out, 0.0, weights)
+        inside += where(is_open, 0.0, where(is_out, 0.0, weights_of(rows.blocks, block)))
         length += where(is_open, 1.0, 0.0)
-    if total(length) == rows.length or not has_room(lists, rows, total(length)):
+    if not has_room(lists, rows, total(length)):
         return False
     push(lists, rows, sheet.votes, rows.needed - total(inside))
     return True
-
-
-@specialises(rule.is_ripe, Conflicts)
-def is_ripe(conflicts: Conflicts, rows: Rows, seen: Estimate) -> bool:
-    return seen.spare < 1
-
-
-@inlined
-def _least_breadth(goal: Goal, patch: Patch) -> float:
-    """The distance between the band's edges, where the scale is least."""
-    return float(2 * goal.band * (patch.centre[-1] - patch.half_widths[-1]))
-
-
-@inlined
-def _is_open(sizes: Lanes, spreads: Lanes, breadth: float) -> Flags:
-    """Whether the interval passes the band's near edge, or its far one."""
-    return (sizes + spreads > 0.0) | (spreads - sizes > breadth)

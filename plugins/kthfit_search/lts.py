@@ -9,7 +9,7 @@ import math
 
 from kthfit.arrays import EPS, Floats
 from kthfit_search import rule
-from kthfit_search.boxes import CUT, NOTES, Patch, copy
+from kthfit_search.boxes import CUT, NOTES, SMUDGE, Patch, copy
 from kthfit_search.compiling import inlined, specialises, subroutine
 from kthfit_search.lanes import (
     LANES,
@@ -25,20 +25,22 @@ from kthfit_search.lanes import (
     where,
 )
 from kthfit_search.rows import (
-    BLUR,
     Lists,
     Rows,
     Sheet,
-    gather,
     has_room,
     measure,
+    pick,
     push,
+    sum_rows,
     weights_of,
 )
-from kthfit_search.rule import Estimate, Goal
+from kthfit_search.rule import Goal
 from kthfit_search.subsets import Subsets
 from kthfit_search.triangle import absorb_listed, add_tangent
 
+#: The relative change in the cut for a relative surplus of trimmed rows.
+_CUT_GAIN = 0.7
 _MOST_PROBES = 12
 _TINY = 1e-300
 
@@ -46,37 +48,53 @@ _TINY = 1e-300
 @specialises(rule.estimate, Subsets)
 def estimate(
     subsets: Subsets, goal: Goal, rows: Rows, box: Floats, patch: Patch, sheet: Sheet
-) -> Estimate:
+) -> tuple[float, float]:
     """The linear function is a bound on the sum of squares, less level * s ** 2."""
     measure(rows, patch, 0.0, sheet)
-    cut = box[NOTES, CUT]
-    terms = trimmed = straddling = splat(0.0)
+    scale, half_width = patch.centre[-1], patch.half_widths[-1]
+    # A lower cut could not give a bound above the level.
+    cut = max(box[NOTES, CUT], goal.band * scale / math.sqrt(subsets.kept))
+    terms = trimmed = splat(0.0)
     for block in range(len(rows.blocks)):
-        sizes, spreads = load(sheet.sizes, block), load(sheet.spreads, block)
+        values, slopes, shares = _envelope(
+            load(sheet.sizes, block), load(sheet.spreads, block), cut
+        )
         weights = weights_of(rows.blocks, block)
-        values, slopes, shares = _envelope(sizes, spreads, cut)
         terms += weights * values
         trimmed += weights * shares
-        is_in, is_out = sizes + spreads <= cut, sizes - spreads >= cut
-        votes = where(is_in, spreads, where(is_out, 0.0, cut * cut / (sizes + spreads)))
-        straddling += where(is_in | is_out, 0.0, 1.0)
         store(weights * slopes * load(sheet.signs, block), sheet.slopes, block)
-        store(weights * votes, sheet.votes, block)
-    gather(rows, sheet, patch)
-    spare = rows.weight - rows.needed
-    rounding = (rows.length + 64) * EPS
+    sum_rows(rows, sheet.slopes, patch.gradient, False)
+    spare, rounding = rows.weight - rows.needed, (rows.length + 64) * EPS
     value = total(terms) - cut * cut * (spare + 4 * rounding * rows.weight)
     if rows.place:
         value += add_tangent(subsets.folded[rows.place], patch, subsets.growth)
     # A chord lies above s ** 2.
-    scale, leeway = patch.centre[-1], patch.half_widths[-1]
-    value -= goal.level * (scale * scale + leeway * leeway) * (1 + rounding)
+    value -= goal.level * (scale * scale + half_width * half_width) * (1 + rounding)
     patch.gradient[-1] -= 2 * goal.level * scale
-    patch.scores[-1] += goal.level * leeway
-    step = (total(trimmed) - spare) / subsets.kept
-    box[NOTES, CUT] = cut * min(max(1 + 1.2 * step, 0.5), 2.0)
-    spare_rows = spare * max(rows.length, 1) / max(rows.weight, 1.0)
-    return Estimate(value, 2 * total(straddling), spare_rows, False)
+    # A Newton step on the cut, for the boxes that follow from this one.
+    step = _CUT_GAIN * (total(trimmed) - spare) / subsets.kept
+    box[NOTES, CUT] = cut * min(max(1 + step, 0.5), 2.0)
+    return value, spare
+
+
+@specialises(rule.survey, Subsets)
+def survey(
+    subsets: Subsets, goal: Goal, rows: Rows, box: Floats, patch: Patch, sheet: Sheet
+) -> tuple[float, bool]:
+    """A row votes with its tangent's error. About half the undecided rows straddle the cut."""
+    cut, straddling = box[NOTES, CUT], splat(0.0)
+    for block in range(len(rows.blocks)):
+        sizes, spreads = load(sheet.sizes, block), load(sheet.spreads, block)
+        weights = weights_of(rows.blocks, block)
+        straddles = abs(sizes - cut) < spreads
+        votes = where(straddles, cut * cut / (sizes + spreads), where(sizes < cut, spreads, 0.0))
+        store(weights * votes, sheet.votes, block)
+        straddling += where(straddles, 1.0, 0.0)
+    sum_rows(rows, sheet.votes, patch.scores, True)
+    for axis in range(len(patch.scores)):
+        patch.scores[axis] += subsets.folded[rows.place, -1, axis] * patch.half_widths[axis]
+    patch.scores[-1] += goal.level * patch.half_widths[-1]
+    return 2 * total(straddling), False
 
 
 @inlined
@@ -103,11 +121,8 @@ def thin(
     """A row is decided if it lies wholly below, or wholly above, the range of the last kept one."""
     for block in range(len(rows.blocks)):
         sizes, spreads = load(sheet.sizes, block), load(sheet.spreads, block)
-        doubts = splat(BLUR)
-        for axis in range(len(patch.centre)):
-            doubts += abs(load(rows.blocks, block, axis)) * patch.doubts[axis]
         store(larger(sizes - spreads, 0.0), sheet.slopes, block)
-        store(sizes + spreads + 2.0 * doubts, sheet.votes, block)
+        store(sizes + (1 + 2 * SMUDGE) * spreads, sheet.votes, block)
     nearest, farthest, cut = sheet.slopes, sheet.votes, box[NOTES, CUT]
     low, _ = _bracket(rows, nearest, cut)
     _, high = _bracket(rows, farthest, cut)
@@ -137,11 +152,14 @@ def _fold(
         return False
     factor, needed = subsets.folded[rows.place + 1], rows.needed
     copy(subsets.folded[rows.place], factor)
-    for row in range(rows.length):
-        if farthest[row // LANES, row % LANES] < low:
-            weight = rows.blocks[row // LANES, -1, row % LANES]
-            absorb_listed(factor, rows.blocks, row, weight, subsets.row)
-            needed -= weight
+    for block in range(len(rows.blocks)):
+        store(
+            where(load(farthest, block) < low, weights_of(rows.blocks, block), 0.0), farthest, block
+        )
+    for row in lists.picks[: pick(lists.picks, rows, farthest)]:
+        weight = farthest[row // LANES, row % LANES]
+        absorb_listed(factor, rows.blocks, row, weight, subsets.row)
+        needed -= weight
     push(lists, rows, nearest, needed)
     return True
 
@@ -165,8 +183,3 @@ def _bracket(rows: Rows, values: Floats, guess: float) -> tuple[float, float]:
             break
         probe = (low + high) / 2 if high < math.inf else 2 * low
     return low, high
-
-
-@specialises(rule.is_ripe, Subsets)
-def is_ripe(subsets: Subsets, rows: Rows, seen: Estimate) -> bool:
-    return rows.length <= 6 or seen.spare < 2

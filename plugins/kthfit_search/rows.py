@@ -10,9 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
-from kthfit_search.boxes import Patch
+from kthfit_search.boxes import SMUDGE, Patch
 from kthfit_search.compiling import inlined, subroutine
-from kthfit_search.lanes import LANES, Lanes, load, splat, store, total, where
+from kthfit_search.lanes import (
+    LANE_NUMBERS,
+    LANES,
+    Lanes,
+    collect,
+    load,
+    splat,
+    store,
+    total,
+    where,
+)
 
 MOST_LISTS = 96
 #: Covers the error that twice the precision leaves in a row, beyond the rounding of each entry.
@@ -34,6 +44,7 @@ class Lists(NamedTuple):
 
     root: Floats
     arena: Floats
+    picks: Indices
     ends: Indices
     lengths: Indices
     weights: Floats
@@ -41,9 +52,10 @@ class Lists(NamedTuple):
 
     @staticmethod
     def over(root: Floats, needed: float) -> "Lists":
-        arena = aligned(2 * len(root) + 4 * MOST_LISTS, root.shape[1])
+        arena = aligned(4 * len(root) + 4 * MOST_LISTS, root.shape[1])
         ends, lengths = np.zeros((2, MOST_LISTS), dtype=np.intp)
-        lists = Lists(root, arena, ends, lengths, np.zeros(MOST_LISTS), np.zeros(MOST_LISTS))
+        picks = np.zeros((len(root) + 1) * LANES, dtype=np.intp)
+        lists = Lists(root, arena, picks, ends, lengths, *np.zeros((2, MOST_LISTS)))
         lists.lengths[0], lists.weights[0] = np.count_nonzero(root[:, -1]), root[:, -1].sum()
         lists.needed[0] = needed
         return lists
@@ -106,16 +118,14 @@ def interval(blocks: Floats, block: int, patch: Patch, band: float) -> tuple[Lan
     last = len(patch.centre) - 1
     responses = load(blocks, block, last)
     residuals = responses * patch.centre[last]
-    doubts = (abs(responses) + band) * patch.doubts[last] + BLUR
-    spreads = splat(0.0)
+    spreads = splat((BLUR + 2 * band * patch.doubts[last]) / SMUDGE)
     for axis in range(last):
         entries = load(blocks, block, axis)
         residuals += entries * patch.centre[axis]
-        spreads += abs(entries) * patch.half_widths[axis]
-        doubts += abs(entries) * patch.doubts[axis]
+        spreads += abs(entries) * patch.spans[axis]
     signs = where(residuals < 0.0, -1.0, 1.0)
-    spreads += abs(signs * responses - band) * patch.half_widths[last]
-    return abs(residuals) - band * patch.centre[last] - doubts, spreads, signs
+    spreads += abs(signs * responses - band) * patch.spans[last]
+    return abs(residuals) - band * patch.centre[last] - SMUDGE * spreads, spreads, signs
 
 
 @inlined
@@ -129,41 +139,60 @@ def measure(rows: Rows, patch: Patch, band: float, sheet: Sheet) -> None:
 
 
 @inlined
-def gather(rows: Rows, sheet: Sheet, patch: Patch) -> None:
-    """Sum the slopes into the gradient, and the votes into the scores."""
-    for axis in range(len(patch.centre)):
-        gradient, scores = splat(0.0), splat(0.0)
+def sum_rows(rows: Rows, multiples: Floats, sums: Floats, absolute: bool) -> None:
+    """Add up multiples of the rows, or of their absolute values, into `sums`."""
+    last = len(sums) - 1
+    # Three sums at once keep the processor busy while each waits for its previous addition.
+    for first in range(0, last + 1, 3):
+        second, third = min(first + 1, last), min(first + 2, last)
+        firsts = seconds = thirds = splat(0.0)
         for block in range(len(rows.blocks)):
-            entries = load(rows.blocks, block, axis)
-            gradient += entries * load(sheet.slopes, block)
-            scores += abs(entries) * load(sheet.votes, block)
-        patch.gradient[axis], patch.scores[axis] = total(gradient), total(scores)
+            factors = load(multiples, block)
+            firsts += factors * _entries(rows.blocks, block, first, absolute)
+            seconds += factors * _entries(rows.blocks, block, second, absolute)
+            thirds += factors * _entries(rows.blocks, block, third, absolute)
+        sums[third], sums[second], sums[first] = total(thirds), total(seconds), total(firsts)
+
+
+@inlined
+def _entries(blocks: Floats, block: int, axis: int, absolute: bool) -> Lanes:
+    entries = load(blocks, block, axis)
+    return abs(entries) if absolute else entries
 
 
 @inlined
 def has_room(lists: Lists, rows: Rows, length: float) -> bool:
-    """Whether a list of this length fits on the stack after `rows`."""
-    end = lists.ends[rows.place] + length / LANES + 1
-    return bool(rows.place + 1 < MOST_LISTS and end < len(lists.arena))
+    """Whether a list of this length may follow `rows`. One of half as many rows always may."""
+    free = len(lists.arena) - lists.ends[rows.place] - (MOST_LISTS - rows.place)
+    has_place = rows.place < MOST_LISTS // 2 or 2 * length <= rows.length
+    return bool(length < rows.length and has_place and 2.5 * length <= free * LANES)
 
 
 @subroutine
 def push(lists: Lists, rows: Rows, marks: Floats, needed: float) -> None:
     """Put the rows with a positive mark on the stack, in place of all lists after `rows`."""
+    length = pick(lists.picks, rows, marks)
     first, columns = lists.ends[rows.place], rows.blocks.shape[1]
-    length, weight = 0, 0.0
-    for block in range(len(rows.blocks)):
-        for lane in range(LANES):
-            if marks[block, lane] > 0:
-                target, slot = first + length // LANES, length % LANES
-                for column in range(columns):
-                    lists.arena[target, column, slot] = rows.blocks[block, column, lane]
-                weight += rows.blocks[block, columns - 1, lane]
-                length += 1
-    end = first + (length + LANES - 1) // LANES
-    for slot in range(length % LANES or LANES, LANES):
+    end, weights = first + (length + LANES - 1) // LANES, splat(0.0)
+    for block in range(first, end):
+        picks = lists.picks[(block - first) * LANES :]
+        is_row = load(LANE_NUMBERS, 0) < float(length - (block - first) * LANES)
         for column in range(columns):
-            lists.arena[end - 1, column, slot] = 0.0
+            store(
+                where(is_row, collect(rows.blocks, picks, column), 0.0), lists.arena, block, column
+            )
+        weights += weights_of(lists.arena, block)
     place = rows.place + 1
     lists.ends[place], lists.lengths[place] = end, length
-    lists.weights[place], lists.needed[place] = weight, needed
+    lists.weights[place], lists.needed[place] = total(weights), needed
+
+
+@inlined
+def pick(picks: Indices, rows: Rows, marks: Floats) -> int:
+    """List the rows with a positive mark, and count them. A branch here would be unpredictable."""
+    length = 0
+    for block in range(len(rows.blocks)):
+        for lane in range(LANES):
+            picks[length] = block * LANES + lane
+            length += marks[block, lane] > 0
+    return length

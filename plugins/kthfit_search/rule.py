@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, Indices
 from kthfit_search.boxes import Patch
 from kthfit_search.rows import Lists, Rows, Sheet
 
@@ -18,42 +18,45 @@ class Goal(NamedTuple):
     band: float
     #: A fit whose loss is above the level by this share still improves on the best one known.
     leeway: float
-
-
-class Estimate(NamedTuple):
-    """What the first look at a box shows."""
-
-    #: The box's linear function at the centre.
-    value: float
-    #: The rows that may be undecided.
-    undecided: float
-    #: About how many of those a fit can do without.
-    spare: float
-    #: Whether the centre beats the level.
-    is_better: bool
+    #: In an opening, the nodes for which to branch on rows at once. Otherwise 0.
+    allowance: int
+    #: Its one entry is set to stop every walk.
+    halt: Indices
 
 
 def estimate(
     rule: Any, goal: Goal, rows: Rows, box: Floats, patch: Patch, sheet: Sheet
-) -> Estimate:
-    """Fill in the sheet, and the patch's linear function and scores."""
+) -> tuple[float, float]:
+    """Find the patch's linear function. Returns its central value, and the weight to spare."""
+    raise NotImplementedError
+
+
+def survey(
+    rule: Any, goal: Goal, rows: Rows, box: Floats, patch: Patch, sheet: Sheet
+) -> tuple[float, bool]:
+    """After `estimate`, fill in the votes and the patch's scores.
+
+    Returns about how many rows are undecided, and whether the centre is known to beat the level.
+    """
     raise NotImplementedError
 
 
 def thin(
     rule: Any, goal: Goal, lists: Lists, rows: Rows, box: Floats, patch: Patch, sheet: Sheet
 ) -> bool:
-    """After `estimate`, push a list without the decided rows, and tell whether it did."""
-    raise NotImplementedError
-
-
-def is_ripe(rule: Any, rows: Rows, seen: Estimate) -> bool:
-    """Whether the box has so few choices of rows left that trying them beats splitting it."""
+    """After `survey`, push a list without the decided rows, and tell whether it did."""
     raise NotImplementedError
 
 
 def finish(
-    rule: Any, goal: Goal, rows: Rows, patch: Patch, sheet: Sheet, point: Floats, allowance: int
+    rule: Any,
+    goal: Goal,
+    rows: Rows,
+    box: Floats,
+    patch: Patch,
+    sheet: Sheet,
+    point: Floats,
+    allowance: int,
 ) -> tuple[int, int]:
     """Branch on rows, for at most `allowance` nodes. Returns the outcome and the work done.
 

@@ -12,13 +12,17 @@ import numpy as np
 from kthfit.arrays import Floats, Indices
 from kthfit_search.boxes import Patch
 from kthfit_search.compiling import inlined, subroutine
-from kthfit_search.lanes import LANES, larger, largest, load, splat, where
+from kthfit_search.lanes import LANE_NUMBERS, LANES, larger, largest, load, splat, where
 from kthfit_search.rows import BLUR, Rows
 from kthfit_search.rule import IMPROVED, SETTLED, UNDECIDED, Goal
 
 _TOLERANCE = 1e-12
 _LEAST_PIVOT = 1e-9
-_PIVOTS_PER_AXIS = 12
+#: A slight cost on the point, without which most duals start at 0 and the method may cycle.
+_TILT = 1e-11
+#: Among ratios that tie, this favours the largest pivot.
+_TIE = 1e-15
+_PIVOTS_PER_AXIS = 20
 _WALL = -1
 
 
@@ -71,7 +75,7 @@ def solve(
         else:
             factor = _face_row(basis, goal, rows, row, scales, unit, patch, point)
         leaving = _pivot(basis, miss)
-        if leaving < 0:
+        if leaving < 0 or goal.halt[0]:
             break
         basis.members[leaving], basis.factors[leaving] = row, factor
     return UNDECIDED, pivots
@@ -100,11 +104,8 @@ def _worst_row(rows: Rows, scales: Floats, point: Floats, limit: float) -> tuple
         misses = where(scale > 0.0, larger((abs(residuals) - limit) * scale, 0.0), 0.0)
         if largest(misses) > most:
             most = largest(misses)
-            worst = block * LANES + int(largest(where(misses >= most, load(_LANE, 0), 0.0)))
+            worst = block * LANES + int(largest(where(misses >= most, load(LANE_NUMBERS, 0), 0.0)))
     return worst, most
-
-
-_LANE = np.arange(LANES, dtype=np.float64)[None, :]
 
 
 @inlined
@@ -153,7 +154,10 @@ def _pivot(basis: Basis, miss: float) -> int:
     leaving, least = -1, np.inf
     for member in range(size):
         if basis.rates[member] > _LEAST_PIVOT * steepest:
-            ratio = (max(basis.edges[member, size - 1], 0.0) + _TOLERANCE) / basis.rates[member]
+            dual = basis.edges[member, size - 1]
+            for axis in range(size - 1):
+                dual += _TILT * basis.edges[member, axis]
+            ratio = (max(dual, 0.0) + _TIE) / basis.rates[member]
             if ratio < least:
                 leaving, least = member, ratio
     if leaving < 0:

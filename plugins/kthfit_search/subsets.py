@@ -11,8 +11,8 @@ import numpy as np
 
 from kthfit.arrays import EPS, Floats, Indices
 from kthfit_search import rule
-from kthfit_search.boxes import Patch, copy
-from kthfit_search.compiling import inlined, specialises, subroutine
+from kthfit_search.boxes import NOTES, PART, PARTS, Patch, copy
+from kthfit_search.compiling import inlined, specialises
 from kthfit_search.lanes import LANES
 from kthfit_search.rows import MOST_LISTS, Rows, Sheet
 from kthfit_search.rule import IMPROVED, SETTLED, UNDECIDED, Goal
@@ -20,6 +20,8 @@ from kthfit_search.triangle import absorb, absorb_listed, minimise
 
 #: The longest list on which to branch.
 MOST_ROWS = 256
+#: Parts share out the branches of this depth.
+_FORK_DEPTH = 10
 # A repeated row may be kept only in part. One such row is enough, and it is put off to the end.
 _KEEP, _DROP, _PUT_OFF = range(3)
 
@@ -57,6 +59,7 @@ def finish(
     subsets: Subsets,
     goal: Goal,
     rows: Rows,
+    box: Floats,
     patch: Patch,
     sheet: Sheet,
     point: Floats,
@@ -64,33 +67,37 @@ def finish(
 ) -> tuple[int, int]:
     if rows.length > MOST_ROWS:
         return UNDECIDED, 0
-    outcome, nodes = _branch(subsets, goal, rows, patch, point, allowance * len(point))
-    return outcome, (nodes + len(point)) * len(point) * (len(point) + 10)
-
-
-@subroutine
-def _branch(
-    subsets: Subsets, goal: Goal, rows: Rows, patch: Patch, point: Floats, allowance: int
-) -> tuple[int, int]:
     copy(subsets.folded[rows.place], subsets.factors[0])
     level = goal.level + _add_ridge(subsets, patch, goal.level * goal.leeway)
     subsets.needed[0], subsets.spare[0] = rows.needed, rows.weight - rows.needed
     subsets.choices[0], subsets.put_off[0] = _KEEP, -1
-    depth = nodes = 0
+    width, depth, nodes, outcome = len(point), 0, 0, SETTLED
     while depth >= 0:
+        factor = subsets.factors[depth]
         if subsets.choices[depth] == _KEEP:
             nodes += 1
-            if _exceeds(subsets, subsets.factors[depth], level, point):
+            is_foreign = depth == _FORK_DEPTH and _is_foreign(subsets, int(box[NOTES, PART]))
+            if is_foreign or _exceeds(subsets, factor, level, point):
                 depth -= 1
                 continue
             if subsets.needed[depth] <= 0:
-                is_better = subsets.factors[depth, -2, -1] <= level
-                minimise(subsets.factors[depth], point)
-                return IMPROVED if is_better else UNDECIDED, nodes
-            if nodes > allowance + rows.length:
-                return UNDECIDED, nodes
+                minimise(factor, point)
+                outcome = IMPROVED if factor[-2, -1] <= level else UNDECIDED
+                break
+            if nodes > allowance * width + rows.length or goal.halt[0]:
+                outcome = UNDECIDED
+                break
         depth += 1 if _descend(subsets, rows, depth) else -1
-    return SETTLED, nodes
+    return outcome, (nodes + width) * width * (width + 10) // 2
+
+
+@inlined
+def _is_foreign(subsets: Subsets, part: int) -> bool:
+    """Whether this branch falls to another part. Only the choices that led to it decide that."""
+    digits = 0
+    for depth in range(_FORK_DEPTH):
+        digits = 2 * digits + subsets.choices[depth]
+    return part > 0 and digits % PARTS != part - 1
 
 
 @inlined

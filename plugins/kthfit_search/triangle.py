@@ -56,9 +56,7 @@ def add_tangent(factor: Floats, patch: Patch, growth: float) -> float:
         patch.gradient[axis] += 2 * pull
         for later in range(axis + 1, width):
             patch.gradient[later] += 2 * pull * factor[axis, later]
-        norm = math.sqrt(factor[width, axis])
-        doubt += norm * patch.doubts[axis]
-        patch.scores[axis] += factor[width, axis] * patch.half_widths[axis]
+        doubt += math.sqrt(factor[width, axis]) * patch.doubts[axis]
     return value - 2 * growth * doubt * math.sqrt(value)
 
 

@@ -18,8 +18,16 @@ from kthfit_search.boxes import (
 )
 from kthfit_search.compiling import inlined, kernel
 from kthfit_search.lanes import total, where
-from kthfit_search.rows import Lists, Sheet, interval, listed, weights_of
-from kthfit_search.rule import IMPROVED, SETTLED, Goal, estimate, finish, is_ripe, thin
+from kthfit_search.rows import Lists, Rows, Sheet, interval, listed, weights_of
+from kthfit_search.rule import (
+    IMPROVED,
+    SETTLED,
+    Goal,
+    estimate,
+    finish,
+    survey,
+    thin,
+)
 
 #: Why a walk returns: it ran out of boxes or work, `point` may be a better fit, the top box
 #: lingers at infinity and may need a demand, or the top box can be neither settled nor split.
@@ -29,6 +37,8 @@ PAUSED, CANDIDATE, LINGERING, STUCK = range(4)
 _THIN = 0.6
 #: A box that shrinks to this share of its volume is looked at again rather than split.
 _SHRUNK = 0.5
+#: How many boxes from the top of a stack share a list when a walk begins.
+_SMALL_HULL, _LARGE_HULL = 5, 12
 #: A box that reaches this scale is as good as at infinity.
 _REMOTE = 1e-2
 
@@ -54,85 +64,100 @@ class Desk(NamedTuple):
 
 
 @kernel
-def walk(
-    desk: Desk, goal: Goal, demands: Demands, count: int, quota: int, halt: Indices
-) -> tuple[int, int, int, int]:
-    """Work on desk.boxes[:count]. Returns why it stopped, the boxes left and seen, and the work.
+def restore_lists(desk: Desk, goal: Goal, count: int) -> int:
+    """Give each box a list, and return the work. Lists outlive neither a walk nor their level.
 
-    Lists do not outlive a walk. It begins by making them anew, for the hull of all its boxes,
-    then of all but the first, and so on, which costs no more than one descent.
+    The small boxes at the top of the stack come next, and they lie close together. One list made
+    for their hull spares each of them a pass over all the rows.
     """
     rule, lists, patch, sheet, boxes, point = desk
-    width = len(point)
-    restored = place = nodes = work = 0
-    while count and work < quota and not halt[0]:
-        is_hull = restored < count - 1
-        if is_hull:
-            enclose(boxes, restored, count, boxes[count])
-        box = boxes[count if is_hull else count - 1]
-        if not nodes:
-            box[NOTES, LIST] = place
-        rows = listed(lists, int(box[NOTES, LIST]))
+    place, work, hull = 0, 0, boxes[count]
+    for index in range(count):
+        if (count - index == _SMALL_HULL or count - index == _LARGE_HULL) and not goal.halt[0]:
+            rows = listed(lists, place)
+            enclose(boxes, index, count, hull)
+            focus(patch, hull)
+            estimate(rule, goal, rows, hull, patch, sheet)
+            if survey(rule, goal, rows, hull, patch, sheet)[0] <= _THIN * rows.length:
+                place += thin(rule, goal, lists, rows, hull, patch, sheet)
+            work += 2 * len(rows.blocks) * (len(point) + 8)
+        boxes[index, NOTES, LIST] = place
+    return work
+
+
+@kernel
+def walk(
+    desk: Desk, goal: Goal, demands: Demands, count: int, quota: int
+) -> tuple[int, int, int, int]:
+    """Work on desk.boxes[:count]. Returns why it stopped, the boxes left and seen, and the work."""
+    rule, lists, patch, sheet, boxes, point = desk
+    event, nodes, work, width = PAUSED, 0, 0, len(point)
+    while event == PAUSED and count and work < quota and not goal.halt[0]:
+        box = boxes[count - 1]
+        rows, age = listed(lists, int(box[NOTES, LIST])), int(box[NOTES, AGE])
         focus(patch, box)
-        seen = estimate(rule, goal, rows, box, patch, sheet)
-        room = headroom(patch, seen.value)
-        if not is_hull:
-            nodes, restored = nodes + 1, len(boxes)
-            work += (len(rows.blocks) + 6) * (width + 4)
-            if seen.spare < 0 or room < 0 or _fails_a_demand(demands, patch, goal.band):
-                count -= 1
-                continue
-        age = int(box[NOTES, AGE])
-        is_stale = age > 0 and age % (2 * width) == 0
-        outcome = IMPROVED if seen.is_better and not is_hull else -1
-        if outcome == IMPROVED:
+        value, spare = estimate(rule, goal, rows, box, patch, sheet)
+        room = headroom(patch, value)
+        nodes, work = nodes + 1, work + (len(rows.blocks) + 6) * (width + 8)
+        if spare < 0 or room < 0 or _fails_a_demand(demands, patch, goal.band):
+            count -= 1
+            continue
+
+        undecided, is_better = survey(rule, goal, rows, box, patch, sheet)
+        allowance = _allowance(goal, lists, rows, spare, age, width)
+        if is_better:
+            event = CANDIDATE
             for axis in range(width):
                 point[axis] = patch.centre[axis]
-        elif not is_hull and (
-            is_ripe(rule, rows, seen)
-            or (is_stale and rows.needed < lists.needed[0])
-            or (is_stale and age >= 6 * width)
-        ):
-            allowance = 4 * width << min(age // width, 12)
-            outcome, effort = finish(rule, goal, rows, patch, sheet, point, allowance)
+        elif allowance:
+            outcome, effort = finish(rule, goal, rows, box, patch, sheet, point, allowance)
             work += effort
             if outcome == SETTLED:
                 count -= 1
                 continue
-        is_due = is_stale or seen.undecided <= _THIN * rows.length
+            if outcome == IMPROVED:
+                event = CANDIDATE
+
+        is_due = undecided <= _THIN * rows.length or _is_stale(age, width)
         if is_due and thin(rule, goal, lists, rows, box, patch, sheet):
-            work += 2 * rows.length * width // 3
             box[NOTES, LIST], box[NOTES, AGE] = rows.place + 1, 0
-        if is_hull:
-            boxes[restored, NOTES, LIST] = place = int(box[NOTES, LIST])
-            restored += 1
-            continue
+            work += rows.length * width // 2
         if box[LOW, width - 1] < _REMOTE and age >= demands.patience:
-            return LINGERING, count, nodes, work
-        if shrink(box, patch, room) < _SHRUNK and outcome != IMPROVED:
+            event = LINGERING
+        elif shrink(box, patch, room) < _SHRUNK and age < len(boxes):
             box[NOTES, AGE] += 1
-            if age < len(boxes):
-                continue
-        if count + 1 < len(boxes) and split(box, boxes[count], patch):
+        elif count + 1 < len(boxes) and split(box, boxes[count], patch):
             count += 1
-        elif outcome != IMPROVED:
-            return STUCK, count, nodes, work
-        if outcome == IMPROVED:
-            return CANDIDATE, count, nodes, work
-    return PAUSED, count, nodes, work
+        elif event == PAUSED:
+            event = STUCK
+    return event, count, nodes, work
+
+
+@inlined
+def _allowance(goal: Goal, lists: Lists, rows: Rows, spare: float, age: int, width: int) -> int:
+    """Branch on rows if none is to spare, and ever harder while splitting decides none."""
+    allowance = goal.allowance + (width if spare * rows.length <= rows.weight / 2 else 0)
+    if _is_stale(age, width) and (rows.needed < lists.needed[0] or age >= 6 * width):
+        allowance += width << min(age // width, 12)
+    return allowance
+
+
+@inlined
+def _is_stale(age: int, width: int) -> bool:
+    return age > 0 and age % (2 * width) == 0
 
 
 @inlined
 def _fails_a_demand(demands: Demands, patch: Patch, band: float) -> bool:
     first = 0
     for end in demands.ends:
-        score = 0.0
+        kept = 0.0
         for block in range(first, end):
             sizes, spreads, _ = interval(demands.blocks, block, patch, band)
-            score += total(where(sizes > spreads, 0.0, weights_of(demands.blocks, block)))
-            if score >= 1:
+            kept += total(where(sizes > spreads, 0.0, weights_of(demands.blocks, block)))
+            if kept >= 1:
                 break
-        if score < 1:
+        if kept < 1:
             return True
         first = end
     return False

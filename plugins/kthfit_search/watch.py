@@ -1,29 +1,65 @@
-"""The clock and the callback, either of which can end a search early."""
+"""The caller's side of a search: the clock, the callback and Ctrl-C.
+
+The search runs in a thread of its own. So the caller never waits long for a step that cannot be
+cut short, such as a refit on a million rows, and an interrupt never lands in the middle of one.
+"""
 
 import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import numpy as np
 
 from kthfit.backend.base import Progress, Settings, Stop
 from kthfit.deadline import Deadline
 
 _SECONDS_BETWEEN_CALLS = 0.2
+#: How long to wait for a search that has been told to stop.
+_GRACE = 0.2
 
 
 class Watch(Deadline):
-    """A deadline that also passes when the callback asks for it."""
+    """A deadline that passes when there is any reason to stop."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings.time_limit)
         self.stop: Stop | None = None
+        #: What the kernels look at.
+        self.halt = np.zeros(1, dtype=np.intp)
         self.objective, self.bound, self.nodes = math.inf, 0.0, 0
         self._callback = settings.callback
-        self._next_call = 0.0
 
     @property
     def passed(self) -> bool:
-        if self.stop is None and super().passed:
-            self.stop = Stop.TIME_LIMIT
-        if self.stop is None and self._callback and self.elapsed >= self._next_call:
-            self._next_call = self.elapsed + _SECONDS_BETWEEN_CALLS
-            if self._callback(Progress(self.objective, self.bound, self.nodes, self.elapsed)):
-                self.stop = Stop.INTERRUPTED
-        return self.stop is not None
+        return bool(self.halt[0])
+
+    def call_off(self, reason: Stop) -> None:
+        self.stop, self.halt[0] = self.stop or reason, 1
+
+    def oversee(self, task: Callable[[], None]) -> None:
+        """Run the task until it ends or is called off."""
+        self._look_up()
+        if self.passed:
+            return
+        thread = ThreadPoolExecutor(1, "kthfit-search")
+        running = thread.submit(task)
+        try:
+            while not self.passed and wait([running], self._next_look()).not_done:
+                self._look_up()
+        except KeyboardInterrupt:
+            self.call_off(Stop.INTERRUPTED)
+        finally:
+            self.halt[0] = 1
+            thread.shutdown(wait=False)
+        if wait([running], _GRACE).done:
+            running.result()
+
+    def _next_look(self) -> float:
+        return min(_SECONDS_BETWEEN_CALLS, math.inf if self.remaining is None else self.remaining)
+
+    def _look_up(self) -> None:
+        progress = Progress(self.objective, self.bound, self.nodes, self.elapsed)
+        if self.remaining == 0:
+            self.call_off(Stop.TIME_LIMIT)
+        elif self._callback and self._callback(progress):
+            self.call_off(Stop.INTERRUPTED)
