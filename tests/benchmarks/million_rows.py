@@ -40,7 +40,7 @@ def measure(source, target, method):
         usage = os.wait4(process.pid, 0)[2]
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(
-        f"{method}: {time.perf_counter() - began:.1f} s, of which fitting {record['seconds']:.1f} s;"
+        f"{method}: {time.perf_counter() - began:.1f} s (fitting {record['seconds']:.1f} s);"
         f" {usage.ru_utime + usage.ru_stime:.1f} s of CPU; peak {peak / 1e6:.0f} MB"
     )
     return record, peak

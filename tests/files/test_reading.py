@@ -198,6 +198,15 @@ def test_a_word_can_be_declared_missing_and_na_can_be_a_level(saved):
     assert kthfit.read(path, missing="?").isna().sum().tolist() == [0, 1]
 
 
+@pytest.mark.parametrize(
+    "content",
+    ["x\n1\n-999.0\n", pd.DataFrame({"x": [1, -999]}).to_parquet()],
+    ids=["csv", "parquet"],
+)
+def test_a_number_can_be_declared_missing(saved, content):
+    assert kthfit.read(saved(content), missing="-999")["x"].isna().tolist() == [False, True]
+
+
 def test_a_stray_word_in_an_unused_column_does_no_harm(saved):
     table = read_table(saved(CLEAN.replace("0.125", "oops")))
     assert (

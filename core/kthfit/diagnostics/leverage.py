@@ -33,7 +33,7 @@ class Leverage(NamedTuple):
     def of(cls, predictors: Floats, counts: Floats) -> Self:
         """From the continuous columns. Each row counts as often as `counts` says."""
         sample = _sample(counts)
-        columns = _continuous(predictors[sample], predictors[counts > 0][:_SAMPLE])
+        columns = _continuous(predictors[sample])
         width = int(columns.sum())
         if not width or len(sample) < 2 * width + 2:
             return cls(np.zeros(len(predictors)), np.inf)
@@ -84,11 +84,11 @@ def _sample(counts: Floats) -> Indices:
     return random.choice(len(counts), _SAMPLE, replace=not is_plain, p=counts / counts.sum())
 
 
-def _continuous(sample: Floats, rows: Floats) -> Mask:
+def _continuous(sample: Floats) -> Mask:
     """The columns that are neither dummies, nor mostly one value, nor redundant."""
     ties = np.array([np.unique(column, return_counts=True)[1].max() for column in sample.T])
     columns = ties < _MOST_TIED * len(sample)
-    with_ones = np.column_stack([np.ones(len(rows)), rows[:, columns]])
+    with_ones = np.column_stack([np.ones(len(sample)), sample[:, columns]])
     columns[columns.copy()] = independent_columns(with_ones)[1:]
     return columns
 

@@ -12,6 +12,9 @@ from kthfit.errors import InputError
 from kthfit.trimmed.rank import independent_columns
 from kthfit.trimmed.whitening import whitening
 
+#: A term this far below the rounding of a typical response stands for 0.
+_DUST = 1e-22
+
 
 @dataclass(frozen=True, eq=False)
 class LeastSquares:
@@ -103,4 +106,6 @@ def _solve(design: Floats, response: Floats, weights: Floats) -> tuple[Floats, F
     estimates = transform @ inverse @ ((roots * response) @ whitened)
     misses = roots * accurate.affine(design, -estimates, response)
     estimates += transform @ inverse @ (misses @ whitened)
+    effects = np.abs(estimates) * np.abs(design).max(axis=0)
+    estimates[effects < _DUST * np.median(np.abs(response))] = 0.0
     return estimates, np.sum(transform @ inverse * transform, axis=1)

@@ -31,7 +31,7 @@ class Correction(NamedTuple):
 
     def factor(self, n: float, p: int, h: float) -> float:
         freedom, trimmed = max(h - p, 1), min(max(2 * (n - h) / n, 0), 1)
-        strength = self.size * trimmed**self.with_trimming + self.untrimmed
+        strength = self.size * math.pow(trimmed, self.with_trimming) + self.untrimmed
         return 1 + strength * math.pow(p, self.with_p) / math.pow(freedom, self.with_freedom)
 
 

@@ -15,6 +15,7 @@ from kthfit.errors import InputError
 _SEPARATORS = "\t;|,"
 _NAMED = {"tab": "\t", r"\t": "\t", "space": " "}
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1a]")
 _LINES_SAMPLED = 200
 
 
@@ -35,7 +36,7 @@ def decode(content: bytes, encoding: str | None) -> tuple[str, str]:
 
 
 def check_text(text: str, name: str) -> None:
-    if text[:1000].count("\0") > len(text[:1000]) / 5:
+    if len(_UNPRINTABLE.findall(text[:1000])) > len(text[:1000]) / 20 + 2:
         raise InputError(
             f"{name} does not look like text. Save it as CSV, xlsx or Parquet; if it is UTF-16, "
             "give encoding='utf-16-le'."
@@ -60,7 +61,7 @@ def separator_of(text: str, given: str | None) -> str:
     best = max(_SEPARATORS, key=lambda each: _regularity(text, each))
     if _regularity(text, best):
         return best
-    return " " if _regularity(text, " ") > 0.9 else ","
+    return " " if _regularity(text, " ") > 0.75 else ","
 
 
 def rows_of(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

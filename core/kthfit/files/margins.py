@@ -73,7 +73,8 @@ def _values_and_words(rows: Sequence[list[str]], notation: Notation) -> tuple[Ma
 
 def _sums_the_rest(cells: pd.DataFrame, notation: Notation) -> bool:
     """Whether the last row sums every numeric column that it fills, and at least two."""
-    matches = 0
+    # A short series such as 1, 1, 2, 4, 8 ends in its own sum by chance.
+    matches, fewest = 0, 3 if (cells.iloc[-1] == "").any() else 6
     for name in cells:
         with suppress(InputError):  # reported later, if the column is used
             last = typed(cells[name].iloc[-1:], notation)
@@ -82,5 +83,5 @@ def _sums_the_rest(cells: pd.DataFrame, notation: Notation) -> bool:
             rest = typed(cells[name].iloc[:-1], notation)
             if rest.dtype.kind != "f" or not np.isclose(rest.sum(), last.item(), 1e-6, 0):
                 return False
-            matches += rest.count() > 2 and last.item() != 0
+            matches += rest.count() >= fewest and last.item() != 0
     return matches >= 2

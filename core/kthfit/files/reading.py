@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from kthfit import limits
@@ -53,7 +54,7 @@ def read_table(
     drop_rows: Sequence[int] = (),
 ) -> Table:
     """The cells as they were written, with what is needed to understand them."""
-    notation = Notation(decimal, dates, (missing,) if isinstance(missing, str) else tuple(missing))
+    notation = Notation(decimal, dates, tuple(map(str, np.atleast_1d(missing))))
     if header is not None and header < 0:
         raise InputError(f"header must be a line number from 1, or 0 for none, not {header}.")
     path = locate(source)

@@ -29,7 +29,7 @@ def sheet_of(content: bytes, name: str, wanted: str | None) -> tuple[CalamineShe
     except CalamineError as error:
         raise InputError(
             f"{name} cannot be read as a workbook ({error}). Save it again as xlsx or CSV, with no "
-            "password."
+            "password and no stray cell far from the table."
         ) from None
     limits.check_table(sheet.height, sheet.width, name)
     had_choice = wanted is None and len(book.sheet_names) > 1

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
@@ -24,6 +25,8 @@ from kthfit.plots.canvas import (
 from kthfit.regression.result import Fit
 
 _MOST_NAMED = 12
+#: As shares of a panel.
+_LETTER_WIDTH, _LETTER_HEIGHT = 0.014, 0.027
 #: With more points than this, they are drawn small, and as an image within a vector file.
 _CROWD = 2000
 _KINDS = {
@@ -158,29 +161,31 @@ def _points(
 
 
 def _name_rows(ax: Axes, fit: Fit, x: Floats, y: Floats) -> None:
-    """Label the furthest flagged rows, passing over any whose label would cover another's."""
+    """Label the furthest flagged rows, where there is room to their right."""
     flagged = np.flatnonzero(fit.diagnosis.flagged)
     furthest = flagged[np.argsort(-np.abs(fit.diagnosis.residuals[flagged]))[:_MOST_NAMED]]
     labels, positions = fit.data.origin.labels if fit.data.origin else None, fit.data.rows
-    room = np.abs([np.ptp(ax.get_xlim()) * 0.05, np.ptp(ax.get_ylim()) * 0.03])
-    taken: list[tuple[float, float]] = []
+    across, up = x / np.ptp(ax.get_xlim()), y / np.ptp(ax.get_ylim())
+    is_named = np.zeros(len(x), dtype=bool)
+    shift: dict[str, Any] = {"xytext": (5, 0), "textcoords": "offset points"}
     for row in furthest:
-        point = float(x[row]), float(y[row])
-        if all(np.any(np.abs(np.subtract(point, other)) > room) for other in taken):
-            taken.append(point)
-            name = positions[row] + 1 if labels is None else labels[positions[row]]
-            shift: dict[str, Any] = {"xytext": (5, 0), "textcoords": "offset points"}
-            ax.annotate(literal(str(name), 16), point, fontsize=8, va="center", **shift)
+        name = literal(str(positions[row] + 1 if labels is None else labels[positions[row]]), 16)
+        width = _LETTER_WIDTH * (len(name) + 1.5)
+        right, is_level = across - across[row], np.abs(up - up[row]) < _LETTER_HEIGHT
+        if not np.any(is_level & ((right > 0) | is_named) & (np.abs(right) < width)):
+            is_named[row] = True
+            ax.annotate(name, (x[row], y[row]), fontsize=8, va="center", **shift)
 
 
 def _legend(ax: Axes, fit: Fit) -> None:
-    # Looking for the emptiest corner is slow among many points.
-    ax.legend(fontsize=9, edgecolor="#DDDDDD", loc="best" if fit.n <= _CROWD else "upper right")
+    if fit.n <= _CROWD:
+        ax.legend(fontsize=9, edgecolor="#DDDDDD")
+    else:  # there may be no empty corner, and looking for one is slow
+        below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.14)}
+        ax.legend(fontsize=9, frameon=False, ncols=2, markerscale=3, **below)
 
 
 def _show_dates(ax: Axes) -> None:
     """matplotlib also counts days since 1970."""
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
     locator = AutoDateLocator()  # type: ignore[no-untyped-call]
     ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]

@@ -77,6 +77,10 @@ class Data:
         return self.origin is None or self.origin.intercept
 
     @property
+    def total_weight(self) -> float:
+        return len(self.response) if self.weights is None else float(self.weights.sum())
+
+    @property
     def rows(self) -> Indices:
         """Each row's position in what the user gave."""
         return np.flatnonzero(self.origin.used) if self.origin else np.arange(len(self.response))
@@ -88,7 +92,7 @@ class Data:
     def spread(self, values: NDArray[Any], filler: object) -> NDArray[Any]:
         """A value for each row that the user gave, with the filler at rows that were left out."""
         if self.origin is None or self.origin.used.all():
-            return values
+            return values.copy()
         spread = np.full(len(self.origin.used), filler, dtype=values.dtype)
         spread[self.origin.used] = values
         return spread
@@ -122,7 +126,8 @@ class Data:
         found = (
             "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"the huge {value:g}"
         )
-        place = "" if columns[column] == part else f", column {columns[column]!r}"
+        is_unnamed = columns[column] == part and not self.origin
+        place = "" if is_unnamed else f", column {columns[column]!r}"
         raise InputError(
             f"{'The data' if self.origin else part} has {found} at row index {self.rows[row]}"
             f"{place}. Remove or replace that row."

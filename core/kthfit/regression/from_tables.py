@@ -39,7 +39,7 @@ class _Roles:
 
     @property
     def notes(self) -> list[str]:
-        uses = {"Taken as row labels": self.labels, "Left out as empty": self.empty}
+        uses = {"Taken as row labels": self.labels, "Left out as mostly empty": self.empty}
         return [
             f"{use}: column {listed([repr(name) for name in names])}."
             for use, names in uses.items()

@@ -60,7 +60,7 @@ class Fit(Report):
     @property
     def coef(self) -> Floats:
         """The slopes, in column order."""
-        return self._estimates[int(self.has_intercept) :]
+        return self._estimates[int(self.has_intercept) :].copy()
 
     @property
     def coefficients(self) -> dict[str, float]:
@@ -108,7 +108,7 @@ class Fit(Report):
 
     @property
     def total_weight(self) -> float:
-        return self.n if self.data.weights is None else float(self.data.weights.sum())
+        return self.data.total_weight
 
     @property
     def trims(self) -> bool:

@@ -58,6 +58,14 @@ def typed(column: pd.Series, notation: Notation) -> pd.Series:
     return pd.Series(parsed.reindex(column.index), name=column.name)
 
 
+def without_codes(column: pd.Series, notation: Notation) -> pd.Series:
+    """A typed column with gaps for numbers that mean "missing", such as -999, however written."""
+    if not notation.missing or column.dtype.kind not in "iuf":
+        return column
+    codes = numbers.parse(pd.Series(notation.missing, dtype=TEXT), notation.decimal or ".")
+    return column.mask(column.isin(codes))
+
+
 def as_text(column: pd.Series, notation: Notation) -> pd.Series:
     cells = column.astype(TEXT).str.strip().str.normalize("NFC").astype(TEXT)
     return cells.mask(cells.isin(["", *(notation.missing or _MISSING)]))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from kthfit import limits
 from kthfit.errors import InputError
-from kthfit.tables.columns import Notation, as_text, is_factor, typed
+from kthfit.tables.columns import Notation, as_text, is_factor, typed, without_codes
 from kthfit.text import distinct, unknown
 
 #: What a column with no name is called, before its position.
@@ -18,7 +18,7 @@ UNNAMED = "column"
 _ROW_NUMBERS = re.compile(
     rf"(?i){UNNAMED}1|unnamed: 0|id|row|rows?[ _.]?(names?|id)|obs|observation|case|index|no\.?|#"
 )
-_WITH_A_UNIT = r"-?[0-9]+(?:[.,][0-9]+ ?| )[A-Za-z°µ/]{1,6}"
+_WITH_A_UNIT = r"-?[0-9]+(?:[.,][0-9]+ ?| )[A-Za-z°µ/]{1,6}|[0-9]+(?::[0-9]{2})+"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Table:
     def column(self, name: str) -> pd.Series:
         """Numbers, dates or text."""
         if name not in self._typed:
-            self._typed[name] = typed(self.raw(name), self.notation)
+            self._typed[name] = without_codes(typed(self.raw(name), self.notation), self.notation)
         return self._typed[name]
 
     def levels(self, name: str) -> pd.Series:
@@ -72,7 +72,9 @@ class Table:
         return self.cells[name].drop(list(self.dropped)) if self.dropped else self.cells[name]
 
     def is_empty(self, name: str) -> bool:
-        return bool(self.column(name).isna().all())
+        """Whether a column has no values or, like one of remarks, text in only a few rows."""
+        column = self.column(name)
+        return 2 * column.count() < len(column) if is_factor(column) else not column.count()
 
     def holds_labels(self, name: str) -> bool:
         """Whether a column names the rows: mostly distinct text, or numbers headed `id` or such."""
@@ -82,10 +84,10 @@ class Table:
             return bool(is_numbering and column.is_unique and (column % 1 == 0).all())
         if 2 * column.nunique() <= len(column) + 1:
             return False
-        if 2 * column.astype(str).str.fullmatch(_WITH_A_UNIT).sum() > len(column):
+        if 2 * column.astype(str).str.fullmatch(f"(?:{_WITH_A_UNIT})").sum() > len(column):
             raise InputError(
-                f"Column {name!r} holds numbers with units, such as {column.iloc[0]!r}. Remove the "
-                "units, or give a formula that leaves the column out."
+                f"Column {name!r} holds times or numbers with units, such as {column.iloc[0]!r}. "
+                "Write plain numbers, or give a formula that leaves the column out."
             )
         return True
 

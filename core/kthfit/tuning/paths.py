@@ -90,6 +90,11 @@ def step(data: Data, keywords: dict[str, Any], **changes: Any) -> Fit:
     return found
 
 
+def trims(data: Data, keywords: dict[str, Any]) -> bool:
+    method = registry().methods[keywords["method"]]
+    return method.takes_h or method.rows_kept(data.total_weight) < data.total_weight
+
+
 def alphas_for(data: Data, alphas: ArrayLike | None, keywords: dict[str, Any]) -> Floats:
     penalty = keywords.get("penalty") or registry().methods[keywords["method"]].penalty
     if penalty not in _SPANS:
@@ -110,7 +115,8 @@ def _break_even(data: Data, penalty: str, keywords: dict[str, Any]) -> float:
     """The alpha at which the cheapest slope that could explain y costs as much as no slope."""
     intercept = keywords["intercept"]
     model = {"method": keywords["method"], "h": keywords.get("h"), "intercept": intercept}
-    flat = step(data, model, penalty=penalty, budget=0)
+    solver = "heuristic" if trims(data, keywords) else None
+    flat = step(data, model, penalty=penalty, budget=0, solver=solver)
     columns = np.column_stack([data.predictors, data.response])
     sizes = spreads(columns, centred=intercept)
     if not flat.trims:

@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 from kthfit import accurate, order
 from kthfit.arrays import Floats, Indices
 from kthfit.errors import InputError
-from kthfit.registry import registry
 from kthfit.regression.data import Data
 from kthfit.regression.result import Fit
-from kthfit.tuning.paths import alphas_for, gathered, step
+from kthfit.tuning.paths import alphas_for, gathered, step, trims
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +69,11 @@ def _dealt(rows: int, folds: int, seed: int) -> Indices:
 
 
 def _for_folds(data: Data, keywords: dict[str, Any]) -> dict[str, Any]:
-    total = len(data.response) if data.weights is None else float(data.weights.sum())
-    method, changed = registry().methods[keywords["method"]], dict(keywords)
+    changed = dict(keywords)
     if isinstance(keywords.get("h"), Integral):
-        changed["h"] = keywords["h"] / total
-    trims = method.takes_h or method.rows_kept(total) < total
-    if trims and not any(keywords.get(name) for name in ("solver", "formulation", "big_m")):
+        changed["h"] = keywords["h"] / data.total_weight
+    is_named = any(keywords.get(name) for name in ("solver", "formulation", "big_m"))
+    if trims(data, keywords) and not is_named:
         changed["solver"] = "heuristic"
     return changed
 

@@ -65,6 +65,12 @@ def test_numbers_never_become_a_factor_or_labels_unnoticed(column, message):
         kthfit.fit(data={"x": column, "y": [1, 2, 3, 4]})
 
 
+def test_a_few_remarks_cost_no_rows():
+    frame = kthfit.read("stars")
+    frame.insert(1, "remark", ["faint", "faint", "double", *[None] * 44])
+    assert kthfit.fit(data=frame).objective == pytest.approx(optimum("stars"))
+
+
 def test_a_later_change_to_the_callers_data_does_not_reach_the_fit():
     X, y = (np.array(each) for each in load("stars"))
     frame = pd.DataFrame({"x": X[:, 0], "y": y})
