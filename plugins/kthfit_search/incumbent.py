@@ -7,8 +7,8 @@ import numpy as np
 from kthfit.arrays import Floats
 from kthfit.deadline import Deadline
 from kthfit.trimmed import RankClause, TrimmedLoss, is_exact, polish, refit
-from kthfit.trimmed.steps import least_squares_steps
 from kthfit_search.chart import Chart
+from kthfit_search.descent import descended
 
 #: A new chart is due once the kept residuals fall to this share.
 _MUCH_BETTER = 0.25
@@ -18,7 +18,8 @@ _FAR_AWAY = 1e3
 _ROUNDING = 1e-10
 #: The extremeness of a row that takes harmfully large coefficients to fit.
 _FAR_ROW = 1e4
-_MOST_STEPS = 30
+#: For LMS a descent costs more than a few small gains, so it only breaks up long runs of them.
+_POINTS_PER_DESCENT = 8
 
 
 class Incumbent:
@@ -38,6 +39,7 @@ class Incumbent:
         self._settled = start, loss.value(start)
         self._pending: tuple[Chart, Floats] | None = None
         self.ceiling = self._charted = self.value
+        self._points = 0
 
     @property
     def fit(self) -> Floats:
@@ -63,7 +65,9 @@ class Incumbent:
 
     def consider(self, point: Floats, chart: Chart) -> bool:
         """Take the point if it is better, and tell whether it was."""
-        point = self._descended(point / point[-1], chart)
+        point, self._points = point / point[-1], self._points + 1
+        if self.loss.squares or self._points % _POINTS_PER_DESCENT == 0:
+            point = descended(chart, point, self.deadline)
         sizes = np.abs(chart.residuals(point))
         value = chart.unit * float(self.loss.of(sizes))
         is_near = np.abs(point).max() < _FAR_AWAY and not self._is_much_better(value)
@@ -116,17 +120,3 @@ class Incumbent:
 
     def _is_much_better(self, value: float) -> bool:
         return value < self._charted * _MUCH_BETTER ** (2 if self.loss.squares else 1)
-
-    def _descended(self, point: Floats, chart: Chart) -> Floats:
-        """The point, after concentration steps if the loss is a sum of squares."""
-        best, least = point, math.inf
-        for _ in range(_MOST_STEPS if self.loss.squares else 0):
-            residuals = chart.residuals(point)
-            value = float(self.loss.of(residuals))
-            if not value < least * (1 - _ROUNDING) or self.deadline.passed:
-                break
-            best, least = point, value
-            shares = self.loss.shares(residuals)[None, :]
-            step = least_squares_steps(chart.entries[:, :-1], shares, residuals)[0]
-            point = point - np.append(step, 0.0)
-        return best

@@ -45,7 +45,7 @@ def survey(
 ) -> tuple[float, bool]:
     """A row is decided if it is in the band all over the box, or nowhere in it."""
     breadth = 2 * goal.band * (patch.centre[-1] - patch.half_widths[-1])
-    undecided = at_centre = turnout = splat(0.0)
+    undecided = at_centre = for_scale = splat(0.0)
     for block in range(len(rows.blocks)):
         sizes, spreads = load(sheet.sizes, block), load(sheet.spreads, block)
         overhangs = larger((1 + SMUDGE) * spreads + sizes, spreads - sizes - breadth)
@@ -53,9 +53,10 @@ def survey(
         store(votes, sheet.votes, block)
         undecided += where(votes > 0.0, 1.0, 0.0)
         at_centre += where(sizes + SMUDGE * spreads > 0.0, 0.0, weights_of(rows.blocks, block))
-        turnout += votes
+        responses = load(rows.blocks, block, len(patch.centre) - 1)
+        for_scale += votes * abs(load(sheet.signs, block) * responses - goal.band)
     sum_rows(rows, sheet.votes, patch.scores, True)
-    patch.scores[-1] += goal.band * total(turnout) / 2
+    patch.scores[-1] = total(for_scale)
     return total(undecided), total(at_centre) >= rows.needed
 
 

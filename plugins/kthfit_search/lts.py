@@ -41,7 +41,9 @@ from kthfit_search.triangle import absorb_listed, add_tangent
 
 #: The relative change in the cut for a relative surplus of trimmed rows.
 _CUT_GAIN = 0.7
-_MOST_PROBES = 12
+#: A bracket is narrow enough once it holds this share of the rows.
+_LOOSE = 0.05
+_MOST_PROBES = 64
 _TINY = 1e-300
 
 
@@ -168,6 +170,7 @@ def _fold(
 def _bracket(rows: Rows, values: Floats, guess: float) -> tuple[float, float]:
     """Bounds on the least value at or below which lies the weight needed."""
     low, high, probe = 0.0, math.inf, guess
+    weight_under, weight_up_to = 0.0, rows.weight
     for _ in range(_MOST_PROBES):
         weight, below, above = splat(0.0), splat(0.0), splat(-math.inf)
         for block in range(len(rows.blocks)):
@@ -176,10 +179,10 @@ def _bracket(rows: Rows, values: Floats, guess: float) -> tuple[float, float]:
             below = larger(where(value <= probe, value, 0.0), below)
             above = larger(where(value <= probe, -math.inf, 0.0 - value), above)
         if total(weight) >= rows.needed:
-            high = largest(below)
+            high, weight_up_to = largest(below), total(weight)
         else:
-            low = -largest(above)
-        if high - low <= 0.1 * abs(probe - guess):
+            low, weight_under = -largest(above), total(weight)
+        if high <= low or (high < math.inf and weight_up_to - weight_under < _LOOSE * rows.weight):
             break
         probe = (low + high) / 2 if high < math.inf else 2 * low
     return low, high

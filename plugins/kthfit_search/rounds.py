@@ -67,13 +67,14 @@ class Rounds:
 
     def _advance(self, sweep: Sweep) -> None:
         """Walk each stack for one quota of work."""
-        goal = self._goal(sweep)
+        ceiling, goal = self.best.ceiling, self._goal(sweep)
         reports = self.crew.walk(goal, self.horizon.demands, sweep.deal(self.quota), self.quota)
         sweep.stacks = [report.stack for report in reports if len(report.stack)]
         self._take_in(reports, sweep, goal)
         if self._goes_on():
             self.horizon.examine([r.stack[-1] for r in reports if r.event == LINGERING], goal.band)
-        if self.misses > _MOST_MISSES or any(report.event == STUCK for report in reports):
+        is_stuck = self.best.ceiling == ceiling and any(r.event == STUCK for r in reports)
+        if is_stuck or self.misses > _MOST_MISSES:
             sweep.has_failed, self.misses = True, 0
 
     def _goal(self, sweep: Sweep) -> Goal:
@@ -89,6 +90,6 @@ class Rounds:
         sweep.work, self.work = sweep.work + work, self.work + work
         self.watch.nodes += sum(report.nodes for report in reports)
         for report in reports:
-            if report.event == CANDIDATE and self._goes_on():
+            if report.event in (CANDIDATE, STUCK) and self._goes_on():
                 self.misses = 0 if self.best.consider(report.point, self.chart) else self.misses + 1
                 self.watch.objective = self.best.ceiling

@@ -107,8 +107,7 @@ def walk(
         allowance = _allowance(goal, lists, rows, spare, age, width)
         if is_better:
             event = CANDIDATE
-            for axis in range(width):
-                point[axis] = patch.centre[axis]
+            _offer_centre(patch, point)
         elif allowance:
             outcome, effort = finish(rule, goal, rows, box, patch, sheet, point, allowance)
             work += effort
@@ -130,6 +129,7 @@ def walk(
             count += 1
         elif event == PAUSED:
             event = STUCK
+            _offer_centre(patch, point)
     return event, count, nodes, work
 
 
@@ -140,6 +140,12 @@ def _allowance(goal: Goal, lists: Lists, rows: Rows, spare: float, age: int, wid
     if _is_stale(age, width) and (rows.needed < lists.needed[0] or age >= 6 * width):
         allowance += width << min(age // width, 12)
     return allowance
+
+
+@inlined
+def _offer_centre(patch: Patch, point: Floats) -> None:
+    for axis in range(len(point)):
+        point[axis] = patch.centre[axis]
 
 
 @inlined

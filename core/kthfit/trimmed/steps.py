@@ -58,7 +58,7 @@ class Trials:
         """Chebyshev regression on the rows that each fit keeps."""
         kept = self.loss.shares(self.residuals) > 0
         steps = [
-            _minimax_step(self.loss.design[rows], residuals[rows])
+            minimax_step(self.loss.design[rows], residuals[rows])
             for rows, residuals in zip(kept, self.residuals, strict=True)
         ]
         return self.fits + np.array(steps)
@@ -73,7 +73,8 @@ def least_squares_steps(design: Floats, shares: Floats, targets: Floats) -> Floa
     return np.asarray(np.linalg.solve(grams, moments[:, :, None])[:, :, 0], dtype=np.float64)
 
 
-def _minimax_step(rows: Floats, residuals: Floats) -> Floats:
+def minimax_step(rows: Floats, residuals: Floats) -> Floats:
+    """The Chebyshev fit to these residuals, for rows of any rank."""
     width = rows.shape[1]
     held = np.vstack([rows, np.sqrt(_RIDGE) * np.eye(width)])
     transform = whitening(held)

@@ -1,0 +1,53 @@
+"""Problems too long to enumerate, whose optima are far from unique: the proof must still end."""
+
+import numpy as np
+import pytest
+
+from kthfit.backend import Settings, Stop
+from kthfit.trimmed import TrimmedLoss, good_fit, independent_columns, is_exact
+from kthfit_search.engine import search
+from reference import with_intercept
+
+TRAITS = ("grid", "binary", "factor", "repeats", "exact", "zero rows", "far x", "far y", "stamps")
+
+
+def degenerate(trait, seed):
+    random = np.random.default_rng(seed)
+    n = int(random.choice([20, 60, 400]))
+    X = random.normal(size=(n, 2))
+    noise = random.normal(size=n) + (random.random(n) < 0.3) * random.normal(0, 20, n)
+    if trait in ("grid", "binary"):
+        X, noise = np.round(X) if trait == "grid" else 1.0 * (X > 0.5), np.round(noise)
+    if trait in ("factor", "far x"):
+        X[:, 1] = np.arange(n) % 7 == 0
+    if trait == "exact":
+        X, noise = np.round(64 * X), noise * (np.arange(n) % 3 == 0)
+    if trait == "zero rows":
+        X[::3] = 0
+    y = X @ [2, -1] + noise
+    if trait == "far x":
+        X[random.integers(n), 0] = 1e12
+    if trait == "far y":
+        y[::4] = 1e30
+    if trait == "stamps":
+        X[:, 0] = 1.7e12 + np.round(1e9 * X[:, 0])
+    rows = random.integers(n // 3, size=n) if trait == "repeats" else np.arange(n)
+    design = (X if trait == "zero rows" else with_intercept(X))[rows]
+    h = int(random.choice([n // 2 + 2, 3 * n // 4, n] if trait != "far y" else [n // 2 + 2]))
+    return design[:, independent_columns(design)], y[rows], h
+
+
+@pytest.mark.parametrize("squares", [False, True], ids=["lms", "lts"])
+@pytest.mark.parametrize("trait", TRAITS)
+@pytest.mark.parametrize(
+    "seeds", [range(4), pytest.param(range(4, 60), marks=pytest.mark.slow)], ids=["few", "many"]
+)
+def test_a_good_and_a_poor_start_prove_the_same_optimum(seeds, trait, squares):
+    for seed in seeds:
+        loss = TrimmedLoss(*degenerate(trait, seed), squares)
+        starts = good_fit(loss), np.full(loss.p, 1e6)
+        good, poor = (search(loss, start, Settings(threads=1)) for start in starts)
+        assert good.stop is poor.stop is Stop.OPTIMAL
+        assert good.bound <= loss.value(poor.coefficients)
+        assert poor.bound <= loss.value(good.coefficients)
+        assert is_exact(loss, good.coefficients) == is_exact(loss, poor.coefficients)
