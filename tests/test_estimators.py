@@ -29,7 +29,7 @@ def test_scikit_learns_checks(estimator, check):
 
 
 @pytest.mark.slow
-@parametrize_with_checks([LMSRegressor(), Regressor("ols", refit=True), Regressor("lasso")])
+@parametrize_with_checks([LMSRegressor(), LTSRegressor(refit=True), Regressor("lasso", alpha=0.01)])
 def test_scikit_learns_checks_with_the_default_solver(estimator, check):
     check(estimator)
 
