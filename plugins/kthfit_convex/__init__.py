@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from kthfit.backend import Solver
 from kthfit.hooks import hookimpl
 from kthfit_convex.dual_lp import DualLp
+from kthfit_convex.interior_point import InteriorPoint
 from kthfit_convex.solvers import CoordinateDescent, LeastSquares
 
 
 @hookimpl
 def kthfit_solvers() -> Iterable[Solver]:
-    return [LeastSquares(), CoordinateDescent(), DualLp()]
+    return [LeastSquares(), CoordinateDescent(), DualLp(), InteriorPoint()]

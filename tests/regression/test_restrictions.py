@@ -4,12 +4,12 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from scipy.optimize import LinearConstraint, linprog
-from sklearn.linear_model import Lasso, Ridge
+from scipy.optimize import LinearConstraint, linprog, nnls
+from sklearn.linear_model import Lasso, QuantileRegressor, Ridge
 
 import kthfit
 from kthfit.testing.oracles import lms_optimum, lts_optimum
-from reference import with_intercept
+from reference import contaminated, with_intercept
 from routes import MAIN_ROUTES, assert_honest, assert_proven, quick_and_slow
 
 N, H = 8, 5
@@ -155,8 +155,29 @@ def test_in_lts_the_boundary_row_counts_in_part(solver):
     assert_proven(fit, min(map(value, candidates)))
 
 
-def test_contradictory_constraints_are_infeasible():
-    fit = kthfit.fit(*sample(0), constraints=lambda b: [b[0] >= 1, b.sum() <= 0], lower=0)
+@pytest.mark.parametrize("method", ["lms", "ols"])
+def test_contradictory_constraints_are_infeasible(method):
+    fit = kthfit.fit(*sample(0), method, constraints=lambda b: [b[0] >= 1, b.sum() <= 0], lower=0)
     assert fit.status == "infeasible"
     with pytest.raises(kthfit.NoAnswerError):
         _ = fit.coef
+
+
+def test_leverage_points_do_not_spoil_a_convex_proof():
+    X, y, _ = contaminated(3000, 3)
+    assert kthfit.fit(X, y, "ols", lower=0.5).status == "optimal"
+
+
+@pytest.mark.parametrize("solver", ["interior-point", *MAIN_ROUTES])
+def test_convex_fits_with_bounds(solver):
+    random = np.random.default_rng(9)
+    X = random.normal(size=(40, 5))
+    y = X @ [1, -2, 0.1, -0.1, 3] + random.normal(size=40)
+    fit = kthfit.fit(X, y, "ols", lower=0, intercept=False, solver=solver)
+    coefficients, norm = nnls(X, y)
+    assert_proven(fit, norm**2)
+    assert np.array_equal(fit.coef == 0, coefficients == 0)
+
+    expected = QuantileRegressor(alpha=0.05).fit(X, y)
+    value = np.abs(y - expected.predict(X)).sum() + 4 * np.abs(expected.coef_).sum()
+    assert_proven(kthfit.fit(X, y, "lad", penalty="l1", alpha=4, solver=solver), value)

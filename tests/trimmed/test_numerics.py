@@ -90,7 +90,7 @@ def test_huge_coefficients_do_not_make_a_fit_exact():
 
 @pytest.mark.parametrize(
     "row",
-    OPTIMA.query("method != 'median-squares'").itertuples(),
+    list(OPTIMA.query("method != 'median-squares'").itertuples()),
     ids=lambda row: f"{row.data}-{row.method}-{row.h:.0f}",
 )
 def test_the_heuristic_comes_close(row):

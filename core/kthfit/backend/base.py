@@ -66,7 +66,7 @@ class Settings:
     callback: Callable[[Progress], bool | None] | None = None
     #: Set under `auto` with no time limit: stop after about ten seconds' worth of counted work.
     budgeted: bool = False
-    #: What that budget comes to for a back end, which may ignore it if its priority is 0 or less.
+    #: What that budget comes to for a back end. Those that `auto` may choose must keep to it.
     node_limit: int | None = None
 
 

@@ -1,6 +1,8 @@
 """Programs with no discrete choice left: LPs through SciPy, convex quadratics through Clarabel."""
 
+import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +11,8 @@ from kthfit.arrays import Floats, Mask
 from kthfit.backend import Program, Rows
 
 _TOLERANCE = 1e-10
+#: Past this, an interior-point method is much the faster.
+_MOST_SIMPLEX_ROWS = 5000
 
 
 def with_choices_of(program: Program, values: Floats) -> Program:
@@ -30,14 +34,25 @@ def with_choices_of(program: Program, values: Floats) -> Program:
     )
 
 
-def minimiser(program: Program) -> Floats | None:
+def minimiser(program: Program, seconds: float | None = None) -> Floats | None:
     """An optimal point of a convex program, if one is found. Integrality is ignored."""
     if np.any(program.factors[:, 0] != program.factors[:, 1]):
         return None
-    return _conic_minimiser(program) if len(program.quadratics) else _linear_minimiser(program)
+    is_tall = len(program.inequalities) > _MOST_SIMPLEX_ROWS
+    solve = _conic_minimiser if len(program.quadratics) or is_tall else _linear_minimiser
+    return solve(program, math.inf if seconds is None else seconds)
 
 
-def _linear_minimiser(program: Program) -> Floats | None:
+def dual_bound(program: Program, seconds: float | None = None) -> float | None:
+    """A lower bound on a convex program's cost, if the interior-point method converges."""
+    solution, scale = _conic_solution(program, math.inf if seconds is None else seconds, 1e-9)
+    if str(solution.status) != "Solved":
+        return None
+    least = min(solution.obj_val, solution.obj_val_dual)
+    return float(scale * (least - 5e-8 * abs(least) - 1e-8))
+
+
+def _linear_minimiser(program: Program, seconds: float) -> Floats | None:
     from scipy.optimize import linprog  # slow to import, and most fits never need it
 
     result = linprog(
@@ -50,12 +65,20 @@ def _linear_minimiser(program: Program) -> Floats | None:
         options={
             "primal_feasibility_tolerance": _TOLERANCE,
             "dual_feasibility_tolerance": _TOLERANCE,
+            "time_limit": seconds,
         },
     )
     return np.asarray(result.x) if result.success else None
 
 
-def _conic_minimiser(program: Program) -> Floats | None:
+def _conic_minimiser(program: Program, seconds: float) -> Floats | None:
+    solution, _ = _conic_solution(program, seconds, _TOLERANCE / 100)
+    # Short of full accuracy it may still be a good point, and the caller checks it anyway.
+    return None if "Infeasible" in str(solution.status) else np.nan_to_num(solution.x)
+
+
+def _conic_solution(program: Program, seconds: float, tolerance: float) -> tuple[Any, float]:
+    """Clarabel's solution, and what to multiply its objective by to get the program's."""
     import clarabel
 
     program, curvature = _with_squares_in_the_objective(program)
@@ -70,17 +93,15 @@ def _conic_minimiser(program: Program) -> Floats | None:
     cones += [clarabel.SecondOrderConeT(3)] * len(program.quadratics)
 
     settings = clarabel.DefaultSettings()
-    settings.verbose, settings.max_threads = False, 1
-    settings.tol_feas = settings.tol_gap_rel = settings.tol_gap_abs = _TOLERANCE / 100
+    settings.verbose, settings.max_threads, settings.time_limit = False, 1, seconds
+    settings.tol_feas = settings.tol_gap_rel = settings.tol_gap_abs = tolerance
     scale = max(np.abs(program.cost[:-1]).max(), curvature.max()) or 1.0
     hessian = sparse.csc_matrix(sparse.diags_array(curvature / scale))
     matrix = sparse.csc_matrix(rows.matrix)
     solver = clarabel.DefaultSolver(
         hessian, program.cost / scale, matrix, rows.limit, cones, settings
     )
-    solution = solver.solve()
-    # Short of full accuracy it may still be a good point, and the caller checks it anyway.
-    return None if "Infeasible" in str(solution.status) else np.nan_to_num(solution.x)
+    return solver.solve(), scale
 
 
 def _with_squares_in_the_objective(program: Program) -> tuple[Program, Floats]:

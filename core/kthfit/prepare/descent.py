@@ -8,6 +8,8 @@ from kthfit.model import Point, Problem
 from kthfit.prepare.continuous import minimiser, with_choices_of
 
 _MOST_STEPS = 20
+#: With more columns than this, a step must gain this share to be followed by another.
+_LARGE, _LEAST_GAIN = 1000, 1e-3
 
 
 class Descent:
@@ -22,16 +24,19 @@ class Descent:
         best, least = None, math.inf
         choices = self._assembly.write(point)
         for _ in range(_MOST_STEPS):
-            values = minimiser(with_choices_of(self._assembly.program, choices))
+            # The first step may overrun the deadline: without it there is no point at all.
+            seconds = deadline.remaining if deadline and best else None
+            values = minimiser(with_choices_of(self._assembly.program, choices), seconds)
             if values is None:
                 break
             full = self._assembly.read(values)
             point = {block: full[block] for block in self._problem.variables}
             if not self._problem.admits(point) or self._problem.value(point) >= least:
                 break
-            best, least = point, self._problem.value(point)
+            best, before, least = point, least, self._problem.value(point)
+            crawls = len(choices) > _LARGE and least > before - _LEAST_GAIN * abs(least)
             earlier, choices = choices, self._assembly.write(point)
             is_settled = (earlier == choices)[self._assembly.program.integer].all()
-            if is_settled or (deadline and deadline.passed):
+            if is_settled or crawls or (deadline and deadline.passed):
                 break
         return best

@@ -9,9 +9,10 @@ import numpy as np
 
 from kthfit.arrays import Floats, Indices
 from kthfit.deadline import Deadline
-from kthfit.model import Expression, Interval, Point, Term, Variable
+from kthfit.model import Interval, KnownBounds, Point, Variable
 from kthfit.prepare.base import Restatement, Shape, Tuning
 from kthfit.prepare.residuals import ResidualModel
+from kthfit.prepare.substitution import substituted
 from kthfit.trimmed import Frame, TrimmedLoss
 from kthfit.trimmed.frame import power_of_two
 from kthfit.trimmed.whitening import spreads
@@ -67,17 +68,13 @@ class FramedRegression(Shape):
         frame = self.frame_around(start, ceiling)
         if self.is_exact(start):  # rounding sets no scale
             unit = power_of_two(float(spreads(self.model.response[:, None], centred=True)[0]) / 64)
-            frame, ceiling = (
-                replace(frame, unit=unit),
-                ceiling + self.model.factor * unit**self.model.power,
-            )
+            frame = replace(frame, unit=unit)
+            ceiling += self.model.factor * unit**self.model.power
         wants_box = tuning.proven_bounds and self._may_need_big_m()
         box = self.box(frame, ceiling, deadline.share(0.5)) if wants_box else None
         radius = np.full(len(self.columns), _ASSUMED_RADIUS)
         assumed: Box = -radius, radius
-        is_moderate = (
-            max(map(_largest, (frame.scaled.design, frame.scaled.response))) <= _WIDEST_UNBOXED
-        )
+        widest = max(_largest(frame.scaled.design), _largest(frame.scaled.response))
         if not tuning.scaling:
             box, assumed = box and _in_own_units(frame, box), _in_own_units(frame, assumed)
             frame = Frame(frame.loss, np.zeros(len(radius)), 1.0, np.eye(len(radius)))
@@ -86,7 +83,7 @@ class FramedRegression(Shape):
             return
         if not tuning.proven_bounds:
             ceiling = np.inf
-        if box or is_moderate or not self._may_need_big_m():
+        if box or widest <= _WIDEST_UNBOXED or not self._may_need_big_m():
             yield self.in_frame(frame, box, ceiling)
         yield replace(self.in_frame(frame, assumed, ceiling), assumed=True)
 
@@ -97,44 +94,19 @@ class FramedRegression(Shape):
         ceiling: float = np.inf,
         proven: Box | None = None,
         big_m: float | None = None,
+        shares: Floats | None = None,
     ) -> Restatement:
-        """The whole problem in the frame's variables: penalty, bounds and constraints too."""
+        """The problem in the frame's variables. `box` is imposed, and `proven` is only known."""
         size = len(self.columns)
         lower, upper = box or (np.full(size, -np.inf), np.full(size, np.inf))
         u = Variable("u", lower, upper, scale=np.ones(size))
-        step = frame.unit * Expression.of(u)
-        placing = np.eye(self.model.design.shape[1])[:, self.columns]
-        coefficients = placing @ frame.origin + (placing @ frame.transform) @ step
-        residuals = frame.unit * frame.scaled.response - frame.scaled.design @ step
-
-        replacements: dict[Term, Expression] = {
-            self.model.sizes: Expression.of(replace(self.model.sizes, values=residuals))
-        }
-        first = 0
-        for block in self.model.problem.variables:
-            replacements[block], first = (
-                coefficients[first : first + block.size],
-                first + block.size,
-            )
-        problem = self.model.problem.substitute((u,), replacements)
-        least, most = self.model.bounds
-        has_least, has_most = np.isfinite(self.model.bounds)
-        bounds = (
-            coefficients[has_least] >= least[has_least],
-            coefficients[has_most] <= most[has_most],
-        )
-        problem = replace(
-            problem,
-            constraints=(*problem.constraints, *(each for each in bounds if each.body.size)),
-            ceiling=ceiling,
-            proven={u: Interval(*proven)} if proven else {},
-            big_m=big_m,
-        )
+        problem, originals = substituted(self.model, frame, self.columns, u, shares)
+        known: KnownBounds = {u: Interval(*proven)} if proven else {}
         return Restatement(
-            problem,
+            replace(problem, ceiling=ceiling, proven=known, big_m=big_m),
             restore=lambda point: self.point_of(frame.coefficients(point[u])),
             express=lambda point: {u: np.clip(frame.point(self.fit_of(point)), lower, upper)},
-            originals=replacements,
+            originals=originals,
             steps=(_SUBSTITUTION, *[_BOXING] * bool(box)),
         )
 

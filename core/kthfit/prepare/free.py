@@ -12,6 +12,7 @@ from kthfit.prepare.descent import Descent
 from kthfit.prepare.framed import Box, FramedRegression
 from kthfit.trimmed import Frame, RankClause, TrimmedLoss, good_fit, is_exact, polish, proven_box
 from kthfit.trimmed.rank import essential_columns, folded
+from kthfit.trimmed.whitening import whitening
 
 
 class FreeRegression(FramedRegression):
@@ -63,7 +64,11 @@ class FreeRegression(FramedRegression):
 
     def frame_around(self, start: Point, ceiling: float) -> Frame:
         fit = self.fit_of(start)
-        return replace(Frame.around(self.loss, fit), unit=self.unit_at(self.loss, fit))
+        unit = self.unit_at(self.loss, fit)
+        if self.model.trims:
+            return replace(Frame.around(self.loss, fit), unit=unit)
+        # A far row cannot be dropped, so it rightly sets the scale of its direction.
+        return Frame(self.loss, fit, unit, whitening(self.loss.design) * np.sqrt(self.loss.n))
 
     def box(self, frame: Frame, ceiling: float, deadline: Deadline) -> Box | None:
         band, needed = self.model.band(ceiling)

@@ -9,7 +9,7 @@ import numpy as np
 from kthfit import accurate
 from kthfit.arrays import Floats, Indices
 from kthfit.deadline import Deadline
-from kthfit.model import Abs, Linear, Point, Square
+from kthfit.model import Abs, Expression, Linear, Point, Square, Variable
 from kthfit.model.inference import inferred_bounds
 from kthfit.prepare.descent import Descent
 from kthfit.prepare.framed import Box, FramedRegression
@@ -22,6 +22,7 @@ from kthfit.trimmed.whitening import damping, whitening
 
 #: A coefficient this small, in the frame's units, is tried as an exact zero.
 _NEARLY_ZERO = 1e-7
+_MOST_STEPS = 20
 
 
 class RestrictedRegression(FramedRegression):
@@ -42,7 +43,7 @@ class RestrictedRegression(FramedRegression):
         points = []
         for guess in self._guesses(seed, deadline):
             points.append(self._descended(guess, deadline))
-            if deadline.passed or (points[-1] and self._is_convex):
+            if deadline.passed or (points[-1] and self.is_convex):
                 break
         best = min(filter(None, points), key=self.model.problem.value, default=None)
         return best and self.polish(best)
@@ -53,14 +54,16 @@ class RestrictedRegression(FramedRegression):
     def is_exact(self, point: Point) -> bool:
         fit = self.fit_of(point)
         exact = on_the_fit(self.loss.design, self.loss.response, fit)[self.loss.kept(fit)].all()
-        return bool(exact and self.model.penalty.evaluate(point)[0] == 0)
+        is_free_of_cost = self.model.penalty.evaluate(point)[0] == 0
+        return bool(exact and is_free_of_cost and FreeRegression(self.model).is_exact(point))
 
     def frame_around(self, start: Point, ceiling: float) -> Frame:
         """Whiten the kept rows together with whatever confines the coefficients."""
         fit, loss = self.fit_of(start), self.loss
         unit = max(self.unit_at(loss, fit), self._unit_of_penalty(start))
         rows = with_full_rank(loss.design, loss.kept(fit), loss.extremeness)
-        data = loss.design[rows] * damping(loss.extremeness[rows])[:, None] / np.sqrt(rows.sum())
+        factors = damping(loss.extremeness[rows])[:, None] if self.model.trims else 1.0
+        data = loss.design[rows] * factors / np.sqrt(rows.sum())
         limits = self._limits(ceiling)
         widths = limits.upper - limits.lower
         confining = np.isfinite(widths) & (widths > 0)
@@ -81,10 +84,16 @@ class RestrictedRegression(FramedRegression):
         )
         return proven_box(frame.scaled, band / frame.unit, needed, None, deadline, framed)
 
-    @property
-    def _is_convex(self) -> bool:
-        has_logic = any(not isinstance(each, Linear) for each in self.model.problem.constraints)
-        return not (self.model.trims or has_logic)
+    @cached_property
+    def is_convex(self) -> bool:
+        constraints = self.model.problem.constraints
+        if self.model.trims or not self.model.is_simple or not _is_convex(self.model.penalty):
+            return False
+        return all(
+            isinstance(each, Linear)
+            and (each.body.is_affine if each.equality else _is_convex(each.body))
+            for each in constraints
+        )
 
     def _guesses(self, seed: int, deadline: Deadline) -> Iterator[Point]:
         """Fits that ignore the restrictions, but suggest which rows to keep."""
@@ -92,7 +101,7 @@ class RestrictedRegression(FramedRegression):
         flat = np.zeros(len(free.columns))
         if free.loss.has_intercept:
             flat[:1] = good_fit(self.model.trimmed(free.loss.design[:, :1]), seed, deadline)
-        if not self._is_convex:
+        if not self.is_convex:
             yield free.point_of(good_fit(free.loss, seed, deadline))
         yield free.point_of(flat)
         yield free.point_of(good_fit(replace(free.loss, h=free.loss.total_weight, squares=True)))
@@ -100,14 +109,30 @@ class RestrictedRegression(FramedRegression):
     def _descended(self, guess: Point, deadline: Deadline) -> Point | None:
         problem = self.model.problem
         frame = self.frame_around(guess, 1.001 * problem.value(guess))
-        framed = self.in_frame(frame)
-        descended = Descent(framed.problem).from_point(framed.express(guess), deadline)
-        if descended is None:
+        point = self._concentrated(guess, frame, deadline)
+        if point is None:
             return None
-        point = framed.restore(descended)
         candidates = [each for each in (self._snapped(point, frame), point) if problem.admits(each)]
         worst = problem.value(point) * (1 + 1e-9)
         return next((each for each in candidates if problem.value(each) <= worst), None)
+
+    def _concentrated(self, point: Point, frame: Frame, deadline: Deadline) -> Point | None:
+        """Descend. Trimmed squares do so on the kept rows alone, which makes each step tiny."""
+        model, best, least = self.model, None, np.inf
+        by_rows = model.trims and model.summed and model.power == 2
+        for _ in range(_MOST_STEPS if by_rows else 1):
+            shares = self.loss.shares(self.loss.residuals(self.fit_of(point))) if by_rows else None
+            framed = self.in_frame(frame, shares=shares)
+            descended = Descent(framed.problem).from_point(framed.express(point), deadline)
+            if descended is None:
+                break
+            point = framed.restore(descended)
+            if model.problem.value(point) >= least * (1 - 1e-7):
+                break
+            best, least = point, model.problem.value(point)
+            if deadline.passed:
+                break
+        return best
 
     def _snapped(self, point: Point, frame: Frame) -> Point:
         """The point with the exact zeros that the change of variables blurred."""
@@ -140,3 +165,11 @@ class RestrictedRegression(FramedRegression):
                     (atom.values.dense(problem.variables), -reach - offset, reach - offset)
                 )
         return Limits(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _is_convex(values: Expression) -> bool:
+    return all(
+        isinstance(term, Variable)
+        or (isinstance(term, Abs | Square) and term.values.is_affine and matrix.data.min() > 0)
+        for term, matrix in values.terms.items()
+    )

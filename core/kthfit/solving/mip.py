@@ -12,7 +12,8 @@ from kthfit.solving.staging import shape_of, stage
 from kthfit.solving.standing import Standing
 
 #: A much better point than the start gives a smaller M, and so another chance of a proof.
-_MOST_PREPARATIONS = 4
+_MOST_PREPARATIONS = 12
+_FINISHED = (Stop.OPTIMAL, Stop.FAILED, Stop.INFEASIBLE)
 
 
 def solve_as_mip(
@@ -39,7 +40,7 @@ def solve_as_mip(
             start
         )
         may_gain = has_improved and options.big_m is None and standing.objective > 0
-        if standing.is_proven or standing.run.stop is not Stop.OPTIMAL or not may_gain:
+        if standing.is_proven or standing.run.stop not in _FINISHED or not may_gain:
             return
         start = standing.point
 

@@ -11,6 +11,7 @@ from kthfit.lowering import Assembly, Builder, Quadratic
 from kthfit.model import Expression, Point, as_expression
 from kthfit.prepare import Shape
 from kthfit.solving import free_columns
+from kthfit.solving.budget import NodeBudget
 from kthfit.solving.options import Options
 from kthfit.solving.result import Size
 from kthfit.solving.staging import Stage
@@ -18,9 +19,9 @@ from kthfit.solving.standing import Standing
 
 _MOST_ROUNDS = 200
 #: The loop gives up after this many rounds in a row that leave the gap as it was.
-_MOST_IDLE_ROUNDS = 12
-#: Under `auto` with no time limit: nodes times coefficients, and coefficients, for about 10 s.
-_NODE_WORK, _LARGEST_BUDGETED = 1e7, 5e4
+_MOST_IDLE_ROUNDS = 8
+#: A point this far below the start makes it pay to prepare the problem again.
+_OUTDATED = 0.1
 
 
 class Rounds:
@@ -37,7 +38,7 @@ class Rounds:
         self._points: list[Point] = []
         #: The best bound on the staged problem, whether or not that rests on a guess.
         self._bound = -math.inf
-        self._work = 0.0
+        self._budget = NodeBudget()
 
     def run(self, start: Point | None) -> None:
         if start is not None and self._options.warm_start:
@@ -62,7 +63,12 @@ class Rounds:
                 gap <= self._options.attainable_gap * abs(self._standing.objective) < math.inf
             )
             is_over = is_closed or self._standing.is_proven or idle > _MOST_IDLE_ROUNDS
-            if is_exact or is_over or self._run.stop is not Stop.OPTIMAL:
+            is_outdated = (
+                self._standing.objective
+                < _OUTDATED * self._stage.restatement.problem.ceiling
+                < math.inf
+            )
+            if is_exact or is_over or is_outdated or self._run.stop is not Stop.OPTIMAL:
                 return
 
     def _solve(self, model: Builder) -> None:
@@ -89,16 +95,15 @@ class Rounds:
             self._take_bound(assembly, cost)
 
     def _call(self, program: Program) -> Outcome:
-        backend, settings = self._stage.backend, self._options.settings(self._deadline)
+        settings = self._options.settings(self._deadline)
         if self._deadline.passed:
             return Outcome(Stop.TIME_LIMIT)
-        entries = program.inequalities.matrix.nnz + program.equalities.matrix.nnz + program.size
         if settings.budgeted and self._shape.has_heuristic and program.integer.any():
-            if entries > _LARGEST_BUDGETED or self._work >= _NODE_WORK:
-                return Outcome(Stop.WORK_LIMIT)
-            settings = replace(settings, node_limit=math.ceil((_NODE_WORK - self._work) / entries))
+            settings = replace(settings, node_limit=self._budget.nodes_for(program))
+        if settings.node_limit == 0:
+            return Outcome(Stop.WORK_LIMIT)
         outcome = self._call_with(program, settings)
-        self._work += entries * (100 + (outcome.nodes or 0)) if backend.priority > 0 else 0
+        self._budget.spend(program, outcome.nodes or 0)
         return outcome
 
     def _call_with(self, program: Program, settings: Settings) -> Outcome:

@@ -95,11 +95,8 @@ def _run(standing: Standing, options: Options, start: Point | None, deadline: De
         objection = _objection(solver, standing.problem, options)
         if objection is None:
             _consult(solver, standing, options, start, deadline)
-            # Under `auto`, a general solver may yet prove what rounding kept a direct one from.
-            is_stuck = standing.run.stop is Stop.OPTIMAL and not standing.is_proven
-            if not (is_stuck and backends and _is_small(standing.problem)):
-                return
-            solve_as_mip(standing, backends, options, standing.point, deadline)
+            if backends and _wants_a_second_opinion(standing):
+                solve_as_mip(standing, backends, options, standing.point, deadline)
             return
     raise NotApplicableError(
         f"The solver {options.solver!r} does not apply: {objection}. "
@@ -107,8 +104,11 @@ def _run(standing: Standing, options: Options, start: Point | None, deadline: De
     )
 
 
-def _is_small(problem: Problem) -> bool:
-    return max(term.size for term in problem.all_terms()) <= _SMALL
+def _wants_a_second_opinion(standing: Standing) -> bool:
+    """A general solver may yet find the proof that rounding spoilt, or show infeasibility."""
+    if standing.is_proven or standing.run.stop not in (Stop.OPTIMAL, Stop.FAILED):
+        return False
+    return standing.point is None or max(t.size for t in standing.problem.all_terms()) <= _SMALL
 
 
 def _objection(solver: Specialist, problem: Problem, options: Options) -> str | None:

@@ -1,0 +1,64 @@
+"""The change of variables to a frame, applied to the whole problem."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from kthfit.arrays import Floats, Indices
+from kthfit.model import Expression, Linear, Problem, Term, Variable
+from kthfit.prepare.residuals import ResidualModel
+from kthfit.trimmed import Frame
+
+#: A larger entry in the frame's design would swamp the other rows in a QR factorisation.
+_WIDEST_COMPRESSED = 1e4
+
+
+def substituted(
+    model: ResidualModel, frame: Frame, columns: Indices, u: Variable, shares: Floats | None = None
+) -> tuple[Problem, dict[Term, Expression]]:
+    """The problem in u, penalty, bounds and constraints too, and what each old term has become.
+
+    With `shares`, a sum of trimmed squares is taken over just those rows.
+    """
+    step = frame.unit * Expression.of(u)
+    placing = np.eye(model.design.shape[1])[:, columns]
+    coefficients = placing @ frame.origin + (placing @ frame.transform) @ step
+    residuals = frame.unit * frame.scaled.response - frame.scaled.design @ step
+
+    replacements: dict[Term, Expression] = {
+        model.sizes: Expression.of(replace(model.sizes, values=residuals))
+    }
+    for block, entries in model.point(np.arange(coefficients.size, dtype=np.float64)).items():
+        replacements[block] = coefficients[entries.astype(np.intp)]
+    problem = model.problem.substitute((u,), replacements)
+    constraints = (*problem.constraints, *_bounds_on(coefficients, *model.bounds))
+    problem = replace(problem, constraints=constraints)
+
+    if shares is None and model.sizes in model.problem.objective.terms:
+        shares = np.ones(model.sizes.size) if model.weights is None else model.weights
+    if shares is not None and model.summed and model.power == 2:
+        squares = _compressed(frame, step, shares)
+        if squares is not None:
+            objective = squares * model.factor + model.penalty.substitute(replacements)
+            problem = replace(problem, objective=objective)
+    return problem, replacements
+
+
+def _bounds_on(coefficients: Expression, lower: Floats, upper: Floats) -> Iterator[Linear]:
+    for sign, limits in (-1, lower), (1, upper):
+        if (finite := np.isfinite(limits)).any():
+            yield Linear((coefficients[finite] - limits[finite]) * sign)
+
+
+def _compressed(frame: Frame, step: Expression, shares: Floats) -> Expression | None:
+    """A sum of many squares as one of p + 1, by QR, if that is shorter and as accurate."""
+    rows, roots = shares > 0, np.sqrt(shares[shares > 0])
+    design = frame.scaled.design[rows]
+    if len(design) <= step.size + 1 or np.abs(design).max() > _WIDEST_COMPRESSED:
+        return None
+    table = np.column_stack([design, frame.unit * frame.scaled.response[rows]]) * roots[:, None]
+    # Scaled to a mean square, so that each of the new residuals is again about one unit.
+    triangle = np.asarray(np.linalg.qr(table, mode="r")) / np.linalg.norm(roots)
+    residuals = step @ triangle[:-1, :-1].T - triangle[:-1, -1]
+    return ((residuals**2).sum() + float(triangle[-1, -1] ** 2)) * float(roots @ roots)
