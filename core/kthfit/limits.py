@@ -25,7 +25,7 @@ COLUMNS = Limit(5_000, "columns", "Keep only the columns that you need.")
 CELLS = Limit(50_000_000, "cells", "Use fewer columns, or a sample of the rows.")
 COEFFICIENTS = Limit(2_000, "coefficients", "Use fewer predictors, or factors with fewer levels.")
 FORMULATED_CELLS = Limit(
-    6_000_000, "cells", "Leave out the solver and the formulation, or use a sample of the rows."
+    6_000_000, "cells", "Use the solver 'search' or 'heuristic', or a sample of the rows."
 )
 
 

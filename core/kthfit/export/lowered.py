@@ -37,6 +37,8 @@ class LoweredModel:
     names: list[str] = field(repr=False)
     #: The column that holds each of the original variables, or each coefficient.
     columns: Mapping[str, int]
+    #: The one that was used, if the problem needed any.
+    formulation: str | None
     #: What was done to the problem, in order.
     steps: list[str]
     #: Whether it rests on a guessed box or M, and so may have lost the optimum.
@@ -102,7 +104,10 @@ def lowered(problem: Problem, options: Options, maximizes: bool = False) -> Lowe
     columns = {label: int(assembly.columns_of(block)[0][j]) for label, j, block in labels}
     assumed = staged.restatement.assumed or model.assumed
     steps = list(_steps(staged, rewrites, assumed))
-    return LoweredModel(program, _names(model), columns, steps, assumed, model, backend, maximizes)
+    used = staged.lowered.formulation.name if staged.lowered.consulted else None
+    return LoweredModel(
+        program, _names(model), columns, used, steps, assumed, model, backend, maximizes
+    )
 
 
 def _backend(name: str) -> Backend:

@@ -19,8 +19,11 @@ from kthfit.model import (
     SumSmallest,
     Term,
 )
-from kthfit.model.residuals import design_of
+from kthfit.model.residuals import Residuals, design_of
 from kthfit.trimmed import TrimmedLoss
+
+#: A larger model is likely sparse, and is not worth making dense to treat as a regression.
+_WIDEST, _MOST_CELLS = 200, 2 * 10**7
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,10 @@ class ResidualModel:
         objective = problem.objective
         sizes = _residual_sizes(objective)
         if sizes is None or any(block.integer for block in problem.variables):
+            return None
+        width = sum(block.size for block in problem.variables)
+        is_narrow = width <= _WIDEST and width * sizes.size <= _MOST_CELLS
+        if not (is_narrow or isinstance(sizes.values, Residuals)):
             return None
         loss = {term: m for term, m in objective.terms.items() if _sizes_in(term) is sizes}
         others = {term: m for term, m in objective.terms.items() if term not in loss}

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kthfit import limits
-from kthfit.backend import Backend
 from kthfit.deadline import Deadline
 from kthfit.errors import InputError
 from kthfit.registry import registry
@@ -59,7 +57,6 @@ def fit(
         raise InputError(f"cutoff must be a positive, finite number, not {cutoff!r}.")
     data = gather(X, y, data, weights, intercept)
     intercept = bool(intercept) and data.allows_intercept
-    _check_size(data, chosen)
     restrictions = Restrictions(penalty, alpha, budget, lower, upper, constraints, max_nonzero)
     statement = state(data, kind, h, intercept, restrictions)
     point = None if start is None else statement.point(start)
@@ -102,11 +99,3 @@ def gather(X: Any, y: Any, table: Any = None, weights: Any = None, intercept: bo
     if table is None:
         return from_predictors(X, y, weights, intercept)
     return from_table(table, X, weights, intercept)
-
-
-def _check_size(data: Data, options: Options) -> None:
-    """A general solver needs far more memory for each cell than the search or the heuristic."""
-    solver = registry().solvers.parts.get(str(options.solver))
-    if isinstance(solver, Backend) or options.for_a_mip_solver:
-        cells = len(data.response) * (len(data.names) + 1)
-        limits.FORMULATED_CELLS.check(cells, "The model for a general solver")

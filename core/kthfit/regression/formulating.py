@@ -5,7 +5,6 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from kthfit import limits
 from kthfit.export import LoweredModel, lowered
 from kthfit.registry import registry
 from kthfit.regression.fitting import gather
@@ -31,6 +30,5 @@ def formulate(
     )
     chosen, kind = Options.of(options), registry().methods[method]
     data = gather(X, y, data, weights, intercept)
-    limits.FORMULATED_CELLS.check(len(data.response) * (len(data.names) + 1), "The model")
     statement = state(data, kind, h, intercept and data.allows_intercept, restrictions)
     return lowered(statement.problem, chosen)

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+from kthfit import limits
 from kthfit.backend import Backend, Feature
 from kthfit.deadline import Deadline
 from kthfit.errors import InputError, NotApplicableError, UnsupportedError
 from kthfit.lowering import Builder, Lowering, Rewrite, lower, rewritten
 from kthfit.lowering.rewrite import lacks
-from kthfit.model import Point, Problem
+from kthfit.model import Atom, Point, Problem
+from kthfit.model.residuals import Residuals
 from kthfit.prepare import GeneralModel, Restatement, Shape
 from kthfit.registry import registry
 from kthfit.solving.options import Options
@@ -30,6 +32,9 @@ class Stage:
 
 
 def shape_of(problem: Problem, deadline: Deadline) -> Shape:
+    for term in problem.all_terms():
+        if isinstance(term, Atom) and isinstance(term.values, Residuals):
+            limits.FORMULATED_CELLS.check(term.values.design.size, "The model for a general solver")
     shapes = (recognise(problem) for recognise in registry().preparers)
     return next(filter(None, shapes), None) or GeneralModel(problem, deadline.share(0.5))
 

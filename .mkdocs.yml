@@ -1,0 +1,47 @@
+site_name: kthfit
+site_dir: .site
+strict: true
+theme: readthedocs
+validation:
+  anchors: warn
+exclude_docs: |
+  examples/
+  *.py
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [core]
+          options:
+            docstring_style: null
+            show_root_heading: true
+            show_source: false
+            show_if_no_docstring: true
+            heading_level: 3
+nav:
+  - index.md
+  - Regression:
+      - command-line.md
+      - methods.md
+      - analysis.md
+      - files.md
+      - estimators.md
+      - coming-from-r.md
+  - Modelling:
+      - modelling.md
+      - hosts.md
+  - Solving:
+      - solvers.md
+      - formulations.md
+      - search.md
+      - combinations.md
+      - benchmarks.md
+  - Research:
+      - extending.md
+      - comparing.md
+      - exporting.md
+      - study.md
+      - architecture.md
+  - api.md
+  - changelog.md

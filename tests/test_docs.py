@@ -1,0 +1,54 @@
+"""The manual's examples run, and its generated table is true."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from benchmarks.measuring import DOCS, markdown, published
+from kthfit.registry import registry
+
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("kthfit ")]
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "python") or commands(p)], ids=lambda p: p.name
+)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    script = "".join(blocks(page, "python"))
+    for arguments in [["-c", script], *(["-m", "kthfit", *each] for each in commands(page))]:
+        finished = subprocess.run(
+            [sys.executable, *arguments], capture_output=True, text=True, check=False
+        )
+        assert finished.returncode == 0, finished.stderr
+
+
+def test_the_tutorial_shows_the_example_packages_as_they_are():
+    shown = blocks(DOCS / "extending.md", "python")
+    for name in ("mean_shift", "trimmed_absolute"):
+        assert (DOCS / "examples" / name / f"kthfit_{name}.py").read_text() in shown
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", registry().methods.parts)
+def test_every_combination_is_solved_as_the_table_says(method):
+    import combinations
+
+    rows = [combinations.row(*pair) for pair in combinations.pairs() if pair[0] == method]
+    expected = markdown(combinations.HEADER, rows).splitlines()[2:]
+    lines = published("combinations.md", "combinations").splitlines()
+    assert [line for line in lines if line.startswith(f"| {method} |")] == expected
