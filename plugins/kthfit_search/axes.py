@@ -1,4 +1,4 @@
-"""The directions of the boxes' edges. Any choice is valid, but a good one saves most boxes.
+"""The directions of the boxes' edges. Any basis is valid, but a good one saves most boxes.
 
 A box moves a row's residual by the sum of the row's absolute entries times the half-widths. A
 shear keeps volumes, so shears that shorten the columns in the 1-norm tighten the intervals for
@@ -7,7 +7,7 @@ free. They give a cluster of far rows, or a level of a factor, an axis of its ow
 
 import numpy as np
 
-from kthfit.arrays import Floats
+from kthfit.arrays import EPS, Floats
 
 _SAMPLE = 600
 _SWEEPS = 4
@@ -30,7 +30,17 @@ def slim_axes(design: Floats, transform: Floats) -> Floats:
             axes -= np.outer(shears, axes[pivot])
     sizes = np.abs(columns / damping).sum(axis=1)
     axes *= np.median(sizes) / sizes[:, None]
-    return axes.T if np.isfinite(axes).all() else np.eye(len(axes))
+    return axes.T if _stays_invertible(transform, axes.T) else np.eye(len(axes))
+
+
+def _stays_invertible(transform: Floats, axes: Floats) -> bool:
+    """Whether transform @ axes reaches every coefficient however it is rounded."""
+    try:
+        inverse = np.abs(np.linalg.inv(axes)) @ np.abs(np.linalg.inv(transform))
+        growth = np.abs(np.linalg.eigvals(inverse @ np.abs(transform) @ np.abs(axes))).max()
+    except np.linalg.LinAlgError:
+        return False
+    return bool(growth * len(axes) * EPS < 0.5)
 
 
 def _shortening_multiples(columns: Floats, pivot: int) -> Floats:

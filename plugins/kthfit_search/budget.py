@@ -1,4 +1,4 @@
-"""Rough forecasts of a proof's work, in the units that a walk counts: about a nanosecond each.
+"""Rough forecasts of a proof's work, in the units that a walk counts: a nanosecond or two each.
 
 They choose how to begin and whether to try unasked. No bound rests on them.
 """
@@ -12,13 +12,23 @@ from kthfit_search.subsets import MOST_ROWS
 BUDGET = 8e9
 #: A forecast may be too high by this factor.
 _LUCK = 20
-#: Stands in for any forecast too large to matter.
-_FOREVER = 10**15
+#: These stand in for anything too large to matter.
+_FOREVER, _MOST_COLUMNS = 10**15, 30
 
 
 def is_out_of_reach(loss: TrimmedLoss) -> bool:
     """Whether even a lucky search would exceed the budget."""
     return _work_on_rows(loss) > BUDGET / 2 and _work_on_boxes(loss) > _LUCK * BUDGET
+
+
+def allowed(loss: TrimmedLoss) -> float:
+    """The budget for a loss. A unit takes longer with square roots, or once rows miss the cache."""
+    return BUDGET / (1 + loss.squares) / (1 + (loss.design.size > 10**6))
+
+
+def first_bound(loss: TrimmedLoss) -> float:
+    """The work for any bound above 0, most of which goes on ruling out the very far fits."""
+    return float(max(loss.n, 100) * 5.7 ** min(loss.p, _MOST_COLUMNS))
 
 
 def opening_nodes(loss: TrimmedLoss, budgeted: bool) -> int:
@@ -42,5 +52,5 @@ def _work_on_rows(loss: TrimmedLoss) -> float:
 
 
 def _work_on_boxes(loss: TrimmedLoss) -> float:
-    n, p = max(loss.n, 100), min(loss.p, 30)
+    n, p = max(loss.n, 100), min(loss.p, _MOST_COLUMNS)
     return float(0.5 * n * 10.0**p if loss.squares else 0.5 * n**1.3 * 6.5**p)

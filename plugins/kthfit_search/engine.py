@@ -52,12 +52,12 @@ def _prove(best: Incumbent, settings: Settings, watch: Watch) -> None:
     if best.is_exact:
         return
     if settings.budgeted and budget.is_out_of_reach(best.loss):
-        watch.call_off(Stop.WORK_LIMIT)
+        watch.stop = Stop.WORK_LIMIT
         return
     compile_for(best.loss.squares)
     work = 0
     while not watch.passed and (chart := best.new_chart()):
         with closing(Rounds(chart, best, settings, watch, work)) as rounds:
             work = rounds.run()
-    if watch.stop in (None, Stop.WORK_LIMIT):
+    if not watch.passed:
         best.settle()

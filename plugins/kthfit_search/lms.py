@@ -14,6 +14,9 @@ from kthfit_search.lanes import larger, load, splat, store, total, where
 from kthfit_search.rows import Lists, Rows, Sheet, has_room, measure, push, sum_rows, weights_of
 from kthfit_search.rule import Goal
 
+#: With more undecided rows than this, a third of them choose the axis as well as all would.
+_LARGE_TURNOUT = 240
+
 
 @specialises(rule.estimate, Conflicts)
 def estimate(
@@ -34,7 +37,7 @@ def estimate(
         store(slopes * load(sheet.signs, block), sheet.slopes, block)
     spare = total(possible) - rows.needed
     if spare >= 0:
-        sum_rows(rows, sheet.slopes, patch.gradient, False)
+        sum_rows(rows, sheet.slopes, patch.gradient, False, 1)
         patch.gradient[-1] -= goal.band * total(pull)
     return total(lost) - spare - (rows.length + 64) * EPS * rows.weight, spare
 
@@ -55,8 +58,9 @@ def survey(
         at_centre += where(sizes + SMUDGE * spreads > 0.0, 0.0, weights_of(rows.blocks, block))
         responses = load(rows.blocks, block, len(patch.centre) - 1)
         for_scale += votes * abs(load(sheet.signs, block) * responses - goal.band)
-    sum_rows(rows, sheet.votes, patch.scores, True)
-    patch.scores[-1] = total(for_scale)
+    stride = 3 if total(undecided) > max(0.7 * rows.length, _LARGE_TURNOUT) else 1
+    sum_rows(rows, sheet.votes, patch.scores, True, stride)
+    patch.scores[-1] = total(for_scale) / stride
     return total(undecided), total(at_centre) >= rows.needed
 
 

@@ -58,14 +58,13 @@ def estimate(
     cut = max(box[NOTES, CUT], goal.band * scale / math.sqrt(subsets.kept))
     terms = trimmed = splat(0.0)
     for block in range(len(rows.blocks)):
-        values, slopes, shares = _envelope(
-            load(sheet.sizes, block), load(sheet.spreads, block), cut
-        )
+        sizes, spreads = load(sheet.sizes, block), load(sheet.spreads, block)
+        values, slopes, shares = _envelope(sizes, spreads, cut)
         weights = weights_of(rows.blocks, block)
         terms += weights * values
         trimmed += weights * shares
         store(weights * slopes * load(sheet.signs, block), sheet.slopes, block)
-    sum_rows(rows, sheet.slopes, patch.gradient, False)
+    sum_rows(rows, sheet.slopes, patch.gradient, False, 1)
     spare, rounding = rows.weight - rows.needed, (rows.length + 64) * EPS
     value = total(terms) - cut * cut * (spare + 4 * rounding * rows.weight)
     if rows.place:
@@ -92,7 +91,7 @@ def survey(
         votes = where(straddles, cut * cut / (sizes + spreads), where(sizes < cut, spreads, 0.0))
         store(weights * votes, sheet.votes, block)
         straddling += where(straddles, 1.0, 0.0)
-    sum_rows(rows, sheet.votes, patch.scores, True)
+    sum_rows(rows, sheet.votes, patch.scores, True, 1)
     for axis in range(len(patch.scores)):
         patch.scores[axis] += subsets.folded[rows.place, -1, axis] * patch.half_widths[axis]
     patch.scores[-1] += goal.level * patch.half_widths[-1]
@@ -144,25 +143,23 @@ def _fold(
     high: float,
 ) -> bool:
     """Push the rows that reach into [low, high], and fold those below it into the factor."""
+    undecided, kept = nearest, farthest  # each block is read before it is overwritten
     length = splat(0.0)
     for block in range(len(rows.blocks)):
-        is_decided = (load(farthest, block) < low) | (load(nearest, block) > high)
-        marks = where(is_decided, 0.0, weights_of(rows.blocks, block))
-        store(marks, nearest, block)
+        weights, is_kept = weights_of(rows.blocks, block), load(farthest, block) < low
+        marks = where(is_kept | (load(nearest, block) > high), 0.0, weights)
+        store(marks, undecided, block)
+        store(where(is_kept, weights, 0.0), kept, block)
         length += smaller(marks, 1.0)
-    if total(length) > 0.9 * rows.length or not has_room(lists, rows, total(length)):
+    if not has_room(lists, rows, total(length)):
         return False
     factor, needed = subsets.folded[rows.place + 1], rows.needed
     copy(subsets.folded[rows.place], factor)
-    for block in range(len(rows.blocks)):
-        store(
-            where(load(farthest, block) < low, weights_of(rows.blocks, block), 0.0), farthest, block
-        )
-    for row in lists.picks[: pick(lists.picks, rows, farthest)]:
-        weight = farthest[row // LANES, row % LANES]
+    for row in lists.picks[: pick(lists.picks, rows, kept)]:
+        weight = kept[row // LANES, row % LANES]
         absorb_listed(factor, rows.blocks, row, weight, subsets.row)
         needed -= weight
-    push(lists, rows, nearest, needed)
+    push(lists, rows, undecided, needed)
     return True
 
 

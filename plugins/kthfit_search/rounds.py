@@ -26,15 +26,17 @@ _MOST_MISSES = 300
 
 
 class Rounds:
+    """The search within one chart, after `work` has gone on earlier ones."""
+
     def __init__(
         self, chart: Chart, best: Incumbent, settings: Settings, watch: Watch, work: int
     ) -> None:
         loss = chart.loss
         self.chart, self.best, self.watch, self.work = chart, best, watch, work
-        self.budget = budget.BUDGET if settings.budgeted else math.inf
+        self.budget = budget.allowed(loss) if settings.budgeted else math.inf
         self.gap = min(max(settings.gap, _LEAST_GAP), _MOST_GAP)
         self.quota = min(max(_QUOTA_PER_ENTRY * loss.design.size, _LEAST_QUOTA), _MOST_QUOTA)
-        self.sweeps = Sweeps(loss, self.gap, budget.opening_nodes(loss, settings.budgeted))
+        self.sweeps = Sweeps(loss, self.gap, settings.budgeted)
         self.horizon = Horizon(chart, best.clause)
         self.crew = Crew(chart, settings.threads)
         self.misses = 0
@@ -46,8 +48,9 @@ class Rounds:
         """Go on while there is more to prove in this chart. Returns all the work so far."""
         while self._goes_on() and (sweep := self.sweeps.next(self.watch.bound / self.best.ceiling)):
             if self.work > self.budget:
-                self.watch.call_off(Stop.WORK_LIMIT)
-            elif sweep.allowance:
+                self.watch.stop = self.watch.stop or Stop.WORK_LIMIT
+                break
+            if sweep.allowance:
                 self._open(sweep)
             else:
                 self._advance(sweep)

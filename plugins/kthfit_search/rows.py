@@ -25,6 +25,8 @@ from kthfit_search.lanes import (
 )
 
 MOST_LISTS = 96
+#: A list is worth making only if it is shorter than this share of the last.
+_WORTHWHILE = 0.85
 #: Covers the error that twice the precision leaves in a row, beyond the rounding of each entry.
 BLUR = 2.0**-62
 
@@ -139,14 +141,14 @@ def measure(rows: Rows, patch: Patch, band: float, sheet: Sheet) -> None:
 
 
 @inlined
-def sum_rows(rows: Rows, multiples: Floats, sums: Floats, absolute: bool) -> None:
-    """Add up multiples of the rows, or of their absolute values, into `sums`."""
+def sum_rows(rows: Rows, multiples: Floats, sums: Floats, absolute: bool, stride: int) -> None:
+    """Add up multiples of the rows, or of their absolute values, in every stride-th block."""
     last = len(sums) - 1
     # Three sums at once keep the processor busy while each waits for its previous addition.
     for first in range(0, last + 1, 3):
         second, third = min(first + 1, last), min(first + 2, last)
         firsts = seconds = thirds = splat(0.0)
-        for block in range(len(rows.blocks)):
+        for block in range(0, len(rows.blocks), stride):
             factors = load(multiples, block)
             firsts += factors * _entries(rows.blocks, block, first, absolute)
             seconds += factors * _entries(rows.blocks, block, second, absolute)
@@ -165,7 +167,7 @@ def has_room(lists: Lists, rows: Rows, length: float) -> bool:
     """Whether a list of this length may follow `rows`. One of half as many rows always may."""
     free = len(lists.arena) - lists.ends[rows.place] - (MOST_LISTS - rows.place)
     has_place = rows.place < MOST_LISTS // 2 or 2 * length <= rows.length
-    return bool(length < rows.length and has_place and 2.5 * length <= free * LANES)
+    return bool(length < _WORTHWHILE * rows.length and has_place and 2.5 * length <= free * LANES)
 
 
 @subroutine
@@ -178,9 +180,8 @@ def push(lists: Lists, rows: Rows, marks: Floats, needed: float) -> None:
         picks = lists.picks[(block - first) * LANES :]
         is_row = load(LANE_NUMBERS, 0) < float(length - (block - first) * LANES)
         for column in range(columns):
-            store(
-                where(is_row, collect(rows.blocks, picks, column), 0.0), lists.arena, block, column
-            )
+            entries = collect(rows.blocks, picks, column)
+            store(where(is_row, entries, 0.0), lists.arena, block, column)
         weights += weights_of(lists.arena, block)
     place = rows.place + 1
     lists.ends[place], lists.lengths[place] = end, length
@@ -195,4 +196,6 @@ def pick(picks: Indices, rows: Rows, marks: Floats) -> int:
         for lane in range(LANES):
             picks[length] = block * LANES + lane
             length += marks[block, lane] > 0
+    for filler in range(length, length + LANES):
+        picks[filler] = 0
     return length

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from kthfit.arrays import Floats
 from kthfit.trimmed import TrimmedLoss
+from kthfit_search import budget
 from kthfit_search.boxes import faces, parts_of_space
 
 #: The half-width of the central face, in units of the kept residuals.
 _RADIUS = 2.0
-#: The shares that the scouts prove in turn.
-_LADDER = (1 / 16, 1 / 4, 1 / 2, 0.7, 0.85, 0.95, 0.99, 0.999, 0.9999, 0.99999)
+#: The shares that the scouts prove in turn. A lower one would cost nearly as much as the first.
+_LADDER = (0.5, 0.85, 0.97, 0.995, 0.9995, 0.99995, 0.999995)
 #: The scouts' work, as a share of that on the proof, and the work after which they set out.
 _SCOUTING = 0.1
 _HEAD_START = 3e7
@@ -47,12 +48,13 @@ class Sweeps:
     """An opening that branches on rows alone, the proof by boxes, and scouts for early bounds.
 
     A depth-first walk proves nothing until it ends. A scout takes the boxes that the proof has yet
-    to reach and clears them at a lower level, which is far quicker.
+    to reach and clears them at a lower level, which for many rows is far quicker.
     """
 
-    def __init__(self, loss: TrimmedLoss, gap: float, opening_nodes: int) -> None:
+    def __init__(self, loss: TrimmedLoss, gap: float, budgeted: bool) -> None:
         self._proof = Sweep(1 - gap, [faces(loss.p, _RADIUS)])
-        self._opening = _opening(loss, 1 - gap, opening_nodes)
+        self._opening = _opening(loss, 1 - gap, budget.opening_nodes(loss, budgeted))
+        self._first_bound = budget.first_bound(loss)
         self._scouts: list[Sweep] = []
 
     def next(self, proven: float) -> Sweep | None:
@@ -63,8 +65,9 @@ class Sweeps:
             return self._opening
         if self._proof.has_failed:
             return self._scout(proven)
-        scouted = sum(scout.work for scout in self._scouts)
-        if scouted < _SCOUTING * (self._proof.work - _HEAD_START):
+        # The first scout waits until it can expect to finish, as the proof may well end sooner.
+        owed = sum(scout.work for scout in self._scouts) or self._first_bound
+        if owed < _SCOUTING * (self._proof.work - _HEAD_START):
             return self._scout(proven) or self._proof
         return self._proof
 

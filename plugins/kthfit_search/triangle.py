@@ -13,6 +13,8 @@ from kthfit_search.boxes import Patch
 from kthfit_search.compiling import inlined, subroutine
 from kthfit_search.lanes import LANES
 
+_UNDERFLOW = 1e-290
+
 
 @inlined
 def absorb_listed(factor: Floats, blocks: Floats, row: int, weight: float, spare: Floats) -> None:
@@ -31,7 +33,9 @@ def absorb(factor: Floats, row: Floats, weight: float) -> None:
     for axis in range(width):
         entry = row[axis]
         pivot = factor[axis, axis] + weight * entry * entry
-        if pivot == 0:
+        if pivot < _UNDERFLOW:
+            if entry:  # leaving out the rest of the row can only lower the sum
+                return
             continue
         cosine, sine = factor[axis, axis] / pivot, weight * entry / pivot
         factor[axis, axis] = pivot

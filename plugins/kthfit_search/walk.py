@@ -19,15 +19,7 @@ from kthfit_search.boxes import (
 from kthfit_search.compiling import inlined, kernel
 from kthfit_search.lanes import total, where
 from kthfit_search.rows import Lists, Rows, Sheet, interval, listed, weights_of
-from kthfit_search.rule import (
-    IMPROVED,
-    SETTLED,
-    Goal,
-    estimate,
-    finish,
-    survey,
-    thin,
-)
+from kthfit_search.rule import IMPROVED, SETTLED, Goal, estimate, finish, survey, thin
 
 #: Why a walk returns: it ran out of boxes or work, `point` may be a better fit, the top box
 #: lingers at infinity and may need a demand, or the top box can be neither settled nor split.

@@ -19,7 +19,7 @@ _GRACE = 0.2
 
 
 class Watch(Deadline):
-    """A deadline that passes when there is any reason to stop."""
+    """A deadline that passes when the caller wants the search to end."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings.time_limit)
@@ -33,7 +33,7 @@ class Watch(Deadline):
     def passed(self) -> bool:
         return bool(self.halt[0])
 
-    def call_off(self, reason: Stop) -> None:
+    def _call_off(self, reason: Stop) -> None:
         self.stop, self.halt[0] = self.stop or reason, 1
 
     def oversee(self, task: Callable[[], None]) -> None:
@@ -47,7 +47,7 @@ class Watch(Deadline):
             while not self.passed and wait([running], self._next_look()).not_done:
                 self._look_up()
         except KeyboardInterrupt:
-            self.call_off(Stop.INTERRUPTED)
+            self._call_off(Stop.INTERRUPTED)
         finally:
             self.halt[0] = 1
             thread.shutdown(wait=False)
@@ -60,6 +60,6 @@ class Watch(Deadline):
     def _look_up(self) -> None:
         progress = Progress(self.objective, self.bound, self.nodes, self.elapsed)
         if self.remaining == 0:
-            self.call_off(Stop.TIME_LIMIT)
+            self._call_off(Stop.TIME_LIMIT)
         elif self._callback and self._callback(progress):
-            self.call_off(Stop.INTERRUPTED)
+            self._call_off(Stop.INTERRUPTED)

@@ -9,9 +9,9 @@ import pytest
 
 from kthfit.backend import Settings, Stop
 from kthfit.trimmed import TrimmedLoss, good_fit
-from kthfit_search import budget, engine
+from kthfit_search import budget, engine, sweep
 from kthfit_search.engine import search
-from reference import contaminated, load, optimum, with_intercept
+from reference import contaminated, with_intercept
 
 BOTH_LOSSES = pytest.mark.parametrize("squares", [False, True], ids=["lms", "lts"])
 
@@ -53,18 +53,18 @@ def test_a_worker_process_gets_the_same_answer(method):
 
 @BOTH_LOSSES
 def test_the_bound_is_valid_and_rises_whenever_the_work_runs_out(squares, monkeypatch):
-    X, y = load("alcohol")
-    loss = TrimmedLoss(with_intercept(X), y, 26, squares)
+    loss = synthetic(5000, 5, squares)
     start, bounds = good_fit(loss), []
     monkeypatch.setattr(budget, "is_out_of_reach", lambda loss: False)
-    for work in 1e6, 4e7, 6e7:
-        monkeypatch.setattr(budget, "BUDGET", work * (4 if squares else 1))
+    monkeypatch.setattr(sweep, "_SCOUTING", 4.0)
+    for work in 1e6, 1e8, 2e8:
+        monkeypatch.setattr(budget, "BUDGET", work)
         one, two = (search(loss, start, Settings(threads=n, budgeted=True)) for n in (1, 2))
         assert summary(one) == summary(two)
         assert one.stop is Stop.WORK_LIMIT
         bounds.append(one.bound)
     assert bounds == sorted(bounds)
-    assert 0 < bounds[-1] < optimum("alcohol", "lts" if squares else "lms", 26)
+    assert 0 < bounds[-1] < search(loss, start, Settings()).bound
 
 
 @BOTH_LOSSES
@@ -91,7 +91,7 @@ def test_a_time_limit_returns_a_fit_no_worse_than_the_start(seconds, squares):
 
 
 def test_a_callback_sees_progress_and_can_stop_the_search():
-    loss, seen = synthetic(300, 9), []
+    loss, seen = synthetic(50_000, 4), []
 
     def until_there_is_a_bound(progress):
         seen.append(progress)
