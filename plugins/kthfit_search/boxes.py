@@ -21,6 +21,8 @@ PARTS = 13
 
 #: Rounding moves a row's residual by at most this share of its spread over a box's spans.
 SMUDGE = 2.0**-10
+#: Where no row votes, this makes the longest axis win.
+_LEAST_SCORE = 1e-200
 #: A range of s is lopsided once its ends differ by this factor.
 _LOPSIDED = 64.0
 
@@ -109,8 +111,9 @@ def split(box: Floats, sibling: Floats, patch: Patch) -> bool:
     axis, best = -1, 0.0
     for candidate in range(len(patch.centre)):
         length = box[HIGH, candidate] - box[LOW, candidate]
-        if length > patch.doubts[candidate] and patch.scores[candidate] * length > best:
-            axis, best = candidate, patch.scores[candidate] * length
+        promise = (patch.scores[candidate] + _LEAST_SCORE) * length
+        if length > patch.doubts[candidate] and promise > best:
+            axis, best = candidate, promise
     if axis < 0:
         return False
     low, high = box[LOW, axis], box[HIGH, axis]

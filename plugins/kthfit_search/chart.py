@@ -7,12 +7,14 @@ import numpy as np
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.trimmed import Frame, TrimmedLoss
 from kthfit_search.axes import slim_axes
+from kthfit_search.boxes import SMUDGE
 from kthfit_search.compiling import inlined, kernel
 from kthfit_search.rows import BLUR, in_blocks
 from kthfit_search.subsets import MOST_ROWS
 
 #: Rounding of a residual by no more than this is harmless.
 _SHARP = 1e-10
+_NEARBY = 1e-11
 
 
 class Chart:
@@ -58,8 +60,10 @@ class Chart:
         return bool((doubts * self.loss.shares(np.maximum(sizes - doubts, 0))).max() > _SHARP)
 
     def reachable(self, low: Floats, high: Floats, band: float) -> Mask:
-        """The rows that may come within the band somewhere in a box."""
-        spreads = np.abs(self.entries) @ (high - low) / 2 + self.doubts(np.maximum(-low, high))
+        """The rows that come within the band in a box or, as a walk cannot tell, right by it."""
+        half_widths = (high - low) / 2
+        half_widths[:-1] += _NEARBY
+        spreads = np.abs(self.entries) @ half_widths + BLUR / SMUDGE
         return np.asarray(np.abs(self.entries @ (low + high)) / 2 - spreads <= band * high[-1])
 
     def coefficients(self, point: Floats) -> Floats:

@@ -38,6 +38,20 @@ def degenerate(trait, seed):
 
 
 @pytest.mark.parametrize("squares", [False, True], ids=["lms", "lts"])
+@pytest.mark.usefixtures("_either_way")
+@pytest.mark.parametrize("p", [1, 3])
+def test_rows_that_no_coefficient_moves_can_decide_the_optimum(p, squares):
+    """Any p other rows fit exactly, so there are optima all the way to infinity."""
+    for seed in range(6):
+        table = np.random.default_rng(seed).normal(size=(10, p + 1)) * 20
+        table[:6, :p], table[:6, p] = 0, [0.1, 0.2, 0.3, 0.4, 50, 60]
+        loss = TrimmedLoss(table[:, :p], table[:, p], 4 + p, squares)
+        found = search(loss, np.zeros(p), Settings())
+        assert found.stop is Stop.OPTIMAL
+        assert found.bound <= (0.3 if squares else 0.4)
+
+
+@pytest.mark.parametrize("squares", [False, True], ids=["lms", "lts"])
 @pytest.mark.parametrize("trait", TRAITS)
 @pytest.mark.parametrize(
     "seeds", [range(4), pytest.param(range(4, 60), marks=pytest.mark.slow)], ids=["few", "many"]

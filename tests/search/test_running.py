@@ -53,12 +53,13 @@ def test_a_worker_process_gets_the_same_answer(method):
 
 @BOTH_LOSSES
 def test_the_bound_is_valid_and_rises_whenever_the_work_runs_out(squares, monkeypatch):
-    loss = synthetic(5000, 5, squares)
+    loss = synthetic(5000, 4, squares)
     start, bounds = good_fit(loss), []
     monkeypatch.setattr(budget, "is_out_of_reach", lambda loss: False)
     monkeypatch.setattr(sweep, "_SCOUTING", 4.0)
-    for work in 1e6, 1e8, 2e8:
-        monkeypatch.setattr(budget, "BUDGET", work)
+    monkeypatch.setattr(sweep, "_HEAD_START", 0)
+    for work in 1e6, 1e7, 3e7:
+        monkeypatch.setattr(budget, "allowed", lambda loss, work=work: work)
         one, two = (search(loss, start, Settings(threads=n, budgeted=True)) for n in (1, 2))
         assert summary(one) == summary(two)
         assert one.stop is Stop.WORK_LIMIT
