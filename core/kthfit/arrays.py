@@ -1,6 +1,6 @@
 """The kinds of array in use."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,3 +17,20 @@ EPS = float(np.finfo(np.float64).eps)
 def row_of_entries(matrix: Sparse) -> Indices:
     """The row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def copy_after_ones(table: NDArray[Any]) -> Floats:
+    """A copy in floats that `with_ones` can extend without copying it again."""
+    whole = np.empty((len(table), table.shape[1] + 1))
+    whole[:, 0], whole[:, 1:] = 1, table
+    return whole[:, 1:]
+
+
+def with_ones(table: Floats) -> Floats:
+    """The table after a first column of ones."""
+    whole = table.base
+    if isinstance(whole, np.ndarray) and whole.ndim == 2:
+        is_its_rest = whole[:, 1:].__array_interface__ == table.__array_interface__
+        if is_its_rest and whole.shape[1] and np.all(whole[:, 0] == 1):
+            return whole
+    return np.column_stack([np.ones(len(table)), table])

@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
+from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
-from kthfit.model import Point, Problem
-from kthfit.prepare import FreeRegression
+from kthfit.model import Point, Problem, Variable
+from kthfit.model.residuals import Residuals
+from kthfit.prepare import FreeRegression, ResidualModel
 from kthfit_convex.penalties import Lasso, Penalty, Ridge
 from kthfit_convex.recognition import Shrinkage, sum_of_squares
 from kthfit_convex.squares import Expansion, SumOfSquares
@@ -60,10 +62,8 @@ def _ordinary(shape: FreeRegression, gap: float) -> Claim:
     if not loss.p:
         point = shape.point_of(np.empty(0))
         return Claim(Stop.OPTIMAL, point, shape.model.problem.value(point))
-    squares = SumOfSquares(loss.design, loss.response, loss.weights, loss.has_intercept)
-    at, bound = _minimum(
-        Ridge(squares), squares.expansion(np.zeros(loss.p - loss.has_intercept)), 0, gap
-    )
+    squares = SumOfSquares(_residuals(shape.model, loss.design), loss.weights, loss.has_intercept)
+    at, bound = _minimum(Ridge(squares), squares.at_zero(), 0, gap)
     point = shape.point_of(at.coefficients)
     # Where rounding the coefficients shows in the sum, the careful refit does better.
     terms = np.abs(loss.design[:1000]).max(axis=0) @ np.abs(at.coefficients)
@@ -76,8 +76,8 @@ def _ordinary(shape: FreeRegression, gap: float) -> Claim:
 def _shrunk(shrinkage: Shrinkage, kind: type[Penalty], gap: float) -> Claim:
     model, budget = shrinkage.model, shrinkage.budget
     has_intercept = len(shrinkage.slopes) < model.design.shape[1]
-    penalty = kind(SumOfSquares(model.design, model.response, model.weights, has_intercept))
-    at_zero = penalty.squares.expansion(np.zeros(len(shrinkage.slopes)))
+    penalty = kind(SumOfSquares(_residuals(model, model.design), model.weights, has_intercept))
+    at_zero = penalty.squares.at_zero()
     if not at_zero.pull.any():
         return Claim(Stop.OPTIMAL, model.point(at_zero.coefficients), model.factor * at_zero.rss)
     alpha = shrinkage.alpha if budget is None else _alpha_for(penalty, at_zero, budget)
@@ -88,6 +88,14 @@ def _shrunk(shrinkage: Shrinkage, kind: type[Penalty], gap: float) -> Claim:
         if (size := penalty.size(at.slopes)) > budget:
             at = penalty.squares.expansion(at.slopes * (budget / size) ** (1 / penalty.power), at)
     return Claim(Stop.OPTIMAL, model.point(at.coefficients), model.factor * bound)
+
+
+def _residuals(model: ResidualModel, design: Floats) -> Residuals:
+    """The problem's own where they will do, since they keep what they learn of the design."""
+    stated = model.sizes.values
+    if isinstance(stated, Residuals) and stated.design is design:
+        return stated
+    return Residuals(design, model.response, Variable.free("coefficients", design.shape[1]))
 
 
 def _minimum(penalty: Penalty, at: Expansion, alpha: float, gap: float) -> tuple[Expansion, float]:

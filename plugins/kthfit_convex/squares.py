@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kthfit import accurate
 from kthfit.arrays import Floats
-from kthfit.model import Variable
 from kthfit.model.residuals import Residuals
 from kthfit.trimmed.whitening import whitening
 
@@ -29,38 +27,32 @@ class Expansion:
 class SumOfSquares:
     """One pass over the data gives `triangle`. Each `expansion` reads true residuals in another."""
 
-    def __init__(
-        self, design: Floats, response: Floats, weights: Floats | None, has_intercept: bool
-    ) -> None:
-        self._variable = Variable.free("coefficients", design.shape[1])
-        self._residuals = Residuals(design, response, self._variable)
-        self._weights, self._first = weights, int(has_intercept)
-        # A median of some rows removes any offset, and unlike a mean, is not dragged by a far row.
+    def __init__(self, residuals: Residuals, weights: Floats | None, has_intercept: bool) -> None:
+        self._residuals, self._weights, self._first = residuals, weights, int(has_intercept)
+        design = residuals.design
         self._shift = np.zeros(design.shape[1])
-        if has_intercept:
+        whole = self._by_cholesky()
+        if whole is None and has_intercept:
+            # A median removes any offset, and unlike a mean, is not dragged by a far row.
             self._shift[1:] = np.median(design[:: len(design) // 200 + 1, 1:], axis=0)
-        self._whole = self._factor()
+            whole = self._by_cholesky()
+        self._whole = (
+            np.asarray(np.linalg.qr(self._weighted(), mode="r")) if whole is None else whole
+        )
         self.triangle = self._whole[self._first :, self._first :]
 
-    def expansion(self, slopes: Floats, near: Expansion | None = None) -> Expansion:
-        """The expansion at these slopes. One that is `near` makes it more accurate."""
-        design, first = self._residuals.design, self._first
-        if near is None:
-            guess = np.full(first, np.median(self._residuals.constant[:1000]) / design[0, 0])
-            coefficients = np.append(guess - self._offset_of(slopes), slopes)
-        else:
-            intercept = near.coefficients[:first] - self._offset_of(slopes - near.slopes)
-            coefficients = np.append(intercept, slopes)
-        residuals = self._residuals.evaluate({self._variable: coefficients})
-        if first:
-            mean = np.average(residuals, weights=self._weights)
-            coefficients[0] += mean / design[0, 0]
-            residuals -= mean
-        weighted = residuals if self._weights is None else self._weights * residuals
-        pull = np.zeros(design.shape[1])
-        for rows in accurate.row_blocks(len(design), design.shape[1] // 8):
-            pull += weighted[rows] @ (design[rows] - self._shift)
-        return Expansion(slopes, coefficients, float(weighted @ residuals), pull[first:])
+    def at_zero(self) -> Expansion:
+        count = len(self._shift) - self._first
+        return self._expanded(
+            np.zeros(len(self._shift)), self._residuals.constant.copy(), np.zeros(count)
+        )
+
+    def expansion(self, slopes: Floats, near: Expansion) -> Expansion:
+        """The expansion at these slopes. The nearer the other one, the more accurate it is."""
+        intercept = near.coefficients[: self._first] - self._offset_of(slopes - near.slopes)
+        coefficients = np.append(intercept, slopes)
+        residuals = self._residuals.evaluate({self._residuals.coefficients: coefficients})
+        return self._expanded(coefficients, residuals, slopes)
 
     def inverse(self, ridge: float) -> Callable[[Floats], Floats]:
         """Multiplication by the inverse of triangle' triangle + ridge I."""
@@ -87,19 +79,32 @@ class SumOfSquares:
         )
         return np.array([means @ slopes])
 
-    def _factor(self) -> Floats:
-        design = self._residuals.design
-        if len(design) > design.shape[1]:
-            blocks = map(self._centred, accurate.row_blocks(len(design), design.shape[1] // 16))
-            gram = sum((block.T @ block for block in blocks), np.zeros((design.shape[1],) * 2))
-            norms = np.sqrt(np.diagonal(gram))
-            if (
-                norms.all()
-                and np.linalg.eigvalsh(gram / np.outer(norms, norms))[0] > _WELL_CONDITIONED
-            ):
-                return np.asarray(np.linalg.cholesky(gram).T, dtype=np.float64)
-        return np.asarray(np.linalg.qr(self._centred(slice(None)), mode="r"))
+    def _expanded(self, coefficients: Floats, residuals: Floats, slopes: Floats) -> Expansion:
+        for _ in range(2 * self._first):  # the second pass removes what rounding left of the mean
+            mean = np.average(residuals, weights=self._weights)
+            coefficients[0] += mean / self._residuals.design[0, 0]
+            residuals -= mean
+        weighted = residuals if self._weights is None else self._weights * residuals
+        pull = (weighted @ self._centred())[self._first :]
+        return Expansion(slopes, coefficients, float(weighted @ residuals), pull)
 
-    def _centred(self, rows: slice) -> Floats:
-        block = self._residuals.design[rows] - self._shift
-        return block if self._weights is None else block * np.sqrt(self._weights[rows, None])
+    def _by_cholesky(self) -> Floats | None:
+        if len(self._residuals.design) <= len(self._shift):
+            return None
+        rows = self._weighted()
+        gram = rows.T @ rows
+        norms = np.sqrt(np.diagonal(gram))
+        if (
+            not norms.all()
+            or np.linalg.eigvalsh(gram / np.outer(norms, norms))[0] < _WELL_CONDITIONED
+        ):
+            return None
+        return np.asarray(np.linalg.cholesky(gram).T, dtype=np.float64)
+
+    def _centred(self) -> Floats:
+        design = self._residuals.design
+        return design - self._shift if self._shift.any() else design
+
+    def _weighted(self) -> Floats:
+        rows = self._centred()
+        return rows if self._weights is None else rows * np.sqrt(self._weights[:, None])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kthfit import limits
-from kthfit.arrays import Floats, Indices, Mask
+from kthfit.arrays import Floats, Indices, Mask, copy_after_ones
 from kthfit.errors import InputError
 
 if TYPE_CHECKING:
@@ -164,7 +164,7 @@ def _numbers(values: Any, name: str) -> Floats:
             raise TypeError("they are complex" if array.dtype.kind == "c" else "they are dates")
         if array.ndim == 2:
             limits.check_model(*array.shape)
-        numbers = array.astype(np.float64)
+        numbers = copy_after_ones(array) if array.ndim == 2 else array.astype(np.float64)
     except InputError:
         raise
     except (TypeError, ValueError) as error:

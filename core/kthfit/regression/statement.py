@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kthfit.arrays import Floats, Mask
+from kthfit.arrays import Floats, Mask, with_ones
 from kthfit.errors import InputError
 from kthfit.methods import Method
 from kthfit.model import Expression, Point, Problem, Variable, as_expression
@@ -49,9 +49,7 @@ def state(
 ) -> Statement:
     """Check the arguments against each other, and build the problem."""
     restrictions = restrictions.for_method(method)
-    design = data.predictors
-    if intercept:
-        design = np.column_stack([np.ones(len(design)), design])
+    design = with_ones(data.predictors) if intercept else data.predictors
     if not design.shape[1]:
         raise InputError("There is nothing to fit: give a predictor, or keep the intercept.")
     rows, response, weights = _rows_with_weight(design, data)
