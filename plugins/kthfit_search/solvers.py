@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kthfit import blas
 from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.deadline import Deadline
@@ -25,6 +26,7 @@ class Heuristic(Specialist):
     def objection(self, problem: Problem) -> str | None:
         return None if regression_shape(problem) else _NOT_A_REGRESSION
 
+    @blas.one_thread()
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
         shape, deadline = regression_shape(problem), Deadline(settings.time_limit)
         assert shape is not None
@@ -58,6 +60,7 @@ class Search(Specialist):
             return "it takes only weights that are modest whole numbers"
         return None
 
+    @blas.one_thread()
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
         shape, deadline = regression_shape(problem), Deadline(settings.time_limit)
         assert isinstance(shape, FreeRegression)

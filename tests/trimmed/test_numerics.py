@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from scipy.optimize import linprog
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import kthfit
 from kthfit.deadline import Deadline
@@ -110,3 +111,14 @@ def test_the_heuristic_beats_least_squares_on_the_clean_rows(shape, method):
     oracle = np.linalg.lstsq(design[clean], y[clean])[0]
     assert fit.objective <= TrimmedLoss(design, y, fit.h, method == "lts").value(oracle)
     assert np.array_equal(kthfit.fit(predictors, y, method, solver="heuristic").coef, fit.coef)
+
+
+def test_the_fit_does_not_depend_on_blas_threads():
+    predictors, y, _ = contaminated(10001, 20)
+    fits = []
+    for threads in (1, 2):
+        with threadpool_limits(threads, "blas"):
+            before = threadpool_info()
+            fits.append(kthfit.fit(predictors, y, "lts", solver="heuristic").coef)
+            assert threadpool_info() == before
+    assert np.array_equal(*fits)

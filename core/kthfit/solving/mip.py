@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from kthfit import blas
 from kthfit.backend import Backend, Stop
 from kthfit.deadline import Deadline
 from kthfit.model import Point
@@ -16,6 +17,7 @@ _MOST_PREPARATIONS = 12
 _FINISHED = (Stop.OPTIMAL, Stop.FAILED, Stop.INFEASIBLE)
 
 
+@blas.one_thread()
 def solve_as_mip(
     standing: Standing,
     backends: Sequence[Backend],
