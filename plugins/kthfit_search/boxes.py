@@ -14,9 +14,10 @@ from kthfit.arrays import EPS, Floats
 from kthfit_search.compiling import inlined
 
 LOW, HIGH, NOTES = range(3)
-#: The notes: the box's list of rows, and the splits since that list last shrank. For LTS also the
-#: residual at which trimming is thought to begin, and the part of the subsets to try (0 for all).
-LIST, AGE, CUT, PART = range(4)
+#: The notes: the box's list of rows, and the splits since that list last shrank. A tally of its
+#: rows, and the splits since that last changed. For LTS also the residual at which trimming is
+#: thought to begin, and the part of the subsets to try (0 for all).
+LIST, AGE, TALLY, STALL, CUT, PART = range(6)
 PARTS = 13
 
 #: Rounding moves a row's residual by at most this share of its spread over a box's spans.
@@ -46,7 +47,7 @@ class Patch(NamedTuple):
 
 
 def empty_boxes(count: int, width: int) -> Floats:
-    return np.zeros((count, 3, max(width, 4)))
+    return np.zeros((count, 3, max(width, PART + 1)))
 
 
 def faces(p: int, radius: float) -> Floats:
@@ -106,12 +107,12 @@ def shrink(box: Floats, patch: Patch, room: float) -> float:
 
 
 @inlined
-def split(box: Floats, sibling: Floats, patch: Patch) -> bool:
+def split(box: Floats, sibling: Floats, patch: Patch, by_length: bool) -> bool:
     """Halve the box, if floats allow it. The sibling gets the more promising half."""
     axis, best = -1, 0.0
     for candidate in range(len(patch.centre)):
         length = box[HIGH, candidate] - box[LOW, candidate]
-        promise = (patch.scores[candidate] + _LEAST_SCORE) * length
+        promise = length if by_length else (patch.scores[candidate] + _LEAST_SCORE) * length
         if length > patch.doubts[candidate] and promise > best:
             axis, best = candidate, promise
     if axis < 0:

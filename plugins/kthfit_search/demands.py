@@ -6,7 +6,7 @@ levels' coefficients go. Boxes along such a ray are never pruned, but the clause
 
 import numpy as np
 
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, Mask
 from kthfit.trimmed import RankClause
 from kthfit_search.boxes import HIGH, LOW
 from kthfit_search.chart import Chart
@@ -20,20 +20,27 @@ class Horizon:
     def __init__(self, chart: Chart, clause: RankClause) -> None:
         self._chart, self._clause = chart, clause
         self._width = chart.loss.p + 1
-        self.demands = self._packed(patience=4 * self._width)
+        self.demands = self._packed()
 
     def examine(self, boxes: list[Floats], band: float) -> None:
-        """Add the demands that these boxes fail. If there are none, report boxes less readily."""
+        """Add the demands that these boxes suggest. If there are none, report less readily."""
         known = len(self._clause.demands)
         for box in boxes:
             low, high = box[[LOW, HIGH], : self._width]
-            self._clause.learn(self._chart.reachable(low, high, band))
+            if not self._clause.learn(self._chart.reachable(low, high, band)):
+                self._clause.learn(self._least_moved((low + high)[:-1]))
         if len(self._clause.demands) > known:
-            self.demands = self._packed(self.demands.patience)
+            self.demands = self._packed()
         elif boxes:
-            self.demands = self.demands._replace(patience=self.demands.patience + self._width)
+            patience = self.demands.patience
+            self.demands = self.demands._replace(patience=patience + 1 + patience // 16)
 
-    def _packed(self, patience: int) -> Demands:
+    def _least_moved(self, direction: Floats) -> Mask:
+        """The rows that a fit far along this direction would keep."""
+        return self._chart.loss.shares(self._chart.entries[:, :-1] @ direction) > 0
+
+    def _packed(self) -> Demands:
         scored = [self._chart.scored(scores) for scores in self._clause.demands]
         ends = np.cumsum([len(blocks) for blocks in scored], dtype=np.intp)
-        return Demands(np.concatenate([aligned(0, self._width + 1), *scored]), ends, patience)
+        blocks = np.concatenate([aligned(0, self._width + 1), *scored])
+        return Demands(blocks, ends, patience=4 * self._width)

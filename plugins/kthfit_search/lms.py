@@ -16,6 +16,8 @@ from kthfit_search.rule import Goal
 
 #: With more undecided rows than this, a third of them choose the axis as well as all would.
 _LARGE_TURNOUT = 240
+#: A vote that only marks its row as undecided.
+_WHISPER = 1e-100
 
 
 @specialises(rule.estimate, Conflicts)
@@ -48,16 +50,21 @@ def survey(
 ) -> tuple[float, bool]:
     """A row is decided if it is in the band all over the box, or nowhere in it."""
     breadth = 2 * goal.band * (patch.centre[-1] - patch.half_widths[-1])
+    per_scale = 1 / max(patch.half_widths[-1], _WHISPER)
     undecided = at_centre = for_scale = splat(0.0)
     for block in range(len(rows.blocks)):
         sizes, spreads = load(sheet.sizes, block), load(sheet.spreads, block)
-        overhangs = larger((1 + SMUDGE) * spreads + sizes, spreads - sizes - breadth)
-        votes = where(overhangs > 0.0, load(sheet.votes, block), 0.0)
+        weights = weights_of(rows.blocks, block)
+        crosses = (1 + SMUDGE) * spreads + sizes > 0.0
+        # If a row can leave the band only by the far edge, it is the scale that decides it.
+        beyond = where(crosses, 0.0, where(spreads - sizes > breadth, weights, 0.0))
+        votes = where(crosses, load(sheet.votes, block), _WHISPER * beyond)
         store(votes, sheet.votes, block)
         undecided += where(votes > 0.0, 1.0, 0.0)
-        at_centre += where(sizes + SMUDGE * spreads > 0.0, 0.0, weights_of(rows.blocks, block))
+        at_centre += where(sizes + SMUDGE * spreads > 0.0, 0.0, weights)
         responses = load(rows.blocks, block, len(patch.centre) - 1)
         for_scale += votes * abs(load(sheet.signs, block) * responses - goal.band)
+        for_scale += beyond * per_scale
     stride = 3 if total(undecided) > max(0.7 * rows.length, _LARGE_TURNOUT) else 1
     sum_rows(rows, sheet.votes, patch.scores, True, stride)
     patch.scores[-1] = total(for_scale) / stride

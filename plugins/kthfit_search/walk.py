@@ -9,6 +9,8 @@ from kthfit_search.boxes import (
     LIST,
     LOW,
     NOTES,
+    STALL,
+    TALLY,
     Patch,
     enclose,
     focus,
@@ -96,7 +98,8 @@ def walk(
             continue
 
         undecided, is_better = survey(rule, goal, rows, box, patch, sheet)
-        allowance = _allowance(goal, lists, rows, spare, age, width)
+        stall = _stall(box, undecided + spare)
+        allowance = _allowance(goal, lists, rows, spare, age, stall, width)
         if is_better:
             event = CANDIDATE
             _offer_centre(patch, point)
@@ -113,11 +116,15 @@ def walk(
         if is_due and thin(rule, goal, lists, rows, box, patch, sheet):
             box[NOTES, LIST], box[NOTES, AGE] = rows.place + 1, 0
             work += rows.length * width // 2
-        if box[LOW, width - 1] < _REMOTE and age >= demands.patience:
+        # Rows that no split will decide can take every vote, though a demand needs other axes.
+        is_remote = box[LOW, width - 1] < _REMOTE
+        waited = max(age, stall) if is_remote and len(demands.ends) else stall
+        by_length = waited > 2 * width and nodes % 3 != 0
+        if is_remote and age >= demands.patience:
             event = LINGERING
         elif shrink(box, patch, room) < _SHRUNK and age < len(boxes):
             box[NOTES, AGE] += 1
-        elif count + 1 < len(boxes) and split(box, boxes[count], patch):
+        elif count + 1 < len(boxes) and split(box, boxes[count], patch, by_length):
             count += 1
         elif event == PAUSED:
             event = STUCK
@@ -126,11 +133,23 @@ def walk(
 
 
 @inlined
-def _allowance(goal: Goal, lists: Lists, rows: Rows, spare: float, age: int, width: int) -> int:
+def _stall(box: Floats, tally: float) -> int:
+    """For how many steps the tally has stayed the same."""
+    box[NOTES, STALL] = box[NOTES, STALL] + 1 if tally == box[NOTES, TALLY] else 0.0
+    box[NOTES, TALLY] = tally
+    return int(box[NOTES, STALL])
+
+
+@inlined
+def _allowance(
+    goal: Goal, lists: Lists, rows: Rows, spare: float, age: int, stall: int, width: int
+) -> int:
     """Branch on rows if none is to spare, and ever harder while splitting decides none."""
     allowance = goal.allowance + (width if spare * rows.length <= rows.weight / 2 else 0)
     if _is_stale(age, width) and (rows.needed < lists.needed[0] or age >= 6 * width):
         allowance += width << min(age // width, 12)
+    elif _is_stale(stall, width):
+        allowance += width << min(stall // width + 1, 12)
     return allowance
 
 

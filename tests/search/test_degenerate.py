@@ -8,7 +8,18 @@ from kthfit.trimmed import TrimmedLoss, good_fit, independent_columns, is_exact
 from kthfit_search.engine import search
 from reference import with_intercept
 
-TRAITS = ("grid", "binary", "factor", "repeats", "exact", "zero rows", "far x", "far y", "stamps")
+TRAITS = (
+    "grid",
+    "binary",
+    "factor",
+    "factors",
+    "repeats",
+    "exact",
+    "zero rows",
+    "far x",
+    "far y",
+    "stamps",
+)
 
 
 def degenerate(trait, seed):
@@ -24,7 +35,10 @@ def degenerate(trait, seed):
         X, noise = np.round(64 * X), noise * (np.arange(n) % 3 == 0)
     if trait == "zero rows":
         X[::3] = 0
-    y = X @ [2, -1] + noise
+    if trait == "factors":
+        levels = random.choice(3, n, p=[0.75, 0.15, 0.1])
+        X, noise = 1.0 * np.column_stack([X[:, 0] > 1, levels == 1, levels == 2]), np.round(noise)
+    y = X[:, :2] @ [2, -1] + noise
     if trait == "far x":
         X[random.integers(n), 0] = 1e12
     if trait == "far y":
