@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import entry_points
 from typing import Any, Generic, Protocol, TypeVar
@@ -18,6 +17,7 @@ from kthfit.errors import InputError
 from kthfit.lowering import Formulation, Rewrite
 from kthfit.methods import Method
 from kthfit.prepare import Preparer
+from kthfit.text import unknown
 
 
 class _Named(Protocol):
@@ -70,14 +70,8 @@ class Catalogue(Generic[_Part]):
     def __getitem__(self, name: str) -> _Part:
         if isinstance(name, str) and name in self.parts:
             return self.parts[name]
-        near = get_close_matches(str(name).lower(), self.parts, cutoff=0.55)
-        near += [known for known in self.parts if known.endswith(f":{name}") and known not in near]
-        hint = f"Did you mean {' or '.join(map(repr, near))}?" if near else ""
-        broken = "Some plugins failed to load: see `kthfit plugins`." if self._faults else ""
-        choices = f"The choices are: {', '.join(self.parts)}."
-        raise InputError(
-            " ".join(filter(None, [f"Unknown {self.kind} {name!r}.", hint, choices, broken]))
-        )
+        broken = " Some plugins failed to load: see `kthfit plugins`." if self._faults else ""
+        raise InputError(unknown(self.kind, str(name), list(self.parts)) + broken)
 
 
 @dataclass

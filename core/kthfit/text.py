@@ -40,8 +40,13 @@ def counted(count: float, noun: str) -> str:
 
 def unknown(kind: str, name: str, known: Sequence[str]) -> str:
     """The message for a name that is not among the known ones."""
-    lowered = {each.lower(): each for each in known}
-    near = get_close_matches(name.lower(), lowered, n=1)
-    hint = f" Did you mean {lowered[near[0]]!r}?" if near else ""
     choices = listed([repr(each) for each in known])
-    return f"There is no {kind} {name!r}.{hint} Choose from {choices}."
+    return f"There is no {kind} {name!r}.{suggestion(name, known)} Choose from {choices}."
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A question after a space, if known names are near or end in this one, as pulp:cbc does."""
+    lowered, name = {each.lower(): each for each in known}, name.lower()
+    near = [name] if name in lowered else [each for each in lowered if each.endswith(f":{name}")]
+    near = near or get_close_matches(name, lowered)
+    return f" Did you mean {' or '.join(repr(lowered[each]) for each in near)}?" if near else ""

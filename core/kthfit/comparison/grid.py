@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -17,7 +16,7 @@ from kthfit.errors import InputError
 from kthfit.registry import registry
 from kthfit.regression.data import Data
 from kthfit.regression.fitting import gather
-from kthfit.regression.restrictions import Restrictions
+from kthfit.regression.formulating import pop_restrictions
 from kthfit.regression.statement import state
 from kthfit.solving import Options
 
@@ -127,7 +126,7 @@ def _check(
         raise InputError("jobs must be at least 1, or -1 for one on each core.")
     options = dict(keywords)
     method, h = registry().methods[options.pop("method")], options.pop("h", None)
-    restrictions = Restrictions(**{f.name: options.pop(f.name, None) for f in fields(Restrictions)})
+    restrictions = pop_restrictions(options)
     intercept = options.pop("intercept", True)
     for name in ("cutoff", "start"):
         options.pop(name, None)

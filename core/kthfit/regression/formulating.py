@@ -25,10 +25,14 @@ def formulate(
     **options: Any,
 ) -> LoweredModel:
     """The model that `fit` would hand a solver, given the same arguments."""
-    restrictions = Restrictions(
-        **{each.name: options.pop(each.name, None) for each in fields(Restrictions)}
-    )
+    restrictions = pop_restrictions(options)
     chosen, kind = Options.of(options), registry().methods[method]
     data = gather(X, y, data, weights, intercept)
     statement = state(data, kind, h, intercept and data.allows_intercept, restrictions)
     return lowered(statement.problem, chosen)
+
+
+def pop_restrictions(keywords: dict[str, Any]) -> Restrictions:
+    """Take the restrictions out of `fit`'s keywords."""
+    names = (each.name for each in fields(Restrictions))
+    return Restrictions(**{name: keywords.pop(name, None) for name in names})

@@ -103,10 +103,6 @@ class Median:
             fits.append(np.asarray(solution[:-1], dtype=np.float64))
         return sorted(fits, key=self._level)
 
-    def cost_of(self, values: Floats) -> float:
-        """The true cost of the coefficients in a solution."""
-        return 1024 * self._level(values[: self.design.shape[1]]) / self._level(self.fits[0])
-
     def start(self, rank: int) -> Floats:
         """The point of the big-M form at the fit of this rank."""
         fit = self.fits[rank]
