@@ -101,7 +101,7 @@ def test_the_summary_names_the_environment_the_repair_and_the_rewrites(command, 
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        (["star"], "Did you mean the bundled 'stars'?"),
+        (["star"], "Did you mean 'stars'?"),
         (["."], "Name a readable file"),
         (["stars", "log.light ~ log.te"], "Did you mean 'log.Te'?"),
         (["stars", "log.light"], "has no ~"),

@@ -56,6 +56,8 @@ VARIANTS = {
     "offset": "\n" + "".join(f",{line}\n" for line in CLEAN.splitlines()),
     "totals": CLEAN + "Total,,1239.375,11\n",
     "unlabelled totals": CLEAN + ",,1239.375,11\n",
+    "statistics": CLEAN + "\nMean,,309.8,2.75\nSD,,616.4,2.96\nMax,,1234.5,5\n",
+    "comments": "# one, two, three, four\n# by me\n" + CLEAN,
     "footnote": CLEAN + "\nSource: a survey\n",
     "day first": with_dates("%d/%m/%Y"),
     "month first": with_dates("%m/%d/%y"),
@@ -218,6 +220,39 @@ def test_a_stray_word_in_an_unused_column_does_no_harm(saved):
 def test_row_numbers_are_labels(saved, first):
     table = read_table(saved(f"{first},x,y\n1,4,2\n2,1,3\n3,5,9\n4,2,2\n"))
     assert kthfit.fit(data=table, method="ols").names == ("Intercept", "x")
+
+
+@pytest.mark.parametrize("separator", " \t;")
+def test_row_names_as_r_writes_them(saved, separator):
+    text = '"x" "y"\n"1" 4 2\n"2" 1 3\n"3" 5 9\n"4" 2 2\n'.replace(" ", separator)
+    table = read_table(saved(text))
+    assert table.column("x").tolist() == [4, 1, 5, 2]
+    assert kthfit.fit(data=table, method="ols").names == ("Intercept", "x")
+
+
+@pytest.mark.parametrize(
+    ("firsts", "rows"),
+    [("low low average average", 4), ("Al Bo Cy Max", 4), ("Al Bo Cy Max Total", 4)],
+)
+def test_a_level_or_a_name_is_no_row_of_totals(saved, firsts, rows):
+    lines = (f"{first},{row},{row % 2}\n" for row, first in enumerate(firsts.split()))
+    assert len(kthfit.read(saved("g,x,y\n" + "".join(lines)))) == rows
+
+
+def test_a_mark_in_most_rows_does_not_make_numbers_a_factor(saved):
+    path = saved("x,y\n" + "".join(f"{x},1\n<0.5,2\n<0.5,3\n" for x in (1.5, 2.5, 3.5, 4.5)))
+    with pytest.raises(kthfit.InputError, match=r"row index 1, holds '<0\.5'"):
+        kthfit.read(path)
+
+
+def test_arguments_in_the_manner_of_pandas(saved):
+    with pytest.raises(kthfit.InputError, match=r"no option 'sep'.*'separator'"):
+        kthfit.read("stars", sep=";")
+    with pytest.raises(kthfit.InputError, match="Give the path"):
+        kthfit.read(io.StringIO(CLEAN))
+    with pytest.raises(kthfit.InputError, match="Choose from 'data'"):
+        kthfit.read(saved(workbook(data=ROWS)), sheet=0)
+    assert kthfit.read(saved(CLEAN), drop_rows=1).index.tolist() == [0, 2, 3]
 
 
 def test_repeated_names_are_told_apart(saved):

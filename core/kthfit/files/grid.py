@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from kthfit import limits
 from kthfit.errors import InputError
-from kthfit.files.margins import footer_of, header_of
+from kthfit.files.margins import footer_of, has_row_names, header_of
 from kthfit.tables import numbers
 from kthfit.tables.columns import TEXT, Notation
 from kthfit.tables.table import Table, column_names
@@ -23,7 +23,13 @@ _ROWS_SAMPLED = 100
 _CELLS_AT_ONCE = 50_000
 
 
-def table_of(rows: Iterable[Row], name: str, header: int | None, notation: Notation) -> Table:
+def table_of(
+    rows: Iterable[Row],
+    name: str,
+    header: int | None,
+    notation: Notation,
+    separator: str | None = None,
+) -> Table:
     """The rows below the header, which is found unless its line is given. 0 stands for none."""
     filled = (row for row in rows if row[0] >= (header or 0) and "".join(row[1]).strip())
     top = list(islice(filled, _ROWS_SAMPLED))
@@ -37,11 +43,15 @@ def table_of(rows: Iterable[Row], name: str, header: int | None, notation: Notat
         titles = header_of([line for line, _ in top], [cells for _, cells in top], notation)
     names = [""] * max(len(cells) for _, cells in top) if header == 0 else top[titles][1]
     body = top if header == 0 else top[titles + 1 :]
+    notes = [f"Skipped {counted(titles, 'line')} above the column names."] * bool(titles)
+    # With commas, a cell too many is as likely to come from a decimal comma.
+    if separator != "," and has_row_names(names, [cells for _, cells in body]):
+        names = ["", *names]
+        notes.append("The column names are one short, so each row starts with its own name.")
     cells = _frame(chain(body, filled), names, name)
     footer = footer_of(cells, notation)
-    notes = [f"Skipped {counted(titles, 'line')} above the column names."] * bool(titles)
     notes += [f"Row {row + 1} is {what}, not data." for row, what in sorted(footer.items())]
-    return Table(cells, notation, dropped=tuple(footer), notes=tuple(notes))
+    return Table(cells, notation, dropped=tuple(footer), notes=tuple(notes), separator=separator)
 
 
 def with_decimal(notation: Notation, cells: Sequence[str], separator: str | None) -> Notation:

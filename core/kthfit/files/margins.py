@@ -13,6 +13,11 @@ from kthfit.tables import dates, numbers
 from kthfit.tables.columns import NO_VALUE, TEXT, Notation, typed
 
 _TOTAL = re.compile(r"(?i)(?:(?:grand )?totals?|sum|summe|gesamt|mean|average)\s*:?")
+#: These are also names and levels, so they count only below a row of totals.
+_STATISTIC = re.compile(
+    r"(?i)(?:median|s\.?[de]\.?|sem|st(?:andar)?d?\.? ?dev\w*\.?|std|var(?:iance)?"
+    r"|min(?:imum)?|max(?:imum)?|count|n)\s*:?"
+)
 _MOST_FOOTNOTES = 20
 
 
@@ -33,21 +38,30 @@ def header_of(lines: Sequence[int], rows: Sequence[list[str]], notation: Notatio
             f"Line {line} holds numbers where column names were expected. Give header=0 if the "
             f"columns have no names, or the line that has them, as in header={line}."
         )
-    # Of rows with as many words, a title stands apart from the table, and units follow the names.
+    # Of rows with as many words, a title stands apart or is a comment, and units follow the names.
     candidates = np.flatnonzero(words[:first_data] == words[:first_data].max())
-    titles = [row for row in candidates[:-1] if lines[row + 1] > lines[row] + 1]
+    titles = [
+        row
+        for row in candidates[:-1]
+        if lines[row + 1] > lines[row] + 1 or re.match(r"#.*\w", rows[row][0])
+    ]
     return int(candidates[candidates > max(titles, default=-1)][0])
 
 
 def footer_of(cells: pd.DataFrame, notation: Notation) -> dict[int, str]:
     """The last rows that are no data, each with what it is instead."""
     found: dict[int, str] = {}
+    statistics: dict[int, str] = {}
     for row in range(len(cells) - 1, max(len(cells) - _MOST_FOOTNOTES, 1), -1):
         texts = cells.iloc[row].astype(TEXT).str.strip()
         filled = texts[texts != ""]
         is_word = ~_are_values(filled).to_numpy(bool)
-        if is_word[0] and _TOTAL.fullmatch(filled.iloc[0]) and len(filled) > 1:
-            found[row] = "a row of totals"
+        if _is_headed(_TOTAL, filled, cells):
+            found |= {**statistics, row: "a row of totals"}
+        elif _is_headed(_STATISTIC, filled, cells):
+            statistics[row] = "a row of statistics"
+        elif statistics.keys() - found.keys():
+            break
         elif len(texts) > 1 and texts.iloc[0] and is_word.tolist() == [True]:
             found[row] = "a note"
         elif not found and _sums_the_rest(cells.iloc[: row + 1], notation):
@@ -55,6 +69,22 @@ def footer_of(cells: pd.DataFrame, notation: Notation) -> dict[int, str]:
         else:
             break
     return found
+
+
+def _is_headed(word: re.Pattern[str], filled: pd.Series, cells: pd.DataFrame) -> bool:
+    """Whether a row starts with the word. One that its column repeats is a level: low, average."""
+    if len(filled) < 2 or not word.fullmatch(filled.iloc[0]):
+        return False
+    return bool((cells[filled.index[0]].str.strip() == filled.iloc[0]).sum() == 1)
+
+
+def has_row_names(names: list[str], rows: Sequence[list[str]]) -> bool:
+    """Whether each row starts with its own name under no heading, as in R's write.table."""
+    if len(names) < 2 or not rows or any(len(row) != len(names) + 1 for row in rows):
+        return False
+    firsts = pd.Series([row[0] for row in rows], dtype=TEXT).str.strip()
+    are_names = firsts.str.fullmatch("[0-9]+").all() or not _are_values(firsts).any()
+    return bool(are_names and firsts.is_unique and any(row[-1].strip() for row in rows))
 
 
 def _are_values(cells: pd.Series) -> pd.Series:

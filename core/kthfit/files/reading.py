@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,9 +20,12 @@ from kthfit.files.grid import table_of, with_decimal
 from kthfit.regression import datasets
 from kthfit.tables.columns import Notation
 from kthfit.tables.table import Table
+from kthfit.text import suggestion, unknown
 
 Source = str | os.PathLike[str]
 
+#: The keywords that say how a file is written.
+_OPTIONS = ("separator", "decimal", "encoding", "sheet", "header", "dates", "missing", "drop_rows")
 _PARQUET = b"PAR1"
 #: How zip archives (xlsx, ods) and old Excel files begin.
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -37,6 +39,8 @@ def read(source: Source, **options: Any) -> pd.DataFrame:
     The options are `separator`, `decimal`, `encoding`, `sheet`, `header`, `dates`, `missing` and
     `drop_rows`. The index holds each row's position among the file's data rows.
     """
+    for option in options.keys() - _OPTIONS:
+        raise InputError(unknown("option", option, _OPTIONS))
     table = read_table(source, **options)
     return pd.DataFrame({name: table.column(name) for name in table.names})
 
@@ -57,6 +61,8 @@ def read_table(
     notation = Notation(decimal, dates, tuple(map(str, np.atleast_1d(missing))))
     if header is not None and header < 0:
         raise InputError(f"header must be a line number from 1, or 0 for none, not {header}.")
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"Give the path of a file, not a {type(source).__name__}.")
     path = locate(source)
     name = "Standard input" if path is None else repr(os.fspath(source))
     content = _content(path, name)
@@ -95,8 +101,7 @@ def _content(path: Path | None, name: str) -> bytes:
         with path.open("rb") if path else sys.stdin.buffer as stream:
             content = stream.read(limits.BYTES.most + 1)
     except FileNotFoundError:
-        near = get_close_matches(path.name if path else "", datasets.CREDITS, n=1)
-        hint = f" Did you mean the bundled {near[0]!r}?" if near else ""
+        hint = suggestion(path.name if path else "", datasets.CREDITS)
         raise InputError(
             f"There is no file {name}.{hint} Check the path, or name a bundled data set: "
             f"{', '.join(datasets.CREDITS)}."
@@ -109,7 +114,9 @@ def _content(path: Path | None, name: str) -> bytes:
     if not content.removeprefix(codecs.BOM_UTF8):
         raise InputError(f"{name} is empty. Check that it was saved with its data.")
     if content.startswith(_GZIP):
-        raise InputError(f"{name} is compressed. Unpack it first.")
+        raise InputError(
+            f"{name} is compressed. Unpack it first or, if R saved it, use write.csv there."
+        )
     return content
 
 
@@ -120,8 +127,7 @@ def _delimited(
     separator = delimited.separator_of(text, separator)
     delimited.check_size(text, separator, name)
     notation = with_decimal(notation, _sample(delimited.rows_of(text, separator)), separator)
-    table = table_of(delimited.rows_of(text, separator), name, header, notation)
-    return replace(table, separator=separator)
+    return table_of(delimited.rows_of(text, separator), name, header, notation, separator)
 
 
 def _workbook(
@@ -129,7 +135,7 @@ def _workbook(
 ) -> Table:
     from kthfit.files import workbook
 
-    sheet, notes = workbook.sheet_of(content, name, wanted)
+    sheet, notes = workbook.sheet_of(content, name, None if wanted is None else str(wanted))
     texts = _sample(workbook.rows_of(sheet))
     notation = with_decimal(notation, texts, None)
     rows = (
@@ -165,6 +171,7 @@ def _noting(table: Table, *notes: str) -> Table:
 
 
 def _without(table: Table, rows: Sequence[int]) -> Table:
+    rows = np.atleast_1d(rows).tolist()
     for row in rows:
         if not 0 <= row < len(table.cells):
             raise InputError(

@@ -16,6 +16,8 @@ NO_VALUE = (
     *("", *_MISSING, "na", "NAN", "null", "None", "NaT", "<NA>"),
     *("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
 )
+#: Fewer distinct numbers than this, among more words, are levels such as 1, 2 and "more".
+_FEWEST_VALUES = 4
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def is_factor(column: pd.Series) -> bool:
 
 
 def typed(column: pd.Series, notation: Notation) -> pd.Series:
-    """Numbers or dates if at least half of the cells are, and then all must be. Otherwise text.
+    """Numbers or dates if the cells mostly are, and then all must be. Otherwise text.
 
     The index holds each row's position, for messages.
     """
@@ -49,9 +51,9 @@ def typed(column: pd.Series, notation: Notation) -> pd.Series:
     if notation.decimal == "." and (values := numbers.plain(present)) is not None:
         return pd.Series(values, present.index, name=column.name).reindex(column.index)
     bare = numbers.undressed(present)
-    if 2 * numbers.are_numbers(bare).sum() >= len(present):
+    if _are_mostly(numbers.are_numbers(bare), bare):
         parsed = _numbers(present, bare, notation.decimal)
-    elif 2 * dates.are_dates(present).sum() >= len(present):
+    elif _are_mostly(dates.are_dates(present), present):
         parsed = _dates(present, notation.dates)
     else:
         return as_text(column, notation)
@@ -69,6 +71,14 @@ def without_codes(column: pd.Series, notation: Notation) -> pd.Series:
 def as_text(column: pd.Series, notation: Notation) -> pd.Series:
     cells = column.astype(TEXT).str.strip().str.normalize("NFC").astype(TEXT)
     return cells.mask(cells.isin(["", *(notation.missing or _MISSING)]))
+
+
+def _are_mostly(are_values: pd.Series, cells: pd.Series) -> bool:
+    """Half of the cells, or most distinct ones: a mark such as <0.5 may fill most of a column."""
+    if 2 * are_values.sum() >= len(cells):
+        return True
+    values = cells[are_values].nunique()
+    return values >= _FEWEST_VALUES and 2 * values > cells.nunique()
 
 
 def _numbers(cells: pd.Series, bare: pd.Series, decimal: str | None) -> pd.Series:
