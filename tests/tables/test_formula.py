@@ -63,6 +63,30 @@ def test_a_transformed_response(frame):
     )
 
 
+@pytest.mark.parametrize("left", ["y - x", "y + x", "y / x", "y^2", "1 / y", "100 * y", "-y"])
+def test_the_left_side_is_arithmetic(frame, left):
+    frame["x"] = frame["air.flow"]
+    fit = kthfit.fit(f"{left} ~ 1", frame, "ols")
+    assert fit.intercept == pytest.approx(frame.eval(left.replace("^", "**")).mean())
+
+
+@pytest.mark.parametrize(
+    ("in_r", "plain"),
+    [
+        ("as.factor(k)", "C(k)"),
+        ("poly(k, 2, raw=TRUE)", "k + I(k^2)"),
+        ("factor(g, levels=c('b', 'a', 'c'))", "C(g, contr.treatment('b'))"),
+        ("ifelse(k > 1, 'upper', 'lower')", "I(k > 1)"),
+        ("ifelse(k > 1, k, 1)", "pmax(k, 1)"),
+    ],
+)
+def test_spellings_from_r(frame, in_r, plain):
+    frame["k"] = [0, 1, 2, 3] * 6
+    first, second = (kthfit.fit(f"y ~ {right}", frame, "ols") for right in (in_r, plain))
+    assert first.coef == pytest.approx(second.coef)
+    assert pickle.loads(pickle.dumps(first)).predict(frame[:2]) == pytest.approx(first.fitted[:2])
+
+
 def test_with_no_intercept_a_factor_keeps_every_level(frame):
     means = frame.groupby("g")["y"].mean().tolist()
     assert kthfit.fit("y ~ g", frame, "ols", intercept=False).coef == pytest.approx(means)
@@ -75,6 +99,16 @@ def test_new_rows_are_encoded_as_the_old_were_even_after_pickling(frame, formula
     new = frame.iloc[[5, 2], ::-1].drop(columns="y")
     assert fit.predict(new) == pytest.approx(fit.fitted[[5, 2]])
     assert fit.predict(pl.from_pandas(new)) == pytest.approx(fit.fitted[[5, 2]])
+
+
+def test_one_new_row_needs_no_lists(frame):
+    fit = kthfit.fit("y ~ g + air.flow", frame, "ols")
+    assert fit.predict(frame.iloc[0].to_dict()) == pytest.approx(fit.fitted[:1])
+
+
+def test_the_formula_is_no_keyword(frame):
+    with pytest.raises(kthfit.InputError, match="formula first"):
+        kthfit.fit(formula="y ~ g", data=frame)
 
 
 def test_prediction_refuses_a_new_level_and_passes_on_a_gap(frame):
@@ -111,10 +145,13 @@ def test_a_name_is_never_run_and_hides_nothing(frame, tmp_path, monkeypatch):
         ("y ~ unit price", "backticks"),
         ("y ~ log(airflow)", "Did you mean 'air.flow'"),
         ("y ~ (g", "cannot be used"),
-        ("y ~ lg(air.flow)", "'lg' is not defined"),
+        ("y ~ lg(air.flow)", "no function 'lg'. Did you mean 'log'"),
+        ("y ~ factor(g, levels=c('b', 'a'))", "levels lack {'c'}"),
+        ("y + . ~ g", "only right of"),
+        ("y ~ y + g", "'y' is also a predictor"),
         ("y ~ log(g)", "cannot be used"),
         ("y ~ g | air.flow", "no |"),
-        ("y + air.flow ~ g", "one numeric response"),
+        ("poly(y, 2) ~ g", "one numeric response"),
         ("g ~ y", "holds text"),
         ("~ g", "both sides"),
         ("y ~ log(`unit price`)", r"NaN at row index \d+, column 'log\(unit price\)'"),

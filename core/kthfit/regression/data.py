@@ -168,9 +168,8 @@ def _numbers(values: Any, name: str) -> Floats:
     except InputError:
         raise
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f"{name} must hold real numbers: {error}. For text or dates, give a data frame."
-        ) from None
+        remedy = "For text or dates, give a data frame." if name == "X" else "Convert it first."
+        raise InputError(f"{name} must hold real numbers: {error}. {remedy}") from None
     return np.where(values.mask, np.nan, numbers) if np.ma.isMaskedArray(values) else numbers
 
 

@@ -50,6 +50,8 @@ def fit(
     With `data`, `weights` may name a column. A row is an outlier beyond `cutoff` scales.
     `options` are those of every solve: `solver`, `formulation`, `time_limit`, `gap` and so on.
     """
+    if "formula" in options:
+        raise InputError("Give the formula first, with no keyword: fit('y ~ x', data=table).")
     chosen = Options.of(options)
     deadline = Deadline(chosen.time_limit)
     kind = registry().methods[method]

@@ -8,6 +8,7 @@ import keyword
 import math
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from typing import Any, Self
 import formulaic
 import numpy as np
 import pandas as pd
-from formulaic.errors import FormulaicError
+from formulaic.errors import DataMismatchWarning, FormulaicError
 from formulaic.transforms import TRANSFORMS
 
 from kthfit.arrays import Floats
@@ -26,17 +27,24 @@ from kthfit.text import unknown
 _TOKENS = re.compile(
     r"""`(?P<quoted>[^`]*)` | Q\((?P<mark>['"])(?P<called>.*?)(?P=mark)\) | '[^']*' | "[^"]*"
     | (?<![\w.])(?P<bare>[^\W\d][\w.]*+)(?!\s*(?:\(|=(?!=))) | (?<![\w.)])(?P<dot>\.)(?![\w.])
-    | (?P<power>\^)""",
+    | (?P<spelling>\^|\bas\.factor\b)""",
     re.VERBOSE,
 )
 _ALIAS = r"_kthfit(\d+)_"
 _AS_FACTOR = re.compile(rf"\b(?:C|factor)\(\s*{_ALIAS}\s*[,)]")
 _DOT = "_kthfit_others_"
+#: R's spellings that are not Python.
+_SPELLINGS = {"^": "**", "as.factor": "factor", "TRUE": "True", "FALSE": "False"}
 #: Functions that R's users expect, beyond formulaic's own.
 _FUNCTIONS = {
     "factor": TRANSFORMS["C"],
+    "c": lambda *values: list(values),
+    "ifelse": lambda test, yes, no: pd.Series(np.where(test, yes, no), test.index),
+    "pmin": np.minimum,
+    "pmax": np.maximum,
     **{name: getattr(np, name) for name in ("sqrt", "log1p", "sin", "cos", "pi")},
 }
+_SUGGESTED = ("I", "log", "log10", "exp", "sqrt", "poly", "bs", "cr", "scale", "factor", "ifelse")
 _EXAMPLE = "Write it as in 'y ~ x + log(z)', with `backticks` around a name that has spaces."
 
 
@@ -54,17 +62,21 @@ class Formula:
             name = token["quoted"] or token["called"] or token["bare"]
             if name in columns:
                 return _alias(columns.index(name))
+            if spelling := _SPELLINGS.get(token["spelling"] or token["bare"]):
+                return spelling
             if name and not (token["bare"] and _is_part_of_the_language(name)):
                 has_odd_names = any(not each.replace(".", "").isidentifier() for each in columns)
                 hint = " Put `backticks` around a name with spaces or signs." * has_odd_names
                 raise InputError(unknown("column", name, columns) + hint)
-            return _DOT if token["dot"] else "**" if token["power"] else token[0]
+            return _DOT if token["dot"] else token[0]
 
         if "~" not in text:
             raise InputError(f"The formula {text!r} has no ~. {_EXAMPLE}")
         left, _, right = _TOKENS.sub(replacement, unicodedata.normalize("NFC", text)).partition("~")
         if not re.search(_ALIAS, left) or not right.strip():
             raise InputError(f"The formula {text!r} needs terms on both sides of ~. {_EXAMPLE}")
+        if _DOT in left:
+            raise InputError(f"A formula takes . only right of the ~. {_EXAMPLE}")
         return cls(tuple(columns), left, right)
 
     @classmethod
@@ -104,15 +116,21 @@ class Formula:
         )
 
     def response(self, frame: pd.DataFrame) -> tuple[str, Floats]:
-        matrix = self._evaluate(self._terms(f"0 + {self.left}"), frame)
+        """The left side is arithmetic, as in R. As terms, y - z and y^2 would both be y."""
+        matrix = self._evaluate(self._terms(f"0 + I({self.left})"), frame)
         if matrix.shape[1] != 1:
             raise InputError(f"A formula takes one numeric response, left of the ~. {_EXAMPLE}")
-        return self._restored(matrix.columns[0]), matrix.to_numpy(np.float64)[:, 0]
+        return self._restored(self.left.strip()), matrix.to_numpy(np.float64)[:, 0]
 
     def expansion(self, frame: pd.DataFrame, intercept: bool) -> tuple["Expansion", Floats]:
         """What the right side learns from the frame, and the frame's predictors."""
         matrix = self._evaluate(self._terms(self.right + ("" if intercept else " - 1")), frame)
         spec = matrix.model_spec
+        if self.left.strip() in matrix.columns:
+            raise InputError(
+                f"The response {self._restored(self.left.strip())!r} is also a predictor. Take it "
+                "out of the right side."
+            )
         factors = {
             name for name, (kind, _) in spec.encoder_state.items() if kind.name != "NUMERICAL"
         }
@@ -129,7 +147,9 @@ class Formula:
     def _evaluate(self, terms: Any, frame: pd.DataFrame) -> Any:
         aliased = frame.rename(columns=lambda name: _alias(self.columns.index(name)))
         # What is not finite is reported afterwards, with its row.
-        with self._explaining(), np.errstate(all="ignore"):
+        with self._explaining(), np.errstate(all="ignore"), warnings.catch_warnings():
+            # formulaic would count a level that `levels=` lacks as the baseline.
+            warnings.simplefilter("error", DataMismatchWarning)
             return terms.get_model_matrix(aliased, context=_FUNCTIONS, na_action="ignore")
 
     def _terms(self, side: str) -> Any:
@@ -149,8 +169,14 @@ class Formula:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
+        except DataMismatchWarning as error:
+            lacking = str(error).partition(": ")[2].rpartition(". They")[0]
+            raise InputError(f"A factor's levels lack {lacking}. List every level.") from None
         except (FormulaicError, SyntaxError, TypeError, ValueError) as error:
             cause = self._restored(str(error).partition("\n")[0]).rstrip(".")
+            if undefined := re.search(r"NameError: name '(\w+)'", cause):
+                hint = unknown("function", undefined[1], _SUGGESTED)
+                raise InputError(f"{hint} NumPy's work too, as in np.tanh(x).") from None
             raise InputError(f"The formula cannot be used: {cause}. {_EXAMPLE}") from None
 
 

@@ -105,7 +105,8 @@ def _as_pandas(source: Any) -> pd.DataFrame:
             f"Expected a data frame with named columns, not {type(source).__name__}. Give a pandas "
             "or polars frame, a dict of columns or kthfit.read(path); with arrays, give X and y."
         )
+    is_one_row = isinstance(frame, Mapping) and all(map(pd.api.types.is_scalar, frame.values()))
     try:
-        return pd.DataFrame(frame)
+        return pd.DataFrame([frame] if is_one_row else frame)
     except ValueError as error:
         raise InputError(f"The columns make no table: {error}. Give one value a row.") from None
