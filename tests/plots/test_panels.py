@@ -33,6 +33,13 @@ def test_the_outlier_map_of_hbk():
     assert (len(drawn["bad leverage"]), len(drawn["good leverage"])) == (10, 4)
 
 
+def test_every_panel_marks_a_vertical_outlier_as_the_map_does():
+    x = np.arange(20.0)
+    fit = kthfit.fit(x, x + np.sin(x) + 50 * (x == 10), "lad")
+    for draw in (plots.qq, plots.outlier_map):
+        assert {each.get_marker() for each in draw(fit).axes[0].lines} & {"^", "D"} == {"^"}
+
+
 def test_the_qq_plot_of_normal_errors_is_the_diagonal():
     y = np.random.default_rng(0).normal(5, 3, 2000)
     points = plots.qq(kthfit.fit(None, y, "ols")).axes[0].lines[0].get_xydata()

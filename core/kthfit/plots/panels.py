@@ -116,9 +116,8 @@ def qq(fit: Fit, ax: Axes | None = None) -> Figure:
     ranking, counts = np.argsort(heights, kind="stable"), fit.diagnosis.counts
     quantiles = np.empty(fit.n)
     quantiles[ranking] = ndtri((np.cumsum(counts[ranking]) - counts[ranking] / 2) / counts.sum())
-    flagged = fit.diagnosis.flagged
-    _points(ax, quantiles, heights, ~flagged & (counts > 0), PLAIN)
-    _points(ax, quantiles, heights, flagged, FLAGGED, "D")
+    _points(ax, quantiles, heights, ~fit.diagnosis.flagged & (counts > 0), PLAIN)
+    _outliers(ax, fit, quantiles, heights)
     ax.axline((0, 0), slope=1 if fit.scale else 0, **GUIDE)
     _name_rows(ax, fit, quantiles, heights)
     return figure
@@ -131,7 +130,7 @@ def _against_fitted(fit: Fit, ax: Axes | None = None) -> Figure:
     )
     fitted, flagged = fit.fitted[fit.data.rows], fit.diagnosis.flagged
     _points(ax, fitted, heights, ~flagged, PLAIN)
-    _points(ax, fitted, heights, flagged, FLAGGED, "D")
+    _outliers(ax, fit, fitted, heights)
     _cutoffs(ax, fit)
     _name_rows(ax, fit, fitted, heights)
     return figure
@@ -158,6 +157,12 @@ def _points(
         ax.plot(
             x[rows], y[rows], marker, c=colour, mew=0, label=label, rasterized=is_crowded, **look
         )
+
+
+def _outliers(ax: Axes, fit: Fit, x: Floats, y: Floats) -> None:
+    """With the outlier map's markers, since its legend also serves the panels beside it."""
+    for kind in ("vertical outlier", "bad leverage"):
+        _points(ax, x, y, fit.diagnosis.kinds == kind, *_KINDS[kind])
 
 
 def _name_rows(ax: Axes, fit: Fit, x: Floats, y: Floats) -> None:
