@@ -1,5 +1,7 @@
 """The convex methods, against NumPy and scikit-learn."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from sklearn.linear_model import Lasso, QuantileRegressor, Ridge
@@ -145,3 +147,14 @@ def test_an_intercept_alone(solver):
     for method, location in (expected | {"ridge": y.mean(), "lasso": y.mean()}).items():
         fit = kthfit.fit(None, y, method, solver=solver)
         assert (fit.status, fit.intercept) == ("optimal", pytest.approx(location))
+
+
+@pytest.mark.parametrize("kept", [6, 7])
+def test_absolute_losses_with_most_residuals_zero(kept):
+    X, y = sample(7, 3)
+    design = with_intercept(X)
+    model = kthfit.Model()
+    model.minimize(kthfit.sum_smallest(abs(y - design @ model.variable(4)), kept))
+    fits = (np.linalg.solve(design[rows], y[rows]) for rows in map(list, combinations(range(7), 4)))
+    best = min(np.sort(np.abs(y - design @ fit))[:kept].sum() for fit in fits)
+    assert_proven(model.solve(solver="highs"), best)

@@ -118,7 +118,11 @@ class FramedRegression(Shape):
             return power_of_two(float(counted.max()))
         if self.model.power == 2:
             return power_of_two(float(np.hypot.reduce(counted) / np.sqrt(len(counted))))
-        return power_of_two(max(float(np.median(counted)), 1e-6 * float(counted.mean())))
+        if self.model.trims:
+            return power_of_two(float(counted.mean()))
+        # Outliers inflate the mean, and a fit by absolute values makes p residuals zero.
+        typical = np.median(np.sort(counted)[min(loss.p, len(counted) - 1) :])
+        return power_of_two(max(float(typical), 1e-6 * float(counted.mean())))
 
     def _may_need_big_m(self) -> bool:
         return self.model.trims or not self.model.is_simple or bool(self.model.problem.constraints)
