@@ -116,11 +116,11 @@ def walk(
         if is_due and thin(rule, goal, lists, rows, box, patch, sheet):
             box[NOTES, LIST], box[NOTES, AGE] = rows.place + 1, 0
             work += rows.length * width // 2
-        # Rows that no split will decide can take every vote, though a demand needs other axes.
-        is_remote = box[LOW, width - 1] < _REMOTE
-        waited = max(age, stall) if is_remote and len(demands.ends) else stall
+        # In discrete data, tied rows that no split will decide can take every vote.
+        is_discrete = len(demands.ends) > 0 or rows.weight > 1.5 * rows.length
+        waited = max(age, stall) if is_discrete else stall
         by_length = waited > 2 * width and nodes % 3 != 0
-        if is_remote and age >= demands.patience:
+        if box[LOW, width - 1] < _REMOTE and age >= demands.patience:
             event = LINGERING
         elif shrink(box, patch, room) < _SHRUNK and age < len(boxes):
             box[NOTES, AGE] += 1
