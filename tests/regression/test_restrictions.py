@@ -181,3 +181,27 @@ def test_convex_fits_with_bounds(solver):
     expected = QuantileRegressor(alpha=0.05).fit(X, y)
     value = np.abs(y - expected.predict(X)).sum() + 4 * np.abs(expected.coef_).sum()
     assert_proven(kthfit.fit(X, y, "lad", penalty="l1", alpha=4, solver=solver), value)
+
+
+def _awkward(seed=0):
+    random = np.random.default_rng(seed)
+    return random.normal(size=(9, 3)).round(2), random.normal(size=9)
+
+
+def test_a_duplicate_column_under_a_budget_is_proven():
+    X, y = _awkward()
+    assert kthfit.fit(X[:, [0, 0]], y, "ridge", budget=0.5, solver="highs").status == "optimal"
+
+
+def test_a_budget_of_zero_leaves_the_intercept_whatever_the_columns():
+    X, y = _awkward()
+    X[0, 0] = 1e9
+    fit = kthfit.fit(X, y, "lms", h=6, penalty="l1", budget=0, solver="highs")
+    shortest = (np.sort(y)[5:] - np.sort(y)[:4]).min()
+    assert (fit.status, fit.objective) == ("optimal", pytest.approx(shortest / 2))
+
+
+def test_the_zeros_of_a_sparse_fit_are_exact():
+    X, y = _awkward()
+    X[0, 0] = 1e9
+    assert np.count_nonzero(kthfit.fit(X[:8], y[:8], "median-squares", max_nonzero=1).coef) <= 1

@@ -20,6 +20,8 @@ _SMALLEST = 1e-8
 _NOISE = 1e-13
 #: Solvers take a larger bound or limit for infinity.
 _LARGEST = 1e18
+#: Solvers may take a cost below this share of the largest for zero.
+_FAINT = 1e-10
 
 
 class Assembly:
@@ -45,8 +47,16 @@ class Assembly:
         cost = self.matrix_of(model.objective).toarray()[0]
         #: An ordinary change in the objective.
         self.unit = float(self._scale_for(np.abs(cost).max(keepdims=True))[0])
+        self._faint_costs = np.where(np.abs(cost) < _FAINT * self.unit, cost, 0.0)
+        #: Whether tiny coefficients were left out, so that the program is only a relaxation.
+        self.loosened = False
         cost[-1] = model.objective.constant[0]
+        #: Each column's largest coefficient, as its rows are scaled.
+        self._strongest = np.zeros(len(cost))
         self.program = self._program(cost * (COST_OF_UNIT / self.unit))
+        # A column with nothing but tiny coefficients is in other units: they are no noise.
+        is_lost = (self._strongest > 0) & (self._strongest <= _NOISE)
+        self.lossy |= bool(np.any((self._upper - self._lower)[is_lost] > 1e4))
 
     def columns_of(self, block: Variable) -> tuple[Indices, Floats]:
         """The block's columns, and what to multiply them by to get its values."""
@@ -79,6 +89,13 @@ class Assembly:
 
     def objective_for(self, cost: float) -> float:
         return cost * self.unit / COST_OF_UNIT
+
+    def overlooked(self, values: Floats | None) -> float:
+        """What the costs that a solver may take for zero could still gain, from these values."""
+        faint = np.flatnonzero(self._faint_costs)
+        costs, lower, upper = self._faint_costs[faint], self._lower[faint], self._upper[faint]
+        best, worst = np.where(costs > 0, lower, upper), np.where(costs > 0, upper, lower)
+        return float(np.abs(costs) @ np.abs((worst if values is None else values[faint]) - best))
 
     @property
     def largest_coefficient(self) -> float:
@@ -142,7 +159,9 @@ class Assembly:
         """The rows without their tiny coefficients, and looser by as much as those could do."""
         matrix, limit = rows.matrix.copy(), rows.limit.copy()
         sizes = np.abs(matrix.data)
+        np.maximum.at(self._strongest, matrix.indices, sizes)
         tiny = (sizes < _SMALLEST) & (sizes > _NOISE)
+        self.loosened |= bool(tiny.any())
         data, columns = matrix.data[tiny], matrix.indices[tiny]
         least = data * np.where(data > 0, self._lower[columns], self._upper[columns])
         self.lossy |= not np.isfinite(least).all() or _has_huge(limit)

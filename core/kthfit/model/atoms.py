@@ -41,8 +41,8 @@ class Square(Atom):
         lower, upper = Abs(self.values).interval(known)
         return Interval(lower**2, upper**2)
 
-    def unit(self) -> Floats:
-        return self.values.unit() ** 2
+    def unit(self, near: Point | None = None) -> Floats:
+        return self.values.unit(near) ** 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +67,8 @@ class OrderStatistic(Atom):
         lower, upper = self.values.interval(known)
         return Interval(self.of(lower).reshape(1), self.of(upper).reshape(1))
 
-    def unit(self) -> Floats:
-        return np.median(self.values.unit(), keepdims=True)
+    def unit(self, near: Point | None = None) -> Floats:
+        return np.median(self.values.unit(near), keepdims=True)
 
 
 class KthSmallest(OrderStatistic):
@@ -84,5 +84,5 @@ class SumSmallest(OrderStatistic):
     def of(self, entries: Floats) -> Floats:
         return order.sum_smallest(entries, self.k, self.weights)
 
-    def unit(self) -> Floats:
-        return super().unit() * (1.0 if self.weights is None else np.median(self.weights))
+    def unit(self, near: Point | None = None) -> Floats:
+        return super().unit(near) * (1.0 if self.weights is None else np.median(self.weights))

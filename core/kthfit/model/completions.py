@@ -44,7 +44,7 @@ class _Binary(Atom):
     def own_interval(self, known: KnownBounds) -> Interval:
         return Interval(np.zeros(self.size), np.ones(self.size))
 
-    def unit(self) -> Floats:
+    def unit(self, near: Point | None = None) -> Floats:
         return np.ones(self.size)
 
 
@@ -83,8 +83,8 @@ class _Largest(Atom):
     def own_interval(self, known: KnownBounds) -> Interval:
         return Interval(*map(self._of, self.values.interval(known)))
 
-    def unit(self) -> Floats:
-        return self.values.unit()[: self.size]
+    def unit(self, near: Point | None = None) -> Floats:
+        return self.values.unit(near)[: self.size]
 
     def _of(self, stacked: Floats) -> Floats:
         return np.asarray(stacked.reshape(self.rivals, -1).max(axis=0))

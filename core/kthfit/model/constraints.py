@@ -9,10 +9,10 @@ import numpy as np
 
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
+from kthfit.model.terms import Point, Variable
 
 if TYPE_CHECKING:
     from kthfit.model.expression import Expression
-    from kthfit.model.terms import Point
 
 #: How far a point may miss a constraint, in that constraint's own unit.
 FEASIBILITY = 1e-8
@@ -61,9 +61,24 @@ class Sparsity:
         is_zero = _within(np.abs(self.body.evaluate(point)), self.body, point)
         return int(np.count_nonzero(~is_zero)) <= self.most
 
+    def cleaned(self, point: Point) -> Point:
+        """The point, with exact zeros for the variables that are zero only within tolerance."""
+        values = self.body.evaluate(point)
+        if np.count_nonzero(values) <= self.most or len(self.body.terms) != 1:
+            return point
+        [(block, matrix)] = self.body.terms.items()
+        if not isinstance(block, Variable):
+            return point
+        is_plain = (np.diff(matrix.indptr) == 1) & (self.body.constant == 0)
+        rows = np.flatnonzero(is_plain & _within(np.abs(values), self.body, point))
+        entries = point[block].copy()
+        entries[matrix.indices[matrix.indptr[rows]]] = 0
+        return {**point, block: np.clip(entries, block.lower, block.upper)}
+
 
 Constraint: TypeAlias = Linear | Implication | Sparsity
 
 
 def _within(excess: Floats, body: Expression, point: Point) -> Mask:
-    return np.asarray(excess <= FEASIBILITY * body.unit() + _ROUNDING * body.magnitude(point))
+    unit = np.minimum(body.unit(), body.unit(point))
+    return np.asarray(excess <= FEASIBILITY * unit + _ROUNDING * body.magnitude(point))

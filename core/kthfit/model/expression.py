@@ -112,11 +112,11 @@ class Expression:
             upper = upper + rising @ bounds.upper + falling @ bounds.lower
         return Interval(lower, upper)
 
-    def unit(self) -> Floats:
+    def unit(self, near: Point | None = None) -> Floats:
         """Each entry's largest change when one term changes by its own unit."""
         largest = np.zeros(self.size)
         for term, matrix in self.terms.items():
-            changes = np.abs(matrix.data) * term.unit()[matrix.indices]
+            changes = np.abs(matrix.data) * term.unit(near)[matrix.indices]
             np.maximum.at(largest, row_of_entries(matrix), changes)
         ordinary = np.median(largest[largest > 0]) if largest.any() else 1.0
         return np.where(largest > 0, largest, ordinary)

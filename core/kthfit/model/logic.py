@@ -10,7 +10,7 @@ from kthfit.errors import InputError
 from kthfit.model.constraints import Implication, Linear, Sparsity
 from kthfit.model.expression import Expression, ExpressionLike, as_expression
 from kthfit.model.functions import kth_smallest
-from kthfit.model.terms import Variable
+from kthfit.model.terms import Point, Variable
 
 
 def at_least(
@@ -27,7 +27,7 @@ def at_least(
     if k == 0:
         return Linear(as_expression(0.0))
     # Each in its own unit, so that one tolerance suits them all.
-    return kth_smallest(excess / excess.unit(), k, weights) <= 0
+    return kth_smallest(excess / excess.unit(_origin(excess)), k, weights) <= 0
 
 
 def indicator(switch: ExpressionLike, constraint: Linear) -> Implication:
@@ -55,6 +55,11 @@ def _excess(constraint: Linear) -> Expression:
     if not isinstance(constraint, Linear):
         raise InputError(f"Expected a constraint such as `x <= 1`, not {constraint!r}.")
     return abs(constraint.body) if constraint.equality else constraint.body
+
+
+def _origin(values: Expression) -> Point:
+    """The point nearest zero, where wide bounds do not inflate a unit."""
+    return {block: np.clip(0.0, block.lower, block.upper) for block in values.variables()}
 
 
 def _worst(excess: Expression) -> Expression:

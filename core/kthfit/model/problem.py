@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from kthfit.model.constraints import Constraint, Implication
+from kthfit.model.constraints import Constraint, Implication, Sparsity
 from kthfit.model.expression import Expression
 from kthfit.model.terms import KnownBounds, Point, Term, Variable
 
@@ -38,6 +38,13 @@ class Problem:
         """Whether the point meets every bound, integrality and constraint."""
         within_bounds = all(_allows(variable, point) for variable in self.variables)
         return within_bounds and all(constraint.holds(point) for constraint in self.constraints)
+
+    def cleaned(self, point: Point) -> Point:
+        """The point with exact zeros where sparsity asks for them: a near zero could do work."""
+        for constraint in self.constraints:
+            if isinstance(constraint, Sparsity):
+                point = constraint.cleaned(point)
+        return point
 
     def substitute(
         self, variables: tuple[Variable, ...], replacements: dict[Term, Expression]

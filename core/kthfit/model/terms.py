@@ -50,8 +50,11 @@ class Term(ABC):
         """Bounds that follow from this term's definition."""
 
     @abstractmethod
-    def unit(self) -> Floats:
-        """The size of an ordinary change in each entry. A solver should see that as about 1."""
+    def unit(self, near: Point | None = None) -> Floats:
+        """The size of an ordinary change in each entry. A solver should see that as about 1.
+
+        `near` a point, it is the size against which a miss of a constraint is judged there.
+        """
 
     def interval(self, known: KnownBounds) -> Interval:
         own = self.own_interval(known)
@@ -68,8 +71,8 @@ class Atom(Term):
     def size(self) -> int:
         return self.values.size
 
-    def unit(self) -> Floats:
-        return self.values.unit()
+    def unit(self, near: Point | None = None) -> Floats:
+        return self.values.unit(near)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +118,14 @@ class Variable(Term):
     def own_interval(self, known: KnownBounds) -> Interval:
         return Interval(self.lower, self.upper)
 
-    def unit(self) -> Floats:
-        return self._unit
+    def unit(self, near: Point | None = None) -> Floats:
+        if near is None or (self.scale is not None and not self.integer):
+            return self._unit
+        if self.integer:  # it is exact, so the M beside a binary excuses no miss
+            return np.zeros(self.size)
+        # Wide bounds loosen nothing until the values are large too.
+        sizes = np.abs(self.evaluate(near))
+        return np.minimum(self._unit, np.maximum(sizes, max(1.0, 1e-4 * sizes.max(initial=0))))
 
     @cached_property
     def _unit(self) -> Floats:
@@ -131,4 +140,6 @@ class Variable(Term):
             is_narrower = is_telling & (self.lower < self.upper) & (magnitude < inherited)
             return np.where(is_narrower, magnitude, inherited)
         # Narrow bounds show a small unit. Wide ones may be real or a careless "infinity".
-        return np.where(is_telling, np.maximum(np.minimum(magnitude, 1.0), magnitude / 1024), 1.0)
+        # A short range far from zero counts by its width, as far as rounding allows.
+        reach = np.clip(self.upper - self.lower, magnitude / 1024, magnitude)
+        return np.where(is_telling, np.maximum(np.minimum(magnitude, 1.0), reach / 1024), 1.0)

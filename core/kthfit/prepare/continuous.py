@@ -13,6 +13,8 @@ from kthfit.backend import Program, Rows
 _TOLERANCE = 1e-10
 #: Past this, an interior-point method is much the faster.
 _MOST_SIMPLEX_ROWS = 5000
+#: SciPy's status.
+_UNBOUNDED = 3
 
 
 def with_choices_of(program: Program, values: Floats) -> Program:
@@ -52,10 +54,20 @@ def dual_bound(program: Program, seconds: float | None = None) -> float | None:
     return float(scale * (least - 5e-8 * abs(least) - 1e-8))
 
 
+def is_unbounded(program: Program) -> bool:
+    """Whether a linear program's cost is shown to fall without end. Integrality is ignored."""
+    return bool(_linear_solution(program, math.inf).status == _UNBOUNDED)
+
+
 def _linear_minimiser(program: Program, seconds: float) -> Floats | None:
+    result = _linear_solution(program, seconds)
+    return np.asarray(result.x) if result.success else None
+
+
+def _linear_solution(program: Program, seconds: float) -> Any:
     from scipy.optimize import linprog  # slow to import, and most fits never need it
 
-    result = linprog(
+    return linprog(
         program.cost,
         program.inequalities.matrix,
         program.inequalities.limit,
@@ -68,7 +80,6 @@ def _linear_minimiser(program: Program, seconds: float) -> Floats | None:
             "time_limit": seconds,
         },
     )
-    return np.asarray(result.x) if result.success else None
 
 
 def _conic_minimiser(program: Program, seconds: float) -> Floats | None:

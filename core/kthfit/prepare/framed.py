@@ -13,6 +13,7 @@ from kthfit.model import Interval, KnownBounds, Point, Variable
 from kthfit.prepare.base import Restatement, Shape, Tuning
 from kthfit.prepare.residuals import ResidualModel
 from kthfit.prepare.substitution import substituted
+from kthfit.prepare.units import in_fitting_units
 from kthfit.trimmed import Frame, TrimmedLoss
 from kthfit.trimmed.frame import power_of_two
 from kthfit.trimmed.whitening import spreads
@@ -62,7 +63,7 @@ class FramedRegression(Shape):
     ) -> Iterator[Restatement]:
         problem = self.model.problem
         if start is None or not len(self.columns):
-            yield Restatement(replace(problem, big_m=tuning.big_m))
+            yield in_fitting_units(replace(problem, big_m=tuning.big_m))
             return
         ceiling = 1.001 * problem.value(start)
         frame = self.frame_around(start, ceiling)

@@ -11,11 +11,13 @@ from kthfit.model import Point, Problem
 from kthfit.prepare.base import Restatement, Shape, Tuning
 from kthfit.prepare.descent import Descent
 from kthfit.prepare.tightening import tightened
+from kthfit.prepare.units import in_fitting_units
 
 
 class GeneralModel(Shape):
     def __init__(self, problem: Problem, deadline: Deadline) -> None:
-        self._problem, self._tight = problem, tightened(problem, deadline)
+        self._problem, self._plain = problem, in_fitting_units(problem)
+        self._tight = _chained(self._plain, tightened(self._plain.problem, deadline))
         self.negligible = 1e-12 * float(self._tight.problem.objective.unit()[0])
 
     def good_point(self, seed: int, deadline: Deadline) -> Point | None:
@@ -29,7 +31,7 @@ class GeneralModel(Shape):
     def restatements(
         self, start: Point | None, tuning: Tuning, deadline: Deadline
     ) -> Iterator[Restatement]:
-        chosen = self._tight if tuning.proven_bounds else Restatement(self._problem)
+        chosen = self._tight if tuning.proven_bounds else self._plain
         yield replace(chosen, problem=replace(chosen.problem, big_m=tuning.big_m))
 
     def _descended(self, point: Point, deadline: Deadline) -> Point | None:
@@ -39,3 +41,11 @@ class GeneralModel(Shape):
     @cached_property
     def _descent(self) -> Descent:
         return Descent(self._tight.problem)
+
+
+def _chained(first: Restatement, second: Restatement) -> Restatement:
+    return replace(
+        second,
+        restore=lambda point: first.restore(second.restore(point)),
+        express=lambda point: second.express(first.express(point)),
+    )

@@ -30,14 +30,18 @@ class RestrictedRegression(FramedRegression):
 
     @cached_property
     def columns(self) -> Indices:
-        return np.arange(self.model.design.shape[1])
+        lower, upper = self.model.bounds
+        may_move = (lower != 0) | (upper != 0)
+        return np.flatnonzero(may_move) if may_move.any() else np.arange(len(may_move))
 
     @cached_property
     def loss(self) -> TrimmedLoss:
-        return self.model.trimmed(self.model.design)
+        design = self.model.design
+        is_whole = len(self.columns) == design.shape[1]
+        return self.model.trimmed(design if is_whole else design[:, self.columns])
 
     def fit_of(self, point: Point) -> Floats:
-        return self.model.coefficients(point)
+        return self.model.coefficients(point)[self.columns]
 
     def good_point(self, seed: int, deadline: Deadline) -> Point | None:
         points = []
@@ -111,7 +115,7 @@ class RestrictedRegression(FramedRegression):
         frame = self.frame_around(guess, 1.001 * problem.value(guess))
         point = self._concentrated(guess, frame, deadline)
         if point is None:
-            return None
+            return guess if problem.admits(guess) else None
         candidates = [each for each in (self._snapped(point, frame), point) if problem.admits(each)]
         worst = problem.value(point) * (1 + 1e-9)
         return next((each for each in candidates if problem.value(each) <= worst), None)
@@ -138,7 +142,10 @@ class RestrictedRegression(FramedRegression):
         """The point with the exact zeros that the change of variables blurred."""
         fit = self.fit_of(point)
         units = frame.unit * np.abs(frame.transform).max(axis=1)
-        return self.point_of(np.where(np.abs(fit) <= _NEARLY_ZERO * units, 0.0, fit))
+        snapped = self.point_of(np.where(np.abs(fit) <= _NEARLY_ZERO * units, 0.0, fit))
+        constraints = self.model.problem.constraints
+        needed = any(isinstance(c, Linear) and _breaks(c, point, snapped) for c in constraints)
+        return point if needed else snapped
 
     def _unit_of_penalty(self, point: Point) -> float:
         """The residuals that would cost as much as the penalty. They matter in a close fit."""
@@ -149,7 +156,7 @@ class RestrictedRegression(FramedRegression):
     def _limits(self, ceiling: float) -> Limits:
         """Linear forms of the coefficients that stay within limits, below the ceiling."""
         problem, model = self.model.problem, self.model
-        parts = [(np.eye(len(self.columns)), model.bounds[0], model.bounds[1])]
+        parts = [(np.eye(model.design.shape[1]), model.bounds[0], model.bounds[1])]
         for constraint in problem.constraints:
             if isinstance(constraint, Linear) and constraint.body.is_affine:
                 upper = -constraint.body.constant
@@ -164,7 +171,18 @@ class RestrictedRegression(FramedRegression):
                 parts.append(
                     (atom.values.dense(problem.variables), -reach - offset, reach - offset)
                 )
-        return Limits(*map(np.concatenate, zip(*parts, strict=True)))
+        matrix, lower, upper = map(np.concatenate, zip(*parts, strict=True))
+        matrix = matrix[:, self.columns]
+        moves = matrix.any(axis=1)
+        return Limits(matrix[moves], lower[moves], upper[moves])
+
+
+def _breaks(constraint: Linear, before: Point, after: Point) -> bool:
+    """Whether the move misses a stated number, which may be tiny in the data's units."""
+    body = constraint.body
+    size = np.abs if constraint.equality else np.positive
+    added = size(body.evaluate(after)) - np.maximum(size(body.evaluate(before)), 0)
+    return bool(np.any((body.constant != 0) & (added > 1e-6 * body.magnitude(before))))
 
 
 def _is_convex(values: Expression) -> bool:

@@ -60,5 +60,8 @@ def _compressed(frame: Frame, step: Expression, shares: Floats) -> Expression | 
     table = np.column_stack([design, frame.unit * frame.scaled.response[rows]]) * roots[:, None]
     # Scaled to a mean square, so that each of the new residuals is again about one unit.
     triangle = np.asarray(np.linalg.qr(table, mode="r")) / np.linalg.norm(roots)
+    # Dependent columns leave rows of rounding noise, which would be scaled up as if they mattered.
+    slopes = triangle[:, :-1]
+    slopes[np.abs(slopes).max(axis=1) <= 1e-14 * np.abs(slopes).max()] = 0
     residuals: Expression = step @ triangle[:-1, :-1].T - triangle[:-1, -1]
     return ((residuals**2).sum() + float(triangle[-1, -1] ** 2)) * float(roots @ roots)

@@ -58,7 +58,10 @@ def _rescaled(block: Variable, bounds: Interval | None) -> Variable:
     """The block with the unit that its implied bounds suggest."""
     if bounds is None:
         return block
-    return replace(block, scale=replace(block, lower=bounds.lower, upper=bounds.upper).unit())
+    implied = replace(block, lower=bounds.lower, upper=bounds.upper, scale=None).unit()
+    return replace(
+        block, scale=implied if block.scale is None else np.minimum(implied, block.scale)
+    )
 
 
 def _may_need_big_m(problem: Problem) -> bool:

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from kthfit.arrays import Floats
 from kthfit.backend import Feature, Outcome, Program, Settings, Stop
 from kthfit.deadline import Deadline
 from kthfit.lowering import Assembly, Builder, Quadratic
+from kthfit.lowering.assembly import COST_OF_UNIT
 from kthfit.model import Expression, Point, as_expression
 from kthfit.prepare import Shape
-from kthfit.solving import free_columns
+from kthfit.solving import floors, free_columns
 from kthfit.solving.budget import NodeBudget
 from kthfit.solving.options import Options
 from kthfit.solving.result import Size
@@ -22,6 +24,8 @@ _MOST_ROUNDS = 200
 _MOST_IDLE_ROUNDS = 8
 #: A point this far below the start makes it pay to prepare the problem again.
 _OUTDATED = 0.1
+#: A value past this may have been held back only by the solver's own infinity.
+_FARTHEST = 1e17
 
 
 class Rounds:
@@ -39,6 +43,8 @@ class Rounds:
         #: The best bound on the staged problem, whether or not that rests on a guess.
         self._bound = -math.inf
         self._budget = NodeBudget()
+        #: Whether the last program left out a number that may be all that bounds it.
+        self._is_lossy = False
 
     def run(self, start: Point | None) -> None:
         if start is not None and self._options.warm_start:
@@ -90,11 +96,20 @@ class Rounds:
                 cost = claimed - self._options.attainable_gap / 10 * abs(claimed)
         if outcome.stop is Stop.INFEASIBLE:
             cost = math.inf
-        is_trusted = assembly.largest_coefficient <= self._stage.backend.largest_trusted
-        if cost is not None and is_trusted and not assembly.lossy:
-            self._take_bound(assembly, cost)
+        self._is_lossy = assembly.lossy or assembly.loosened
+        if cost is not None and self._trusts(assembly) and not _is_far(program, outcome):
+            self._take_bound(assembly, cost, outcome.values)
+
+    def _trusts(self, assembly: Assembly) -> bool:
+        is_moderate = assembly.largest_coefficient <= self._stage.backend.largest_trusted
+        return is_moderate and not assembly.lossy
 
     def _call(self, program: Program) -> Outcome:
+        if floors.needs_one(program, self._deadline.remaining):
+            return floors.solve_above_one(self._call_once, program)
+        return self._call_once(program)
+
+    def _call_once(self, program: Program) -> Outcome:
         settings = self._options.settings(self._deadline)
         if self._deadline.passed:
             return Outcome(Stop.TIME_LIMIT)
@@ -123,12 +138,14 @@ class Rounds:
         self._standing.offer(polished, preferred=True)
         self._points += [solved, self._lowered_point(polished)]
 
-    def _take_bound(self, assembly: Assembly, cost: float) -> None:
+    def _take_bound(self, assembly: Assembly, cost: float, values: Floats | None = None) -> None:
         """Lower the solver's bound by what its tolerances could have added."""
         standing, unit = self._standing, assembly.unit
         share = min(1e-8, self._options.attainable_gap / 10)
         cost = min(cost * (1 - share), cost * (1 + share)) - self._stage.backend.resolution
-        bound = assembly.objective_for(cost)
+        bound = assembly.objective_for(cost) - (
+            assembly.overlooked(values) if cost < math.inf else 0
+        )
         is_zero = abs(standing.objective) <= self._shape.negligible and bound >= -1e-8 * unit
         if abs(bound) < 1e-5 * unit:
             bound -= 1e-7 * unit
@@ -146,7 +163,7 @@ class Rounds:
         if standing.point is None and not self._find_any_point():
             return True
         assert standing.point is not None
-        if standing.bound > -math.inf:
+        if standing.bound > -math.inf or self._is_lossy:
             return is_exact
         if not is_exact:
             # With each square's base held at a feasible point, the relaxation is exact.
@@ -170,7 +187,8 @@ class Rounds:
             outcome = self._call(assembly.program)
             if outcome.values is None:
                 self._run.stop = outcome.stop
-                if outcome.stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED):
+                is_empty = outcome.stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED)
+                if is_empty and self._trusts(assembly):
                     self._take_bound(assembly, math.inf)
                 break
             self._take_point(assembly.read(outcome.values))
@@ -185,6 +203,15 @@ class Rounds:
             self._points.append(
                 {b: np.clip(sign * reach * b.unit(), b.lower, b.upper) for b in blocks}
             )
+
+
+def _is_far(program: Program, outcome: Outcome) -> bool:
+    """Whether a value, or a square that the bound implies, nears the solver's own infinity."""
+    if outcome.values is not None and np.abs(outcome.values).max() > _FARTHEST:
+        return True
+    if not len(program.quadratics) or outcome.bound is None:
+        return False
+    return bool(program.cost[-1] - outcome.bound > COST_OF_UNIT * math.sqrt(_FARTHEST))
 
 
 def _size_of(program: Program) -> Size:

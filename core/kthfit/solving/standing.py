@@ -49,6 +49,7 @@ class Standing:
 
     def offer(self, point: Point, *, preferred: bool = False) -> None:
         """Keep a feasible point if it is the best. A preferred one also wins a near tie."""
+        point = self.problem.cleaned(point)
         value = self.witness(point)
         margin = (
             min(self._gap, 1e-6) / 10 * abs(value) if preferred and math.isfinite(value) else 0.0

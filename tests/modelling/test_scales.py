@@ -1,0 +1,91 @@
+"""Careless bounds and extreme coefficients may cost a proof, but never give a wrong answer."""
+
+import numpy as np
+import pytest
+
+import kthfit
+
+pytestmark = pytest.mark.parametrize("solver", ["highs", "scip"])
+
+
+@pytest.mark.parametrize(("upper", "need"), [(1e12, 1.0), (1e9, 1e-3)])
+def test_wide_bounds_loosen_no_constraint(solver, upper, need):
+    model = kthfit.Model()
+    x = model.variable(2, 0, upper)
+    model.add(x.sum() >= need)
+    model.minimize(x.sum())
+    result = model.solve(solver=solver)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(need))
+
+
+def test_wide_bounds_hide_no_contradiction(solver):
+    model = kthfit.Model()
+    x = model.variable(2, -1e12, 1e12)
+    model.add(x.sum() >= 2, x.sum() <= 1)
+    model.minimize(abs(x).sum())
+    assert model.solve(solver=solver).status == "infeasible"
+
+
+def test_a_short_range_far_from_zero(solver):
+    model = kthfit.Model()
+    x = model.variable(None, 1e9, 1e9 + 1)
+    model.add(x >= 1e9 + 1e-3)
+    model.minimize(x - 1e9)
+    assert model.solve(solver=solver).objective == pytest.approx(1e-3, rel=1e-3)
+
+
+@pytest.mark.parametrize("upper", [None, 1e9])
+def test_the_users_own_big_m_does_not_leak(solver, upper):
+    model = kthfit.Model()
+    z, x, y = model.variable(binary=True), model.variable(None, 0, upper), model.variable(None, 0)
+    model.add(x <= 1e9 * z, x + y >= 1)
+    model.minimize(4 * z + x + 10 * y)
+    result = model.solve(solver=solver)
+    assert result.bound <= 5 <= result.objective + 1e-6
+
+
+@pytest.mark.parametrize("tiny", [1e-9, 1e-14])
+def test_a_tiny_coefficient_still_counts(solver, tiny):
+    capped, floored = kthfit.Model(), kthfit.Model()
+    x, y = capped.variable(None, 0, 1), capped.variable(None, 0)
+    capped.add(tiny * y + x <= 1)
+    capped.maximize(y)
+    assert capped.solve(solver=solver).objective == pytest.approx(1 / tiny)
+    x, y = floored.variable(None, 0, 1), floored.variable(None, 0)
+    floored.add(tiny * y + x >= 2)
+    assert floored.solve(solver=solver).status == "optimal"
+
+
+def test_a_tiny_cost_still_counts(solver):
+    model = kthfit.Model()
+    model.minimize(model.variable(None, 1, 2) + 1e-13 * model.variable())
+    assert model.solve(solver=solver).bound == -np.inf
+
+
+def test_the_solvers_infinity_is_no_optimum(solver):
+    model = kthfit.Model()
+    x = model.variable(2)
+    model.add(x[0] ** 2 <= x[1])
+    model.maximize(x[0])
+    assert model.solve(solver=solver, time_limit=0.3).bound == np.inf
+
+
+def test_a_trimmed_sum_whose_kept_entries_are_mostly_zero(solver):
+    X, y = np.array([[1, 2], [3, -1], [-2, 1], [4, 3], [1, -3]]), np.array([5, -4, 3, -6, 2])
+    model = kthfit.Model()
+    b = model.variable(2, -5, 5)
+    model.minimize(kthfit.sum_smallest(abs(y - X @ b), 3))
+    assert model.solve(solver=solver).status == "optimal"
+
+
+@pytest.mark.parametrize("formulation", ["indicator", "sos1"])
+def test_an_unbounded_model_with_choices_is_never_optimal(solver, formulation):
+    model = kthfit.Model()
+    x = model.variable(2)
+    rows = np.array([[-1.08, 1.12], [3.49, 3.25], [-3.63, -2.97], [-1.34, 0.8], [1.46, 0.08]])
+    model.maximize(abs(rows @ x + [-2, -5, 5, 1, 6]).sum())
+    if solver == "highs":
+        with pytest.raises(kthfit.InputError, match="unbounded"):
+            model.solve(solver=solver, formulation=formulation)
+    else:
+        assert model.solve(solver=solver, formulation=formulation).status == "unbounded"
