@@ -51,7 +51,7 @@ def contaminated(n, p, seed=0):
     random = np.random.default_rng(seed)
     X = random.normal(0, 10, (n, p - 1))
     y = X.sum(axis=1) + random.normal(0, np.sqrt(10), n)
-    fifth = random.permutation(n) * 5 // n
-    X[fifth == 0, 0] += 1000
-    y[fifth == 1] += 1000
-    return X, y, fifth > 1
+    group = random.permutation(n) // (n // 5)
+    X[group == 0, 0] += 1000
+    y[group == 1] += 1000
+    return X, y, group > 1

@@ -17,7 +17,8 @@ from kthfit.trimmed.whitening import whitening
 #: Rounding below this share of the residuals is left alone.
 _HARMLESS = 1e-10
 _MOST_ROUNDS = 20
-_NUDGES = 24
+#: How many roundings to try for one that loses no more than this share.
+_NUDGES, _GOOD_LUCK = 300, 2e-8
 
 
 def polish(loss: TrimmedLoss, fit: Floats, deadline: Deadline | None = None) -> Floats:
@@ -87,7 +88,17 @@ class _Refit:
             step += minimax(self.whitened, residuals - self.whitened @ step, margins)
         if rounding.max() <= _HARMLESS * spread:
             return origin + self.transform @ step
-        return min(self._roundings(origin, step), key=self._misfit)
+        return self._luckiest(origin, step, self._size(residuals - self.whitened @ step))
+
+    def _luckiest(self, origin: Floats, step: Floats, ideal: float) -> Floats:
+        """The rounding of a step that loses least, or the first that loses too little to matter."""
+        best, least = origin, np.inf
+        for fit in self._roundings(origin, step):
+            if (misfit := self._size(self._residuals(fit))) < least:
+                best, least = fit, misfit
+            if least <= ideal * (1 + _GOOD_LUCK):
+                break
+        return best
 
     def _roundings(self, origin: Floats, step: Floats) -> Iterator[Floats]:
         """Neighbouring floats for the weightiest slope, each with its own luck in the intercept."""
@@ -107,5 +118,5 @@ class _Refit:
     def _residuals(self, coefficients: Floats) -> Floats:
         return self.roots * accurate.affine(self.design, -coefficients, self.response)
 
-    def _misfit(self, coefficients: Floats) -> float:
-        return float(np.linalg.norm(self._residuals(coefficients), 2 if self.squares else np.inf))
+    def _size(self, residuals: Floats) -> float:
+        return float(np.linalg.norm(residuals, 2 if self.squares else np.inf))
