@@ -89,3 +89,11 @@ def test_an_unbounded_model_with_choices_is_never_optimal(solver, formulation):
             model.solve(solver=solver, formulation=formulation)
     else:
         assert model.solve(solver=solver, formulation=formulation).status == "unbounded"
+
+
+def test_a_heavy_penalty_does_not_pass_the_rest_off_as_zero(solver):
+    model = kthfit.Model()
+    z, y = model.variable(binary=True), model.variable(3, binary=True)
+    model.add(y @ [2, 3, 4] == 5 * y[0] + z)
+    model.minimize(1e13 * z - y[0])
+    assert model.solve(solver=solver).bound <= -1

@@ -191,6 +191,7 @@ def _awkward(seed=0):
 def test_a_duplicate_column_under_a_budget_is_proven():
     X, y = _awkward()
     assert kthfit.fit(X[:, [0, 0]], y, "ridge", budget=0.5, solver="highs").status == "optimal"
+    assert kthfit.fit(X[:, [0, 0]], y, "ols", lower=0).status == "optimal"
 
 
 def test_a_budget_of_zero_leaves_the_intercept_whatever_the_columns():
@@ -205,3 +206,10 @@ def test_the_zeros_of_a_sparse_fit_are_exact():
     X, y = _awkward()
     X[0, 0] = 1e9
     assert np.count_nonzero(kthfit.fit(X[:8], y[:8], "median-squares", max_nonzero=1).coef) <= 1
+
+
+@pytest.mark.parametrize("method", ["chebyshev", "lad", "lasso"])
+def test_bounded_slopes_on_evenly_spaced_timestamps_are_proven(method):
+    X, y = _awkward()
+    X[:, 0] = 1.7e9 + 86400 * np.arange(9)
+    assert kthfit.fit(X[:, :1], y, method, lower=0).status == "optimal"

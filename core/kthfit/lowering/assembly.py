@@ -54,8 +54,9 @@ class Assembly:
         #: Each column's largest coefficient, as its rows are scaled.
         self._strongest = np.zeros(len(cost))
         self.program = self._program(cost * (COST_OF_UNIT / self.unit))
-        # A column with nothing but tiny coefficients is in other units: they are no noise.
+        # A column with nothing but tiny coefficients may be in other units, unless those are known.
         is_lost = (self._strongest > 0) & (self._strongest <= _NOISE)
+        is_lost &= np.repeat([block.scale is None for block in self._blocks], np.diff(edges))
         self.lossy |= bool(np.any((self._upper - self._lower)[is_lost] > 1e4))
 
     def columns_of(self, block: Variable) -> tuple[Indices, Floats]:

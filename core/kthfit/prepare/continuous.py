@@ -127,10 +127,12 @@ def _with_squares_in_the_objective(program: Program) -> tuple[Program, Floats]:
     curvature = np.bincount(
         program.factors[movable, 0], 2 * program.cost[moved] / rates, program.size
     )
-    upper = program.upper.copy()
-    upper[moved] = program.lower[moved]
+    # At its own lower bound, which may be above zero, a moved square would be counted twice.
+    lower, upper = program.lower.copy(), program.upper.copy()
+    lower[moved] = upper[moved] = 0
     rest = {"quadratics": program.quadratics[~movable], "factors": program.factors[~movable]}
-    return replace(program, upper=upper, **rest), curvature.astype(np.float64)  # type: ignore[arg-type]
+    reduced = replace(program, lower=lower, upper=upper, **rest)  # type: ignore[arg-type]
+    return reduced, curvature.astype(np.float64)
 
 
 def _cones(program: Program) -> Rows:

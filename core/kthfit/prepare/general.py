@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from kthfit.deadline import Deadline
-from kthfit.model import Point, Problem
+from kthfit.model import Expression, Point, Problem
 from kthfit.prepare.base import Restatement, Shape, Tuning
 from kthfit.prepare.descent import Descent
 from kthfit.prepare.tightening import tightened
@@ -18,7 +18,7 @@ class GeneralModel(Shape):
     def __init__(self, problem: Problem, deadline: Deadline) -> None:
         self._problem, self._plain = problem, in_fitting_units(problem)
         self._tight = _chained(self._plain, tightened(self._plain.problem, deadline))
-        self.negligible = 1e-12 * float(self._tight.problem.objective.unit()[0])
+        self.negligible = _negligible(self._tight.problem.objective)
 
     def good_point(self, seed: int, deadline: Deadline) -> Point | None:
         blocks = self._problem.variables
@@ -41,6 +41,13 @@ class GeneralModel(Shape):
     @cached_property
     def _descent(self) -> Descent:
         return Descent(self._tight.problem)
+
+
+def _negligible(objective: Expression) -> float:
+    """Rounding in the largest term, unless a heavy penalty makes that as much as another term."""
+    costs = [np.abs(m.data) * term.unit()[m.indices] for term, m in objective.terms.items()]
+    sizes = np.concatenate(costs) if costs else np.ones(1)
+    return float(min(1e-12 * sizes.max(), 1e-9 * sizes.min()))
 
 
 def _chained(first: Restatement, second: Restatement) -> Restatement:

@@ -12,6 +12,8 @@ from kthfit.trimmed import Frame
 
 #: A larger entry in the frame's design would swamp the other rows in a QR factorisation.
 _WIDEST_COMPRESSED = 1e4
+#: A smaller entry in the frame's design changes the objective by far less than any bound's margin.
+_DUST = 1e-10
 
 
 def substituted(
@@ -24,7 +26,8 @@ def substituted(
     step = frame.unit * Expression.of(u)
     placing = np.eye(model.design.shape[1])[:, columns]
     coefficients = placing @ frame.origin + (placing @ frame.transform) @ step
-    residuals = frame.unit * frame.scaled.response - frame.scaled.design @ step
+    design = frame.scaled.design if model.trims else _without_dust(frame.scaled.design)
+    residuals = frame.unit * frame.scaled.response - design @ step
 
     replacements: dict[Term, Expression] = {
         model.sizes: Expression.of(replace(model.sizes, values=residuals))
@@ -45,6 +48,16 @@ def substituted(
     return problem, replacements
 
 
+def _without_dust(design: Floats) -> Floats:
+    """Zeros again where centring left a trace, which on an unbounded u would void every bound.
+
+    Every row counts, so a column with ordinary entries keeps its u too small for these to matter.
+    """
+    sizes = np.abs(design)
+    is_ordinary = sizes.max(axis=0, initial=0) > 0.1
+    return np.where((sizes < _DUST) & is_ordinary, 0.0, design)
+
+
 def _bounds_on(coefficients: Expression, lower: Floats, upper: Floats) -> Iterator[Linear]:
     for sign, limits in (-1, lower), (1, upper):
         if (finite := np.isfinite(limits)).any():
@@ -63,5 +76,5 @@ def _compressed(frame: Frame, step: Expression, shares: Floats) -> Expression | 
     # Dependent columns leave rows of rounding noise, which would be scaled up as if they mattered.
     slopes = triangle[:, :-1]
     slopes[np.abs(slopes).max(axis=1) <= 1e-14 * np.abs(slopes).max()] = 0
-    residuals: Expression = step @ triangle[:-1, :-1].T - triangle[:-1, -1]
+    residuals: Expression = step @ _without_dust(triangle[:-1, :-1]).T - triangle[:-1, -1]
     return ((residuals**2).sum() + float(triangle[-1, -1] ** 2)) * float(roots @ roots)

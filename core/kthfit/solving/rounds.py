@@ -146,7 +146,9 @@ class Rounds:
         bound = assembly.objective_for(cost) - (
             assembly.overlooked(values) if cost < math.inf else 0
         )
-        is_zero = abs(standing.objective) <= self._shape.negligible and bound >= -1e-8 * unit
+        negligible = self._shape.negligible
+        slack = min(1e-8 * unit, 1e5 * negligible)
+        is_zero = abs(standing.objective) <= negligible and bound >= -slack
         if abs(bound) < 1e-5 * unit:
             bound -= 1e-7 * unit
         self._bound = max(self._bound, self._stage.lowered.map_back(bound))
