@@ -90,7 +90,7 @@ def fastest_mip(X, y, h, search_seconds):
 def threads():
     for source, h, method in (
         ((501, 8), 301, "lms"),
-        ((10_000, 6), None, "lms"),
+        ((10_000, 5), None, "lms"),
         ("alcohol", None, "lts"),
     ):
         calls = (searching(*data_of(source), method, h=h, threads=count) for count in (1, 2))

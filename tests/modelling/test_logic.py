@@ -148,3 +148,17 @@ def test_a_formulation_refuses_what_it_cannot_express(formulation):
     model, _ = portfolio()
     with pytest.raises(kthfit.UnsupportedError, match=f"'{formulation}'.*Use 'bigm'"):
         model.solve(formulation=formulation)
+
+
+@pytest.mark.parametrize("solver", ["auto", "scip"])
+def test_careless_bounds_lead_to_a_formulation_with_no_m(solver):
+    random = np.random.default_rng(0)
+    matrix, offset = random.normal(size=(9, 2)), random.normal(size=9)
+    optima = []
+    for radius in (100, 1e9):
+        model = kthfit.Model()
+        x = model.variable(2, -radius, radius)
+        model.minimize(kthfit.kth_smallest(matrix @ x + offset, 8) + abs(x).sum())
+        optima.append(model.solve(solver=solver))
+    assert_proven(optima[1], optima[0].objective)
+    assert [each.formulation for each in optima] == ["bigm", "indicator"]

@@ -7,12 +7,13 @@ import typer
 
 from kthfit import comparison
 from kthfit.cli import flags, groups, inputs
-from kthfit.cli.outputs import check_output, replacing
+from kthfit.cli.outputs import check_output
 from kthfit.cli.pictures import SUFFIXES
 from kthfit.cli.terminal import Exit, say
 from kthfit.comparison import Comparison
 from kthfit.comparison.cell import Record
 from kthfit.comparison.results import label
+from kthfit.drafts import replacing
 from kthfit.errors import InputError
 
 _WRITERS = {".json": Comparison.to_json, ".csv": Comparison.to_csv, ".txt": Comparison.__str__}

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from kthfit.cli import flags, groups, inputs
-from kthfit.cli.outputs import check_output, replacing
+from kthfit.cli.outputs import check_output
 from kthfit.cli.terminal import say
 from kthfit.regression.formulating import formulate
 
@@ -39,7 +39,6 @@ def export(
     if not out:
         print(lowered)
         return
-    with replacing(out) as draft:
-        lowered.write(draft)
+    lowered.write(out)
     for step in lowered.steps:
         say(step)

@@ -1,12 +1,10 @@
-"""Output files, which appear whole or not at all, and never in place of the input."""
+"""Which paths may be written: never the input."""
 
 import os
-import shutil
 import sys
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from kthfit.errors import InputError
 
@@ -24,24 +22,6 @@ def check_output(path: Path, flag: str, suffixes: Collection[str], sources: Iter
     is_locked = target.exists() and not (target.is_file() and os.access(target, os.W_OK))
     if is_locked or not os.access(target.parent, os.W_OK):
         raise InputError(f"{name} is not a file that can be written. Give another name.")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft that takes the path's place only if the block ends well."""
-    target = path.resolve()
-    try:
-        with TemporaryDirectory(dir=target.parent, prefix=".kthfit-") as folder:
-            draft = Path(folder, path.name)
-            yield draft
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-    except OSError as error:
-        raise InputError(
-            f"{str(path)!r} cannot be written: {error.strerror or error}. Close any program that "
-            "has it open, or give another name."
-        ) from None
 
 
 def _is_source(path: Path, source: str) -> bool:

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from kthfit.backend import Backend, Program
 from kthfit.deadline import Deadline
+from kthfit.drafts import replacing
 from kthfit.errors import InputError, NotApplicableError, UnsupportedError
 from kthfit.export.listing import listing
 from kthfit.lowering import Assembly, Builder, Rewrite
@@ -61,15 +61,11 @@ class LoweredModel:
         mark = _COMMENT_MARKS.get(path.suffix.lower())
         if mark is None:
             raise InputError(f"The file name must end in .lp or .mps, unlike {path.name!r}.")
-        try:
-            with TemporaryDirectory(dir=path.parent) as folder:
-                draft = Path(folder, f"model{path.suffix.lower()}")
-                _backend(_WRITER).write(self.program, self.names, draft, self._maximizes)
-                header = "".join(f"{mark} {line}\n" for line in self._header())
-                draft.write_text(header + draft.read_text())
-                draft.replace(path)
-        except OSError as error:
-            raise InputError(f"Cannot write {str(path)!r}: {error.strerror}.") from None
+        with replacing(path) as draft:
+            plain = draft.with_name(f"model{path.suffix.lower()}")  # SCIP goes by the exact suffix
+            _backend(_WRITER).write(self.program, self.names, plain, self._maximizes)
+            header = "".join(f"{mark} {line}\n" for line in self._header())
+            draft.write_text(header + plain.read_text())
 
     def __str__(self) -> str:
         steps = (f"  {number}. {step}" for number, step in enumerate(self.steps, 1))

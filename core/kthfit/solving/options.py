@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -11,6 +10,7 @@ from kthfit.backend import Progress, Settings
 from kthfit.deadline import Deadline
 from kthfit.errors import InputError
 from kthfit.prepare import Tuning
+from kthfit.text import unknown
 
 #: Floating point cannot prove more than this.
 _LEAST_GAP = 1e-9
@@ -41,11 +41,7 @@ class Options:
         known = [each.name for each in fields(cls)]
         for name in keywords:
             if name not in known:
-                near = get_close_matches(name, known, n=1)
-                hint = (
-                    f"Did you mean {near[0]!r}?" if near else f"Solvers take: {', '.join(known)}."
-                )
-                raise InputError(f"Unknown option {name!r}. {hint}")
+                raise InputError(unknown("option", name, known))
         return cls(**{name: value for name, value in keywords.items() if value is not None})
 
     def __post_init__(self) -> None:
@@ -64,6 +60,11 @@ class Options:
         return max(self.gap, _LEAST_GAP)
 
     @property
+    def solver_gap(self) -> float:
+        """A solver gets a tenth of the gap, which leaves room for rounding."""
+        return float(self.attainable_gap) / 10
+
+    @property
     def tuning(self) -> Tuning:
         return Tuning(self.scaling, self.proven_bounds, self.big_m)
 
@@ -79,10 +80,9 @@ class Options:
         return [name for name, used in in_use.items() if used]
 
     def settings(self, deadline: Deadline) -> Settings:
-        """A solver gets a tenth of the gap, which leaves room for rounding."""
         is_default = self.solver in (None, "auto") and not self.for_a_mip_solver
         return Settings(
-            gap=float(self.attainable_gap) / 10,
+            gap=self.solver_gap,
             time_limit=deadline.remaining,
             threads=self.threads and int(self.threads),
             seed=int(self.seed),

@@ -1,21 +1,23 @@
 """Choose the restatement, the solver and the formulation, and lower the problem for them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from functools import cache, partial
+from itertools import chain, product
 from typing import Any
 
 from kthfit import limits
 from kthfit.backend import Backend, Feature
 from kthfit.deadline import Deadline
-from kthfit.errors import InputError, NotApplicableError, UnsupportedError
-from kthfit.lowering import Builder, Lowering, Rewrite, lower, rewritten
+from kthfit.errors import NotApplicableError, UnsupportedError
+from kthfit.lowering import Assembly, Builder, Lowering, Rewrite, lower, rewritten
 from kthfit.lowering.rewrite import lacks
 from kthfit.model import Atom, Point, Problem
 from kthfit.model.residuals import Residuals
 from kthfit.prepare import GeneralModel, Restatement, Shape
 from kthfit.registry import registry
 from kthfit.solving.options import Options
+from kthfit.solving.trust import is_trusted
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,9 @@ class Stage:
     def rewritten(self, points: Sequence[Point] = ()) -> tuple[Builder, list[Rewrite[Any]]]:
         return rewritten(self.lowered, self.backend.features, self.rewrites, points)
 
+    def is_trusted(self, options: Options) -> bool:
+        return is_trusted(Assembly(self.rewritten()[0], options.scaling), self.backend)
+
 
 def shape_of(problem: Problem, deadline: Deadline) -> Shape:
     for term in problem.all_terms():
@@ -42,26 +47,35 @@ def shape_of(problem: Problem, deadline: Deadline) -> Shape:
 def stage(
     restatements: Iterable[Restatement], backends: Sequence[Backend], options: Options
 ) -> Stage:
-    """The first combination that works. Among several solvers, one that needs no rewrite wins."""
-    rewrites = list(registry().rewrites.parts.values()) if options.rewrites else []
-    passes = [[], rewrites] if len(backends) > 1 else [rewrites]
-    refusal: InputError = UnsupportedError("No MIP solver is installed. Run: pip install highspy")
+    """The first combination that works, unless a later one spares the solver a huge M."""
+    refusals: list[UnsupportedError] = []
     for restatement in restatements:
-        lowerings: dict[str, Lowering | UnsupportedError] = {}
-        for allowed, backend in product(passes, backends):
-            refusals = []
-            for name in [options.formulation] if options.formulation else backend.formulations:
-                if name not in lowerings:
-                    lowerings[name] = _lowered(restatement.problem, name)
-                try:
-                    return _checked(restatement, lowerings[name], backend, allowed, options)
-                except NotApplicableError:
-                    raise
-                except UnsupportedError as error:
-                    refusals.append(error)
-            if backend is backends[0]:
-                refusal = refusals[0]
-    raise refusal
+        candidates = _candidates(restatement, backends, options, refusals)
+        if first := next(candidates, None):
+            is_open = options.big_m is None and (len(backends) > 1 or not options.formulation)
+            trusted = (each for each in chain([first], candidates) if each.is_trusted(options))
+            return next(trusted, first) if is_open else first
+    raise refusals[-1] if refusals else UnsupportedError("No MIP solver is installed.")
+
+
+def _candidates(
+    restatement: Restatement,
+    backends: Sequence[Backend],
+    options: Options,
+    refusals: list[UnsupportedError],
+) -> Iterator[Stage]:
+    """Among several solvers, those that need no rewrite come first."""
+    rewrites = list(registry().rewrites.parts.values()) if options.rewrites else []
+    lowered = cache(partial(_lowered, restatement.problem))
+    for allowed, backend in product([[], rewrites] if len(backends) > 1 else [rewrites], backends):
+        names = [options.formulation] if options.formulation else backend.formulations
+        for name in names:
+            try:
+                yield _checked(restatement, lowered(name), backend, allowed, options)
+            except NotApplicableError:
+                raise
+            except UnsupportedError as error:
+                refusals += [error] * (backend is backends[0] and name == names[0])
 
 
 def _lowered(problem: Problem, formulation: str) -> Lowering | UnsupportedError:

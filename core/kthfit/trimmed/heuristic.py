@@ -21,7 +21,8 @@ _WORK_ON_STARTS = 2e7
 _WORK_ON_FINALISTS = 40_000
 _MOST_FINALISTS = 12
 _MOST_STEPS = 50
-_JOSTLES = 16
+#: The sizes of the random moves, in residuals. Those of squares are each followed by two steps.
+_JOSTLES, _JOSTLES_OF_SQUARES = np.geomspace(0.5, 0.02, 16), np.array([2.0, 1.0, 0.5])
 
 
 def good_fit(loss: TrimmedLoss, seed: int = 0, deadline: Deadline | None = None) -> Floats:
@@ -40,8 +41,8 @@ def good_fit(loss: TrimmedLoss, seed: int = 0, deadline: Deadline | None = None)
         for rows in later:
             trials = Trials.of(frame.scaled.on_rows(rows), trials.fits)
             trials = _settled(trials.best(_finalists(len(rows))), deadline)
-        if not loss.squares:
-            trials = _descended(_jostled(trials, random, deadline), Trials.narrowed, deadline)
+        last_step = Trials.concentrated if loss.squares else Trials.narrowed
+        trials = _descended(_jostled(trials, random, deadline), last_step, deadline)
     return polish(loss, frame.coefficients(trials.best(1).fits[0]), deadline)
 
 
@@ -97,14 +98,18 @@ def _descended(
 
 
 def _jostled(trials: Trials, random: np.random.Generator, deadline: Deadline) -> Trials:
-    """Random moves of shrinking size, since a minimax loss has a local minimum at every turn."""
+    """Random moves of shrinking size, out of the local minima that lie around the optimum."""
     loss = trials.loss
     moves = min(_WORK_ON_FINALISTS // loss.n, 100)
     keep = min(len(trials.fits), 4)
-    for size in np.geomspace(0.5, 0.02, _JOSTLES) / np.sqrt(loss.p):
-        if deadline.passed:
+    for size in (_JOSTLES_OF_SQUARES if loss.squares else _JOSTLES) / np.sqrt(loss.p):
+        if deadline.passed or not moves:
             break
         parents = np.arange(moves) % len(trials.fits)
-        noise = random.standard_normal((moves, loss.p)) * size * trials.values[parents, None]
-        trials = Trials.of(loss, np.vstack([trials.fits, trials.fits[parents] + noise])).best(keep)
+        spreads = np.sqrt(trials.values / loss.h) if loss.squares else trials.values
+        noise = random.standard_normal((moves, loss.p)) * size * spreads[parents, None]
+        moved = Trials.of(loss, trials.fits[parents] + noise)
+        for _ in range(2 if loss.squares else 0):
+            moved = moved.or_better(moved.concentrated())
+        trials = trials.with_those_of(moved).best(keep)
     return trials

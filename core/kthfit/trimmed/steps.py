@@ -41,6 +41,13 @@ class Trials:
         chosen = ranking[np.append(True, ranked[1:] > ranked[:-1] * (1 + 1e-9))][:count]
         return type(self)(self.loss, self.fits[chosen], self.residuals[chosen], self.values[chosen])
 
+    def with_those_of(self, other: Self) -> Self:
+        fits, residuals = (
+            np.vstack([self.fits, other.fits]),
+            np.vstack([self.residuals, other.residuals]),
+        )
+        return type(self)(self.loss, fits, residuals, np.append(self.values, other.values))
+
     def or_better(self, fits: Floats) -> Self:
         """Each trial, or the new fit in its row if that is better."""
         new = self.of(self.loss, fits)

@@ -1,0 +1,40 @@
+"""One call of a back end: within the deadline and the budget, and around its known faults."""
+
+from dataclasses import replace
+
+from kthfit.backend import Backend, Feature, Outcome, Program, Stop
+from kthfit.deadline import Deadline
+from kthfit.solving import floors, free_columns
+from kthfit.solving.budget import NodeBudget
+from kthfit.solving.options import Options
+
+
+class Caller:
+    def __init__(self, backend: Backend, options: Options, deadline: Deadline, may_give_up: bool):
+        self._backend, self._options, self._deadline = backend, options, deadline
+        self._budget = NodeBudget() if may_give_up and options.settings(deadline).budgeted else None
+
+    def splits(self, program: Program) -> bool:
+        """Whether the program's free columns must be rewritten."""
+        return Feature.FREE not in self._backend.features and free_columns.has_any(program)
+
+    def solve(self, program: Program) -> Outcome:
+        if floors.needs_one(program, self._deadline.remaining):
+            return floors.solve_above_one(self._solve_once, program)
+        return self._solve_once(program)
+
+    def _solve_once(self, program: Program) -> Outcome:
+        if self._deadline.passed:
+            return Outcome(Stop.TIME_LIMIT)
+        settings = self._options.settings(self._deadline)
+        if self._budget and program.integer.any():
+            settings = replace(settings, node_limit=self._budget.nodes_for(program))
+        if settings.node_limit == 0:
+            return Outcome(Stop.WORK_LIMIT)
+        if self.splits(program):
+            outcome = free_columns.solve_without(self._backend, program, settings)
+        else:
+            outcome = self._backend.solve(program, settings)
+        if self._budget:
+            self._budget.spend(program, outcome.nodes or 0)
+        return outcome

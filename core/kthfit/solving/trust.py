@@ -1,0 +1,48 @@
+"""How much of a back end's bound to believe."""
+
+import math
+
+import numpy as np
+
+from kthfit.backend import Backend, Outcome, Program, Stop
+from kthfit.lowering import Assembly
+from kthfit.lowering.assembly import COST_OF_UNIT
+
+#: A value past this may have been held back only by the solver's own infinity.
+_FARTHEST = 1e17
+#: The share of a bound that may be owed to the solver's feasibility tolerance.
+_TOLERATED = 1e-8
+
+
+def is_trusted(assembly: Assembly, backend: Backend) -> bool:
+    """Whether the program's numbers are moderate enough for this solver's word to count."""
+    return assembly.largest_coefficient <= backend.largest_trusted and not assembly.lossy
+
+
+def believed_bound(assembly: Assembly, backend: Backend, outcome: Outcome, gap: float) -> float:
+    """The bound on the lowered objective, less what tolerances could have added to it.
+
+    `gap` is the one that the solver was asked to close.
+    """
+    program, cost = assembly.program, outcome.bound
+    if not is_trusted(assembly, backend) or _is_far(program, outcome):
+        return -math.inf
+    if outcome.stop is Stop.INFEASIBLE:
+        return math.inf
+    if cost is None:
+        if outcome.stop is not Stop.OPTIMAL or outcome.values is None:
+            return -math.inf
+        cost = float(program.cost @ outcome.values)
+        cost -= gap * abs(cost)
+    share = min(_TOLERATED, gap)
+    cost = min(cost * (1 - share), cost * (1 + share)) - backend.resolution
+    return assembly.objective_for(cost) - assembly.overlooked(outcome.values)
+
+
+def _is_far(program: Program, outcome: Outcome) -> bool:
+    """Whether a value, or a square that the bound implies, nears the solver's own infinity."""
+    if outcome.values is not None and np.abs(outcome.values).max() > _FARTHEST:
+        return True
+    if not len(program.quadratics) or outcome.bound is None:
+        return False
+    return bool(program.cost[-1] - outcome.bound > COST_OF_UNIT * math.sqrt(_FARTHEST))
