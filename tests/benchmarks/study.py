@@ -21,7 +21,7 @@ def shown(cell):
     return (
         "-"
         if cell["reason"] == "time_limit"
-        else f"{cell['seconds']:.1f}" + "*" * (cell["reason"] == "numerics")
+        else f"{cell['seconds']:.1f}" + " (numerics)" * (cell["reason"] == "numerics")
     )
 
 

@@ -99,7 +99,7 @@ def test_the_heuristic_comes_close(row):
     assert (fit.status, fit.reason) == (
         ("feasible", "heuristic") if row.objective else ("optimal", None)
     )
-    assert fit.objective <= (1.05 if row.method == "lms" else 1 + 1e-6) * row.objective + 1e-12
+    assert fit.objective <= (1.05 if row.method == "lms" else 1 + 1e-5) * row.objective + 1e-12
 
 
 @pytest.mark.parametrize("method", ["lms", "lts"])

@@ -21,8 +21,9 @@ _WORK_ON_STARTS = 2e7
 _WORK_ON_FINALISTS = 40_000
 _MOST_FINALISTS = 12
 _MOST_STEPS = 50
-#: The sizes of the random moves, in residuals. Those of squares are each followed by two steps.
-_JOSTLES, _JOSTLES_OF_SQUARES = np.geomspace(0.5, 0.02, 16), np.array([2.0, 1.0, 0.5])
+_JOSTLES = 16
+#: Roughly the entries of the design to visit in each step of a shake.
+_WORK_ON_SHAKES = 200_000
 
 
 def good_fit(loss: TrimmedLoss, seed: int = 0, deadline: Deadline | None = None) -> Floats:
@@ -41,8 +42,10 @@ def good_fit(loss: TrimmedLoss, seed: int = 0, deadline: Deadline | None = None)
         for rows in later:
             trials = Trials.of(frame.scaled.on_rows(rows), trials.fits)
             trials = _settled(trials.best(_finalists(len(rows))), deadline)
-        last_step = Trials.concentrated if loss.squares else Trials.narrowed
-        trials = _descended(_jostled(trials, random, deadline), last_step, deadline)
+        if loss.squares:
+            trials = _descended(_shaken(trials, random, deadline), Trials.concentrated, deadline)
+        else:
+            trials = _descended(_jostled(trials, random, deadline), Trials.narrowed, deadline)
     return polish(loss, frame.coefficients(trials.best(1).fits[0]), deadline)
 
 
@@ -98,18 +101,31 @@ def _descended(
 
 
 def _jostled(trials: Trials, random: np.random.Generator, deadline: Deadline) -> Trials:
-    """Random moves of shrinking size, out of the local minima that lie around the optimum."""
-    loss = trials.loss
-    moves = min(_WORK_ON_FINALISTS // loss.n, 100)
-    keep = min(len(trials.fits), 4)
-    for size in (_JOSTLES_OF_SQUARES if loss.squares else _JOSTLES) / np.sqrt(loss.p):
-        if deadline.passed or not moves:
+    """Random moves of shrinking size, since a minimax loss has a local minimum at every turn."""
+    count = min(_WORK_ON_FINALISTS // trials.loss.n, 100)
+    for size in np.geomspace(0.5, 0.02, _JOSTLES):
+        if deadline.passed or not count:
             break
-        parents = np.arange(moves) % len(trials.fits)
-        spreads = np.sqrt(trials.values / loss.h) if loss.squares else trials.values
-        noise = random.standard_normal((moves, loss.p)) * size * spreads[parents, None]
-        moved = Trials.of(loss, trials.fits[parents] + noise)
-        for _ in range(2 if loss.squares else 0):
-            moved = moved.or_better(moved.concentrated())
-        trials = trials.with_those_of(moved).best(keep)
+        moved = _moved(trials, count, size * trials.values, random)
+        trials = trials.with_those_of(moved).best(min(len(trials.fits), 4))
     return trials
+
+
+def _shaken(trials: Trials, random: np.random.Generator, deadline: Deadline) -> Trials:
+    """Descents from random moves. A sum of squares has its local minima closer as n grows."""
+    loss = trials.loss
+    count = min(_WORK_ON_SHAKES // (loss.n * loss.p), 60)
+    for size in np.array([2.0, 1.0, 0.5]) * min(1.0, (100 / loss.n) ** (1 / 3)):
+        if deadline.passed or not count:
+            break
+        moved = _moved(trials, count, size * np.sqrt(trials.values / loss.h), random)
+        settled = _descended(moved, Trials.concentrated, deadline, gain=1e-5)
+        trials = trials.with_those_of(settled).best(4)
+    return trials
+
+
+def _moved(trials: Trials, count: int, sizes: Floats, random: np.random.Generator) -> Trials:
+    """Random neighbours of the trials in turn, whose residuals differ by about each one's size."""
+    parents, width = np.arange(count) % len(trials.fits), trials.loss.p
+    noise = random.standard_normal((count, width)) * sizes[parents, None] / np.sqrt(width)
+    return Trials.of(trials.loss, trials.fits[parents] + noise)
