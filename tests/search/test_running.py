@@ -98,7 +98,7 @@ def test_a_callback_sees_progress_and_can_stop_the_search():
         seen.append(progress)
         return progress.bound > 0
 
-    found = search(loss, good_fit(loss), Settings(callback=until_there_is_a_bound))
+    found = search(loss, good_fit(loss), Settings(threads=1, callback=until_there_is_a_bound))
     assert found.stop is Stop.INTERRUPTED
     assert seen[-1].bound <= found.bound < loss.value(found.coefficients)
     assert 0 < seen[-1].nodes <= found.nodes
