@@ -213,3 +213,12 @@ def test_bounded_slopes_on_evenly_spaced_timestamps_are_proven(method):
     X, y = _awkward()
     X[:, 0] = 1.7e9 + 86400 * np.arange(9)
     assert kthfit.fit(X[:, :1], y, method, lower=0).status == "optimal"
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_slopes_fixed_at_zero_leave_a_free_fit(intercept):
+    X, y, _ = contaminated(200, 3)
+    fit = kthfit.fit(X, y, "lts", h=120, penalty="l1", budget=0, intercept=intercept)
+    windows = np.lib.stride_tricks.sliding_window_view(np.sort(y), 120)
+    assert_proven(fit, 120 * windows.var(axis=1).min() if intercept else np.sort(y**2)[:120].sum())
+    assert (fit.solver, fit.coef.any()) == ("search", False)

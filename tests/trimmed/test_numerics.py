@@ -122,3 +122,9 @@ def test_the_fit_does_not_depend_on_blas_threads():
             fits.append(kthfit.fit(predictors, y, "lts", solver="heuristic").coef)
             assert threadpool_info() == before
     assert np.array_equal(*fits)
+
+
+def test_a_passed_deadline_still_gives_a_sound_fit():
+    predictors, y, _ = contaminated(60_000, 3)
+    fit = good_fit(TrimmedLoss(with_intercept(predictors), y, 30_002), deadline=Deadline(0))
+    assert fit[1:] == pytest.approx([1, 1], abs=0.3)

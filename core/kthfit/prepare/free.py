@@ -20,7 +20,10 @@ class FreeRegression(FramedRegression):
 
     @cached_property
     def columns(self) -> Indices:
-        return essential_columns(self.model.design)
+        design, movable = self.model.design, self.model.movable
+        if len(movable) == design.shape[1]:
+            return essential_columns(design)
+        return movable[essential_columns(design[:, movable])] if len(movable) else movable
 
     @cached_property
     def loss(self) -> TrimmedLoss:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, Indices
 from kthfit.model import (
     Abs,
     Atom,
@@ -89,11 +89,16 @@ class ResidualModel:
 
     @cached_property
     def is_free(self) -> bool:
-        """Whether the coefficients appear nowhere but in the residuals."""
+        """Whether the coefficients appear nowhere but in the residuals, unless fixed at zero."""
         is_alone = not (
             self.penalty.terms or self.penalty.constant.any() or self.problem.constraints
         )
-        return is_alone and not np.isfinite(self.bounds).any()
+        return is_alone and not np.isfinite(self.bounds[:, self.movable]).any()
+
+    @cached_property
+    def movable(self) -> Indices:
+        """The coefficients that are not fixed at zero."""
+        return np.flatnonzero(self.bounds.any(axis=0))
 
     @cached_property
     def bounds(self) -> Floats:

@@ -80,7 +80,8 @@ class Restrictions:
 
     def constraints_on(self, slopes: Expression) -> list[Constraint]:
         constraints = self._own_constraints(slopes)
-        if self.budget is not None:
+        is_met_by_bounds = self.budget == 0 and not np.any(self.bounds(slopes.size))
+        if self.budget is not None and not is_met_by_bounds:
             constraints.append(self._size(slopes) <= self.budget)
         if self.max_nonzero is not None:
             constraints.append(at_most_nonzero(self.max_nonzero, slopes))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -22,6 +23,8 @@ _WORK_ON_FINALISTS = 40_000
 _MOST_FINALISTS = 12
 _MOST_STEPS = 50
 _JOSTLES = 16
+#: Up to this many rows, the last refit is worth overrunning a deadline for.
+_QUICK_TO_POLISH = 50_000
 #: Roughly the entries of the design to visit in each step of a shake.
 _WORK_ON_SHAKES = 200_000
 
@@ -35,18 +38,20 @@ def good_fit(loss: TrimmedLoss, seed: int = 0, deadline: Deadline | None = None)
     deadline = deadline or Deadline()
     random = np.random.default_rng(seed)
     frame = _overall_frame(loss)
-    first, *later = _growing_samples(loss, random)
+    samples = _growing_samples(loss, random)
+    first = next(samples)
     with np.errstate(all="ignore"):  # a wild trial may overflow, and then loses
         trials = _opening(frame.scaled.on_rows(first), loss.design[first], random)
         trials = _settled(trials.best(_finalists(len(first))), deadline)
-        for rows in later:
+        for rows in takewhile(lambda _: not deadline.passed, samples):
             trials = Trials.of(frame.scaled.on_rows(rows), trials.fits)
             trials = _settled(trials.best(_finalists(len(rows))), deadline)
         if loss.squares:
             trials = _descended(_shaken(trials, random, deadline), Trials.concentrated, deadline)
         else:
             trials = _descended(_jostled(trials, random, deadline), Trials.narrowed, deadline)
-    return polish(loss, frame.coefficients(trials.best(1).fits[0]), deadline)
+    fit = frame.coefficients(trials.best(1).fits[0])
+    return fit if deadline.passed and loss.n > _QUICK_TO_POLISH else polish(loss, fit, deadline)
 
 
 def _overall_frame(loss: TrimmedLoss) -> Frame:
