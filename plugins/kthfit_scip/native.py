@@ -74,8 +74,11 @@ def _configure(model: Any, settings: Settings) -> None:
         "limits/gap": settings.gap,
         "limits/absgap": 0.0,
         "numerics/feastol": TOLERANCE,  # for integrality too
-        # Level with the tolerance, as by default, it makes presolving reject feasible squares.
-        "numerics/epsilon": TOLERANCE / 10,
+        "numerics/epsilon": TOLERANCE / 10,  # by default it would be level with the tolerance
+        # With less room, propagation through squares cuts off points that are feasible only just.
+        "constraints/nonlinear/varboundrelax": "b",
+        "constraints/nonlinear/varboundrelaxamount": 1e-6,
+        "constraints/nonlinear/conssiderelaxamount": 1e-6,
         # SCIP 10's conflict analysis cuts off the optimum of about 1 in 400 small models with ties.
         "conflict/enable": False,
         "limits/time": None if settings.time_limit is None else min(settings.time_limit, INFINITY),

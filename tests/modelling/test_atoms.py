@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kthfit
-from routes import MAIN_ROUTES, ROUTES, SPELLINGS, quick_and_slow
+from routes import MAIN_ROUTES, ROUTES, SPELLINGS, installed, quick_and_slow
 
 N, RADIUS = 6, 3
 WEIGHTS = np.array([1.0, 3, 2, 1, 2, 1])
@@ -140,8 +140,10 @@ def test_as_constraint(seed, name, solver):
         )
 
 
-def test_scip_does_not_presolve_away_an_equality_of_squares():
-    test_as_constraint(2, "square", "scip")
+@pytest.mark.parametrize("solver", installed(["scip", "pyomo:scip"]))
+@pytest.mark.parametrize("seed", [2, 8, 11, 45, 65])
+def test_scip_does_not_propagate_away_an_equality_of_squares(seed, solver):
+    test_as_constraint(seed, "square", solver)
 
 
 @pytest.mark.parametrize("solver", MAIN_ROUTES)
