@@ -70,7 +70,7 @@ def run(model: Any, columns: Sequence[Any], start: Start, settings: Settings) ->
 
 def _configure(model: Any, settings: Settings) -> None:
     model.hideOutput(not settings.verbose)
-    ours = {
+    ours: dict[str, bool | int | float | str | None] = {
         "limits/gap": settings.gap,
         "limits/absgap": 0.0,
         "numerics/feastol": TOLERANCE,  # for integrality too
