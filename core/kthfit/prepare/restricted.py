@@ -16,7 +16,7 @@ from kthfit.prepare.framed import Box, FramedRegression
 from kthfit.prepare.free import FreeRegression
 from kthfit.trimmed import Frame, Limits, TrimmedLoss, good_fit, proven_box
 from kthfit.trimmed.exact import on_the_fit
-from kthfit.trimmed.frame import ROW_ERROR
+from kthfit.trimmed.frame import ROW_ERROR, power_of_two
 from kthfit.trimmed.rank import independent_columns, with_full_rank
 from kthfit.trimmed.whitening import damping, whitening
 
@@ -151,7 +151,7 @@ class RestrictedRegression(FramedRegression):
         """The residuals that would cost as much as the penalty. They matter in a close fit."""
         share = self.model.penalty.evaluate(point)[0] / self.model.factor
         size = (share / self.model.h if self.model.summed else share) ** (1 / self.model.power)
-        return float(np.ldexp(1.0, np.frexp(size)[1])) if size else 0.0
+        return power_of_two(size) if size else 0.0
 
     def _limits(self, ceiling: float) -> Limits:
         """Linear forms of the coefficients that stay within limits, below the ceiling."""

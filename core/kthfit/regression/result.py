@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kthfit import accurate, order
-from kthfit.arrays import Floats, Indices, Mask
+from kthfit.arrays import Floats, Indices, Mask, with_ones
 from kthfit.diagnostics.outliers import Diagnosis
 from kthfit.diagnostics.refit import LeastSquares
 from kthfit.regression.data import Data
@@ -158,7 +158,7 @@ class Fit(Report):
         data, design = self.data, self.data.predictors
         quantities = data.origin.encoding.quantities if data.origin else (True,) * len(data.names)
         return Diagnosis(
-            design=np.column_stack([np.ones(self.n), design]) if self.has_intercept else design,
+            design=with_ones(design) if self.has_intercept else design,
             response=data.response,
             weights=data.weights,
             estimates=self._estimates,
