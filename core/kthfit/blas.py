@@ -2,29 +2,43 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_lock = threading.Lock()
-#: The limit of each caller that is inside. The setting is the whole process's.
-_limits: list[Any] = []
+from kthfit.processes import fork_safe_lock, in_forked_child
+
+_lock = fork_safe_lock()
+#: The thread of each caller that is inside. The limit is the whole process's, so the last lifts it.
+_callers: list[int] = []
+_limit = ExitStack()
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
     with _lock:
-        _limits.append(_controller().limit(limits=1, user_api="blas"))
+        if not _callers:
+            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _callers.append(threading.get_ident())
     try:
         yield
     finally:
         with _lock:
-            # Only the first limit knows the original count, so it goes last, whoever leaves first.
-            _limits.pop().restore_original_limits()
+            _callers.remove(threading.get_ident())
+            if not _callers:
+                _limit.close()
 
 
 @cache
 def _controller() -> Any:
     return ThreadpoolController()
+
+
+@in_forked_child
+def _forget_other_threads() -> None:
+    """They do not exist in a forked child, and so would never leave."""
+    _callers[:] = [caller for caller in _callers if caller == threading.get_ident()]
+    if not _callers:
+        _limit.close()

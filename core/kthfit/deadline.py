@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from kthfit.processes import in_forked_child
+
 
 class Deadline:
     """The moment by which a solve must end, if there is one."""
@@ -41,12 +43,18 @@ class Deadline:
             yield
             return
 
-        def note(*_: object) -> None:
-            self.interrupted = True
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-
-        signal.signal(signal.SIGINT, note)
+        signal.signal(signal.SIGINT, self._note_interrupt)
         try:
             yield
         finally:
             signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def _note_interrupt(self, *_: object) -> None:
+        self.interrupted = True
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@in_forked_child
+def _give_back_ctrl_c() -> None:
+    if isinstance(getattr(signal.getsignal(signal.SIGINT), "__self__", None), Deadline):
+        signal.signal(signal.SIGINT, signal.default_int_handler)

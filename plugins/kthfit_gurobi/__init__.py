@@ -1,26 +1,29 @@
 """The solver `gurobi`: Gurobi, through gurobipy."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from kthfit.backend import Backend, Feature, Outcome, Program, Settings
+from kthfit.backend import Backend, Feature, IsolatedBackend, Program, Solve
 from kthfit.hooks import hookimpl
 
 
-class Gurobi(Backend):
+class Gurobi(IsolatedBackend):
     name = "gurobi"
     features = frozenset(Feature)
     requires = {"gurobipy": "gurobipy"}  # noqa: RUF012
     priority = 10  # below the open solvers: the licence that comes with gurobipy is a small one
     resolution = 1e-6  # at large coefficients its bound has passed the optimum by 5e-8
+    is_well_behaved = True
 
-    def solve(self, program: Program, settings: Settings) -> Outcome:
+    def load(self) -> Solve:
+        from kthfit_gurobi import translation
+
+        return translation.solve
+
+    def native(self, program: Program) -> Any:
         from kthfit_gurobi import native, translation
 
-        with (
-            native.environment() as environment,
-            translation.translate(program, environment) as model,
-        ):
-            return native.run(model, model.getVars(), program, settings)
+        return translation.translate(program, native.environment())
 
 
 @hookimpl

@@ -1,7 +1,6 @@
 """Configure, run and read a loaded `gurobipy.Model`, whichever library loaded it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import gurobipy
@@ -9,6 +8,7 @@ import numpy as np
 from gurobipy import GRB
 
 from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, was_interrupted
+from kthfit.deadline import Deadline
 from kthfit.errors import InputError, UnavailableError
 
 #: Any other status is a failure, a local optimum included.
@@ -29,20 +29,19 @@ STOPS = {
 }
 
 
-@contextmanager
-def environment() -> Iterator[Any]:
-    """An environment that prints no banner, and gives its licence back at the end."""
+def environment() -> Any:
+    """An environment that prints no banner. Leaving its `with` gives the licence back."""
     try:
-        started = gurobipy.Env(params={"OutputFlag": 0})
+        return gurobipy.Env(params={"OutputFlag": 0})
     except gurobipy.GurobiError as error:
         raise UnavailableError(f"Gurobi has no usable licence: {error}") from None
-    with started:
-        yield started
 
 
-def run(model: Any, columns: Sequence[Any], program: Program, settings: Settings) -> Outcome:
+def run(
+    model: Any, columns: Sequence[Any], program: Program, settings: Settings, deadline: Deadline
+) -> Outcome:
     """Solve `program`, whose column j was loaded as the variable `columns[j]`."""
-    _configure(model, settings)
+    _configure(model, settings, deadline.remaining)
     if program.start is not None:
         model.setAttr("Start", columns, program.start.tolist())
     # In the main thread, Gurobi would print a line at Ctrl-C.
@@ -56,7 +55,7 @@ def run(model: Any, columns: Sequence[Any], program: Program, settings: Settings
     return Outcome(stop, values, _bound(model), int(model.NodeCount))
 
 
-def _configure(model: Any, settings: Settings) -> None:
+def _configure(model: Any, settings: Settings, seconds: float | None) -> None:
     ours = {
         "OutputFlag": settings.verbose,
         "MIPGap": settings.gap,
@@ -65,7 +64,7 @@ def _configure(model: Any, settings: Settings) -> None:
         "FeasibilityTol": TOLERANCE,
         "OptimalityTol": TOLERANCE,
         "BarQCPConvTol": TOLERANCE,
-        "TimeLimit": settings.time_limit,
+        "TimeLimit": seconds,
         "NodeLimit": settings.node_limit,
         "Threads": None if settings.threads is None else min(settings.threads, 1024),
         "Seed": None if settings.seed is None else settings.seed % GRB.MAXINT,

@@ -6,7 +6,14 @@ import gurobipy
 import numpy as np
 from gurobipy import GRB
 
-from kthfit.backend import Program
+from kthfit.backend import Outcome, Program, Settings
+from kthfit.deadline import Deadline
+from kthfit_gurobi import native
+
+
+def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
+    with native.environment() as environment, translate(program, environment) as model:
+        return native.run(model, model.getVars(), program, settings, deadline)
 
 
 def translate(program: Program, environment: Any) -> Any:

@@ -3,28 +3,27 @@
 from collections.abc import Iterable
 from typing import Any
 
-from kthfit.backend import Backend, Feature, Outcome, Program, Settings
+from kthfit.backend import Backend, Feature, IsolatedBackend, Program, Solve
 from kthfit.hooks import hookimpl
 
 
-class Highs(Backend):
+class Highs(IsolatedBackend):
     name = "highs"
     features = frozenset({Feature.FREE})
     requires = {"highspy": "highspy"}  # noqa: RUF012
     priority = 30
     resolution = 1e-6  # at large coefficients its bound has passed the optimum by 2e-7
+    is_well_behaved = True
 
-    def solve(self, program: Program, settings: Settings) -> Outcome:
-        from kthfit_highs import native
+    def load(self) -> Solve:
+        from kthfit_highs import translation
 
-        return native.run(self.native(program), range(program.size), program, settings)
+        return translation.solve
 
     def native(self, program: Program) -> Any:
-        from kthfit_highs import native, translation
+        from kthfit_highs import translation
 
-        highs = native.silent_solver()
-        translation.load(highs, program)
-        return highs
+        return translation.translate(program)
 
 
 @hookimpl

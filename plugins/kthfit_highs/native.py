@@ -8,7 +8,8 @@ import highspy
 import numpy as np
 
 from kthfit.arrays import Floats
-from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, was_interrupted
+from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, serving, was_interrupted
+from kthfit.deadline import Deadline
 from kthfit.errors import InputError
 
 #: Any other model status is a failure.
@@ -27,20 +28,18 @@ STOPS = {
 }
 
 
-def silent_solver() -> Any:
-    highs = highspy.Highs()
-    highs.silent()
-    return highs
-
-
-def run(highs: Any, columns: Sequence[int], program: Program, settings: Settings) -> Outcome:
+def run(
+    highs: Any, columns: Sequence[int], program: Program, settings: Settings, deadline: Deadline
+) -> Outcome:
     """Solve `program`, whose column j was loaded as the solver's column `columns[j]`."""
-    _configure(highs, settings)
+    _configure(highs, settings, deadline.remaining)
     if not _holds_all_of(highs, program):
         return Outcome(Stop.FAILED)
     is_mip = bool(program.integer.any())
     if is_mip and program.start is not None:
         highs.setSolution(program.size, np.asarray(columns), program.start)
+    if serving.is_worker() and deadline.remaining is not None:
+        _report_progress(highs, columns)
     interrupted = _run_in_new_thread(highs)
     stop = Stop.INTERRUPTED if interrupted else STOPS.get(highs.getModelStatus().name, Stop.FAILED)
     if stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED, Stop.FAILED):
@@ -58,7 +57,7 @@ def run(highs: Any, columns: Sequence[int], program: Program, settings: Settings
     )
 
 
-def _configure(highs: Any, settings: Settings) -> None:
+def _configure(highs: Any, settings: Settings, seconds: float | None) -> None:
     if "solve_relaxation" in settings.options:
         raise InputError("HiGHS's option 'solve_relaxation' is refused: it ignores integrality")
     ours = {
@@ -69,7 +68,7 @@ def _configure(highs: Any, settings: Settings) -> None:
         "mip_feasibility_tolerance": TOLERANCE,
         "primal_feasibility_tolerance": TOLERANCE,
         "dual_feasibility_tolerance": TOLERANCE,
-        "time_limit": settings.time_limit,
+        "time_limit": seconds,
         "mip_max_nodes": settings.node_limit,
         "threads": settings.threads,
         "random_seed": None if settings.seed is None else settings.seed % 2**31,
@@ -85,6 +84,22 @@ def _holds_all_of(highs: Any, program: Program) -> bool:
     """HiGHS declines rows with a huge coefficient, and would then solve without them."""
     rows = len(program.inequalities) + len(program.equalities)
     return bool(highs.getNumRow() == rows and highs.getNumCol() >= program.size)
+
+
+def _report_progress(highs: Any, columns: Sequence[int]) -> None:
+    highest = -math.inf
+
+    def report_point(event: Any) -> None:
+        serving.report_point(np.array(event.data_out.mip_solution).take(columns))
+
+    def report_bound(event: Any) -> None:
+        nonlocal highest
+        if highest < event.data_out.mip_dual_bound < math.inf:
+            highest = event.data_out.mip_dual_bound
+            serving.report_bound(highest)
+
+    highs.cbMipImprovingSolution += report_point
+    highs.cbMipInterrupt += report_bound
 
 
 def _run_in_new_thread(highs: Any) -> bool:

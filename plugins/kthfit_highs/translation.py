@@ -6,10 +6,18 @@ import highspy
 import numpy as np
 
 from kthfit.arrays import Floats
-from kthfit.backend import Program, Rows
+from kthfit.backend import Outcome, Program, Rows, Settings
+from kthfit.deadline import Deadline
+from kthfit_highs import native
 
 
-def load(highs: Any, program: Program) -> None:
+def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
+    return native.run(translate(program), range(program.size), program, settings, deadline)
+
+
+def translate(program: Program) -> Any:
+    highs = highspy.Highs()
+    highs.silent()
     columns = np.arange(program.size)
     highs.addVars(program.size, program.lower, program.upper)
     highs.changeColsCost(program.size, columns, program.cost)
@@ -18,6 +26,7 @@ def load(highs: Any, program: Program) -> None:
     highs.changeColsIntegrality(len(integers), integers, kinds)
     _add_rows(highs, program.inequalities, floor=np.full(len(program.inequalities), -np.inf))
     _add_rows(highs, program.equalities, floor=program.equalities.limit)
+    return highs
 
 
 def _add_rows(highs: Any, rows: Rows, floor: Floats) -> None:

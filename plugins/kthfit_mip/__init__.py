@@ -3,22 +3,22 @@
 from collections.abc import Iterable
 from typing import Any
 
-from kthfit.backend import Backend, Feature, Outcome, Program, Settings
+from kthfit.backend import Backend, Feature, IsolatedBackend, Program, Solve
 from kthfit.embedding import Helpers, Host
 from kthfit.hooks import hookimpl
 
 
-class MipCbc(Backend):
+class MipCbc(IsolatedBackend):
     name = "mip:cbc"
     features = frozenset({Feature.SOS1})  # CBC can miss the optimum with a free variable
     requires = {"mip": "mip", "cbcbox": "cbcbox"}  # noqa: RUF012
     priority = -30
     largest_trusted = 1e5  # CBC has missed an optimum at 1e6
 
-    def solve(self, program: Program, settings: Settings) -> Outcome:
-        from kthfit_mip import native, translation
+    def load(self) -> Solve:
+        from kthfit_mip import native
 
-        return native.run(translation.translate(program), program, settings)
+        return native.solve
 
     def native(self, program: Program) -> Any:
         from kthfit_mip.translation import translate

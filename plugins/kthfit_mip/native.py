@@ -1,6 +1,6 @@
 """Configure, run and read a python-mip model that has CBC behind it."""
 
-import time
+from dataclasses import replace
 from threading import Event
 from typing import Any
 
@@ -8,9 +8,11 @@ import cbcbox
 import numpy as np
 
 from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, was_interrupted
+from kthfit.deadline import Deadline
 from kthfit.errors import InputError
 from kthfit_mip import options
 from kthfit_mip.library import Search
+from kthfit_mip.translation import translate
 
 #: Any other status is a failure.
 STOPS = {
@@ -23,16 +25,16 @@ STOPS = {
 }
 
 
-def run(model: Any, program: Program, settings: Settings) -> Outcome:
+def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
+    options.check(settings, cbcbox.cbc_bin_path())
+    model = translate(program)
     search = Search(model)
-    _configure(model, search, settings)
-    began = time.monotonic()
+    _configure(model, search, replace(settings, time_limit=deadline.remaining))
     interrupted = _run_in_new_thread(model, search)
-    is_late = settings.time_limit is not None and time.monotonic() - began >= settings.time_limit
     stop = STOPS.get(model.status.name, Stop.FAILED)
     if interrupted:
         stop = Stop.INTERRUPTED
-    elif is_late:
+    elif deadline.passed:
         # CBC can take a relaxation that the clock cut short for an infeasible one.
         stop = Stop.TIME_LIMIT
     if model.status.name not in ("OPTIMAL", "FEASIBLE"):
@@ -46,7 +48,6 @@ def run(model: Any, program: Program, settings: Settings) -> Outcome:
 
 
 def _configure(model: Any, search: Search, settings: Settings) -> None:
-    options.check(settings, cbcbox.cbc_bin_path())
     model.verbose = int(settings.verbose)
     # python-mip writes its own values for these at the start of each solve.
     model.max_mip_gap, model.max_mip_gap_abs = settings.gap, 0.0

@@ -8,14 +8,16 @@ from collections.abc import Iterable
 from importlib import metadata
 from typing import Any
 
-from kthfit.backend import Backend, Feature, Outcome, Program, Settings
+from kthfit.backend import Backend, Feature, IsolatedBackend, Program, Solve
 from kthfit.embedding import Helpers, Host
 from kthfit.hooks import hookimpl
 from kthfit_gurobi import Gurobi
 from kthfit_highs import Highs
 
 
-class PulpRoute(Backend):
+class PulpRoute(IsolatedBackend):
+    is_well_behaved = True
+
     def native(self, program: Program) -> Any:
         from kthfit_pulp.translation import translate
 
@@ -32,10 +34,10 @@ class PulpCbc(PulpRoute):
     def __init__(self) -> None:
         self.requires = {"pulp": "pulp"} | ({} if brings_cbc() else {"cbcbox": "cbcbox"})
 
-    def solve(self, program: Program, settings: Settings) -> Outcome:
+    def load(self) -> Solve:
         from kthfit_pulp import cbc
 
-        return cbc.solve(program, settings)
+        return cbc.solve
 
 
 class PulpHighs(PulpRoute):
@@ -45,10 +47,10 @@ class PulpHighs(PulpRoute):
     priority = -10
     resolution = Highs.resolution
 
-    def solve(self, program: Program, settings: Settings) -> Outcome:
+    def load(self) -> Solve:
         from kthfit_pulp import interfaces
 
-        return interfaces.solve_with_highs(program, settings)
+        return interfaces.solve_with_highs
 
 
 class PulpScip(PulpRoute):
@@ -56,11 +58,12 @@ class PulpScip(PulpRoute):
     features = frozenset({Feature.FREE})
     requires = {"pulp": "pulp", "pyscipopt": "pyscipopt"}  # noqa: RUF012
     priority = -11
+    is_well_behaved = False
 
-    def solve(self, program: Program, settings: Settings) -> Outcome:
+    def load(self) -> Solve:
         from kthfit_pulp import interfaces
 
-        return interfaces.solve_with_scip(program, settings)
+        return interfaces.solve_with_scip
 
 
 class PulpGurobi(PulpRoute):
@@ -70,10 +73,10 @@ class PulpGurobi(PulpRoute):
     priority = -12
     resolution = Gurobi.resolution
 
-    def solve(self, program: Program, settings: Settings) -> Outcome:
+    def load(self) -> Solve:
         from kthfit_pulp import interfaces
 
-        return interfaces.solve_with_gurobi(program, settings)
+        return interfaces.solve_with_gurobi
 
 
 def brings_cbc() -> bool:

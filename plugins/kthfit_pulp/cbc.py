@@ -7,7 +7,8 @@ behind, and it reads values that some builds of CBC print to eight digits only.
 import os
 import signal
 import subprocess
-import time
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,6 +17,8 @@ import pulp
 
 from kthfit.arrays import Floats
 from kthfit.backend import Outcome, Program, Settings, Stop
+from kthfit.backend.interrupts import TICK
+from kthfit.deadline import Deadline
 from kthfit.errors import InputError, UnavailableError
 from kthfit_mip import options
 from kthfit_pulp import brings_cbc
@@ -36,13 +39,14 @@ STOPS = {
 #: The shortest forms of allowableGap and ratioGap.
 GAP_OPTIONS = ("allow", "ratio")
 
-#: The seconds that CBC is given to write its incumbent after Ctrl-C.
-GRACE = 3.0
+#: The seconds that CBC has to write its incumbent, after Ctrl-C and past its time limit. They are
+#: fewer than a worker has, so that the worker lives to end the process and remove its files.
+GRACE, OVERTIME = 2.5, 0.7
 
 MODEL, START, REPORT, VALUES = "model.mps", "start.txt", "report.txt", "values.bin"
 
 
-def solve(program: Program, settings: Settings) -> Outcome:
+def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
     executable = _executable()
     _refuse_gap_options(settings)
     options.check(settings, executable)
@@ -50,14 +54,13 @@ def solve(program: Program, settings: Settings) -> Outcome:
         return Outcome(Stop.FAILED)
     with TemporaryDirectory(prefix="kthfit-") as name:
         folder = Path(name)
-        command = [executable, *_write_input(folder, program), *_arguments(settings)]
-        began = time.monotonic()
-        interrupted = _run(command, folder, settings.verbose)
-        seconds = time.monotonic() - began
+        inputs = _write_input(folder, program)
+        arguments = _arguments(replace(settings, time_limit=deadline.remaining))
+        interrupted = _run([executable, *inputs, *arguments], folder, settings.verbose, deadline)
         stop, values = _read_output(folder, program)
     if interrupted:
         return Outcome(Stop.INTERRUPTED, values)
-    if settings.time_limit is not None and seconds >= settings.time_limit:
+    if deadline.passed:
         # CBC can take a relaxation that the clock cut short for an infeasible one.
         return Outcome(Stop.TIME_LIMIT, values)
     return Outcome(stop, values)
@@ -102,16 +105,20 @@ def _arguments(settings: Settings) -> list[str]:
     return [*chosen, "-solve", "-solution", REPORT, "-saveSolution", VALUES]
 
 
-def _run(command: list[str], folder: Path, verbose: bool) -> bool:
+def _run(command: list[str], folder: Path, verbose: bool, deadline: Deadline) -> bool:
     """Run CBC, and tell whether Ctrl-C stopped it."""
     log = None if verbose else subprocess.DEVNULL
+    end = Deadline(None if deadline.remaining is None else deadline.remaining + OVERTIME)
     with subprocess.Popen(
         command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
     ) as process:
         try:
-            process.wait()
+            _wait(process, end)
         except KeyboardInterrupt:
-            _ask_to_stop(process)
+            # Past its limit, CBC is stopping anyway. On Windows only the console can send a signal.
+            if os.name == "posix" and not deadline.passed:
+                process.send_signal(signal.SIGINT)
+            _wait(process, end if deadline.passed else Deadline(GRACE))
             return True
         finally:
             process.kill()
@@ -119,13 +126,10 @@ def _run(command: list[str], folder: Path, verbose: bool) -> bool:
     return False
 
 
-def _ask_to_stop(process: subprocess.Popen[bytes]) -> None:
-    if os.name == "posix":  # on Windows only the console can send the signal, and it has
-        process.send_signal(signal.SIGINT)
-    try:
-        process.wait(GRACE)
-    except subprocess.TimeoutExpired:
-        process.kill()
+def _wait(process: subprocess.Popen[bytes], deadline: Deadline) -> None:
+    while process.poll() is None and not deadline.passed:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(TICK)
 
 
 def _read_output(folder: Path, program: Program) -> tuple[Stop, Floats | None]:

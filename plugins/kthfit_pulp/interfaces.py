@@ -7,10 +7,11 @@ unbounded problem infeasible, and version 4's bound can be the incumbent's cost.
 import pulp
 
 from kthfit.backend import Outcome, Program, Settings, Stop
+from kthfit.deadline import Deadline
 from kthfit_pulp.translation import translate
 
 
-def solve_with_highs(program: Program, settings: Settings) -> Outcome:
+def solve_with_highs(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
     from kthfit_highs import native
 
     problem, _ = translate(program)
@@ -21,10 +22,10 @@ def solve_with_highs(program: Program, settings: Settings) -> Outcome:
         interface.buildSolverModel(problem)
     except pulp.PulpSolverError:  # HiGHS declined a huge coefficient
         return Outcome(Stop.FAILED)
-    return native.run(problem.solverModel, range(program.size), program, settings)
+    return native.run(problem.solverModel, range(program.size), program, settings, deadline)
 
 
-def solve_with_scip(program: Program, settings: Settings) -> Outcome:
+def solve_with_scip(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
     from kthfit_scip import native
 
     if not native.can_hold(program):
@@ -33,10 +34,12 @@ def solve_with_scip(program: Program, settings: Settings) -> Outcome:
     pulp.SCIP_PY(msg=False).buildSolverModel(problem)
     by_name = {variable.name: variable for variable in problem.solverModel.getVars()}
     columns = [by_name[variable.name] for variable in x]
-    return native.run(problem.solverModel, columns, native.start_of(program, columns), settings)
+    return native.run(
+        problem.solverModel, columns, native.start_of(program, columns), settings, deadline
+    )
 
 
-def solve_with_gurobi(program: Program, settings: Settings) -> Outcome:
+def solve_with_gurobi(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
     from kthfit_gurobi import native
 
     problem, _ = translate(program)
@@ -44,4 +47,4 @@ def solve_with_gurobi(program: Program, settings: Settings) -> Outcome:
         interface = pulp.GUROBI(msg=False, env=environment)
         interface.buildSolverModel(problem)
         with problem.solverModel as model:
-            return native.run(model, model.getVars(), program, settings)
+            return native.run(model, model.getVars(), program, settings, deadline)

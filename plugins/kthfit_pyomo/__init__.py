@@ -7,7 +7,7 @@ interfaces ignore.
 from collections.abc import Iterable
 from typing import Any
 
-from kthfit.backend import Backend, Feature, Outcome, Program, Settings
+from kthfit.backend import Backend, Feature, IsolatedBackend, Program, Solve
 from kthfit.embedding import Helpers, Host
 from kthfit.hooks import hookimpl
 from kthfit_gurobi import Gurobi
@@ -17,7 +17,7 @@ from kthfit_highs import Highs
 PYOMO = {"pyomo": "pyomo", "packaging": "packaging"}
 
 
-class PyomoRoute(Backend):
+class PyomoRoute(IsolatedBackend):
     def native(self, program: Program) -> Any:
         from kthfit_pyomo.translation import translate
 
@@ -31,10 +31,10 @@ class PyomoHighs(PyomoRoute):
     priority = 0
     resolution = Highs.resolution
 
-    def solve(self, program: Program, settings: Settings) -> Outcome:
+    def load(self) -> Solve:
         from kthfit_pyomo import interfaces
 
-        return interfaces.solve_with_highs(program, settings)
+        return interfaces.solve_with_highs
 
 
 class PyomoScip(PyomoRoute):
@@ -43,10 +43,10 @@ class PyomoScip(PyomoRoute):
     requires = PYOMO | {"pyscipopt": "pyscipopt"}
     priority = -1
 
-    def solve(self, program: Program, settings: Settings) -> Outcome:
+    def load(self) -> Solve:
         from kthfit_pyomo import interfaces
 
-        return interfaces.solve_with_scip(program, settings)
+        return interfaces.solve_with_scip
 
 
 class PyomoGurobi(PyomoRoute):
@@ -55,11 +55,12 @@ class PyomoGurobi(PyomoRoute):
     requires = PYOMO | {"gurobipy": "gurobipy"}
     priority = -2
     resolution = Gurobi.resolution
+    is_well_behaved = True  # of the three, only this interface loads without redirecting output
 
-    def solve(self, program: Program, settings: Settings) -> Outcome:
+    def load(self) -> Solve:
         from kthfit_pyomo import interfaces
 
-        return interfaces.solve_with_gurobi(program, settings)
+        return interfaces.solve_with_gurobi
 
 
 @hookimpl

@@ -5,28 +5,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kthfit.backend import Backend, Feature, Outcome, Program, Settings, Stop
+from kthfit.backend import Backend, Feature, IsolatedBackend, Program, Solve
 from kthfit.hooks import hookimpl
 
 
-class Scip(Backend):
+class Scip(IsolatedBackend):
     name = "scip"
     features = frozenset(Feature)
     requires = {"pyscipopt": "pyscipopt"}  # noqa: RUF012
     priority = 20
 
-    def solve(self, program: Program, settings: Settings) -> Outcome:
-        from kthfit_scip import native, translation
-
-        if not native.can_hold(program):
-            return Outcome(Stop.FAILED)
-        model, columns, start = translation.translate(program)
-        return native.run(model, columns, start, settings)
-
-    def native(self, program: Program) -> Any:
+    def load(self) -> Solve:
         from kthfit_scip import translation
 
-        return translation.translate(program)[0]
+        return translation.solve
+
+    def native(self, program: Program) -> Any:
+        from kthfit_scip import native, translation
+
+        model, _, _ = translation.translate(program)
+        model.setParams(native.SAFEGUARDS)
+        return model
 
     def write(self, program: Program, names: Sequence[str], path: Path, negated: bool) -> None:
         from kthfit_scip import translation

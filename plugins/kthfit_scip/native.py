@@ -1,14 +1,15 @@
 """Configure, run and read a loaded `pyscipopt.Model`, whichever library loaded it."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
+from pyscipopt import SCIP_EVENTTYPE
 
-from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop
+from kthfit.arrays import Floats
+from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, serving, was_interrupted
+from kthfit.deadline import Deadline
 from kthfit.errors import InputError
-from kthfit_scip.silence import silence
 
 #: A value for each of the model's variables. SCIP takes zero for any that is left out.
 Start: TypeAlias = list[tuple[Any, float]]
@@ -36,6 +37,18 @@ STOPS = {
 #: SCIP takes any number from this size up for infinity.
 INFINITY = 1e20
 
+#: The settings that keep SCIP clear of its known faults.
+SAFEGUARDS: dict[str, bool | float | str] = {
+    # With less room, propagation through squares cuts off points that are feasible only just.
+    "constraints/nonlinear/varboundrelax": "b",
+    "constraints/nonlinear/varboundrelaxamount": 1e-6,
+    "constraints/nonlinear/conssiderelaxamount": 1e-6,
+    # SCIP 10's conflict analysis cuts off the optimum of about 1 in 400 small models with ties.
+    "conflict/enable": False,
+    # Its heuristics call Ipopt, which aborts inside METIS on large models. Bounds come from LPs.
+    "nlp/disable": True,
+}
+
 
 def can_hold(program: Program) -> bool:
     """SCIP raises a bare Exception at an infinite coefficient."""
@@ -50,38 +63,53 @@ def start_of(program: Program, columns: Sequence[Any]) -> Start:
     return list(zip(columns, program.start.tolist(), strict=True))
 
 
-def run(model: Any, columns: Sequence[Any], start: Start, settings: Settings) -> Outcome:
+def run(
+    model: Any, columns: Sequence[Any], start: Start, settings: Settings, deadline: Deadline
+) -> Outcome:
     """Solve the model, and report the values of the variables in `columns`."""
-    with nullcontext() if settings.verbose else silence():
-        _configure(model, settings)
-        if start:
-            _offer(model, start)
-        stop = _optimize(model)
+    if start:
+        _offer(model, start)
+    _configure(model, settings, deadline.remaining)
+    if serving.is_worker() and deadline.remaining is not None:
+        _report_progress(model, columns)
+    stop = _optimize(model)
     if stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED, Stop.FAILED):
         return Outcome(stop)
-    values = None
-    if model.getNSols():
-        best = model.getBestSol()
-        values = np.array([model.getSolVal(best, column) for column in columns])
-    bound = model.getDualbound()
-    is_finite = not model.isInfinity(abs(bound))
-    return Outcome(stop, values, bound if is_finite else None, model.getNTotalNodes())
+    values = _incumbent(model, columns) if model.getNSols() else None
+    return Outcome(stop, values, _bound(model), model.getNTotalNodes())
 
 
-def _configure(model: Any, settings: Settings) -> None:
+def _incumbent(model: Any, columns: Sequence[Any]) -> Floats:
+    best = model.getBestSol()
+    return np.array([model.getSolVal(best, column) for column in columns])
+
+
+def _bound(model: Any) -> float | None:
+    bound: float = model.getDualbound()
+    return None if model.isInfinity(abs(bound)) else bound
+
+
+def _report_progress(model: Any, columns: Sequence[Any]) -> None:
+    def report(_: Any, event: Any) -> None:
+        if event.getType() == SCIP_EVENTTYPE.BESTSOLFOUND:
+            serving.report_point(_incumbent(model, columns))
+        elif (bound := _bound(model)) is not None:
+            serving.report_bound(bound)
+
+    events = [SCIP_EVENTTYPE.BESTSOLFOUND, SCIP_EVENTTYPE.DUALBOUNDIMPROVED]
+    model.attachEventHandlerCallback(report, events)
+
+
+def _configure(model: Any, settings: Settings, seconds: float | None) -> None:
     model.hideOutput(not settings.verbose)
     ours: dict[str, bool | int | float | str | None] = {
         "limits/gap": settings.gap,
         "limits/absgap": 0.0,
         "numerics/feastol": TOLERANCE,  # for integrality too
         "numerics/epsilon": TOLERANCE / 10,  # by default it would be level with the tolerance
-        # With less room, propagation through squares cuts off points that are feasible only just.
-        "constraints/nonlinear/varboundrelax": "b",
-        "constraints/nonlinear/varboundrelaxamount": 1e-6,
-        "constraints/nonlinear/conssiderelaxamount": 1e-6,
-        # SCIP 10's conflict analysis cuts off the optimum of about 1 in 400 small models with ties.
-        "conflict/enable": False,
-        "limits/time": None if settings.time_limit is None else min(settings.time_limit, INFINITY),
+        **SAFEGUARDS,
+        "misc/catchctrlc": False,
+        "limits/time": None if seconds is None else min(seconds, INFINITY),
         "limits/totalnodes": settings.node_limit,
         "randomization/randomseedshift": None if settings.seed is None else settings.seed % 2**31,
     }
@@ -111,7 +139,8 @@ def _offer(model: Any, start: Start) -> None:
 
 def _optimize(model: Any) -> Stop:
     try:
-        model.optimize()
+        if was_interrupted(model.optimizeNogil, model.interruptSolve):
+            return Stop.INTERRUPTED
     except Exception as error:  # PySCIPOpt has no class of its own for "error in LP solver"
         if not str(error).startswith("SCIP"):
             raise

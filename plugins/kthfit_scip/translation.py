@@ -5,14 +5,29 @@ from typing import Any
 
 import numpy as np
 import pyscipopt
+from pyscipopt.scip import buildGenExprObj
 
-from kthfit.backend import Program
-from kthfit_scip.native import Start, start_of
+from kthfit.backend import Outcome, Program, Settings, Stop
+from kthfit.deadline import Deadline
+from kthfit_scip.native import Start, can_hold, run, start_of
+
+
+class Model(pyscipopt.Model):  # type: ignore[misc]
+    """Lists its variables as they were added, as the other libraries do, and not by their type."""
+
+    def getVars(self, transformed: bool = False) -> list[Any]:
+        return sorted(super().getVars(transformed), key=pyscipopt.Variable.getIndex)
+
+
+def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
+    if not can_hold(program):
+        return Outcome(Stop.FAILED)
+    return run(*translate(program), settings, deadline)
 
 
 def translate(program: Program, names: Sequence[str] = ()) -> tuple[Any, list[Any], Start]:
     """The model, its variable for each column, and a start for all its variables."""
-    model = pyscipopt.Model()
+    model = Model()
     model.hideOutput()
     x = _add_columns(model, program, names or [""] * program.size)
 
@@ -24,7 +39,7 @@ def translate(program: Program, names: Sequence[str] = ()) -> tuple[Any, list[An
     for terms, limit in program.equalities:
         model.addCons(form(terms) == limit)
     for (terms, limit), (left, right) in zip(program.quadratics, program.factors, strict=True):
-        model.addCons(x[left] * x[right] + form(terms) <= limit)
+        model.addCons(_product(x[left], x[right]) + form(terms) <= limit)
     for left, right in program.sos1:
         # With an unnamed constraint, the MPS writer would drop every variable's name too.
         model.addConsSOS1([x[left], x[right]], name=f"c{model.getNConss() + 1}")
@@ -33,6 +48,11 @@ def translate(program: Program, names: Sequence[str] = ()) -> tuple[Any, list[An
         for (terms, limit), switch in zip(program.indicators, program.switches, strict=True)
     ]
     return model, x, start_of(program, x) + _start_of_slacks(model, indicators, program)
+
+
+def _product(left: Any, right: Any) -> Any:
+    """SCIP writes x * x to an MPS file as two halves, which Gurobi refuses, and a power as one."""
+    return buildGenExprObj(left) ** 2 if left is right else left * right
 
 
 def _add_columns(model: Any, program: Program, names: Sequence[str]) -> list[Any]:

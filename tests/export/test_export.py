@@ -8,8 +8,9 @@ from typer.testing import CliRunner
 
 import kthfit
 from kthfit.cli import app
+from problems import losses, value_at_risk_model
 from reference import load, optimum
-from routes import LINEAR_FORMULATIONS
+from routes import LINEAR_FORMULATIONS, ROUTES
 
 HEART = optimum("heart")
 
@@ -21,6 +22,14 @@ def by_scip(path):
     model.optimize()
     assert model.getStatus() == "optimal"
     return model.getObjVal(), {each.name: model.getVal(each) for each in model.getVars()}
+
+
+def by_gurobi(path):
+    gurobipy = pytest.importorskip("gurobipy")
+    with gurobipy.Env(params={"OutputFlag": 0}) as quiet, gurobipy.read(str(path), quiet) as model:
+        model.optimize()
+        assert model.Status == gurobipy.GRB.OPTIMAL
+        return model.ObjVal, {each.VarName: each.X for each in model.getVars()}
 
 
 def by_highs(path):
@@ -38,6 +47,7 @@ def by_highs(path):
     ("formulation", "reader"),
     [
         *((name, by_scip) for name in [*LINEAR_FORMULATIONS, "miqcp", "minlp"]),
+        *((name, by_gurobi) for name in [*LINEAR_FORMULATIONS, "miqcp", "minlp"]),
         *((name, by_highs) for name in LINEAR_FORMULATIONS),
     ],
 )
@@ -54,6 +64,21 @@ def test_files_give_the_optimum_and_the_coefficients(formulation, reader, suffix
     assert np.sort(np.abs(residuals))[7] == pytest.approx(HEART, rel=1e-5)
 
 
+def test_gurobi_reads_an_mps_file_with_squares(tmp_path):
+    gurobipy = pytest.importorskip("gurobipy")
+    kthfit.formulate(data=kthfit.read("heart"), formulation="miqcp").write(tmp_path / "heart.mps")
+    assert gurobipy.read(str(tmp_path / "heart.mps")).NumQConstrs
+
+
+@pytest.mark.parametrize("suffix", ["lp", "mps"])
+@pytest.mark.parametrize("reader", [by_scip, by_gurobi])
+def test_files_of_sums_of_squares(reader, suffix, tmp_path):
+    X, y = load("heart")
+    kthfit.formulate(X, y, "ols").write(tmp_path / f"heart.{suffix}")
+    _, [squares], *_ = np.linalg.lstsq(np.column_stack([np.ones(len(y)), X]), y)
+    assert reader(tmp_path / f"heart.{suffix}")[0] == pytest.approx(squares, rel=1e-5)
+
+
 @pytest.mark.parametrize(("formulation", "word"), [("sos1", "S1::"), ("indicator", "->")])
 def test_sets_and_indicators_are_kept(formulation, word, tmp_path):
     kthfit.formulate(*load("heart"), formulation=formulation).write(tmp_path / "heart.lp")
@@ -67,7 +92,7 @@ def test_hard_inputs(data, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["lp", "mps"])
-@pytest.mark.parametrize("reader", [by_scip, by_highs])
+@pytest.mark.parametrize("reader", [by_scip, by_highs, by_gurobi])
 def test_a_model_keeps_its_sense_its_constant_and_its_units(reader, suffix, tmp_path):
     model = kthfit.Model()
     x = model.variable(3, 0, [1e4, 2e4, 3e4], name="e1 <= x\n")
@@ -82,7 +107,7 @@ def test_a_model_keeps_its_sense_its_constant_and_its_units(reader, suffix, tmp_
 def solve_pyomo(model):
     import pyomo.environ as pyo
 
-    pyo.SolverFactory("highs").solve(model)
+    pyo.SolverFactory("scip_direct").solve(model, options={"display/verblevel": 0})
     return pyo.value(model.cost), [each.value for each in model.x.values()]
 
 
@@ -98,17 +123,58 @@ def solve_mip(model):
     return model.objective_value, [each.x for each in model.vars]
 
 
-@pytest.mark.parametrize(
-    ("solver", "solve"),
-    [("pyomo:highs", solve_pyomo), ("pulp:highs", solve_pulp), ("mip:cbc", solve_mip)],
-)
-def test_native_models(solver, solve):
-    pytest.importorskip(solver.partition(":")[0])
+def solve_scip(model):
+    model.optimize()
+    return model.getObjVal(), [model.getVal(each) for each in model.getVars()]
+
+
+def solve_highs(highs):
+    highs.run()
+    return highs.getObjectiveValue(), highs.getSolution().col_value
+
+
+def solve_gurobi(model):
+    model.optimize()
+    return model.ObjVal, [each.X for each in model.getVars()]
+
+
+def solved_natively(lowered, solver):
+    objective, solution = {
+        "gurobi": solve_gurobi,
+        "highs": solve_highs,
+        "mip": solve_mip,
+        "pulp": solve_pulp,
+        "pyomo": solve_pyomo,
+        "scip": solve_scip,
+    }[solver.partition(":")[0]](lowered.native())
+    return objective, lowered.values(solution)
+
+
+@pytest.mark.parametrize("solver", ROUTES)
+def test_native_models(solver):
     X, y = load("heart")
     lowered = kthfit.formulate(X, y, formulation="indicator", solver=solver)
-    objective, solution = solve(lowered.native())
+    objective, values = solved_natively(lowered, solver)
     assert objective == pytest.approx(HEART, rel=1e-4)
-    assert list(lowered.values(solution).values())[1:] == pytest.approx(kthfit.fit(X, y).coef, 1e-3)
+    assert list(values.values())[1:] == pytest.approx(kthfit.fit(X, y).coef, 1e-3)
+
+
+@pytest.mark.parametrize("solver", ROUTES)
+def test_native_models_keep_the_order_of_mixed_variables(solver):
+    model = kthfit.Model()
+    x = model.variable(1, 0, 2.5, name="x")
+    k = model.variable(1, 0, 7, integer=True, name="k")
+    z = model.variable(1, binary=True, name="z")
+    model.add(kthfit.indicator(z, k <= 4))
+    model.maximize(x + k + 10 * z)
+    _, values = solved_natively(model.formulate(solver=solver), solver)
+    assert values == pytest.approx({"x": 2.5, "k": 4, "z": 1})
+
+
+def test_native_scip_model_maps_back():
+    model, w = value_at_risk_model(losses(20, 3))
+    _, values = solved_natively(model.formulate(solver="scip"), "scip")
+    assert values["w[0]"] == pytest.approx(model.solve().value(w)[0], abs=1e-5)
 
 
 def test_printing_shows_the_steps_and_the_blocks():

@@ -11,6 +11,7 @@ from kthfit.backend.base import (
     Stop,
 )
 from kthfit.backend.interrupts import was_interrupted
+from kthfit.backend.isolated import IsolatedBackend, Solve
 from kthfit.backend.program import Program, Rows
 from kthfit.backend.specialist import Claim, Specialist
 
@@ -19,11 +20,13 @@ __all__ = [
     "Backend",
     "Claim",
     "Feature",
+    "IsolatedBackend",
     "Outcome",
     "Program",
     "Progress",
     "Rows",
     "Settings",
+    "Solve",
     "Solver",
     "Specialist",
     "Stop",

@@ -48,7 +48,7 @@ class LoweredModel:
     _maximizes: bool = field(repr=False)
 
     def values(self, solution: Sequence[float]) -> dict[str, float]:
-        """The original variables, from a value for each column."""
+        """The original variables, from a value for each variable of the native model, in order."""
         return {label: float(solution[column]) for label, column in self.columns.items()}
 
     def native(self) -> Any:

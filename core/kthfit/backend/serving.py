@@ -1,0 +1,112 @@
+"""The inside of a worker process, which solves one program after another for its parent.
+
+Each solve is an exchange of pickles. The parent sends a route and is told `Reply.LOADED`. It sends
+a program, and gets any number of points and bounds, and then an outcome or an error.
+"""
+
+import _thread
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from enum import Enum, auto
+from queue import Empty, SimpleQueue
+from typing import IO, Any
+
+from kthfit.arrays import Floats
+from kthfit.deadline import Deadline
+
+#: The request that acts as Ctrl-C.
+STOP = None
+#: The line that follows each solve's log.
+END_OF_LOG = b"\0kthfit\0\n"
+#: An unused worker gives its memory back after this many seconds.
+_MOST_IDLE = 60.0
+
+
+class Reply(Enum):
+    LOADED = auto()
+    POINT = auto()
+    BOUND = auto()
+    OUTCOME = auto()
+    ERROR = auto()
+
+
+_replies: IO[bytes] | None = None
+_replying = threading.Lock()
+
+
+def is_worker() -> bool:
+    return _replies is not None
+
+
+def report_point(values: Floats) -> None:
+    """Send a new incumbent ahead, in case this worker has to be killed."""
+    _reply(Reply.POINT, values)
+
+
+def report_bound(bound: float) -> None:
+    """Send a new bound ahead, in case this worker has to be killed."""
+    _reply(Reply.BOUND, bound)
+
+
+def serve(descriptor: int) -> None:
+    """Take requests from standard input, and reply on the file descriptor."""
+    global _replies
+    _replies = os.fdopen(descriptor, "wb")
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    requests: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_listen, args=[requests], daemon=True).start()
+    with suppress(Empty, KeyboardInterrupt, BrokenPipeError):
+        while True:
+            last = _solve(requests.get(timeout=_MOST_IDLE), requests)
+            os.write(2, END_OF_LOG)
+            _reply(*last)
+    os._exit(0)
+
+
+def _solve(first: bytes, requests: SimpleQueue[bytes]) -> tuple[Reply, Any]:
+    try:
+        route, folder, environment = pickle.loads(first)
+        os.chdir(folder)  # options may name files, and the environment a licence
+        os.environ.update(environment)
+        solve = route.load()
+        _reply(Reply.LOADED, None)
+        program, settings = pickle.loads(requests.get())
+        return Reply.OUTCOME, solve(program, settings, Deadline(settings.time_limit))
+    except Exception as error:
+        return Reply.ERROR, _portable(error)
+
+
+def _portable(error: Exception) -> Exception:
+    """The error, or its text if it would not survive the way to the parent."""
+    trace = "".join(traceback.format_exception(error))
+    if type(error).__module__ == "kthfit.errors":
+        return error
+    stand_in = error if type(error).__module__ == "builtins" else RuntimeError(str(error))
+    stand_in.add_note(f"In the solver's process:\n{trace}")
+    return stand_in
+
+
+def _listen(requests: SimpleQueue[bytes]) -> None:
+    with suppress(EOFError, pickle.UnpicklingError):
+        while (request := pickle.load(sys.stdin.buffer)) is not STOP:
+            requests.put(request)
+        _thread.interrupt_main()
+        sys.stdin.buffer.read()
+    # The parent is gone. Give the solve a moment to end any process or file of its own.
+    _thread.interrupt_main()
+    requests.put(b"")
+    time.sleep(1)
+    os._exit(1)
+
+
+def _reply(kind: Reply, content: object) -> None:
+    assert _replies is not None
+    with _replying:
+        _replies.write(pickle.dumps((kind, content)))
+        _replies.flush()

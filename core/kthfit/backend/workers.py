@@ -1,0 +1,143 @@
+"""Worker processes as their parent sees them: started on demand, and kept for the next solve."""
+
+import atexit
+import pickle
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from subprocess import PIPE
+from typing import IO, Any
+
+from kthfit.backend.interrupts import TICK
+from kthfit.backend.serving import END_OF_LOG, STOP, Reply
+from kthfit.errors import UnavailableError
+from kthfit.processes import fork_safe_lock, in_forked_child, start_python
+
+# Replies take over the pipe of standard output, and all that is printed joins standard error.
+_MAIN = (
+    "import os; replies = os.dup(1); os.dup2(2, 1); "
+    "from kthfit.backend.serving import serve; serve(replies)"
+)
+
+_lock = fork_safe_lock()
+_living: set["Worker"] = set()
+_idle: list["Worker"] = []
+
+
+class WorkerDied(Exception):
+    """Its text is the exit status and the last line that the worker printed."""
+
+
+class Worker:
+    """One process, for one thread at a time."""
+
+    def __init__(self) -> None:
+        with _lock:
+            try:
+                self._process = start_python(_MAIN, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+            except OSError as error:
+                raise UnavailableError(f"The solver's process cannot start: {error}") from None
+            process = self._process
+            self._pipes: list[Any] = [process.stdin, process.stdout, process.stderr]
+            _living.add(self)
+        self.is_verbose = False
+        self.has_solved = False
+        self._replies: SimpleQueue[tuple[Reply, Any]] = SimpleQueue()
+        self._log: SimpleQueue[bytes] = SimpleQueue()
+        self._last_line = ""
+        self._has_whole_log = False
+        self._readers = [
+            _in_background(self._read_replies, self._pipes[1]),
+            _in_background(self._read_log, self._pipes[2]),
+        ]
+
+    @classmethod
+    def hire(cls) -> "Worker":
+        """An idle worker, or else a new one."""
+        with _lock:
+            if _idle:
+                return _idle.pop()
+        return cls()
+
+    def release(self) -> None:
+        self.has_solved, self._has_whole_log = True, False
+        with _lock:
+            _idle.append(self)
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        with _lock, suppress(OSError):
+            _living.discard(self)
+            self._pipes[0].close()
+
+    def send(self, *request: object) -> None:
+        import cloudpickle  # for a route that was defined in a script
+
+        self._write(cloudpickle.dumps(request))
+
+    def interrupt(self) -> None:
+        """Act as Ctrl-C. The worker takes no request after this."""
+        self._write(STOP)
+
+    def receive(self) -> tuple[Reply | None, Any]:
+        """The next reply, or None in its place after a moment without one."""
+        has_ended = not any(reader.is_alive() for reader in self._readers)
+        try:
+            kind, content = self._replies.get(timeout=TICK)
+        except Empty:
+            self._show_log(to_end=False)
+            if has_ended:
+                raise WorkerDied(f"exit status {self._process.wait()}. {self._last_line}") from None
+            return None, None
+        self._show_log(to_end=kind in (Reply.OUTCOME, Reply.ERROR))
+        return kind, content
+
+    def _write(self, message: bytes | None) -> None:
+        with suppress(OSError):  # it has died, which `receive` will say
+            pickle.dump(message, self._pipes[0])
+            self._pipes[0].flush()
+
+    def _show_log(self, to_end: bool) -> None:
+        """The log has a pipe of its own, so its end may come before or after the last reply."""
+        while not self._log.empty() or (to_end and not self._has_whole_log):
+            line = self._log.get()
+            self._has_whole_log = line.endswith(END_OF_LOG)
+            text = line.removesuffix(END_OF_LOG).decode(errors="replace")
+            self._last_line = text.strip() or self._last_line
+            if self.is_verbose:
+                print(text, end="", flush=True)
+
+    def _read_replies(self, pipe: IO[bytes]) -> None:
+        with pipe, suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                self._replies.put(pickle.load(pipe))
+
+    def _read_log(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            for line in pipe:
+                self._log.put(line)
+
+
+def _in_background(read: Callable[[IO[bytes]], None], pipe: IO[bytes]) -> threading.Thread:
+    thread = threading.Thread(target=read, args=[pipe], name="kthfit-worker", daemon=True)
+    thread.start()
+    return thread
+
+
+@atexit.register
+def _kill_idle() -> None:
+    while _idle:
+        _idle.pop().kill()
+
+
+@in_forked_child
+def _disown_all() -> None:
+    """A forked child must neither talk to its parent's workers nor keep them alive."""
+    for worker in _living:
+        for pipe in worker._pipes:
+            pipe.raw.close()
+        worker._process.poll()
+    _living.clear()
+    _idle.clear()
