@@ -1,4 +1,4 @@
-"""Sums of products as if computed in twice the precision and rounded once.
+"""Sums of products that are right to nearly the last digit, however much their terms cancel.
 
 With x near 1e12, plain arithmetic loses a residual's sixth digit, and with it the proof.
 The error-free steps are Dekker's product (1971) and Rump, Ogita and Oishi's extraction (2008).
@@ -12,23 +12,18 @@ from kthfit.arrays import EPS, Floats, Indices, Sparse
 
 _SPLITTER = 2.0**27 + 1
 _BLOCK_ENTRIES = 2**13
+#: A sum below this share of its terms needs more than twice the working precision.
+_CANCELLED = 2.0**-44
 
 
 def sum_products(left: Floats, right: Floats, rows: Indices, size: int) -> Floats:
     """For each row in range(size), the sum of left * right over the entries of that row."""
-
-    def row_sums(entries: Floats) -> Floats:
-        return np.bincount(rows, entries, size).astype(np.float64)
-
     with np.errstate(over="ignore", invalid="ignore"):
         products = left * right
-        # Adding and removing a large power of two leaves leading parts that sum without rounding.
-        shift = np.ldexp(4.0, np.frexp(row_sums(np.abs(products)))[1])[rows]
-        leading = (shift + products) - shift
-        trailing = products - leading + _product_error(left, right, products)
-        sums = row_sums(leading) + row_sums(trailing)
+        sums = _sum_by_row(products, _product_error(left, right, products), rows, size)
         # The corrections overflow a little sooner than the products do.
-        return np.where(np.isfinite(sums), sums, row_sums(products))
+        is_finite = np.isfinite(sums)
+        return sums if is_finite.all() else np.where(is_finite, sums, _plain(products, rows, size))
 
 
 def affine(matrix: Floats, vector: Floats, constant: Floats | float = 0.0) -> Floats:
@@ -79,6 +74,27 @@ def row_blocks(count: int, width: int) -> Iterator[slice]:
     """Runs of rows short enough for their temporary arrays to stay in the cache."""
     step = max(_BLOCK_ENTRIES // max(width, 1), 1)
     return (slice(first, first + step) for first in range(0, count, step))
+
+
+def _sum_by_row(terms: Floats, errors: Floats | float, rows: Indices, size: int) -> Floats:
+    """For each row, the sum of its terms and of their far smaller errors."""
+    # Adding and removing a large power of two leaves leading parts that sum without rounding.
+    sizes = _plain(np.abs(terms), rows, size)
+    shift = np.ldexp(4.0, np.frexp(sizes)[1])[rows]
+    leading = (shift + terms) - shift
+    heads, trailing = _plain(leading, rows, size), terms - leading
+    sums = heads + _plain(trailing + errors, rows, size)
+    is_doubtful = (np.abs(sums) < _CANCELLED * sizes) & np.isfinite(sizes)
+    if is_doubtful.any():
+        rest = np.concatenate([heads, trailing, np.broadcast_to(errors, len(rows))])
+        places = np.concatenate([np.arange(size), rows, rows])
+        left = is_doubtful[places] & (rest != 0)
+        sums[is_doubtful] = _sum_by_row(rest[left], 0.0, places[left], size)[is_doubtful]
+    return sums
+
+
+def _plain(terms: Floats, rows: Indices, size: int) -> Floats:
+    return np.asarray(np.bincount(rows, terms, size), dtype=np.float64)
 
 
 def _product_error(left: Floats, right: Floats, products: Floats) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Generic, Protocol, TypeVar
 
 import pluggy
@@ -80,6 +80,8 @@ class Registry:
 
     faults: list[PluginFault] = field(default_factory=list)
     preparers: list[Preparer] = field(default_factory=list)
+    #: The solvers that come with kthfit itself.
+    built_in: list[Solver] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.solvers = Catalogue[Solver]("solver", self.faults)
@@ -90,6 +92,9 @@ class Registry:
     @property
     def catalogues(self) -> list[Catalogue[Any]]:
         return [self.solvers, self.formulations, self.rewrites, self.methods]
+
+    def is_built_in(self, solver: Solver) -> bool:
+        return any(solver is each for each in self.built_in)
 
     def catalogue_for(self, part: object) -> Catalogue[Any]:
         kinds: tuple[Any, ...] = (Backend, Specialist), Formulation, Rewrite, Method
@@ -130,10 +135,15 @@ def register(part: Solver | Formulation | Rewrite[Any] | Method) -> None:
 def registry() -> Registry:
     """The installed plugins, kthfit's own first, so that no other can take their names."""
     found = Registry()
-    points = entry_points(group="kthfit")
-    for point in sorted(points, key=lambda point: getattr(point.dist, "name", "") != "kthfit"):
+    for point in sorted(entry_points(group="kthfit"), key=_is_foreign):
         try:
             found.load(point.load(), point.value)
         except (Exception, SystemExit) as error:
             found.faults.append(PluginFault(point.value, f"{type(error).__name__}: {error}"))
+        if not _is_foreign(point):
+            found.built_in = list(found.solvers.parts.values())
     return found
+
+
+def _is_foreign(point: EntryPoint) -> bool:
+    return getattr(point.dist, "name", "") != "kthfit"

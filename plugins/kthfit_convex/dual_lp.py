@@ -67,7 +67,7 @@ def _least_absolute(loss: TrimmedLoss, fit: Floats, deadline: Deadline) -> tuple
         fit = frame.coefficients(-dual.eqlin.marginals)
         multipliers = _orthogonal(dual.x, rows)
         largest = np.abs(multipliers / weights).max()
-        bound = max(bound, unit * float(offsets @ multipliers) / largest if largest else 0.0)
+        bound = max(bound, unit * _dual_value(offsets, multipliers) / largest if largest else 0.0)
     return fit, bound
 
 
@@ -84,7 +84,14 @@ def _chebyshev_bound(loss: TrimmedLoss, fit: Floats) -> float:
     if not dual.success:
         return 0.0
     multipliers = _orthogonal(dual.x[: len(edge)] - dual.x[len(edge) :], rows)
-    return frame.unit * float(offsets @ multipliers) / max(float(np.abs(multipliers).sum()), 1.0)
+    return (
+        frame.unit * _dual_value(offsets, multipliers) / max(float(np.abs(multipliers).sum()), 1.0)
+    )
+
+
+def _dual_value(offsets: Floats, multipliers: Floats) -> float:
+    """t'y, less what rounding may have added, which is all of it if the fit is far from good."""
+    return float(offsets @ multipliers - 1e-11 * np.abs(offsets) @ np.abs(multipliers))
 
 
 def _frame(loss: TrimmedLoss, fit: Floats, size: float) -> Frame:

@@ -63,8 +63,9 @@ def _ordinary(shape: FreeRegression, gap: float) -> Claim:
         point = shape.point_of(np.empty(0))
         return Claim(Stop.OPTIMAL, point, shape.model.problem.value(point))
     squares = SumOfSquares(_residuals(shape.model, loss.design), loss.weights, loss.has_intercept)
-    at, bound = _minimum(Ridge(squares), squares.at_zero(), 0, gap)
-    point = shape.point_of(at.coefficients)
+    penalty = Ridge(squares)
+    at, bound = _minimum(penalty, squares.at_zero(), 0, gap)
+    point = shape.point_of(_corrected(penalty, at, 0))
     # Where rounding the coefficients shows in the sum, the careful refit does better.
     terms = np.abs(loss.design[:1000]).max(axis=0) @ np.abs(at.coefficients)
     if at.rss > (1e-7 * terms) ** 2 * loss.total_weight and bound >= at.rss * (1 - gap):
@@ -83,11 +84,21 @@ def _shrunk(shrinkage: Shrinkage, kind: type[Penalty], gap: float) -> Claim:
     alpha = shrinkage.alpha if budget is None else _alpha_for(penalty, at_zero, budget)
     assert alpha is not None
     at, bound = _minimum(penalty, at_zero, alpha, gap)
-    if budget is not None:
-        bound -= alpha * budget
-        if (size := penalty.size(at.slopes)) > budget:
-            at = penalty.squares.expansion(at.slopes * (budget / size) ** (1 / penalty.power), at)
+    if budget is None:
+        return Claim(
+            Stop.OPTIMAL, model.point(_corrected(penalty, at, alpha)), model.factor * bound
+        )
+    if (size := penalty.size(at.slopes)) > budget:
+        at = penalty.squares.expansion(at.slopes * (budget / size) ** (1 / penalty.power), at)
+    bound -= alpha * budget * (1 + 1e-14)
     return Claim(Stop.OPTIMAL, model.point(at.coefficients), model.factor * bound)
+
+
+def _corrected(penalty: Penalty, at: Expansion, alpha: float) -> Floats:
+    """One more step. The objective no longer shows it, but it doubles the slopes' right digits."""
+    if not len(at.slopes) or not isinstance(penalty, Ridge):
+        return at.coefficients
+    return penalty.squares.coefficients(penalty.minimiser(at, alpha), at)
 
 
 def _residuals(model: ResidualModel, design: Floats) -> Residuals:

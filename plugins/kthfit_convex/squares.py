@@ -47,10 +47,14 @@ class SumOfSquares:
             np.zeros(len(self._shift)), self._residuals.constant.copy(), np.zeros(count)
         )
 
+    def coefficients(self, slopes: Floats, near: Expansion) -> Floats:
+        """These slopes, after their best intercept if there is one."""
+        intercept = near.coefficients[: self._first] - self._offset_of(slopes - near.slopes)
+        return np.append(intercept, slopes)
+
     def expansion(self, slopes: Floats, near: Expansion) -> Expansion:
         """The expansion at these slopes. The nearer the other one, the more accurate it is."""
-        intercept = near.coefficients[: self._first] - self._offset_of(slopes - near.slopes)
-        coefficients = np.append(intercept, slopes)
+        coefficients = self.coefficients(slopes, near)
         residuals = self._residuals.evaluate({self._residuals.coefficients: coefficients})
         return self._expanded(coefficients, residuals, slopes)
 

@@ -23,13 +23,10 @@ class Chart:
     def __init__(self, loss: TrimmedLoss, fit: Floats) -> None:
         self.loss, self.frame = loss, Frame.around(loss, fit)
         self.axes = slim_axes(loss.design, self.frame.transform)
-        substitution = np.zeros((loss.p + 1, loss.p + 1))
-        substitution[:-1, :-1] = -self.frame.transform @ self.axes
-        substitution[:, -1] = np.append(-fit, 1.0)
         self.entries = np.empty((loss.n, loss.p + 1))
-        data = np.ascontiguousarray(np.column_stack([loss.design, loss.response]), np.float64)
-        multiply(data, substitution, self.entries)
-        self.entries[:, -1] /= self.frame.unit
+        design = np.ascontiguousarray(loss.design, np.float64)
+        multiply(design, -self.frame.transform @ self.axes, self.entries)
+        self.entries[:, -1] = loss.residuals(fit) / self.frame.unit
         self._largest = np.array([np.abs(column).max() for column in self.entries.T])
         self.is_finite = bool(np.isfinite(self._largest).all())
         #: The data's loss for a loss of 1 in the chart.

@@ -1,14 +1,16 @@
 """The exact search, from a start to a proven optimum or to whatever ends it sooner."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from kthfit.arrays import Floats
 from kthfit.backend.base import Settings, Stop
-from kthfit.trimmed import TrimmedLoss, is_exact, refit
+from kthfit.deadline import Deadline
+from kthfit.trimmed import TrimmedLoss, good_fit, is_exact, refit
+from kthfit.trimmed.heuristic import on_ordinary_rows
 from kthfit_search import budget
 from kthfit_search.crew import compile_for
 from kthfit_search.incumbent import Incumbent
@@ -32,6 +34,24 @@ class Found:
 @np.errstate(all="ignore")
 def search(loss: TrimmedLoss, start: Floats, settings: Settings) -> Found:
     """Minimise an unweighted loss, from any start."""
+    deadline = Deadline(settings.time_limit)
+    found = _search_once(loss, start, settings)
+    if found.stop not in (Stop.FAILED, Stop.WORK_LIMIT):
+        return found
+
+    def again(rest: TrimmedLoss) -> Floats:
+        quiet = replace(settings, time_limit=deadline.remaining, callback=None)
+        return search(rest, good_fit(rest, settings.seed or 0, deadline), quiet).coefficients
+
+    rivals = [found.coefficients, on_ordinary_rows(loss, again) if found.nodes else None]
+    if found.stop is Stop.FAILED:  # a poor start may have led where floats cannot follow
+        rivals.append(good_fit(loss, settings.seed or 0, deadline))
+    best = min((fit for fit in rivals if fit is not None), key=loss.value)
+    stop = Stop.OPTIMAL if is_exact(loss, best) else found.stop
+    return replace(found, stop=stop, coefficients=best)
+
+
+def _search_once(loss: TrimmedLoss, start: Floats, settings: Settings) -> Found:
     watch = Watch(settings)
     if loss.h <= loss.p:
         start = refit(loss, np.zeros(loss.n))

@@ -40,6 +40,8 @@ class Incumbent:
         self._pending: tuple[Chart, Floats] | None = None
         self.ceiling = self._charted = self.value
         self._points = 0
+        #: The sets of rows that have been refitted. Another refit would give the same.
+        self._tried: set[bytes] = set()
 
     @property
     def fit(self) -> Floats:
@@ -102,6 +104,10 @@ class Incumbent:
         return min(settled, (fit, self.loss.value(fit)), key=lambda pair: pair[1])
 
     def _refit(self, shares: Floats, tolerance: float = 0.0) -> None:
+        key = np.packbits(shares > 0).tobytes()
+        if key in self._tried and not tolerance:
+            return
+        self._tried.add(key)
         fit = polish(self.loss, refit(self.loss, shares), self.deadline)
         value, is_perfect = self.loss.value(fit), is_exact(self.loss, fit)
         if value < self.value * (1 + tolerance) or is_perfect:

@@ -14,10 +14,11 @@ class Claim:
 
     stop: Stop
     point: Point | None = None
-    #: A lower bound on the objective that holds for the problem as stated.
+    #: A lower bound on the objective that holds for the problem as stated. It counts as far as
+    #: the built-in solvers can prove it again.
     bound: float = -math.inf
     nodes: int | None = None
-    #: Whether the point is an exact fit, whose objective is zero but for rounding.
+    #: Asks for a check that the point is an exact fit. If it is not, the bound is void too.
     exact: bool = False
 
 

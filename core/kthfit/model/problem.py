@@ -4,9 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-import numpy as np
-
-from kthfit.model.constraints import Constraint, Implication, Sparsity
+from kthfit.model.constraints import Constraint, Implication
 from kthfit.model.expression import Expression
 from kthfit.model.terms import KnownBounds, Point, Term, Variable
 
@@ -34,18 +32,6 @@ class Problem:
         expressions = [self.objective, *(constraint.body for constraint in self.constraints)]
         return list(dict.fromkeys(term for each in expressions for term in each.all_terms()))
 
-    def admits(self, point: Point) -> bool:
-        """Whether the point meets every bound, integrality and constraint."""
-        within_bounds = all(_allows(variable, point) for variable in self.variables)
-        return within_bounds and all(constraint.holds(point) for constraint in self.constraints)
-
-    def cleaned(self, point: Point) -> Point:
-        """The point with exact zeros where sparsity asks for them: a near zero could do work."""
-        for constraint in self.constraints:
-            if isinstance(constraint, Sparsity):
-                point = constraint.cleaned(point)
-        return point
-
     def substitute(
         self, variables: tuple[Variable, ...], replacements: dict[Term, Expression]
     ) -> Self:
@@ -56,12 +42,6 @@ class Problem:
             objective=self.objective.substitute(replacements),
             constraints=tuple(_substitute(old, replacements) for old in self.constraints),
         )
-
-
-def _allows(variable: Variable, point: Point) -> bool:
-    values = point[variable]
-    allowed = np.isfinite(values) & (variable.lower <= values) & (values <= variable.upper)
-    return bool(allowed.all() and (not variable.integer or np.all(values == np.round(values))))
 
 
 def _substitute(constraint: Constraint, replacements: dict[Term, Expression]) -> Constraint:

@@ -50,7 +50,7 @@ class Shape(ABC):
         """The best point with the same discrete choices, or a better one."""
 
     def is_exact(self, point: Point) -> bool:
-        """Whether the point is an exact fit, which is optimal with no further proof."""
+        """Whether the point seems an exact fit, and is so worth verifying as one."""
         return False
 
     @abstractmethod

@@ -5,6 +5,7 @@ import math
 from kthfit.deadline import Deadline
 from kthfit.lowering import Assembly, Formulation, lower
 from kthfit.model import Point, Problem
+from kthfit.model.feasibility import is_nearly_feasible
 from kthfit.prepare.continuous import minimiser, with_choices_of
 
 _MOST_STEPS = 20
@@ -31,7 +32,7 @@ class Descent:
                 break
             full = self._assembly.read(values)
             point = {block: full[block] for block in self._problem.variables}
-            if not self._problem.admits(point) or self._problem.value(point) >= least:
+            if not is_nearly_feasible(self._problem, point) or self._problem.value(point) >= least:
                 break
             best, before, least = point, least, self._problem.value(point)
             crawls = len(choices) > _LARGE and least > before - _LEAST_GAIN * abs(least)

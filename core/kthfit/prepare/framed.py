@@ -10,6 +10,7 @@ import numpy as np
 from kthfit.arrays import Floats, Indices
 from kthfit.deadline import Deadline
 from kthfit.model import Interval, KnownBounds, Point, Variable
+from kthfit.model.feasibility import mended
 from kthfit.prepare.base import Restatement, Shape, Tuning
 from kthfit.prepare.residuals import ResidualModel
 from kthfit.prepare.substitution import substituted
@@ -56,7 +57,11 @@ class FramedRegression(Shape):
     def point_of(self, fit: Floats) -> Point:
         coefficients = np.zeros(self.model.design.shape[1])
         coefficients[self.columns] = fit
-        return self.model.point(np.clip(coefficients, *self.model.bounds))
+        point = self.model.point(np.clip(coefficients, *self.model.bounds))
+        return mended(self.model.problem, point)
+
+    def is_exact(self, point: Point) -> bool:
+        return self.model.is_exact(point)
 
     def restatements(
         self, start: Point | None, tuning: Tuning, deadline: Deadline

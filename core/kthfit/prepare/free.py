@@ -10,7 +10,7 @@ from kthfit.deadline import Deadline
 from kthfit.model import Point
 from kthfit.prepare.descent import Descent
 from kthfit.prepare.framed import Box, FramedRegression
-from kthfit.trimmed import Frame, RankClause, TrimmedLoss, good_fit, is_exact, polish, proven_box
+from kthfit.trimmed import Frame, RankClause, TrimmedLoss, good_fit, polish, proven_box
 from kthfit.trimmed.rank import essential_columns, folded
 from kthfit.trimmed.whitening import whitening
 
@@ -61,9 +61,6 @@ class FreeRegression(FramedRegression):
         framed = self.in_frame(self.frame_around(point, np.inf))
         descended = Descent(framed.problem).from_point(framed.express(point))
         return framed.restore(descended) if descended else point
-
-    def is_exact(self, point: Point) -> bool:
-        return is_exact(self.loss, self.fit_of(point))
 
     def frame_around(self, start: Point, ceiling: float) -> Frame:
         fit = self.fit_of(start)

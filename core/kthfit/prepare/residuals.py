@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from kthfit import order
 from kthfit.arrays import Floats, Indices
 from kthfit.model import (
     Abs,
@@ -21,6 +22,7 @@ from kthfit.model import (
 )
 from kthfit.model.residuals import Residuals, design_of
 from kthfit.trimmed import TrimmedLoss
+from kthfit.trimmed.exact import fits_exactly
 
 #: A larger model is likely sparse, and is not worth making dense to treat as a regression.
 _WIDEST, _MOST_CELLS = 200, 2 * 10**7
@@ -121,6 +123,14 @@ class ResidualModel:
         """A half-width, and the weight of rows within it, at any objective up to the ceiling."""
         width, needed = self.trimmed(self.design).band(ceiling / self.factor)
         return float(width ** ((2 if self.summed else 1) / self.power)), needed
+
+    def is_exact(self, point: Point) -> bool:
+        """Whether the penalty is zero, and each residual that counts is mere rounding."""
+        if self.penalty.evaluate(point)[0]:
+            return False
+        sizes = np.abs(self.sizes.values.evaluate(point))
+        kept = order.shares(sizes, self.h, self.weights) > 0
+        return fits_exactly(self.design, self.response, self.coefficients(point), kept)
 
     def coefficients(self, point: Point) -> Floats:
         return np.concatenate([point[block] for block in self.problem.variables])

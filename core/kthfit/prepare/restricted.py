@@ -10,12 +10,14 @@ from kthfit import accurate
 from kthfit.arrays import Floats, Indices
 from kthfit.deadline import Deadline
 from kthfit.model import Abs, Expression, Linear, Point, Square, Variable
+from kthfit.model.feasibility import is_feasible
 from kthfit.model.inference import inferred_bounds
 from kthfit.prepare.descent import Descent
 from kthfit.prepare.framed import Box, FramedRegression
 from kthfit.prepare.free import FreeRegression
+from kthfit.prepare.general import GeneralModel
+from kthfit.prepare.units import constraints_alone
 from kthfit.trimmed import Frame, Limits, TrimmedLoss, good_fit, proven_box
-from kthfit.trimmed.exact import on_the_fit
 from kthfit.trimmed.frame import ROW_ERROR, power_of_two
 from kthfit.trimmed.rank import independent_columns, with_full_rank
 from kthfit.trimmed.whitening import damping, whitening
@@ -23,6 +25,7 @@ from kthfit.trimmed.whitening import damping, whitening
 #: A coefficient this small, in the frame's units, is tried as an exact zero.
 _NEARLY_ZERO = 1e-7
 _MOST_STEPS = 20
+_MUCH_BETTER = 0.01
 
 
 class RestrictedRegression(FramedRegression):
@@ -50,16 +53,18 @@ class RestrictedRegression(FramedRegression):
             if deadline.passed or (points[-1] and self.is_convex):
                 break
         best = min(filter(None, points), key=self.model.problem.value, default=None)
+        best = best or self._any_feasible_point(seed, deadline)
         return best and self.polish(best)
 
     def polish(self, point: Point) -> Point:
-        return self._descended(point, Deadline()) or point
-
-    def is_exact(self, point: Point) -> bool:
-        fit = self.fit_of(point)
-        exact = on_the_fit(self.loss.design, self.loss.response, fit)[self.loss.kept(fit)].all()
-        is_free_of_cost = self.model.penalty.evaluate(point)[0] == 0
-        return bool(exact and is_free_of_cost and FreeRegression(self.model).is_exact(point))
+        """Descend again while the point gets so much better that its frame was too coarse."""
+        for _ in range(_MOST_STEPS):
+            earlier, point = point, self._descended(point, Deadline()) or point
+            if not self.model.problem.value(point) < _MUCH_BETTER * self.model.problem.value(
+                earlier
+            ):
+                break
+        return point
 
     def frame_around(self, start: Point, ceiling: float) -> Frame:
         """Whiten the kept rows together with whatever confines the coefficients."""
@@ -110,15 +115,27 @@ class RestrictedRegression(FramedRegression):
         yield free.point_of(flat)
         yield free.point_of(good_fit(replace(free.loss, h=free.loss.total_weight, squares=True)))
 
+    def _any_feasible_point(self, seed: int, deadline: Deadline) -> Point | None:
+        """The restrictions may lie too far from every guess for a frame to hold both."""
+        alone = constraints_alone(self.model.problem)
+        found = GeneralModel(alone.problem, deadline).good_point(seed, deadline)
+        point = found and self.point_of(self.fit_of(alone.restore(found)))
+        return point if point and is_feasible(self.model.problem, point) else None
+
     def _descended(self, guess: Point, deadline: Deadline) -> Point | None:
+        """A feasible point that is no worse than a feasible guess. Exact zeros win a near tie."""
         problem = self.model.problem
         frame = self.frame_around(guess, 1.001 * problem.value(guess))
         point = self._concentrated(guess, frame, deadline)
-        if point is None:
-            return guess if problem.admits(guess) else None
-        candidates = [each for each in (self._snapped(point, frame), point) if problem.admits(each)]
-        worst = problem.value(point) * (1 + 1e-9)
-        return next((each for each in candidates if problem.value(each) <= worst), None)
+        candidates = [self._snapped(point, frame), point, guess] if point else [guess]
+        candidates = [each for each in candidates if is_feasible(problem, each)]
+        values = [problem.value(each) for each in candidates]
+        ties = (
+            each
+            for each, v in zip(candidates, values, strict=True)
+            if v <= min(values) * (1 + 1e-9)
+        )
+        return next(ties, None)
 
     def _concentrated(self, point: Point, frame: Frame, deadline: Deadline) -> Point | None:
         """Descend. Trimmed squares do so on the kept rows alone, which makes each step tiny."""
@@ -142,10 +159,7 @@ class RestrictedRegression(FramedRegression):
         """The point with the exact zeros that the change of variables blurred."""
         fit = self.fit_of(point)
         units = frame.unit * np.abs(frame.transform).max(axis=1)
-        snapped = self.point_of(np.where(np.abs(fit) <= _NEARLY_ZERO * units, 0.0, fit))
-        constraints = self.model.problem.constraints
-        needed = any(isinstance(c, Linear) and _breaks(c, point, snapped) for c in constraints)
-        return point if needed else snapped
+        return self.point_of(np.where(np.abs(fit) <= _NEARLY_ZERO * units, 0.0, fit))
 
     def _unit_of_penalty(self, point: Point) -> float:
         """The residuals that would cost as much as the penalty. They matter in a close fit."""
@@ -174,15 +188,7 @@ class RestrictedRegression(FramedRegression):
         matrix, lower, upper = map(np.concatenate, zip(*parts, strict=True))
         matrix = matrix[:, self.columns]
         moves = matrix.any(axis=1)
-        return Limits(matrix[moves], lower[moves], upper[moves])
-
-
-def _breaks(constraint: Linear, before: Point, after: Point) -> bool:
-    """Whether the move misses a stated number, which may be tiny in the data's units."""
-    body = constraint.body
-    size = np.abs if constraint.equality else np.positive
-    added = size(body.evaluate(after)) - np.maximum(size(body.evaluate(before)), 0)
-    return bool(np.any((body.constant != 0) & (added > 1e-6 * body.magnitude(before))))
+        return Limits(matrix[moves], lower[moves], upper[moves]).with_implied_bounds()
 
 
 def _is_convex(values: Expression) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kthfit.arrays import Floats, row_of_entries
-from kthfit.model import Atom, Expression, Problem, Term, Variable
+from kthfit.model import Atom, Expression, Problem, Term, Variable, as_expression
 from kthfit.prepare.base import Restatement
 
 #: A unit may be this many times the values at which the model's rows change sign.
@@ -19,9 +19,20 @@ _NOISE = 1e-15
 
 def in_fitting_units(problem: Problem) -> Restatement:
     """The problem, in units under which a solver's tolerance hides no constant or variable."""
-    twins = {
-        block: _coarsened(_refined(block, problem), block, problem) for block in problem.variables
-    }
+    return _with_twins(
+        problem, {b: _coarsened(_refined(b, problem), b, problem) for b in problem.variables}
+    )
+
+
+def constraints_alone(problem: Problem) -> Restatement:
+    """The problem with no objective, in units that only its constraints and bounds suggest."""
+    alone = Problem(problem.variables, as_expression(0.0), problem.constraints)
+    return _with_twins(
+        alone, {b: replace(b, scale=_stated_sizes(b, alone)) for b in alone.variables}
+    )
+
+
+def _with_twins(problem: Problem, twins: dict[Variable, Variable]) -> Restatement:
     replacements: dict[Term, Expression] = {
         block: Expression.of(twin) for block, twin in twins.items() if twin is not block
     }
@@ -32,6 +43,16 @@ def in_fitting_units(problem: Problem) -> Restatement:
         restore=lambda point: {block: point[twin] for block, twin in twins.items()},
         express=lambda point: {twin: point[block] for block, twin in twins.items()},
     )
+
+
+def _stated_sizes(block: Variable, problem: Problem) -> Floats:
+    """For each entry, the largest size that a bound forces on it or that cancels a constant."""
+    sizes = np.abs(np.clip(0.0, block.lower, block.upper))
+    for rows in _rows_of(problem):
+        if (matrix := rows.terms.get(block)) is not None:
+            crossings = np.abs(rows.constant[row_of_entries(matrix)] / matrix.data)
+            np.maximum.at(sizes, matrix.indices, crossings)
+    return np.where(sizes > 0, sizes, sizes.max() or 1.0)
 
 
 def _refined(block: Variable, problem: Problem) -> Variable:

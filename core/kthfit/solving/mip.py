@@ -1,16 +1,21 @@
 """The path through a formulation and a general solver."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kthfit import blas
 from kthfit.backend import Backend, Stop
 from kthfit.deadline import Deadline
 from kthfit.model import Point
+from kthfit.model.feasibility import mended
 from kthfit.prepare import Shape
+from kthfit.prepare.framed import FramedRegression
+from kthfit.prepare.units import constraints_alone
 from kthfit.solving.options import Options
 from kthfit.solving.rounds import Rounds
 from kthfit.solving.staging import shape_of, stage
-from kthfit.solving.standing import Standing
+from kthfit.solving.verification import Verifier
 
 #: A much better point than the start gives a smaller M, and so another chance of a proof.
 _MOST_PREPARATIONS = 12
@@ -19,44 +24,66 @@ _FINISHED = (Stop.OPTIMAL, Stop.FAILED, Stop.INFEASIBLE)
 
 @blas.one_thread()
 def solve_as_mip(
-    standing: Standing,
+    verifier: Verifier,
     backends: Sequence[Backend],
     options: Options,
     start: Point | None,
     deadline: Deadline,
 ) -> None:
-    standing.run.solver, standing.run.formulation = backends[0].name, options.formulation
-    shape = shape_of(standing.problem, deadline)
-    start = _starting_point(standing, shape, options, start, deadline)
+    verifier.run.solver, verifier.run.formulation = backends[0].name, options.formulation
+    shape = shape_of(verifier.problem, deadline)
+    start = _starting_point(verifier, shape, backends, options, start, deadline)
+    if start is None and isinstance(shape, FramedRegression):
+        return
     for _ in range(_MOST_PREPARATIONS):
-        if standing.exact:
+        if verifier.check_exact():
             return
         if deadline.interrupted:
-            standing.run.stop = Stop.INTERRUPTED
+            verifier.run.stop = Stop.INTERRUPTED
             return
         staged = stage(shape.restatements(start, options.tuning, deadline), backends, options)
-        Rounds(standing, shape, staged, options, deadline).run(start)
-        if standing.point is not None and shape.is_exact(standing.point):
-            standing.exact = True
-        has_improved = start is not None and standing.objective < 0.999 * standing.problem.value(
+        Rounds(verifier, shape, staged, options, deadline).run(start)
+        verifier.check_exact()
+        has_improved = start is not None and verifier.objective < 0.999 * verifier.problem.value(
             start
         )
-        may_gain = has_improved and options.big_m is None and standing.objective > 0
-        if standing.is_proven or standing.run.stop not in _FINISHED or not may_gain:
+        may_gain = has_improved and options.big_m is None and verifier.objective > 0
+        if verifier.is_proven or verifier.run.stop not in _FINISHED or not may_gain:
             return
-        start = standing.point
+        start = verifier.point
 
 
 def _starting_point(
-    standing: Standing, shape: Shape, options: Options, start: Point | None, deadline: Deadline
+    verifier: Verifier,
+    shape: Shape,
+    backends: Sequence[Backend],
+    options: Options,
+    start: Point | None,
+    deadline: Deadline,
 ) -> Point | None:
-    """The point to prepare around. With no warm start, it is never returned as the answer."""
+    """The point to prepare around. With no warm start, only an exact fit is kept as an answer."""
     with deadline.passing_on_interrupt():
         start = start or shape.good_point(options.seed, deadline)
-    if start is None or standing.witness(start) == float("inf"):
+    if start is None and isinstance(shape, FramedRegression):
+        start = _any_feasible_point(verifier, backends, options, deadline)
+        start = start and shape.polish(start)
+    if start is not None:
+        start = mended(verifier.problem, start)
+    if start is None or verifier.witness(start) == math.inf:
         return None
-    is_exact = shape.is_exact(start)
-    if options.warm_start or is_exact:
-        standing.offer(start)
-    standing.exact = is_exact
+    if options.warm_start or shape.is_exact(start):
+        verifier.offer(start)
     return start
+
+
+def _any_feasible_point(
+    verifier: Verifier, backends: Sequence[Backend], options: Options, deadline: Deadline
+) -> Point | None:
+    """Solve the constraints alone, since the scale of the data has no say in what is feasible."""
+    alone = constraints_alone(verifier.problem)
+    inner = Verifier(alone.problem, options.attainable_gap)
+    solve_as_mip(inner, backends, replace(options, formulation=None, big_m=None), None, deadline)
+    verifier.run.solver, verifier.run.stop = inner.run.solver, inner.run.stop
+    if inner.bound == math.inf:
+        verifier.prove(math.inf)
+    return inner.point and alone.restore(inner.point)

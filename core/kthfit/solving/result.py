@@ -32,6 +32,7 @@ class Reason(_Word):
     HEURISTIC = auto()
     ASSUMED_BOUNDS = auto()
     NUMERICS = auto()
+    UNCONFIRMED = auto()
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from kthfit.solving.calling import Caller
 from kthfit.solving.options import Options
 from kthfit.solving.result import Size
 from kthfit.solving.staging import Stage
-from kthfit.solving.standing import Standing
 from kthfit.solving.trust import believed_bound
+from kthfit.solving.verification import Verifier
 
 _MOST_ROUNDS = 200
 #: The loop gives up after this many rounds in a row that leave the gap as it was.
@@ -29,10 +29,10 @@ class Rounds:
     """The solver's runs on one staged problem. Each gives a point to evaluate and a bound."""
 
     def __init__(
-        self, standing: Standing, shape: Shape, stage: Stage, options: Options, deadline: Deadline
+        self, verifier: Verifier, shape: Shape, stage: Stage, options: Options, deadline: Deadline
     ) -> None:
-        self._standing, self._shape, self._stage = standing, shape, stage
-        self._options, self._run = options, standing.run
+        self._verifier, self._shape, self._stage = verifier, shape, stage
+        self._options, self._run = options, verifier.run
         self._caller = Caller(stage.backend, options, deadline, may_give_up=shape.has_heuristic)
         self._run.solver = stage.backend.name
         self._run.formulation = stage.lowered.formulation.name if stage.lowered.consulted else None
@@ -58,24 +58,24 @@ class Rounds:
                     return
                 self._widen(32.0 ** (count + 1))
                 continue
-            gap = self._standing.objective - self._bound
+            gap = self._verifier.objective - self._bound
             idle = 0 if gap < least_gap or math.isinf(gap) else idle + 1
             least_gap = min(gap, least_gap)
             if is_exact or idle > _MOST_IDLE_ROUNDS or not self._is_worth_another(gap):
                 return
 
     def _is_worth_another(self, gap: float) -> bool:
-        objective, ceiling = self._standing.objective, self._stage.restatement.problem.ceiling
+        objective, ceiling = self._verifier.objective, self._stage.restatement.problem.ceiling
         is_closed = gap <= self._options.attainable_gap * abs(objective) < math.inf
         is_outdated = objective < _OUTDATED * ceiling < math.inf
-        is_over = is_closed or is_outdated or self._standing.is_proven
+        is_over = is_closed or is_outdated or self._verifier.is_proven
         return self._run.stop is Stop.OPTIMAL and not is_over
 
     def _solve(self, model: Builder) -> None:
         assembly = Assembly(model, self._options.scaling)
         program = assembly.program
-        if self._options.warm_start and self._standing.point is not None:
-            start = assembly.write(self._stage.restatement.express(self._standing.point))
+        if self._options.warm_start and self._verifier.point is not None:
+            start = assembly.write(self._stage.restatement.express(self._verifier.point))
             program = replace(program, start=start)
         outcome, run = self._caller.solve(program), self._run
         run.stop, run.size = outcome.stop, _size_of(program)
@@ -93,40 +93,41 @@ class Rounds:
         point = restatement.restore(
             {block: solved[block] for block in restatement.problem.variables}
         )
-        self._standing.offer(point)
+        self._verifier.offer(point)
         polished = self._shape.polish(point)
-        self._standing.offer(polished, preferred=True)
+        self._verifier.offer(polished, preferred=True)
         self._points += [solved, self._lowered_point(polished)]
 
     def _take_bound(self, assembly: Assembly, outcome: Outcome) -> None:
-        standing, unit = self._standing, assembly.unit
+        verifier, unit = self._verifier, assembly.unit
         bound = believed_bound(assembly, self._stage.backend, outcome, self._options.solver_gap)
         if bound == -math.inf:
             return
         negligible = self._shape.negligible
         slack = min(1e-8 * unit, 1e5 * negligible)
-        is_zero = abs(standing.objective) <= negligible and bound >= -slack
+        is_zero = abs(verifier.objective) <= negligible and bound >= -slack
         if abs(bound) < 1e-5 * unit:  # this near zero, the tolerances are all that there is
             bound -= 1e-7 * unit
         self._bound = max(self._bound, self._stage.lowered.map_back(bound))
         if not self._run.assumed:
-            standing.prove(self._bound)
-            standing.exact = is_zero and not standing.is_refuted
+            verifier.prove(self._bound)
+            if is_zero:
+                verifier.prove_zero()
 
     def _lowered_point(self, point: Point) -> Point:
         return self._stage.lowered.complete(self._stage.restatement.express(point))
 
     def _settle_unbounded(self, is_exact: bool) -> bool:
         """Tell infeasible from unbounded. An unbounded relaxation alone settles nothing."""
-        standing = self._standing
-        if standing.point is None and not self._find_any_point():
+        verifier = self._verifier
+        if verifier.point is None and not self._find_any_point():
             return True
-        assert standing.point is not None
-        if standing.bound > -math.inf or self._is_lossy:
+        assert verifier.point is not None
+        if verifier.bound > -math.inf or self._is_lossy:
             return is_exact
         if not is_exact:
             # With each square's base held at a feasible point, the relaxation is exact.
-            anchor = self._lowered_point(standing.point)
+            anchor = self._lowered_point(verifier.point)
             model, _ = self._stage.rewritten([anchor])
             for constraint in self._stage.lowered.constraints:
                 if isinstance(constraint, Quadratic):
@@ -135,7 +136,7 @@ class Rounds:
                     )
             if self._caller.solve(Assembly(model).program).stop is not Stop.INFEASIBLE_OR_UNBOUNDED:
                 return False
-        standing.unbounded = True
+        verifier.unbounded = True
         return True
 
     def _find_any_point(self) -> bool:
@@ -150,9 +151,9 @@ class Rounds:
                     self._take_bound(assembly, Outcome(Stop.INFEASIBLE))
                 break
             self._take_point(assembly.read(outcome.values))
-            if self._standing.point is not None or all(rewrite.exact for rewrite in rewrites):
+            if self._verifier.point is not None or all(rewrite.exact for rewrite in rewrites):
                 break
-        return self._standing.point is not None
+        return self._verifier.point is not None
 
     def _widen(self, reach: float) -> None:
         """Make the relaxation tight far out on both sides, where it was open."""

@@ -1,23 +1,30 @@
 """One solve, from a stated problem to a verified result."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from kthfit.backend import Backend, Solver, Specialist, Stop
 from kthfit.deadline import Deadline
-from kthfit.errors import InputError, NotApplicableError, UnavailableError
+from kthfit.errors import InputError, NotApplicableError, UnavailableError, UnsupportedError
 from kthfit.model import Point, Problem
+from kthfit.model.feasibility import is_nearly_feasible, mended
+from kthfit.prepare import ResidualModel
 from kthfit.registry import Catalogue, registry
 from kthfit.solving.mip import solve_as_mip
 from kthfit.solving.options import Options
 from kthfit.solving.result import Result
-from kthfit.solving.standing import Standing
+from kthfit.solving.specialists import consult, objection_of
+from kthfit.solving.verification import Verifier
 
 _ENVIRONMENT = {"solver": "KTHFIT_SOLVER", "formulation": "KTHFIT_FORMULATION"}
 #: The most entries in a vector for which a general solver is a quick second opinion.
 _SMALL = 200
+#: With no time limit, how long a plugin's bound may take to prove again.
+_SECONDS_TO_CONFIRM = 60.0
 
 
 def solve(
@@ -25,22 +32,26 @@ def solve(
 ) -> Result:
     """Minimise. A time limit or Ctrl-C returns the best point and the best valid bound so far."""
     deadline = deadline or Deadline(options.time_limit)
-    if start is not None and not problem.admits(start):
-        raise InputError("The start breaks a bound or a constraint. Mend it, or give none.")
+    if start is not None:
+        if not is_nearly_feasible(problem, start):
+            raise InputError("The start breaks a bound or a constraint. Mend it, or give none.")
+        start = mended(problem, start)
+    if options.formulation is not None:
+        registry().formulations[options.formulation]
     for defaults in _environment_defaults(options):
         chosen = replace(options, **defaults)  # type: ignore[arg-type]
-        standing = Standing(problem, chosen.attainable_gap)
+        verifier = Verifier(problem, chosen.attainable_gap)
         try:
-            _run(standing, chosen, start, deadline)
+            _run(verifier, solvers_for(chosen), chosen, start, deadline)
         except KeyboardInterrupt:
-            standing.run.stop = Stop.INTERRUPTED
+            verifier.run.stop = Stop.INTERRUPTED
         except NotApplicableError:
             if defaults:
                 continue
             raise
         break
     return replace(
-        standing.result(),
+        verifier.result(),
         options=chosen.record(),
         environment={_ENVIRONMENT[option]: value for option, value in defaults.items()},
         seconds=deadline.elapsed,
@@ -81,22 +92,26 @@ def _environment_defaults(options: Options) -> Iterator[dict[str, str]]:
         yield {}
 
 
-def _run(standing: Standing, options: Options, start: Point | None, deadline: Deadline) -> None:
-    if options.formulation is not None:
-        registry().formulations[options.formulation]
-    solvers = solvers_for(options)
+def _run(
+    verifier: Verifier,
+    solvers: Sequence[Solver],
+    options: Options,
+    start: Point | None,
+    deadline: Deadline,
+) -> None:
     backends = [solver for solver in solvers if isinstance(solver, Backend)]
     objection = None
     for solver in solvers:
         if isinstance(solver, Backend):
-            solve_as_mip(standing, backends, options, start, deadline)
+            solve_as_mip(verifier, backends, options, start, deadline)
             return
         assert isinstance(solver, Specialist)
-        objection = _objection(solver, standing.problem, options)
+        objection = objection_of(solver, verifier.problem, options)
         if objection is None:
-            _consult(solver, standing, options, start, deadline)
-            if backends and _wants_a_second_opinion(standing):
-                solve_as_mip(standing, backends, options, standing.point, deadline)
+            again = partial(_by_built_in_solvers, verifier, options, deadline)
+            consult(solver, verifier, options, start, deadline, again)
+            if backends and _wants_a_second_opinion(verifier):
+                solve_as_mip(verifier, backends, options, verifier.point, deadline)
             return
     raise NotApplicableError(
         f"The solver {options.solver!r} does not apply: {objection}. "
@@ -104,33 +119,24 @@ def _run(standing: Standing, options: Options, start: Point | None, deadline: De
     )
 
 
-def _wants_a_second_opinion(standing: Standing) -> bool:
+def _by_built_in_solvers(first: Verifier, options: Options, deadline: Deadline) -> Verifier:
+    """The same problem solved by `auto` with no plugins, from the first solve's point."""
+    options = replace(options, solver=None, callback=None, verbose=False)
+    solvers = [each for each in solvers_for(options) if registry().is_built_in(each)]
+    second = Verifier(first.problem, options.attainable_gap)
+    with suppress(UnsupportedError):
+        limited = Deadline(_SECONDS_TO_CONFIRM) if options.time_limit is None else deadline
+        _run(second, solvers, options, first.point, limited)
+    return second
+
+
+def _wants_a_second_opinion(verifier: Verifier) -> bool:
     """A general solver may yet find the proof that rounding spoilt, or show infeasibility."""
-    if standing.is_proven or standing.run.stop not in (Stop.OPTIMAL, Stop.FAILED):
+    if verifier.is_proven or verifier.run.stop not in (Stop.OPTIMAL, Stop.FAILED):
         return False
-    return standing.point is None or max(t.size for t in standing.problem.all_terms()) <= _SMALL
-
-
-def _objection(solver: Specialist, problem: Problem, options: Options) -> str | None:
-    unusable = options.for_a_mip_solver + ["solver_options"] * bool(options.solver_options)
-    return f"it takes no {unusable[0]}" if unusable else solver.objection(problem)
-
-
-def _consult(
-    solver: Specialist,
-    standing: Standing,
-    options: Options,
-    start: Point | None,
-    deadline: Deadline,
-) -> None:
-    run = standing.run
-    run.solver = solver.name
-    if start is not None:
-        standing.offer(start)
-    claim = solver.solve(standing.problem, options.settings(deadline), start)
-    run.stop, run.nodes = claim.stop, claim.nodes
-    if claim.point is not None:
-        standing.offer(claim.point, preferred=True)
-        standing.exact = claim.exact and standing.point is not None
-        run.claimed = standing.objective if standing.point is claim.point else None
-    standing.prove(claim.bound)
+    if verifier.point is None:
+        return True
+    regression = ResidualModel.of(verifier.problem)
+    if regression and regression.trims:  # where the search lacks the digits, so does any big-M
+        return False
+    return max(term.size for term in verifier.problem.all_terms()) <= _SMALL

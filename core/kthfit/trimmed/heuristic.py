@@ -10,7 +10,7 @@ from kthfit.arrays import Floats, Indices
 from kthfit.deadline import Deadline
 from kthfit.trimmed.frame import Frame, power_of_two, robust_whitening
 from kthfit.trimmed.loss import TrimmedLoss
-from kthfit.trimmed.rank import with_full_rank
+from kthfit.trimmed.rank import independent_columns, with_full_rank
 from kthfit.trimmed.refit import polish, refit
 from kthfit.trimmed.starts import elemental_starts, robust_starts
 from kthfit.trimmed.steps import Trials
@@ -36,6 +36,25 @@ def good_fit(loss: TrimmedLoss, seed: int = 0, deadline: Deadline | None = None)
     if loss.h >= loss.total_weight:
         return refit(loss, loss.shares(loss.response))
     deadline = deadline or Deadline()
+    fit = _multistart(loss, seed, deadline)
+    if loss.gross_rows.any() and (loss.gross_rows & loss.kept(fit)).any():
+        other = on_ordinary_rows(loss, lambda rest: good_fit(rest, seed, deadline))
+        return fit if other is None else min(fit, other, key=loss.value)
+    return fit
+
+
+def on_ordinary_rows(loss: TrimmedLoss, solve: Callable[[TrimmedLoss], Floats]) -> Floats | None:
+    """A fit that keeps no gross row. Floats may hold it where they cannot hold a better one."""
+    rest = loss.without_gross_rows()
+    if rest is None:
+        return None
+    fit, columns = np.zeros(loss.p), independent_columns(rest.design)
+    if columns.any():
+        fit[columns] = solve(replace(rest, design=rest.design[:, columns]))
+    return fit
+
+
+def _multistart(loss: TrimmedLoss, seed: int, deadline: Deadline) -> Floats:
     random = np.random.default_rng(seed)
     frame = _overall_frame(loss)
     samples = _growing_samples(loss, random)

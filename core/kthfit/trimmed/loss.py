@@ -9,7 +9,10 @@ import numpy as np
 
 from kthfit import accurate, order
 from kthfit.arrays import Floats, Indices, Mask
-from kthfit.trimmed.whitening import extremeness
+from kthfit.trimmed.whitening import distinct_spread, extremeness
+
+#: A response this many spreads from the middle is gross.
+_GROSS = 1e7
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +78,23 @@ class TrimmedLoss:
         # A row that counts only by a sliver may lie anywhere.
         sliver = min(float(self.weights.min()), self.h) / 4
         return math.sqrt(value / sliver), self.h - sliver
+
+    @cached_property
+    def gross_rows(self) -> Mask:
+        """The rows whose response is so far out, like a fill value, that fitting it costs digits."""
+        sample = np.unique(self.response[:: self.n // 10_000 + 1])
+        centre = min(sample[(len(sample) - 1) // 2], sample[len(sample) // 2], key=abs)
+        return np.asarray(np.abs(self.response - centre) > _GROSS * distinct_spread(sample))
+
+    def without_gross_rows(self) -> Self | None:
+        """The same loss on the other rows, if there are any gross ones and enough others."""
+        rest = ~self.gross_rows
+        weights = None if self.weights is None else self.weights[rest]
+        if rest.all() or (rest.sum() if weights is None else weights.sum()) < self.h:
+            return None
+        return replace(
+            self, design=self.design[rest], response=self.response[rest], weights=weights
+        )
 
     def on_rows(self, rows: Indices) -> Self:
         """The like loss on a sample, keeping the same share of it."""

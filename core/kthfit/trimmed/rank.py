@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kthfit import accurate
 from kthfit.arrays import Floats, Indices, Mask
-from kthfit.trimmed.exact import exact_solution, on_the_fit
+from kthfit.trimmed.exact import exact_solution, is_rounding
 
 _SUSPECT = 1e-9
 
@@ -46,7 +47,8 @@ def null_vectors(design: Floats) -> Iterator[Floats]:
 
 def moved_by(design: Floats, direction: Floats) -> Mask:
     """The rows whose residual changes along a direction."""
-    return ~on_the_fit(design, np.zeros(len(design)), direction)
+    changes = accurate.affine(design, direction)
+    return ~is_rounding(changes, design, np.zeros(len(design)), direction)
 
 
 def with_full_rank(design: Floats, rows: Mask, reluctance: Floats) -> Mask:

@@ -1,13 +1,11 @@
 """The best fit to a chosen set of rows, to the last digit."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from kthfit import accurate
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.deadline import Deadline
-from kthfit.trimmed.exact import exact_solution, on_the_fit
+from kthfit.trimmed.exact import exact_solution, fits_exactly
 from kthfit.trimmed.frame import rounded_step
 from kthfit.trimmed.loss import TrimmedLoss
 from kthfit.trimmed.minimax import minimax
@@ -16,9 +14,9 @@ from kthfit.trimmed.whitening import whitening
 
 #: Rounding below this share of the residuals is left alone.
 _HARMLESS = 1e-10
-_MOST_ROUNDS = 20
+_MOST_ROUNDS, _REFINEMENTS = 20, 3
 #: How many roundings to try for one that loses no more than this share.
-_NUDGES, _GOOD_LUCK = 300, 2e-8
+_NUDGES, _SLIGHT_LOSS = 300, 2e-8
 
 
 def polish(loss: TrimmedLoss, fit: Floats, deadline: Deadline | None = None) -> Floats:
@@ -30,24 +28,19 @@ def polish(loss: TrimmedLoss, fit: Floats, deadline: Deadline | None = None) -> 
         new_residuals = loss.residuals(refitted)
         # On a tie the refit wins: it is free of whatever the start had in idle directions.
         if not loss.of(new_residuals) <= loss.of(residuals) * (1 + _HARMLESS):
-            return refitted if _is_exact_at(loss, refitted) else fit
+            return refitted if is_exact(loss, refitted) else fit
         fit, residuals, earlier = refitted, new_residuals, shares
         shares = loss.shares(residuals)
         if np.array_equal(shares, earlier) or (deadline and deadline.passed):
             break
-        if _is_exact_at(loss, fit):
+        if fits_exactly(loss.design, loss.response, fit, shares > 0):
             break
     return fit
 
 
 def is_exact(loss: TrimmedLoss, fit: Floats) -> bool:
-    """Whether every kept residual is mere rounding.
-
-    Needlessly huge coefficients make anything look like rounding, so a fresh refit must agree.
-    """
-    if not _is_exact_at(loss, fit):
-        return False
-    return _is_exact_at(loss, refit(loss, loss.shares(loss.residuals(fit))))
+    """Whether every kept residual is mere rounding."""
+    return fits_exactly(loss.design, loss.response, fit, loss.kept(fit))
 
 
 def refit(loss: TrimmedLoss, shares: Floats) -> Floats:
@@ -55,11 +48,6 @@ def refit(loss: TrimmedLoss, shares: Floats) -> Floats:
     rows = with_full_rank(loss.design, shares > 0, loss.extremeness)
     roots = np.sqrt(np.where(shares > 0, shares, 1.0)[rows]) if loss.squares else None
     return _Refit(loss, rows, roots).solve()
-
-
-def _is_exact_at(loss: TrimmedLoss, fit: Floats) -> bool:
-    exact = on_the_fit(loss.design, loss.response, fit)
-    return bool(exact.any() and exact[loss.kept(fit)].all())
 
 
 class _Refit:
@@ -73,43 +61,57 @@ class _Refit:
         self.whitened = self.roots[:, None] * accurate.product(self.design, self.transform, 1e-11)
 
     def solve(self) -> Floats:
-        origin = self.transform @ self._least_squares(self.roots * self.response)
-        residuals = self._residuals(origin)
-        step = self._least_squares(residuals)
+        origin, residuals, step = self._near_least_squares()
         spread = float(np.sqrt(np.mean((residuals - self.whitened @ step) ** 2)))
         rounding = EPS * self.roots * (np.abs(self.design) @ np.abs(origin))
-        if spread <= 128 * rounding.max():
-            exact = exact_solution(self.design, self.response)
-            if exact is not None:
-                return exact
+        if spread <= 128 * rounding.max() and (exact := self._exact_fit()) is not None:
+            return exact
         if not self.squares:
             # Aim inside the band by as much as rounding the coefficients can move each row.
             margins = np.minimum(rounding, spread / 2)
             step += minimax(self.whitened, residuals - self.whitened @ step, margins)
         if rounding.max() <= _HARMLESS * spread:
             return origin + self.transform @ step
-        return self._luckiest(origin, step, self._size(residuals - self.whitened @ step))
+        nearest = rounded_step(origin, self.transform, step)
+        return self._best_rounding(nearest, residuals - self.whitened @ step)
 
-    def _luckiest(self, origin: Floats, step: Floats, ideal: float) -> Floats:
-        """The rounding of a step that loses least, or the first that loses too little to matter."""
-        best, least = origin, np.inf
-        for fit in self._roundings(origin, step):
-            if (misfit := self._size(self._residuals(fit))) < least:
-                best, least = fit, misfit
-            if least <= ideal * (1 + _GOOD_LUCK):
+    def _near_least_squares(self) -> tuple[Floats, Floats, Floats]:
+        """Coefficients, their residuals, and the small step from them to least squares."""
+        origin = self.transform @ self._least_squares(self.roots * self.response)
+        for left in reversed(range(_REFINEMENTS)):
+            residuals = self._residuals(origin)
+            step = self._least_squares(residuals)
+            if not left or np.abs(step).max() <= np.abs(residuals - self.whitened @ step).max():
                 break
-        return best
+            origin = rounded_step(origin, self.transform, step)
+        return origin, residuals, step
 
-    def _roundings(self, origin: Floats, step: Floats) -> Iterator[Floats]:
-        """Neighbouring floats for the weightiest slope, each with its own luck in the intercept."""
-        yield rounded_step(origin, self.transform, step)
-        if len(step) > 1:
-            slope = 1 + int(np.abs(self.design * origin).max(axis=0)[1:].argmax())
-            nudge = np.zeros(len(step))
-            nudge[slope] = np.spacing(origin[slope]) / self.transform[slope, slope]
-            affordable = min(_NUDGES, 10**7 // self.design.size)
-            for count in range(1, affordable):
-                yield rounded_step(origin, self.transform, step + count * nudge)
+    def _exact_fit(self) -> Floats | None:
+        fit = exact_solution(self.design, self.response)
+        is_held = fit is not None and fits_exactly(self.design, self.response, fit, self.roots > 0)
+        return fit if is_held else None
+
+    def _best_rounding(self, nearest: Floats, ideal: Floats) -> Floats:
+        """Floats near `nearest` whose loss is closest to that of the ideal residuals.
+
+        Each of the next floats for the weightiest slope leaves the intercept another rounding error.
+        """
+        residuals, count = self._residuals(nearest), min(_NUDGES, 10**7 // self.design.size)
+        enough = self._size(ideal) * (1 + _SLIGHT_LOSS)
+        if len(nearest) == 1 or count < 2 or self._size(residuals) <= enough:
+            return nearest
+        slope = 1 + int(np.abs(self.design * nearest).max(axis=0)[1:].argmax())
+        steps = np.tile(self._least_squares(residuals - ideal), (count, 1))
+        steps[:, slope] += (
+            np.arange(count) * np.spacing(nearest[slope]) / self.transform[slope, slope]
+        )
+        steps[0], fits = 0, np.empty_like(steps)
+        for j in reversed(range(len(nearest))):
+            shifts = steps @ self.transform[j]
+            fits[:, j] = nearest[j] + shifts
+            steps[:, j] += (fits[:, j] - nearest[j] - shifts) / self.transform[j, j]
+        misfits = self._size(residuals - steps @ self.whitened.T)
+        return np.asarray(fits[np.maximum(misfits, enough).argmin()])
 
     def _least_squares(self, targets: Floats) -> Floats:
         gram = self.whitened.T @ self.whitened
@@ -118,5 +120,5 @@ class _Refit:
     def _residuals(self, coefficients: Floats) -> Floats:
         return self.roots * accurate.affine(self.design, -coefficients, self.response)
 
-    def _size(self, residuals: Floats) -> float:
-        return float(np.linalg.norm(residuals, 2 if self.squares else np.inf))
+    def _size(self, residuals: Floats) -> Floats:
+        return np.asarray(np.linalg.norm(residuals, 2 if self.squares else np.inf, axis=-1))

@@ -40,5 +40,12 @@ def spreads(columns: Floats, centred: bool) -> Floats:
     return _or_one(sizes[np.arange(len(sizes)), (zeros + len(columns) - 1) // 2])
 
 
+def distinct_spread(values: Floats) -> float:
+    """The typical deviation or size of the distinct values, which no fill value inflates."""
+    distinct = np.unique(values)[:, None]
+    size = float(spreads(distinct, centred=False)[0]) if distinct.any() else np.inf
+    return min(size, float(spreads(distinct, centred=True)[0])) if len(distinct) > 1 else size
+
+
 def _or_one(scales: Floats) -> Floats:
     return np.where(scales > 0, scales, 1.0)

@@ -23,6 +23,8 @@ _WHY = {
     "formulation='indicator'.",
     Reason.NUMERICS: "The solver's claim did not pass the check, through rounding. Try another "
     "solver, or a wider gap such as gap=1e-4.",
+    Reason.UNCONFIRMED: "The plugin claims a bound that kthfit's own solvers did not reach. To let "
+    "them go on, give time_limit={more} or more seconds.",
 }
 
 

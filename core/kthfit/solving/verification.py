@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from kthfit.backend import Stop
 from kthfit.model import Point, Problem
+from kthfit.model.feasibility import is_feasible, mended, tolerance, without_noise
+from kthfit.prepare import ResidualModel
 from kthfit.solving.result import Reason, Result, Size, Status
 
 _REASONS = {
@@ -15,6 +17,8 @@ _REASONS = {
 }
 #: A bound may lie this share above a feasible value before it counts as refuted.
 _ROUNDING = 2e-7
+#: An objective within this share of the numbers in it is zero, if the solver agrees.
+_NEGLIGIBLE = 1e-10
 
 
 @dataclass
@@ -30,56 +34,78 @@ class Run:
     size: Size | None = None
     #: Whether its bounds rested on a guess, and so were set aside.
     assumed: bool = False
+    #: Whether it is a plugin whose bound the built-in solvers could not prove again.
+    unconfirmed: bool = False
 
 
-class Standing:
-    """Takes points and bounds from any source. A point counts only once it has been evaluated."""
+class Verifier:
+    """The only judge of a status. It takes points and bounds from any source, and checks each."""
 
     def __init__(self, problem: Problem, gap: float) -> None:
         self.problem, self._gap = problem, gap
         self.run = Run()
         self.point: Point | None = None
         self.objective = math.inf
-        #: The point's objective is zero but for rounding, and none can be lower.
-        self.exact = False
         self.unbounded = False
+        #: The point's objective is zero but for rounding, and none can be lower.
+        self._is_zero = False
         self._trivial = float(problem.objective.interval().lower[0])
-        self._bound = self._trivial
+        #: The best bound from each solver. One that is refuted costs only that solver its word.
+        self._bounds: dict[str, float] = {}
         self._least_seen = math.inf
 
-    def offer(self, point: Point, *, preferred: bool = False) -> None:
-        """Keep a feasible point if it is the best. A preferred one also wins a near tie."""
-        point = self.problem.cleaned(point)
+    def offer(self, point: Point, *, preferred: bool = False) -> float:
+        """Keep a feasible point if it is the best, and return its objective.
+
+        A preferred one also wins a near tie.
+        """
+        point = mended(self.problem, point)
         value = self.witness(point)
         margin = (
             min(self._gap, 1e-6) / 10 * abs(value) if preferred and math.isfinite(value) else 0.0
         )
         if value < self.objective + margin:
             self.point, self.objective = point, value
+        return value
 
     def witness(self, point: Point) -> float:
         """A point's objective, infinite if it is infeasible. No valid bound lies above that."""
-        value = self.problem.value(point) if self.problem.admits(point) else math.inf
+        value = self.problem.value(point) if is_feasible(self.problem, point) else math.inf
         self._least_seen = min(self._least_seen, value)
         return value
 
     def prove(self, bound: float) -> None:
-        """Take a bound for the problem as stated. An infinite one says that it is infeasible."""
-        self._bound = max(self._bound, bound)
+        """Take the running solver's bound. An infinite one says that no point is feasible."""
+        self._bounds[self.run.solver] = max(self._bounds.get(self.run.solver, -math.inf), bound)
 
-    @property
-    def is_refuted(self) -> bool:
-        return self._bound > self._least_seen + _ROUNDING * abs(self._least_seen)
+    def refutes(self, bound: float) -> bool:
+        return bound > self._least_seen + _ROUNDING * abs(self._least_seen)
+
+    def check_exact(self) -> bool:
+        """Whether the point is an exact fit of a regression, which needs no further proof."""
+        if self.point is not None and not self._is_zero:
+            regression = ResidualModel.of(self.problem)
+            self._is_zero = regression is not None and regression.is_exact(self.point)
+        return self._is_zero
+
+    def prove_zero(self) -> None:
+        """Take the running solver's word that no objective is below zero, to its tolerance."""
+        if self.point is None or self.refutes(self._bounds[self.run.solver]):
+            return
+        self.offer(without_noise(self.point))
+        allowed = tolerance(self.problem.objective, self.point, _NEGLIGIBLE)
+        self._is_zero |= bool(abs(self.objective) <= allowed[0])
 
     @property
     def bound(self) -> float:
-        if self.exact:
+        if self._is_zero:
             return min(self.objective, 0.0)
-        return min(self._trivial if self.is_refuted else self._bound, self._least_seen)
+        unrefuted = (bound for bound in self._bounds.values() if not self.refutes(bound))
+        return min(max([self._trivial, *unrefuted]), self._least_seen)
 
     @property
     def gap(self) -> float:
-        if self.exact or self.objective == self.bound:
+        if self._is_zero or self.objective == self.bound:
             return 0.0
         return (self.objective - self.bound) / abs(self.objective) if self.objective else math.inf
 
@@ -116,4 +142,6 @@ class Standing:
     def _reason(self) -> Reason:
         if self.run.stop in _REASONS:
             return _REASONS[self.run.stop]
+        if self.run.unconfirmed:
+            return Reason.UNCONFIRMED
         return Reason.ASSUMED_BOUNDS if self.run.assumed else Reason.NUMERICS
