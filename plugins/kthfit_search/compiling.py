@@ -5,16 +5,23 @@
 
 import hashlib
 import os
+import pickle
 import sys
-import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from subprocess import DEVNULL, Popen
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
 from numba.extending import overload, register_jitable
+
+from kthfit.deadline import Deadline
+from kthfit.processes import start_python
+from kthfit_search.caching import KernelCache, NotCached, only_from_cache
+from kthfit_search.loading import LOADING
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,12 +29,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # than a small box does. Division by zero gives inf or nan, and every test fails safe on those.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-#: Held while compiling. A fork waits for it, or the child would inherit Numba's own lock shut.
-COMPILER = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=COMPILER.acquire, after_in_parent=COMPILER.release, after_in_child=COMPILER.release
-    )
+#: The kernels for which no directory is writable.
+_uncacheable: list[str] = []
 
 
 def inlined(function: Function) -> Function:
@@ -57,10 +60,12 @@ def kernel(function: Function) -> Function:
     """A function that Python calls. It releases the GIL, and is cached wherever that can be."""
     # Numba watches only the kernel's own file, so the name of the cache covers all the others.
     function.__qualname__ += f"_{_source_digest()}"
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-    except RuntimeError:  # no directory is writable
-        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+        dispatcher._cache = KernelCache(function)
+    except RuntimeError:
+        _uncacheable.append(function.__name__)
+    return cast(Function, dispatcher)
 
 
 @cache
@@ -69,18 +74,49 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 
-class _Notice(event.Listener):
-    """Explains the wait, once. Loading from the cache raises no event."""
-
-    given = False
-
-    def on_start(self, compilation: Any) -> None:
-        if not self.given and compilation.data["dispatcher"].__module__.startswith(__package__):
-            self.given = True
-            print("kthfit: compiling the exact search for its first use", file=sys.stderr)
-
-    def on_end(self, compilation: Any) -> None:
-        pass
+def compile_kernels(call: Callable[[], None], deadline: Deadline) -> None:
+    """Load or compile the kernels that a picklable `call` uses, unless the deadline passes."""
+    if not _uncacheable and _loads(call):
+        return
+    _announce()
+    if not _uncacheable:
+        _fill_cache(call, deadline)
+    if not deadline.passed:
+        with LOADING:
+            call()
 
 
-event.register("numba:compile", _Notice())
+def _loads(call: Callable[[], None]) -> bool:
+    with LOADING, only_from_cache(), suppress(NotCached):
+        call()
+        return True
+    return False
+
+
+@cache
+def _announce() -> None:
+    if sys.stderr is not None:
+        print("kthfit: compiling the exact search for its first use", file=sys.stderr)
+
+
+def _fill_cache(call: Callable[[], None], deadline: Deadline) -> None:
+    """Compile in another process, which this one need not wait for, even at its exit."""
+    try:
+        with LOADING:
+            compiler = _compiler(pickle.dumps(call), os.getpid())
+    except OSError:  # then this process compiles
+        return
+    while compiler.poll() is None and not deadline.passed:
+        time.sleep(0.02)
+
+
+@cache
+def _compiler(call: bytes, parent: int) -> Popen[bytes]:
+    """One process for each call, however often the wait for it is given up."""
+    return start_python(
+        f"import pickle; pickle.loads({call!r})()",
+        env=os.environ | {"NUMBA_CACHE_DIR": os.fspath(numba.config.CACHE_DIR)},  # type: ignore[attr-defined]
+        stdin=DEVNULL,
+        stdout=DEVNULL,
+        stderr=DEVNULL,
+    )

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kthfit.arrays import Floats
+from kthfit.deadline import Deadline
 from kthfit_search.boxes import Patch, empty_boxes
 from kthfit_search.chart import Chart, multiply
-from kthfit_search.compiling import COMPILER
+from kthfit_search.compiling import compile_kernels
 from kthfit_search.conflicts import Conflicts
 from kthfit_search.lanes import LANES
 from kthfit_search.rows import Lists, Sheet, in_blocks
@@ -63,15 +64,19 @@ class Crew:
         return Report(event, desk.boxes[:count].copy(), desk.point.copy(), nodes, restoring + work)
 
 
+def compile_for(squares: bool, deadline: Deadline | None = None) -> None:
+    """Compile or load the kernels for one loss, unless the deadline passes first."""
+    compile_kernels(partial(_call_kernels, squares), deadline or Deadline())
+
+
 @cache
-def compile_for(squares: bool) -> None:
-    """Compile or load the kernels for one loss, by giving them nothing to do."""
+def _call_kernels(squares: bool) -> None:
+    """Give each kernel nothing to do."""
     blocks, ends = in_blocks(np.ones((1, 2)), np.ones(1)), np.zeros(1, dtype=np.intp)
     desk, goal = _desk(blocks, 1, squares), Goal(1.0, 1.0, 1.0, 0, ends)
-    with COMPILER:
-        multiply(*np.zeros((3, 1, 1)))
-        restore_lists(desk, goal, 0)
-        walk(desk, goal, Demands(blocks, ends, 0), 0, 0)
+    multiply(*np.zeros((3, 1, 1)))
+    restore_lists(desk, goal, 0)
+    walk(desk, goal, Demands(blocks, ends, 0), 0, 0)
 
 
 def _desk(blocks: Floats, h: float, squares: bool) -> Desk:

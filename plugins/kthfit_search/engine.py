@@ -74,7 +74,7 @@ def _prove(best: Incumbent, settings: Settings, watch: Watch) -> None:
     if settings.budgeted and budget.is_out_of_reach(best.loss):
         watch.stop = Stop.WORK_LIMIT
         return
-    compile_for(best.loss.squares)
+    compile_for(best.loss.squares, watch)
     work = 0
     while not watch.passed and (chart := best.new_chart()):
         with closing(Rounds(chart, best, settings, watch, work)) as rounds:

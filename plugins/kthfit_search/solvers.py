@@ -11,6 +11,7 @@ from kthfit.deadline import Deadline
 from kthfit.model import Point, Problem
 from kthfit.prepare import FreeRegression, regression_shape
 from kthfit.trimmed import TrimmedLoss, good_fit, is_exact
+from kthfit_search.loading import LOADING
 
 _NOT_A_REGRESSION = "it takes only a loss on residuals, over continuous variables"
 #: Whole-number weights become repeated rows, up to this many more.
@@ -80,7 +81,8 @@ class Search(Specialist):
 
 def _searched(shape: FreeRegression, loss: TrimmedLoss, fit: Floats, settings: Settings) -> Claim:
     try:
-        from kthfit_search.engine import search
+        with LOADING:
+            from kthfit_search.engine import search
 
         found = search(loss, fit, _in_units_of(shape, settings))
     except KeyboardInterrupt:  # while Numba was loading

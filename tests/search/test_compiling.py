@@ -4,11 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import numba
 import pytest
 
 import kthfit_search
+from kthfit_search.caching import KernelCache
 
 SCRIPT = """
 import numpy as np
@@ -61,3 +64,71 @@ def test_a_read_only_install_works(install, has_home):
     assert notices(HOME=home, XDG_CACHE_HOME=home) == 1
     if has_home:
         assert notices(HOME=home, XDG_CACHE_HOME=home) == 0
+
+
+def python(code, **environment):
+    run = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
+def test_other_numba_code_still_compiles():
+    python(
+        "import kthfit, numba; kthfit.fit(data=kthfit.read('stars'));"
+        "s = {}; exec('f = lambda x: x', s); numba.njit(s['f'])(1)"
+    )
+
+
+def flip_a_byte(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes([content[middle] ^ 0xFF]) + content[middle + 1 :]
+
+
+DAMAGES = {
+    "empty": lambda content: b"",
+    "truncated": lambda content: content[:100],
+    "garbage": lambda content: content[::-1],
+    "one byte": flip_a_byte,
+}
+
+
+def triple(x):
+    return 3 * x
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_a_damaged_file_is_compiled_again_once(pattern, damage, tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def compilations():
+        function = numba.njit(triple)
+        function._cache = KernelCache(triple)
+        assert function(2) == 6
+        return function.stats.cache_misses.total()
+
+    assert [compilations(), compilations()] == [1, 0]
+    [file] = tmp_path.rglob(pattern)
+    file.write_bytes(DAMAGES[damage](file.read_bytes()))
+    assert [compilations(), compilations()] == [1, 0]
+
+
+@pytest.mark.slow
+def test_a_damaged_cache_is_rebuilt(tmp_path):
+    assert notices(NUMBA_CACHE_DIR=str(tmp_path)) == 1
+    for file in tmp_path.rglob("*.nb[ci]"):
+        os.truncate(file, 100)
+    assert [notices(NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == [1, 0]
+
+
+@pytest.mark.slow
+def test_compiling_outlives_a_process_whose_time_is_up(tmp_path):
+    hurried = SCRIPT.replace("Settings()", "Settings(time_limit=0.3)")
+    assert python(hurried, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["TIME_LIMIT"] * 2
+    assert not any(tmp_path.rglob("walk.walk*.nbc"))
+    for _ in range(600):
+        if not any(tmp_path.rglob("walk.walk*.nbc")):
+            time.sleep(0.2)
+    assert notices(NUMBA_CACHE_DIR=str(tmp_path)) == 0
