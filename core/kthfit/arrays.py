@@ -14,6 +14,20 @@ Sparse: TypeAlias = csr_array
 EPS = float(np.finfo(np.float64).eps)
 
 
+def unmasked(values: Any) -> Any:
+    """The values with NaN where a mask hides one. NumPy's conversions would uncover it."""
+    if isinstance(values, list | tuple) and any(map(np.ma.isMaskedArray, values)):
+        return [unmasked(part) for part in values]
+    if not np.ma.isMaskedArray(values):
+        return values
+    if not np.ma.is_masked(values):
+        return np.asarray(values)
+    if values.dtype.kind in "mM":
+        return np.asarray(values.filled(np.array("NaT", values.dtype)))
+    entries = np.asarray(values, None if values.dtype.kind in "biufc" else object)
+    return np.where(values.mask, np.nan, entries)
+
+
 def row_of_entries(matrix: Sparse) -> Indices:
     """The row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))

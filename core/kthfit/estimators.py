@@ -10,12 +10,13 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from kthfit import accurate
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, unmasked
 from kthfit.backend import Progress
 from kthfit.errors import InputError
-from kthfit.regression.data import is_table
+from kthfit.regression.data import Data, is_table
 from kthfit.regression.fitting import CUTOFF, fit
 from kthfit.regression.restrictions import Constraints
+from kthfit.tables.table import Table
 from kthfit.tuning.validation import cross_validate, trimmed_error
 
 
@@ -52,6 +53,7 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """X is an array, or a data frame that may hold text and dates. Weights are frequencies."""
+        X, y = unmasked(X), unmasked(y)
         if is_table(X):
             validate_data(self, X, y, skip_check_array=True)
             y = y if np.ndim(y) == 1 else column_or_1d(y, warn=True)
@@ -72,12 +74,20 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self)
-        is_encoded = self.result_.data.origin is not None and is_table(X)
-        checked = validate_data(self, X, reset=False, skip_check_array=is_encoded)
-        predictors = self.result_.data.predictors_of(checked)
+        data = self.result_.data
+        is_encoded = data.origin is not None and is_table(X)
+        checked = validate_data(self, unmasked(X), reset=False, skip_check_array=is_encoded)
+        if is_encoded and hasattr(X, "columns"):
+            # scikit-learn has checked the labels if they are text. Any others mean nothing.
+            checked = Table.of(X).cells.set_axis(data.origin.encoding.inputs, axis=1)
+        predictors = data.predictors_of(checked)
         for row in np.flatnonzero(~np.isfinite(predictors).all(axis=1))[:1]:
             raise InputError(f"X has NaN or infinity at row index {row}. Remove or replace it.")
         return accurate.affine(predictors, self.coef_, self.intercept_)
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """R-squared. `trimmed_score` suits a robust fit better."""
+        return float(super().score(X, unmasked(y), unmasked(sample_weight)))
 
 
 class LMSRegressor(_Estimator):
@@ -128,4 +138,5 @@ def trimmed_score(estimator: Any, X: Any, y: Any, share: float = 0.5) -> float:
 
     R-squared, scikit-learn's default, would reward a fit for following the outliers.
     """
-    return -trimmed_error(column_or_1d(y) - np.ravel(estimator.predict(X)), share)
+    fitted = np.ravel(estimator.predict(unmasked(X)))
+    return -trimmed_error(Data.of(fitted, y).response - fitted, share)

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, unmasked
 from kthfit.errors import InputError
 from kthfit.export import LoweredModel, lowered
 from kthfit.model import (
@@ -33,6 +33,13 @@ class Model:
         self._constraints: list[Constraint] = []
         self._objective = as_expression(0.0)
         self._maximizes = False
+
+    def __copy__(self) -> Self:
+        """A model that shares the variables so far, and that changes independently from here."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin._variables, twin._constraints = list(self._variables), list(self._constraints)
+        return twin
 
     def variable(
         self,
@@ -157,7 +164,7 @@ def bounds_of(
 
 def _numbers(owner: str, size: int, given: ArrayLike) -> Floats:
     try:
-        values = np.array(np.broadcast_to(given, size), np.float64)
+        values = np.array(np.broadcast_to(unmasked(given), size), np.float64)
     except (TypeError, ValueError):
         values = np.array([np.nan])
     if np.isnan(values).any():

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kthfit import limits
-from kthfit.arrays import Floats, Indices, Mask, copy_after_ones
+from kthfit.arrays import Floats, Indices, Mask, copy_after_ones, unmasked
 from kthfit.errors import InputError
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ class Data:
         if self.origin and is_table(X):
             return self.origin.encoding.predictors(X)
         encoding = self.origin and self.origin.encoding
-        inputs, rows = encoding.inputs if encoding else self.names, np.asarray(X)
+        inputs, rows = encoding.inputs if encoding else self.names, np.asarray(unmasked(X))
         rows = rows[:, None] if rows.ndim == 1 and len(inputs) == 1 else rows
         if rows.ndim != 2 or rows.shape[1] != len(inputs):
             raise InputError(
@@ -159,18 +159,17 @@ def _numbers(values: Any, name: str) -> Floats:
     if hasattr(values, "toarray"):
         raise InputError(f"{name} is sparse. Give {name}.toarray().")
     try:
-        array = np.asarray(values)
+        array = np.asarray(unmasked(values))
         if array.dtype.kind in "cmM":
             raise TypeError("they are complex" if array.dtype.kind == "c" else "they are dates")
         if array.ndim == 2:
             limits.check_model(*array.shape)
-        numbers = copy_after_ones(array) if array.ndim == 2 else array.astype(np.float64)
+        return copy_after_ones(array) if array.ndim == 2 else array.astype(np.float64)
     except InputError:
         raise
     except (TypeError, ValueError) as error:
         remedy = "For text or dates, give a data frame." if name == "X" else "Convert it first."
         raise InputError(f"{name} must hold real numbers: {error}. {remedy}") from None
-    return np.where(values.mask, np.nan, numbers) if np.ma.isMaskedArray(values) else numbers
 
 
 def _column(values: Any, name: str) -> Floats:

@@ -1,12 +1,12 @@
 """The data of a regression, taken from a table."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
 from kthfit.regression.data import Data, Origin, as_weights
 from kthfit.tables.columns import as_numbers, is_factor
@@ -61,8 +61,9 @@ def from_predictors(X: Any, y: Any, weights: Any, intercept: bool) -> Data:
             f"X has NaN at row index {row}, column {table.names[column]!r}. Remove or replace that "
             "row, or give a formula, which leaves such rows out."
         )
-    encoding, predictors = Encoding.learn(frame, table.notation, None, intercept)
-    origin = Origin(encoding, np.ones(len(frame), dtype=bool), table.labels)
+    every_row = np.ones(len(frame), dtype=bool)
+    encoding, predictors, _ = Encoding.learn(frame, table.notation, None, intercept, every_row)
+    origin = Origin(encoding, every_row, table.labels)
     name = getattr(y, "name", None)
     data = replace(bare, predictors=predictors, names=encoding.names, origin=origin)
     return replace(data, response_name=name if name and isinstance(name, str) else "y").checked()
@@ -74,18 +75,21 @@ def from_table(source: Any, formula: str | None, weights: Any, intercept: bool) 
     roles = _roles(table, formula, weights if isinstance(weights, str) else None)
     frame = _columns_in_use(table, roles)
     counts = _weights(table, weights)
-    used = _complete_rows(frame if counts is None else frame.assign(**{" weights": counts}))
-    frame = frame[used]
+    name, response, gaps = _response(frame, roles)
+    if counts is not None:
+        gaps = gaps | np.isnan(counts[frame.index])
 
     intercept = intercept and (roles.formula is None or roles.formula.has_intercept)
-    encoding, predictors = Encoding.learn(
-        frame[roles.predictors], table.notation, roles.formula, intercept
+    encoding, predictors, kept = Encoding.learn(
+        frame[roles.predictors], table.notation, roles.formula, intercept, ~gaps
     )
-    name, response = _response(frame, roles)
+    if not kept.any():
+        _refuse_gaps(frame if counts is None else frame.assign(**{" weights": counts[frame.index]}))
+    used = table.cells.index.isin(frame.index[kept])
     labels = pd.Index(table.cells[roles.labels[0]]) if roles.labels else table.labels
     origin = Origin(encoding, used, labels, (*table.notes, *roles.notes), intercept)
     kept_weights = None if counts is None else counts[used]
-    return Data(predictors, response, encoding.names, kept_weights, name, origin).checked()
+    return Data(predictors, response[kept], encoding.names, kept_weights, name, origin).checked()
 
 
 def _roles(table: Table, text: str | None, weights: str | None) -> _Roles:
@@ -112,12 +116,16 @@ def _roles(table: Table, text: str | None, weights: str | None) -> _Roles:
 
 
 def _columns_in_use(table: Table, roles: _Roles) -> pd.DataFrame:
+    """Without the rows that are no data, which must not count in a mean or a knot."""
     factors = roles.formula.declared_factors if roles.formula else set()
     columns = {
         name: table.levels(name) if name in factors else table.column(name)
         for name in (*roles.responses, *roles.predictors)
     }
-    return pd.DataFrame(columns).reindex(table.cells.index)
+    frame = pd.DataFrame(columns)
+    if not len(frame):
+        raise InputError("The table has column names but no rows. Give one with data.")
+    return frame
 
 
 def _weights(table: Table, weights: Any) -> Floats | None:
@@ -130,28 +138,27 @@ def _weights(table: Table, weights: Any) -> Floats | None:
     return as_numbers(column).reindex(table.cells.index).to_numpy()
 
 
-def _complete_rows(frame: pd.DataFrame) -> Any:
-    gaps = frame.isna()
-    used = ~gaps.any(axis=1).to_numpy()
-    if not len(frame):
-        raise InputError("The table has column names but no rows. Give one with data.")
-    if not used.any():
-        worst = gaps.sum().idxmax()
-        raise InputError(
-            f"Every row has a missing value: column {str(worst).strip()!r} lacks "
-            f"{counted(gaps[worst].sum(), 'value')}. Give a formula that leaves it out."
-        )
-    return used
+def _refuse_gaps(frame: pd.DataFrame) -> NoReturn:
+    gaps = frame.isna().sum()
+    raise InputError(
+        f"Every row has a missing value: column {str(gaps.idxmax()).strip()!r} lacks "
+        f"{counted(gaps.max(), 'value')}. Give a formula that leaves it out."
+    )
 
 
-def _response(frame: pd.DataFrame, roles: _Roles) -> tuple[str, Floats]:
+def _response(frame: pd.DataFrame, roles: _Roles) -> tuple[str, Floats, Mask]:
+    """Its name, its values and its gaps."""
     for name in roles.responses:
+        if not frame[name].count():
+            _refuse_gaps(frame)
         if is_factor(frame[name]):
             raise InputError(
-                f"The response {name!r} holds text, such as {str(frame[name].iloc[0])!r}. Name a "
-                "column of numbers in a formula, as in 'y ~ x'."
+                f"The response {name!r} holds text, such as {str(frame[name].dropna().iloc[0])!r}. "
+                "Name a column of numbers in a formula, as in 'y ~ x'."
             )
-    numbers = pd.DataFrame({name: as_numbers(frame[name]) for name in roles.responses})
     if roles.formula:
-        return roles.formula.response(numbers)
-    return roles.responses[0], numbers.iloc[:, 0].to_numpy(np.float64, copy=True)
+        from kthfit.tables.formula.design import response_of
+
+        return response_of(roles.formula, frame)
+    values = as_numbers(frame[roles.responses[0]]).to_numpy(np.float64)
+    return roles.responses[0], values, np.isnan(values)

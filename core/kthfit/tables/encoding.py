@@ -1,21 +1,21 @@
 """How a table's columns become predictors, remembered so that new rows are treated alike."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from kthfit import limits
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
 from kthfit.tables.columns import Notation, as_numbers, as_text, is_factor
+from kthfit.tables.levels import as_factor, levels_of
 from kthfit.tables.table import Table
-from kthfit.text import listed
 
 if TYPE_CHECKING:
-    from kthfit.tables.formula import Expansion, Formula
+    from kthfit.tables.formula import Design, Expansion, Formula
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,37 +23,44 @@ class Encoding:
     inputs: tuple[str, ...]
     #: The levels of each factor among the inputs. The first is the baseline.
     levels: Mapping[str, pd.Index]
-    #: The inputs that are dates.
+    #: The inputs that are dates, counted in days.
     dates: tuple[str, ...]
     notation: Notation
     #: None where the inputs are the predictors, which spares loading formulaic.
-    expansion: "Expansion | None"
+    expansion: "Design | Expansion | None"
+    #: The inputs that are dates, and that the formula makes factors of.
+    date_factors: tuple[str, ...] = ()
 
     @classmethod
     def learn(
-        cls, frame: pd.DataFrame, notation: Notation, formula: "Formula | None", intercept: bool
-    ) -> tuple[Self, Floats]:
-        """The encoding of typed columns with no gaps, and their predictors."""
-        declared = formula.declared_factors if formula else set()
-        factors = [name for name in frame if name in declared or is_factor(frame[name])]
-        levels = {str(name): _levels_of(frame[name]) for name in factors}
+        cls,
+        frame: pd.DataFrame,
+        notation: Notation,
+        formula: "Formula | None",
+        intercept: bool,
+        wanted: Mask,
+    ) -> tuple[Self, Floats, Mask]:
+        """The encoding of typed columns, the predictors of the wanted rows, and those rows.
+
+        A row with a gap is left out, unless the formula fills the gap.
+        """
         inputs = tuple(frame.columns)
-        dates = tuple(
-            name for name in inputs if frame[name].dtype.kind == "M" and name not in levels
-        )
+        levels = {name: levels_of(frame[name]) for name in inputs if is_factor(frame[name])}
+        declared = formula.declared_factors if formula else set()
+        moments = [name for name in inputs if frame[name].dtype.kind == "M"]
+        dates = tuple(name for name in moments if name not in declared)
+        plain = cls(inputs, levels, dates, notation, None, tuple(declared.intersection(moments)))
         if formula is None and not levels:
             limits.check_model(*frame.shape)
-            plain = cls(inputs, levels, dates, notation, None)
-            return plain, plain._coded(frame).to_numpy(np.float64)
+            used = wanted & frame.notna().all(axis=1).to_numpy()
+            return plain, plain._coded(frame[used], as_numbers).to_numpy(np.float64), used
 
-        from kthfit.tables.formula import Formula
+        from kthfit.tables.formula import Design, Formula
 
+        coded = plain._coded(frame, pd.Series if formula else as_numbers)
         formula = formula or Formula.additive(inputs)
-        counts = {name: len(each) for name, each in levels.items()}
-        limits.check_model(len(frame), formula.most_columns(counts))
-        coded = cls(inputs, levels, dates, notation, None)._coded(frame)
-        expansion, predictors = formula.expansion(coded, intercept)
-        return cls(inputs, levels, dates, notation, expansion), predictors
+        design, predictors, used = Design.learn(formula, coded, intercept, wanted)
+        return replace(plain, expansion=design), predictors, used
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -68,45 +75,26 @@ class Encoding:
         table = Table.of(source, self.notation)
         frame = pd.DataFrame({name: self._read(table, name) for name in self.inputs})
         frame = frame.reindex(table.cells.index)
-        is_complete = frame.notna().all(axis=1).to_numpy()
-        predictors = np.full((len(frame), len(self.names)), np.nan)
-        if is_complete.any():
-            coded = self._coded(frame[is_complete])
-            predictors[is_complete] = self.expansion.predictors(coded) if self.expansion else coded
-        return predictors
+        if self.expansion:
+            return self.expansion.predictors(self._coded(frame, pd.Series))
+        return self._coded(frame, as_numbers).to_numpy(np.float64)
 
     def _read(self, table: Table, name: str) -> pd.Series:
         if name in self.levels:
             is_text = self.levels[name].inferred_type == "string"
             return as_text(table.raw(name), self.notation) if is_text else table.levels(name)
-        column, wanted = table.column(name), "dates" if name in self.dates else "numbers"
-        has_changed = is_factor(column) or (column.dtype.kind == "M") != (name in self.dates)
+        is_date = name in self.dates + self.date_factors
+        column, wanted = table.column(name), "dates" if is_date else "numbers"
+        has_changed = is_factor(column) or (column.dtype.kind == "M") != is_date
         if has_changed and column.notna().any():
             raise InputError(f"Column {name!r} held {wanted} in the fit. Give {wanted} here too.")
-        return column
+        return column if column.notna().any() else pd.Series(np.nan, column.index, name=name)
 
-    def _coded(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def _coded(self, frame: pd.DataFrame, others: Callable[[pd.Series], pd.Series]) -> pd.DataFrame:
         columns = {
-            name: self._factor(frame[name]) if name in self.levels else as_numbers(frame[name])
+            name: as_factor(frame[name], self.levels[name])
+            if name in self.levels
+            else others(frame[name])
             for name in self.inputs
         }
         return pd.DataFrame(columns, index=frame.index)
-
-    def _factor(self, column: pd.Series) -> pd.Series:
-        levels = self.levels[str(column.name)]
-        codes = levels.get_indexer(pd.Index(column.astype(object)))
-        if codes.min(initial=0) < 0:
-            row = int(codes.argmin())
-            raise InputError(
-                f"Column {column.name!r}, row index {column.index[row]}, holds "
-                f"{str(column.iloc[row])!r}, a level that the fit never saw. Leave that row out, "
-                f"or use one of {listed([repr(level) for level in levels])}."
-            )
-        return pd.Series(pd.Categorical.from_codes(codes, levels), column.index)
-
-
-def _levels_of(column: pd.Series) -> pd.Index:
-    """Sorted, unless a categorical column has its own order."""
-    levels = column.astype("category").cat.remove_unused_categories().cat.categories
-    is_whole = levels.dtype.kind == "f" and all(level % 1 == 0 for level in levels)
-    return pd.Index([int(level) if is_whole else level for level in levels], dtype=object)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, unmasked
 from kthfit.errors import InputError
 from kthfit.registry import registry
 from kthfit.regression.data import Data
@@ -105,7 +105,7 @@ def alphas_for(data: Data, alphas: ArrayLike | None, keywords: dict[str, Any]) -
         raise InputError("There is no slope to penalise. Give a predictor.")
     if alphas is None:
         return _break_even(data, penalty, keywords) * np.geomspace(*_SPANS[penalty], _STEPS)
-    grid = np.sort(np.asarray(alphas, dtype=np.float64).ravel())[::-1]
+    grid = np.sort(np.asarray(unmasked(alphas), dtype=np.float64).ravel())[::-1]
     if not len(grid):
         raise InputError("alphas is empty. Give at least one, or leave it out.")
     return grid
