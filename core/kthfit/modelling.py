@@ -22,6 +22,7 @@ from kthfit.model import (
     Variable,
     as_expression,
 )
+from kthfit.model.pandas_products import claim_pandas_products
 from kthfit.solving import Options, Result, solve
 
 
@@ -33,6 +34,11 @@ class Model:
         self._constraints: list[Constraint] = []
         self._objective = as_expression(0.0)
         self._maximizes = False
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in ("objective", "sense"):  # as other modelling libraries have it
+            raise InputError(f"Setting {name!r} would do nothing. Call `minimize` or `maximize`.")
+        super().__setattr__(name, value)
 
     def __copy__(self) -> Self:
         """A model that shares the variables so far, and that changes independently from here."""
@@ -66,6 +72,7 @@ class Model:
             least, most = np.ceil(least), np.floor(most)
         if np.any(least > most):
             raise InputError(f"The bounds of {name!r} leave no whole number between them.")
+        claim_pandas_products()
         self._variables.append(Variable(name, least, most, integer or binary))
         return Expression.of(self._variables[-1], scalar=size is None)
 
@@ -140,7 +147,7 @@ def flattened(constraints: Iterable[Any]) -> list[Constraint]:
     for each in constraints:
         if isinstance(each, Constraint):
             flat.append(each)
-        elif isinstance(each, Iterable) and not isinstance(each, str):
+        elif isinstance(each, Iterable) and not isinstance(each, str | Expression):
             flat += flattened(each)
         else:
             raise InputError(f"Expected a constraint such as `x <= 1`, not {each!r}.")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn, TypeAlias
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from kthfit import accurate
-from kthfit.arrays import Floats, Sparse, row_of_entries
+from kthfit.arrays import Floats, Sparse, row_of_entries, unmasked
 from kthfit.errors import InputError
 from kthfit.model.constraints import Linear
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variable
@@ -22,15 +23,24 @@ ExpressionLike: TypeAlias = "Expression | ArrayLike | Sequence[Expression | floa
 class Expression:
     """The vector `constant + sum(matrix @ term)`. A scalar has one entry and no axis."""
 
-    __array_ufunc__ = None  # so that `array @ expression` comes to us
     __pandas_priority__ = 5000
+    terms: dict[Term, Sparse]
+    constant: Floats
+    scalar: bool
 
     def __init__(self, terms: Mapping[Term, Sparse], constant: Floats, scalar: bool = False):
         for matrix in terms.values():
             matrix.eliminate_zeros()  # a stored zero times an infinite bound would be NaN
-        self.terms = {term: matrix for term, matrix in terms.items() if matrix.nnz}
-        self.constant = constant
-        self.scalar = scalar
+        present = {term: matrix for term, matrix in terms.items() if matrix.nnz}
+        # NumPy finds __array_ufunc__ on the class. A masked array asks the instance, and leaves
+        # its operators to us only if it finds None.
+        vars(self).update(terms=present, constant=constant, scalar=scalar, __array_ufunc__=None)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise InputError(
+            f"An expression cannot be changed, so setting {name!r} would do nothing. Give bounds "
+            "to `model.variable`, or add a constraint such as `w <= 1`."
+        )
 
     @classmethod
     def of(cls, term: Term, scalar: bool = False) -> Expression:
@@ -39,6 +49,14 @@ class Expression:
     @property
     def size(self) -> int:
         return len(self.constant)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return () if self.scalar else (self.size,)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
 
     @property
     def only_term(self) -> Term | None:
@@ -130,6 +148,9 @@ class Expression:
         places = np.arange(self.size), [0, self.size]
         return self.transform(sparse.csr_array((np.ones(self.size), *places), (1, self.size)), True)
 
+    def mean(self) -> Expression:
+        return self.sum() / self.size
+
     def __add__(self, other: ExpressionLike) -> Expression:
         left, right = _broadcast(self, as_expression(other))
         terms = dict(left.terms)
@@ -138,6 +159,9 @@ class Expression:
         return Expression(terms, left.constant + right.constant, left.scalar and right.scalar)
 
     __radd__ = __add__
+
+    def __pos__(self) -> Expression:
+        return self
 
     def __neg__(self) -> Expression:
         negated = {term: -matrix for term, matrix in self.terms.items()}
@@ -152,7 +176,7 @@ class Expression:
     def __pow__(self, exponent: int) -> Expression:
         from kthfit.model.atoms import Square  # atoms are built on this module
 
-        if exponent != 2:
+        if np.ndim(exponent) or isinstance(exponent, Expression) or exponent != 2:
             raise InputError(f"An expression can be squared, but not raised to {exponent!r}.")
         return Expression.of(Square(self), self.scalar)
 
@@ -165,28 +189,37 @@ class Expression:
 
     __rmul__ = __mul__
 
+    def __rtruediv__(self, other: object) -> NoReturn:
+        raise InputError("Dividing by an expression is not linear.")
+
     def __truediv__(self, other: ArrayLike) -> Expression:
-        divisor = _finite_numbers(other)
+        divisor = finite_numbers(other)
         if not divisor.all():
             raise InputError("An expression is divided by zero.")
         return self * (1 / divisor)
 
     def __rmatmul__(self, other: Any) -> Expression:
-        weights = other if sparse.issparse(other) else _finite_numbers(other)
+        weights = other if sparse.issparse(other) else finite_numbers(other)
         if weights.ndim not in (1, 2) or weights.shape[-1] != self.size:
             raise InputError(
                 f"Shapes do not match: an array of shape {weights.shape} "
                 f"times an expression with {self.size} entries."
             )
-        matrix = sparse.csr_array(weights.reshape((-1, self.size)), dtype=np.float64)
-        _finite_numbers(matrix.data)
+        matrix = sparse.csr_array(weights.reshape((-1, self.size)))
+        matrix = sparse.csr_array(
+            (finite_numbers(matrix.data), matrix.indices, matrix.indptr), matrix.shape
+        )
         return self.transform(matrix, scalar=weights.ndim == 1)
 
     def __matmul__(self, other: Any) -> Expression:
-        return self.__rmatmul__((other if sparse.issparse(other) else _finite_numbers(other)).T)
+        return self.__rmatmul__((other if sparse.issparse(other) else finite_numbers(other)).T)
 
     def __getitem__(self, index: Any) -> Expression:
-        chosen = np.arange(self.size)[index]
+        chosen = np.arange(self.size)[unmasked(index)]
+        if np.ndim(chosen) > 1:
+            raise InputError(
+                f"An expression is a vector, and cannot take the shape {chosen.shape}."
+            )
         rows = np.ravel(chosen)
         terms = {term: matrix[rows] for term, matrix in self.terms.items()}
         return Expression(terms, self.constant[rows], scalar=np.ndim(chosen) == 0)
@@ -194,11 +227,28 @@ class Expression:
     def __len__(self) -> int:
         return self.size
 
+    def __iter__(self) -> Iterator[Expression]:
+        return (self[place] for place in range(self.size))
+
     def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[np.object_]:
-        # As one opaque object, which makes SciPy's `sparse @ expression` come to us too.
-        holder = np.empty((), dtype=object)
-        holder[()] = self
-        return holder
+        """An array of the entries, each an expression."""
+        if dtype is not None and np.dtype(dtype) != object:
+            raise InputError("An expression is no array of numbers. Read it with `result.value`.")
+        # SciPy leaves `sparse @ expression` to us only if it is shown one opaque object.
+        is_whole = sys._getframe(1).f_globals.get("__name__", "").startswith("scipy.sparse")
+        parts = [self] if is_whole or self.scalar else list(self)
+        return np.fromiter(parts, object).reshape(() if is_whole else self.shape)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        function = ufunc if method == "__call__" else getattr(ufunc, method)
+        return self.__array_function__(function, (), inputs, keywords)
+
+    def __array_function__(
+        self, function: Callable[..., Any], types: Any, arguments: Any, keywords: dict[str, Any]
+    ) -> Any:
+        from kthfit.model import numpy_functions  # they are built on this module
+
+        return numpy_functions.call(function, arguments, keywords)
 
     def __abs__(self) -> Expression:
         from kthfit.model.atoms import Abs  # atoms are built on this module
@@ -215,9 +265,27 @@ class Expression:
         return Linear(self - other, equality=True)
 
     def __lt__(self, other: object) -> NoReturn:
-        raise InputError("A solver cannot keep a strict inequality: use <= or >=.")
+        raise InputError(
+            "A solver cannot keep a strict inequality: use <= or >=. In place of Python's max, min "
+            "and sorted, use np.max, np.maximum or kthfit.kth_smallest."
+        )
 
     __gt__ = __lt__
+
+    def __ne__(self, other: object) -> NoReturn:
+        raise InputError("A solver cannot keep `!=`. Ask for a distance, as in abs(a - b) >= 1.")
+
+    def __bool__(self) -> NoReturn:
+        raise InputError(
+            "An expression has no value until it is solved for, so `if`, `in`, `bool` and `float` "
+            "cannot read it. Use `result.value`, or `kthfit.indicator` for a condition."
+        )
+
+    def __float__(self) -> NoReturn:
+        self.__bool__()
+
+    def __contains__(self, value: object) -> NoReturn:
+        self.__bool__()
 
     def __repr__(self) -> str:
         names = ", ".join(variable.name for variable in self.variables())
@@ -228,9 +296,14 @@ def as_expression(value: ExpressionLike) -> Expression:
     """An expression from one, from numbers, or from a list that mixes both."""
     if isinstance(value, Expression):
         return value
-    if isinstance(value, list | tuple) and any(isinstance(part, Expression) for part in value):
-        return _stack([as_expression(part) for part in value])
-    numbers = _finite_numbers(value)
+    parts = unmasked(value)
+    if getattr(parts, "dtype", None) == np.dtype(object) and parts.ndim < 2:
+        parts = parts.tolist()
+    if isinstance(parts, Expression):
+        return parts
+    if isinstance(parts, list | tuple) and any(isinstance(part, Expression) for part in parts):
+        return _stack([as_expression(part) for part in parts])
+    numbers = finite_numbers(value)
     if numbers.ndim > 1:
         raise InputError(f"Expected a number or a vector, not an array of shape {numbers.shape}.")
     return Expression({}, np.atleast_1d(numbers), scalar=numbers.ndim == 0)
@@ -273,11 +346,19 @@ def _diagonal(entries: Floats) -> Sparse:
     return sparse.csr_array((entries.copy(), places[:-1].copy(), places), (len(entries),) * 2)
 
 
-def _finite_numbers(value: Any) -> Floats:
+def finite_numbers(value: Any) -> Floats:
+    """A copy, so that the caller's array may change afterwards."""
+    if isinstance(value, Expression):
+        raise InputError("Expected numbers: an expression in their place is not linear.")
+    if sparse.issparse(value) and value.ndim == 1:
+        value = value.toarray()
     try:
-        numbers = np.array(value, dtype=np.float64)
+        given = np.asarray(unmasked(value))
+        if given.dtype.kind in "cmM":
+            raise TypeError
+        numbers = given.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise InputError(f"Expected numbers, not {type(value).__name__}.") from error
+        raise InputError(f"Expected real numbers, not this {type(value).__name__}.") from error
     if not np.isfinite(numbers).all():
-        raise InputError("A coefficient or constant in an expression is NaN or infinite.")
+        raise InputError("A coefficient or constant in an expression is masked, NaN or infinite.")
     return numbers

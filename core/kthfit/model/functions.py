@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from kthfit.arrays import Floats
 from kthfit.errors import InputError
 from kthfit.model.atoms import KthSmallest, SumSmallest
-from kthfit.model.expression import Expression, ExpressionLike, as_expression
+from kthfit.model.expression import Expression, ExpressionLike, as_expression, finite_numbers
 
 
 def kth_smallest(values: ExpressionLike, k: float, weights: ArrayLike | None = None) -> Expression:
@@ -74,9 +74,9 @@ def _weighted(
         raise InputError("An order statistic needs at least one value.")
     if weights is None:
         return entries, None
-    frequencies = as_expression(weights).constant
-    if len(frequencies) != entries.size:
-        raise InputError(f"There are {len(frequencies)} weights for {entries.size} values.")
+    frequencies = np.atleast_1d(finite_numbers(weights))
+    if frequencies.shape != (entries.size,):
+        raise InputError(f"There are {frequencies.size} weights for {entries.size} values.")
     if frequencies.min() < 0 or not frequencies.any():
         raise InputError("Weights cannot be negative, and at least one must be positive.")
     present = frequencies > 0

@@ -18,9 +18,11 @@ _RELATIVE_ERROR = 1e-10
 class Residuals(Expression):
     """response - design @ coefficients. It shares the arrays, and changes neither."""
 
+    design: Floats
+    coefficients: Variable
+
     def __init__(self, design: Floats, response: Floats, coefficients: Variable) -> None:
-        self.design, self.constant, self.scalar = design, response, False
-        self.coefficients = coefficients
+        vars(self).update(design=design, constant=response, scalar=False, coefficients=coefficients)
 
     @cached_property
     def terms(self) -> dict[Term, Sparse]:  # type: ignore[override]

@@ -56,6 +56,10 @@ class Term(ABC):
         `near` a point, it is the size against which a miss of a constraint is judged there.
         """
 
+    def __deepcopy__(self, memo: object) -> Self:
+        """A term never changes, so a copy of a model still takes the original's variables."""
+        return self
+
     def interval(self, known: KnownBounds) -> Interval:
         own = self.own_interval(known)
         return own.intersect(known[self]) if self in known else own

@@ -16,6 +16,7 @@ from kthfit.errors import InputError
 from kthfit.methods import Method
 from kthfit.model import Constraint, Expression, as_expression
 from kthfit.model.logic import at_most_nonzero
+from kthfit.model.pandas_products import claim_pandas_products
 from kthfit.modelling import bounds_of, flattened
 
 if TYPE_CHECKING:
@@ -96,6 +97,7 @@ class Restrictions:
         if self.constraints is None:
             return []
         if callable(self.constraints):
+            claim_pandas_products()
             return flattened([self.constraints(slopes)])
         if not all(hasattr(self.constraints, part) for part in ("A", "lb", "ub")):
             raise InputError(
