@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+import kthfit
 from kthfit.diagnostics.leverage import Leverage
 from reference import load
 
@@ -35,3 +36,24 @@ def test_dummies_constants_and_copies_are_ignored():
     padded = np.column_stack([np.arange(75) > 70, np.ones(75), X, X[:, 0] * 2])
     assert far_rows(padded).tolist() == list(range(14))
     assert not len(far_rows(padded[:, :2]))
+
+
+def test_robust_distances_with_few_rows():
+    random = np.random.default_rng(1)
+    X = random.normal(size=(11, 5))
+    y = X.sum(axis=1) + random.normal(0, 0.01, 11)
+    X[0] += 50
+    assert kthfit.fit(X, y, "lts").kinds[0] == "bad leverage"
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize(("n", "width"), [(5, 2), (7, 5), (11, 5), (21, 10), (10, 30)])
+def test_among_few_rows_the_far_one_is_found_and_few_others(n, width, count):
+    random, flagged = np.random.default_rng(0), []
+    for column in range(20):
+        X = random.normal(size=(n, width))
+        X[0, column % width] += 1000
+        distances, limit = Leverage.of(X, np.full(n, count))
+        flagged.append(distances > limit)
+    assert np.all(flagged, axis=0)[0]
+    assert np.mean(flagged, axis=0)[1:].mean() < 0.08

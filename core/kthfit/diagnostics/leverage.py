@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import chdtr, chdtri
 
-from kthfit.arrays import Floats, Indices, Mask
+from kthfit.arrays import Floats, Indices, Mask, with_ones
 from kthfit.trimmed.rank import independent_columns
 from kthfit.trimmed.whitening import standardised
 
@@ -18,6 +18,8 @@ from kthfit.trimmed.whitening import standardised
 _LEVEL = 0.975
 #: A column with one value in this share of the rows would make every other row infinitely far.
 _MOST_TIED = 0.4
+#: Among few rows, one that is this many times as far as the median row shapes no ellipsoid.
+_FAR_FROM_FEW = 4
 _SAMPLE = 1500
 _RANDOM_STARTS = 60
 _FINALISTS = 4
@@ -34,13 +36,16 @@ class Leverage(NamedTuple):
         """From the continuous columns. Each row counts as often as `counts` says."""
         sample = _sample(counts)
         columns = _continuous(predictors[sample])
-        width = int(columns.sum())
-        if not width or len(sample) < 2 * width + 2:
+        if not columns.any():
             return cls(np.zeros(len(predictors)), np.inf)
         points = standardised(predictors[:, columns])
-        limit = float(chdtri(width, 1 - _LEVEL))
-        squares = _reweighted(points[sample], limit).squared_distances(points)
-        return cls(np.sqrt(squares), limit**0.5)
+        independent = independent_columns(with_ones(predictors[sample][:, columns]))[1:]
+        if _are_few(points[sample], int(independent.sum())):
+            ellipsoid = _upright(points[sample])
+        else:
+            points = points[:, independent]
+            ellipsoid = _reweighted(points[sample])
+        return cls(np.sqrt(ellipsoid.squared_distances(points)), _limit(points) ** 0.5)
 
 
 class _Ellipsoid(NamedTuple):
@@ -85,15 +90,32 @@ def _sample(counts: Floats) -> Indices:
 
 
 def _continuous(sample: Floats) -> Mask:
-    """The columns that are neither dummies, nor mostly one value, nor redundant."""
+    """The columns that are neither dummies nor mostly one value."""
     ties = np.array([np.unique(column, return_counts=True)[1].max() for column in sample.T])
-    columns = ties < _MOST_TIED * len(sample)
-    with_ones = np.column_stack([np.ones(len(sample)), sample[:, columns]])
-    columns[columns.copy()] = independent_columns(with_ones)[1:]
-    return columns
+    return ties < _MOST_TIED * len(sample)
 
 
-def _reweighted(points: Floats, limit: float) -> _Ellipsoid:
+def _are_few(points: Floats, width: int) -> bool:
+    """Whether the MCD's half has too few distinct rows: with no repeats, for n < 2 (width + 1)."""
+    distinct = len(np.unique(points, axis=0))
+    return distinct * (len(points) + width + 1) < 3 * (width + 1) * len(points)
+
+
+def _limit(points: Floats) -> float:
+    """The squared distance within which lies the share `_LEVEL` of normal points."""
+    return float(chdtri(points.shape[1], 1 - _LEVEL))
+
+
+def _upright(points: Floats) -> _Ellipsoid:
+    """With the columns as its axes, where the rows are too few to show their correlations."""
+    centred = points - np.median(points, axis=0)
+    lengths = np.sqrt((centred**2).sum(axis=1))
+    clean = points[lengths <= _FAR_FROM_FEW * np.median(lengths)]
+    variances = clean.var(axis=0, ddof=1) * (1 + 1 / len(clean))
+    return _Ellipsoid(clean.mean(axis=0), np.eye(points.shape[1]), np.maximum(variances, 1e-12))
+
+
+def _reweighted(points: Floats) -> _Ellipsoid:
     # Sorting makes the random starts the same in any order of the rows.
     points = points[np.lexsort(points.T)]
     trials = sorted(
@@ -104,7 +126,8 @@ def _reweighted(points: Floats, limit: float) -> _Ellipsoid:
     raw = _Ellipsoid.of(half, len(half) / len(points))
     # Half of a small sample fits its own ellipsoid too snugly.
     snugness = (1 + 2 * (points.shape[1] + 1) / len(half)) ** 2
-    return _Ellipsoid.of(points[raw.squared_distances(points) <= snugness * limit], _LEVEL)
+    is_near = raw.squared_distances(points) <= snugness * _limit(points)
+    return _Ellipsoid.of(points[is_near], _LEVEL)
 
 
 def _starts(points: Floats) -> Iterator[_Ellipsoid]:
