@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import clone
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -81,3 +82,15 @@ def test_a_grid_search_over_a_pipeline_prefers_to_trim():
 def test_alphas_are_cross_validated():
     X, y = load("delivery")
     assert Regressor("ridge", alphas=[1e9, 1.0]).fit(X, y).alpha_ == 1.0
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize("fitted", [[0, 1], [5, 3], ["a", "b"]])
+@pytest.mark.parametrize("given", [[1, 0], [7, 8]])
+def test_labels_that_are_not_text_are_matched_by_position(fitted, given):
+    X, y = load("delivery")
+    ours, theirs = (
+        model.fit(pd.DataFrame(X, columns=fitted), y).predict(pd.DataFrame(X, columns=given))
+        for model in (Regressor("ols"), LinearRegression())
+    )
+    assert ours == pytest.approx(theirs)

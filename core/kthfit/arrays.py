@@ -23,7 +23,7 @@ def unmasked(values: Any) -> Any:
     if not np.ma.is_masked(values):
         return np.asarray(values)
     if values.dtype.kind in "mM":
-        return np.asarray(values.filled(np.array("NaT", values.dtype)))
+        return np.where(values.mask, np.array("NaT", values.dtype), values.data)
     entries = np.asarray(values, None if values.dtype.kind in "biufc" else object)
     return np.where(values.mask, np.nan, entries)
 

@@ -77,7 +77,7 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         data = self.result_.data
         is_encoded = data.origin is not None and is_table(X)
         checked = validate_data(self, unmasked(X), reset=False, skip_check_array=is_encoded)
-        if is_encoded and hasattr(X, "columns"):
+        if data.origin and hasattr(X, "columns"):
             # scikit-learn has checked the labels if they are text. Any others mean nothing.
             checked = Table.of(X).cells.set_axis(data.origin.encoding.inputs, axis=1)
         predictors = data.predictors_of(checked)

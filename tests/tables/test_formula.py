@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,12 @@ import polars as pl
 import pytest
 
 import kthfit
+
+x = np.arange(1.0, 11)
+
+
+def ols(formula, data):
+    return kthfit.fit(formula, data=data, method="ols")
 
 
 @pytest.fixture
@@ -154,6 +161,13 @@ def test_a_name_is_never_run_and_hides_nothing(frame, tmp_path, monkeypatch):
         ("poly(y, 2) ~ g", "one numeric response"),
         ("g ~ y", "holds text"),
         ("~ g", "both sides"),
+        ("y ~ g + offset(air.flow)", "Subtract it from the response"),
+        ("y ~ 2 * air.flow", r"inside I\(\)"),
+        ("y ~ I(1 < air.flow < 3)", "chained"),
+        ("y ~ max(air.flow, 0)", "one value for each row"),
+        ("y ~ np.minimum(air.flow, 2, air.flow)", "takes 2 arguments"),
+        ("y ~ lag(air.flow)", "no function 'lag'"),
+        ("y ~ cut(air.flow, c(3, 5, 7))", "NaN at row index"),
         ("y ~ log(`unit price`)", r"NaN at row index \d+, column 'log\(unit price\)'"),
     ],
 )
@@ -167,3 +181,112 @@ def test_an_interaction_too_large_is_refused_before_it_is_built():
     table = {"a": rows % 999, "b": rows % 1000, "y": rows}
     with pytest.raises(kthfit.InputError, match="coefficients, and the limit is 2,000"):
         kthfit.fit("y ~ C(a):C(b)", table)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "I(x - np.mean(x))",
+        "I(x / max(x))",
+        "I((x - x.median()) / sd(x))",
+        "I(x / np.linalg.norm(x))",
+        "I(x / length(x))",
+        "I(scale(x)^2)",
+        "np.clip(x, x.min(), np.quantile(x, 0.7))",
+        "np.where(x > np.median(x), x, 0)",
+        "np.digitize(x, np.percentile(x, [30, 60]))",
+        "cut(x, 3)",
+        "factor(x > mean(x), labels=c('low', 'high'))",
+        "bs(x, knots=quantile(x, 0.4))",
+        "{x // 2 % 3}",
+    ],
+)
+def test_a_term_remembers_what_it_took_from_the_whole_column(term):
+    fit = pickle.loads(pickle.dumps(ols(f"y ~ {term}", {"x": x, "y": np.sin(x)})))
+    for rows in ([0], [8, 7], [0, 1, 1, 5]):
+        assert fit.predict({"x": x[rows]}) == pytest.approx(fit.fitted[rows])
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        *(
+            "rank(x)",
+            "cumsum(x)",
+            "seq_along(x)",
+            "x.rank(pct=True)",
+            "np.sort(x)",
+            "np.roll(x, 1)",
+        ),
+        *("x.cummax()", "np.gradient(x^2)", "np.append(0, np.diff(x^2))", "I(x * 1:10)"),
+        *("x.expanding().mean()", "x.groupby(x > 4).transform('mean')", "log(1 + rank(x))"),
+    ],
+)
+def test_a_term_that_needs_the_other_rows_is_fitted_but_not_predicted(term):
+    fit = ols(f"y ~ {term}", {"x": x, "y": np.sin(x)})
+    assert fit.p == 2
+    with pytest.raises(kthfit.InputError, match="depends on the other rows"):
+        fit.predict({"x": x})
+
+
+@pytest.mark.parametrize("term", ["I(x - np.mean(x))", "I(x / max(x))"])
+def test_a_training_row_is_predicted_as_it_was_fitted(term):
+    fit = ols(f"y ~ {term}", {"x": x, "y": 1 + 2 * x})
+    assert fit.predict({"x": [1.0, 2.0]}) == pytest.approx([3, 5])
+
+
+def test_comparisons_add_as_numbers():
+    fit = ols("y ~ I((x > 3) + (x > 7))", {"x": x, "y": 10.0 * (x > 3) + 10 * (x > 7)})
+    assert fit.coef == pytest.approx([10])
+
+
+def test_pmin_takes_any_number_of_arguments():
+    data = {"x": x, "z": 11 - x, "w": x % 4}
+    fit = ols("y ~ pmin(x, z, w)", {**data, "y": 2 * np.min(list(data.values()), axis=0)})
+    assert fit.coef == pytest.approx([2])
+
+
+def test_a_column_is_a_factor_only_where_the_formula_says():
+    assert ols("y ~ factor(k) + k:x", {"x": x, "k": x % 3 + 1, "y": np.sin(x)}).p == 4
+
+
+def test_a_boolean_with_no_intercept_gets_both_levels():
+    fit = ols("y ~ 0 + b", {"b": x > 5, "y": 3.0 + (x > 5)})
+    assert fit.objective == pytest.approx(0, abs=1e-20)
+
+
+@pytest.mark.parametrize("term", ["I(b == TRUE)", "I(!!b)", "ifelse(b, 1, 0)", "as.numeric(b)"])
+def test_a_logical_may_be_spelled_out(term):
+    data = {"b": ["TRUE", "FALSE", None] * 3, "y": [5, 2, 9] * 3}
+    assert ols(f"y ~ {term}", data).coef == pytest.approx([3])
+
+
+def test_a_level_may_start_with_underscores():
+    assert ols("y ~ g", {"g": ["A", "B", "__other__"] * 4, "y": np.arange(12.0)}).p == 3
+
+
+def test_a_spline_predicts_just_past_its_range():
+    fit = ols("y ~ bs(x, df=4)", {"x": x, "y": 1 + 2 * x})
+    assert fit.predict({"x": [5, 10.5]}) == pytest.approx([11, 22])
+
+
+def test_dates_are_days_unless_they_are_made_a_factor():
+    data = {"day": pd.to_datetime(["2020-01-01", "2020-01-03", "2020-01-09"] * 2), "y": x[:6]}
+    days = ols("y ~ I(day - min(day))", data)
+    assert [*days.coef, days.intercept] == pytest.approx(np.polyfit([0, 2, 8] * 2, x[:6], 1))
+    assert ols("y ~ factor(day)", data).predict({"day": ["2020-01-03"]}) == pytest.approx([3.5])
+
+
+def test_a_sum_may_have_more_terms_than_python_has_stack_frames():
+    assert ols("y ~ " + " + ".join(["x"] * 2000), {"x": x, "y": 2 * x}).coef == pytest.approx([2])
+
+
+def test_a_formula_that_release_0_1_0_pickled_still_predicts():
+    """That release fitted the same formula to the same rows."""
+    folder = Path(__file__).parent
+    stored, table = folder / "formula-0.1.0.pickle", pd.read_csv(folder / "lm" / "table.csv")
+    fit = ols("y ~ poly(x, 2) + factor(k) + g + ifelse(b, z, 0)", table[:32])
+    table.loc[33, "z"] = np.nan
+    predicted = pickle.loads(stored.read_bytes()).predict(table[32:])
+    assert predicted[[0, 2, 3]] == pytest.approx(fit.predict(table[32:])[[0, 2, 3]])
+    assert np.isnan(predicted[1])

@@ -54,8 +54,10 @@ def _b_spline(
     if not _state:
         _state["edges"] = _knots(numbers(x), knots, (df or 0) - degree - intercept, ends)
     lower, *inner, upper = _state["edges"]
-    if extrapolation == "extend" and {lower, upper} & {*inner}:
-        extrapolation = "raise"  # the piece that would be extended is empty
+    if (lower in inner and numbers(x).min() < lower) or (
+        upper in inner and numbers(x).max() > upper
+    ):
+        raise ValueError("a knot falls on the boundary, so the spline has no values beyond it")
     arguments = None, inner, int(degree), intercept, lower, upper, extrapolation
     return _of_formulaic("bs")(x, *arguments)
 
@@ -87,7 +89,10 @@ def _natural_spline(
 def _knots(points: Floats, given: Any, count: int, ends: Any) -> Floats:
     """The boundary knots, and between them those given or else `count` quantiles."""
     lower, upper = ends
-    lower, upper = points.min() if lower is None else lower, points.max() if upper is None else upper
+    lower, upper = (
+        points.min() if lower is None else lower,
+        points.max() if upper is None else upper,
+    )
     if given is None:
         limits.check_model(len(points), count)
         shares = np.linspace(0, 1, max(int(count), 0) + 2)[1:-1]

@@ -1,4 +1,4 @@
-"""The columns of a formula's terms, coded as in R (Chambers and Hastie, Statistical Models in S)."""
+"""The columns of a formula's terms, with factors coded as R codes them."""
 
 import ast
 import math

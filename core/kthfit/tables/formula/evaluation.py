@@ -6,6 +6,7 @@ changes with its company, as in `rank(x)`, there is no recipe.
 """
 
 import ast
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -73,7 +74,7 @@ def explaining(name: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # any function of NumPy or pandas may have been called
-        cause = str(error).partition("\n")[0].rstrip(".")
+        cause = re.sub(r"^\S+\(\)", "a function in it", str(error).partition("\n")[0].rstrip("."))
         raise InputError(f"The term {name} cannot be used: {cause}.") from error
 
 

@@ -21,7 +21,10 @@ Function = Callable[..., Any]
 _CONTRASTS = {name: TRANSFORMS[name] for name in ("Treatment", "Sum", "Helmert", "Poly", "Diff")}
 CONSTANTS = {"pi": np.pi, "Inf": np.inf, "NA": np.nan, "T": True, "F": False, **_CONTRASTS}
 #: These are given the rows with gaps too. Any other function has a gap where an argument has one.
-SEE_GAPS = {"BitAnd", "BitOr", "In", "I", "c", "cumsum", "ifelse", "is.na", "length", "seq_along"}
+SEE_GAPS = {
+    *("BitAnd", "BitOr", "In", "I", "c", "ifelse", "is.na"),
+    *("cumsum", "length", "rank", "seq_along"),
+}
 _SUGGESTED = ("I", "log", "exp", "sqrt", "poly", "bs", "ns", "scale", "factor", "cut", "ifelse")
 
 
@@ -103,6 +106,8 @@ def _is_in(x: Any, table: Any) -> Any:
 def _ifelse(test: Any, yes: Any, no: Any) -> Any:
     convert = labels if is_text(yes) or is_text(no) else numbers
     truth = numbers(test)
+    if is_text(yes) != is_text(no) and has_rows(yes if is_text(yes) else no):
+        raise TypeError("it mixes a factor with numbers")
     if np.ndim(yes) > truth.ndim or np.ndim(no) > truth.ndim:
         raise ValueError("its test must have a value for each row")
     gap: Any = None if convert is labels else np.nan
@@ -124,6 +129,12 @@ def _round(x: Any, digits: int = 0) -> Any:
     below, above = count / power, np.ceil(points * power) / power
     down, up = points - below, above - points
     return np.where((down < up) | ((down == up) & (count % 2 == 0)), below, above)
+
+
+def _rank(x: Any) -> Any:
+    """Ties share their mean rank, and gaps come last."""
+    ranks = pd.Series(numbers(x)).rank()
+    return ranks.fillna(ranks.count() + ranks.isna().cumsum())
 
 
 def _combine(*parts: Any) -> Any:
@@ -202,7 +213,7 @@ _FUNCTIONS: dict[str, Function] = {
     "range": _summary(lambda x: np.array([x.min(), x.max()])),
     "quantile": _quantile,
     "diff": lambda x: np.diff(numbers(x)),
-    "rank": lambda x: pd.Series(numbers(x)).rank(),
+    "rank": _rank,
     "cumsum": lambda x: np.cumsum(numbers(x)),
     **BASES,
     **FACTOR_MAKERS,

@@ -44,7 +44,8 @@ def numbers(value: Any) -> Any:
 
 def logicals(value: Any) -> Any:
     """With pandas' missing value, which `&` and `|` treat as R treats NA."""
-    truths = pd.array(np.atleast_1d(numbers(value)), dtype="Float64") != 0
+    entries = np.atleast_1d(numbers(value))
+    truths = pd.arrays.BooleanArray(entries != 0, np.isnan(entries))
     return truths if np.ndim(value) else truths[0]
 
 
