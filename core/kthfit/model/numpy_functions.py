@@ -153,11 +153,20 @@ def _operator(operation: Function) -> Function:
     return lambda *operands: operation(*map(as_expression, operands))
 
 
-_OPERATORS: dict[Any, Function] = {
-    **{np.add: operator.add, np.subtract: operator.sub, np.multiply: operator.mul},
-    **{np.negative: operator.neg, np.positive: operator.pos, np.absolute: abs, np.fabs: abs},
-    **{np.less_equal: operator.le, np.greater_equal: operator.ge, np.equal: operator.eq},
-    **{np.less: operator.lt, np.greater: operator.gt, np.not_equal: operator.ne},
+_OPERATORS: dict[np.ufunc, Function] = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.negative: operator.neg,
+    np.positive: operator.pos,
+    np.absolute: abs,
+    np.fabs: abs,
+    np.less_equal: operator.le,
+    np.greater_equal: operator.ge,
+    np.equal: operator.eq,
+    np.less: operator.lt,
+    np.greater: operator.gt,
+    np.not_equal: operator.ne,
 }
 _MOVES = (
     *(np.atleast_1d, np.copy, np.ravel, np.reshape, np.squeeze, np.transpose),
