@@ -21,7 +21,8 @@ class Linear:
     def __bool__(self) -> NoReturn:
         # Python would quietly keep one half of `0 <= x <= 1`.
         raise InputError(
-            "A constraint is neither true nor false. Write `a <= x <= b` as two constraints."
+            "A constraint is neither true nor false. Write `a <= x <= b` as two constraints. "
+            "To compare a list or array of expressions, or take its max, join it with np.hstack."
         )
 
 
