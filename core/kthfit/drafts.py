@@ -1,5 +1,7 @@
 """Output files that appear whole or not at all."""
 
+import errno
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,20 +10,39 @@ from tempfile import TemporaryDirectory
 
 from kthfit.errors import InputError
 
+_REMEDIES = {
+    errno.ENOSPC: "Make room, or write to another disk.",
+    errno.EDQUOT: "Make room, or write to another disk.",
+    errno.EFBIG: "Write to another disk, or raise the limit on a file's size.",
+    errno.ENAMETOOLONG: "Give a shorter name.",
+    errno.ENOENT: "Create its folder first.",
+}
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Explain whatever the system refuses within the block."""
+    if "\0" in str(path):
+        raise InputError(f"{str(path)!r} is no file name. Give another.")
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        usual = "Close any program that has it open, or give another name."
+        remedy = _REMEDIES.get(error.errno or 0, usual)
+        raise InputError(f"{str(path)!r} cannot be written: {cause}. {remedy}") from None
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft that takes the path's place only if the block ends well."""
-    target = path.resolve()
-    try:
+    with writing_to(path):
+        target = Path(os.path.realpath(path))
         with TemporaryDirectory(dir=target.parent, prefix=".kthfit-") as folder:
             draft = Path(folder, path.name)
             yield draft
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())  # some disks report that they are full only now
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
-    except OSError as error:
-        raise InputError(
-            f"{str(path)!r} cannot be written: {error.strerror or error}. Close any program that "
-            "has it open, or give another name."
-        ) from None

@@ -30,8 +30,7 @@ def test_a_failed_run_leaves_the_output_intact(command, failure):
 
 
 def test_a_full_disk_replaces_neither_file_and_leaves_no_draft(command, monkeypatch):
-    def fail(_, path, **__):
-        path.write_text("half")
+    def fail(*_, **__):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(Figure, "savefig", fail)

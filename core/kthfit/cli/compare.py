@@ -1,5 +1,6 @@
 """`kthfit compare`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,8 +9,8 @@ import typer
 from kthfit import comparison
 from kthfit.cli import flags, groups, inputs
 from kthfit.cli.outputs import check_output
-from kthfit.cli.pictures import SUFFIXES
-from kthfit.cli.terminal import Exit, say
+from kthfit.cli.pictures import SUFFIXES, save_picture
+from kthfit.cli.terminal import Exit, say, show
 from kthfit.comparison import Comparison
 from kthfit.comparison.cell import Record
 from kthfit.comparison.results import label
@@ -73,7 +74,7 @@ def compare(
         on_cell=_announce,
         **inputs.model_keywords(context.params) | inputs.solve_keywords(context.params),
     )
-    print(found.to_json() if as_json else found)
+    show(found.to_json() if as_json else found)
     if not found.is_complete:
         say("Interrupted. The finished cells are kept: run the same command to resume.")
         raise typer.Exit(Exit.INTERRUPTED)
@@ -99,9 +100,10 @@ def _announce(cell: Record, done: int, total: int) -> None:
 
 
 def _save(found: Comparison, out: Path | None, plot: Path | None) -> None:
-    if out:
-        with replacing(out) as draft:
-            draft.write_text(_WRITERS[out.suffix.lower()](found).rstrip("\n") + "\n", "utf-8")
-    if plot:
-        with replacing(plot) as draft:
-            found.plot_profile().savefig(draft, dpi=150)
+    """Neither file is replaced until both are ready."""
+    with ExitStack() as drafts:
+        if out:
+            text = _WRITERS[out.suffix.lower()](found).rstrip("\n") + "\n"
+            drafts.enter_context(replacing(out)).write_text(text, "utf-8")
+        if plot:
+            save_picture(found.plot_profile(), drafts.enter_context(replacing(plot)))

@@ -7,7 +7,7 @@ import typer
 
 from kthfit.cli import flags, groups, inputs
 from kthfit.cli.outputs import check_output
-from kthfit.cli.terminal import say
+from kthfit.cli.terminal import say, show
 from kthfit.regression.formulating import formulate
 
 Out = Annotated[
@@ -37,7 +37,7 @@ def export(
     keywords = inputs.model_keywords(context.params) | inputs.solve_keywords(context.params)
     lowered = formulate(data, **keywords)
     if not out:
-        print(lowered)
+        show(lowered)
         return
     lowered.write(out)
     for step in lowered.steps:

@@ -8,9 +8,9 @@ import typer
 
 from kthfit.cli import flags, groups, inputs
 from kthfit.cli.outputs import check_output
-from kthfit.cli.pictures import SUFFIXES, PlotKind, check_picture, draw
+from kthfit.cli.pictures import SUFFIXES, PlotKind, check_picture, draw, save_picture
 from kthfit.cli.progress import watching
-from kthfit.cli.terminal import Exit, exit_for, print_json, say
+from kthfit.cli.terminal import Exit, exit_for, print_json, say, show
 from kthfit.cli.wording import with_flags
 from kthfit.drafts import replacing
 from kthfit.errors import InputError
@@ -68,7 +68,7 @@ def fit(
 
 def _report(found: Fit, as_json: bool) -> None:
     if not as_json:
-        print(summarise(found, with_flags), flush=True)
+        show(summarise(found, with_flags))
         return
     print_json(found.record())
     if found.status is not Status.OPTIMAL:
@@ -92,4 +92,4 @@ def _save(
         if plot:
             with watching(keywords["verbose"]):
                 figure = draw(kind, found, keywords)
-            figure.savefig(drafts.enter_context(replacing(plot)), dpi=150)
+            save_picture(figure, drafts.enter_context(replacing(plot)))

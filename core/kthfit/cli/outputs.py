@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from kthfit.drafts import writing_to
 from kthfit.errors import InputError
 
 
@@ -16,10 +17,11 @@ def check_output(path: Path, flag: str, suffixes: Collection[str], sources: Iter
         raise InputError(f"{name} is the input, which is never overwritten. Give another name.")
     if path.suffix.lower() not in suffixes:
         raise InputError(f"{name} has no known format. End the name in {', '.join(suffixes)}.")
-    target = path.resolve()
-    if not target.parent.is_dir():
-        raise InputError(f"{name} is in a folder that does not exist. Create it first.")
-    is_locked = target.exists() and not (target.is_file() and os.access(target, os.W_OK))
+    with writing_to(path):
+        target = Path(os.path.realpath(path))
+        if not target.parent.is_dir():
+            raise InputError(f"{name} is in a folder that does not exist. Create it first.")
+        is_locked = target.exists() and not (target.is_file() and os.access(target, os.W_OK))
     if is_locked or not os.access(target.parent, os.W_OK):
         raise InputError(f"{name} is not a file that can be written. Give another name.")
 
@@ -27,7 +29,7 @@ def check_output(path: Path, flag: str, suffixes: Collection[str], sources: Iter
 def _is_source(path: Path, source: str) -> bool:
     from kthfit.files.reading import locate
 
-    with suppress(OSError):  # one of them does not exist
+    with suppress(OSError, ValueError, AttributeError):  # one of them does not exist
         found = locate(source)
         return os.path.samestat(
             path.stat(), found.stat() if found else os.fstat(sys.stdin.fileno())

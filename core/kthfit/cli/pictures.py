@@ -1,6 +1,8 @@
 """The pictures that --plot can draw."""
 
+import io
 from enum import StrEnum, auto
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kthfit.errors import InputError
@@ -33,6 +35,13 @@ def check_picture(kind: PlotKind | None, data: Data, keywords: dict[str, Any]) -
         raise InputError("--plot-kind path needs a penalty. Add --penalty l1 or --penalty l2.")
     if kind is PlotKind.H and not method.takes_h:
         raise InputError("--plot-kind h needs a method that takes h. Use --method lms or lts.")
+
+
+def save_picture(figure: "Figure", path: Path) -> None:
+    """By way of memory, since Matplotlib's PDF writer turns a full disk into another error."""
+    image = io.BytesIO()
+    figure.savefig(image, format=path.suffix[1:].lower(), dpi=150)
+    path.write_bytes(image.getbuffer())
 
 
 def draw(kind: PlotKind | None, fit: Fit, keywords: dict[str, Any]) -> "Figure":

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kthfit.cli import flags
-from kthfit.cli.terminal import print_json
+from kthfit.cli.terminal import print_json, show
 from kthfit.registry import registry
 
 
@@ -14,7 +14,7 @@ def plugins(as_json: flags.Json = False) -> None:
     if as_json:
         print_json(listing)
     else:
-        print("\n\n".join(_section(kind, entries) for kind, entries in listing.items() if entries))
+        show("\n\n".join(_section(kind, entries) for kind, entries in listing.items() if entries))
 
 
 def _listing() -> dict[str, list[dict[str, Any]]]:

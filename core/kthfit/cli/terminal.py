@@ -1,16 +1,18 @@
 """How every command prints and ends."""
 
 import json
+import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from enum import IntEnum
 from functools import wraps
-from typing import ParamSpec
+from typing import ParamSpec, TextIO
 
 import typer
 
 from kthfit.cli.wording import with_flags
-from kthfit.errors import KthfitError
+from kthfit.errors import InputError, KthfitError
 from kthfit.solving.result import Reason, Report, Status
 from kthfit.text import printable
 
@@ -32,11 +34,32 @@ def exit_for(report: Report, require_optimal: bool = False) -> Exit:
 
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    try:
+        if sys.stderr is not None:
+            print(printable(message), file=sys.stderr, flush=True)
+    except OSError:  # there is nowhere left to complain
+        abandon(sys.stderr)
+
+
+def show(results: object) -> None:
+    """Print to standard output."""
+    if sys.stdout is None:
+        raise InputError("Standard output is closed. Send it to a file or a terminal.")
+    try:
+        print(results, flush=True)
+    except OSError as error:
+        abandon(sys.stdout)
+        raise InputError(f"Standard output cannot be written: {error.strerror}.") from None
+
+
+def abandon(stream: TextIO) -> None:
+    """Discard what a stream still holds, which Python would try to write again as it exits."""
+    with suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def print_json(record: object) -> None:
-    print(json.dumps(record, indent=2, allow_nan=False))
+    show(json.dumps(record, indent=2, allow_nan=False))
 
 
 def reporting_errors(command: Callable[_Arguments, None]) -> Callable[_Arguments, None]:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from kthfit.comparison.cell import Record
+from kthfit.drafts import writing_to
 from kthfit.errors import InputError
 
 FORMAT = 1
@@ -27,7 +28,7 @@ class Journal:
 
     def keep(self, key: str, record: Record) -> None:
         line = json.dumps({"kthfit journal": FORMAT, "key": key, "record": record})
-        with self.path.open("a", encoding="utf-8") as file:
+        with writing_to(self.path), self.path.open("a", encoding="utf-8") as file:
             file.write(f"\n{line}")  # first a line break, in case the last write was cut short
 
     def _recall(self, line: str) -> None:
