@@ -67,16 +67,6 @@ VARIANTS = {
 }
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content):
-        path = tmp_path / "data"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return save
-
-
 def workbook(**sheets):
     book, content = openpyxl.Workbook(), io.BytesIO()
     book.remove(book.active)

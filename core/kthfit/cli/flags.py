@@ -38,7 +38,15 @@ Decimal = Annotated[str | None, option("--decimal", ".|,", "The decimal mark.")]
 Encoding = Annotated[str | None, option("--encoding", "NAME", "Such as utf-8 or cp1252.")]
 Sheet = Annotated[str | None, option("--sheet", "NAME", "The sheet of a workbook.")]
 Header = Annotated[int | None, option("--header", "LINE", "The line of column names; 0 for none.")]
-Dates = Annotated[str | None, option("--dates", "dmy|mdy", "The order in dates like 01/02/2024.")]
+Dates = Annotated[
+    str | None, option("--dates", "dmy|mdy|ymd", "The order in dates like 01/02/2024.")
+]
+FirstYear = Annotated[
+    int | None, option("--first-year", "YEAR", "The earliest that a two-digit year may mean.")
+]
+Durations = Annotated[
+    str | None, option("--durations", "h:mm|m:ss", "The units in times like 12:30.")
+]
 Missing = Annotated[
     list[str] | None, option("--missing", "TEXT", "A cell that means 'missing'. Repeatable.")
 ]

@@ -41,6 +41,8 @@ FILE: Group = {
     "sheet": (flags.Sheet, None),
     "header": (flags.Header, None),
     "dates": (flags.Dates, None),
+    "first_year": (flags.FirstYear, None),
+    "durations": (flags.Durations, None),
     "missing": (flags.Missing, None),
     "drop_rows": (flags.DropRows, None),
 }

@@ -1,9 +1,10 @@
 """From flags to what the library takes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from kthfit.cli import groups
 from kthfit.errors import InputError
 from kthfit.regression.data import Data
 from kthfit.regression.fitting import gather
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 #: A command's parameters by name, as in `typer.Context.params`. Absent ones take their defaults.
 Flags = Mapping[str, Any]
 
-_FILE = ("separator", "decimal", "encoding", "sheet", "header", "dates", "missing")
+_FILE = [name for name in groups.FILE if name != "drop_rows"]
 _MODEL = ("method", "penalty", "alpha", "budget", "max_nonzero")
 _SOLVE = ("solver", "formulation", "time_limit", "gap", "seed", "threads", "big_m", "verbose")
 _NEGATED = ("warm_start", "scaling", "proven_bounds", "rewrites")
@@ -42,7 +43,7 @@ def solve_keywords(flags: Flags) -> dict[str, Any]:
     return {**_given(flags, _SOLVE), **switches, "solver_options": options}
 
 
-def _given(flags: Flags, names: tuple[str, ...]) -> dict[str, Any]:
+def _given(flags: Flags, names: Iterable[str]) -> dict[str, Any]:
     return {name: flags[name] for name in names if flags.get(name) is not None}
 
 

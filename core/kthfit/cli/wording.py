@@ -3,11 +3,11 @@
 import re
 
 #: Keywords that are flags wherever they appear.
-_UNMISTAKABLE = "time_limit|big_m|max_nonzero|solver_options"
+_UNMISTAKABLE = "time_limit|big_m|max_nonzero|solver_options|first_year"
 #: Keywords that are also words, and are flags where they lead a complaint or take a value.
 _WORDS = (
     "solver|formulation|gap|threads|seed|cutoff|alpha|budget|penalty|h"
-    "|separator|decimal|encoding|sheet|header|dates|missing"
+    "|separator|decimal|encoding|sheet|header|dates|durations|missing"
 )
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _TOKENS = re.compile(

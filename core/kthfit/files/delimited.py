@@ -3,20 +3,19 @@
 import codecs
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
 
 from kthfit import limits
 from kthfit.errors import InputError
+from kthfit.files.grid import Row
+from kthfit.files.layout import Layout
+from kthfit.files.lines import BLANKS, Line, cut, is_rule, lines_of, mark_of, unmarked
+from kthfit.files.spaced import Spacing
 
-#: Where two fit equally well the earlier wins, since commas also appear inside numbers and names.
-_SEPARATORS = "\t;|,"
-_NAMED = {"tab": "\t", r"\t": "\t", "space": " "}
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1a]")
-_LINES_SAMPLED = 200
+#: How a comment or a rule may start. It is quick to try, and most lines do not.
+_UNUSUAL = re.compile(r"[ \t]*(?:[#%/*!;@=_+|:]|--)")
+_NUMBER = re.compile(r"\W*[0-9][^A-Za-z]*(?:[DEde][-+0-9]+)?\s*")
 
 
 def decode(content: bytes, encoding: str | None) -> tuple[str, str]:
@@ -43,49 +42,84 @@ def check_text(text: str, name: str) -> None:
         )
 
 
-def check_size(text: str, separator: str, name: str) -> None:
+def check_size(text: str, layout: Layout, name: str) -> None:
     """Refuse too large a table from its first rows and its count of lines, before reading it."""
-    width = max((len(row) for _, row in islice(rows_of(text, separator), 20)), default=0)
-    limits.check_table(max(text.count("\n"), text.count("\r")) - 1, width, name)
+    first = len(cut(next(lines_of(text), (1, ""))[1], layout.separator))
+    named = max(map(len, layout.heading.values()), default=first * (layout.separator != BLANKS))
+    limits.check_table(max(text.count("\n"), text.count("\r")) - 1, max(layout.width, named), name)
 
 
-def separator_of(text: str, given: str | None) -> str:
-    """The separator that cuts the most lines into the same number of cells."""
-    if given is not None:
-        separator = _NAMED.get(given, given)
-        if len(separator) != 1 or separator in '"\r\n':
-            raise InputError(f"Give one character, as in separator=';', or 'tab'; not {given!r}.")
-        return separator
-    if declared := re.match(r'"?sep=([^"\r\n])', text):
-        return declared[1]
-    best = max(_SEPARATORS, key=lambda each: _regularity(text, each))
-    if _regularity(text, best):
-        return best
-    return " " if _regularity(text, " ") > 0.75 else ","
+class Rows:
+    """Each row, with the line on which it starts. Comments are counted and passed over."""
+
+    def __init__(self, text: str, layout: Layout, header: int | None) -> None:
+        self.text, self.layout, self.header = text, layout, header
+        self.heading = {} if header == 0 else layout.heading
+        self.opening_mark = mark_of(text[:100].lstrip("\r\n"), layout.separator)
+        self.top = min(layout.heading, default=layout.start)
+        self.comments = 0
+
+    def __iter__(self) -> Iterator[Row]:
+        lines = lines_of(self.text)
+        spacing = Spacing(self.layout) if self.layout.separator == BLANKS else None
+        feed = _Feed(lines)
+        # An unclosed quotation mark would otherwise swallow the rest of the file into one cell.
+        reader = csv.reader(
+            feed, delimiter=self.layout.separator, skipinitialspace=True, strict=True
+        )
+        for number, line in lines:
+            is_unusual = _UNUSUAL.match(line)
+            if number < (self.header or 0):
+                continue
+            if number in self.heading and (spacing or is_unusual):
+                yield number, self.heading[number]
+            elif is_unusual and number != self.header and self._is_comment(number, line):
+                self.comments += 1
+            elif spacing and number < self.top:
+                self.comments += bool(line.strip())
+            elif spacing:
+                yield number, spacing.cells(number, line)
+            else:
+                feed.pending = line
+                try:
+                    yield number, next(reader)
+                except csv.Error as error:
+                    raise InputError(
+                        f"Line {number} cannot be read ({error}). Check its quotation marks, or "
+                        "name the separator, as in separator=';'."
+                    ) from None
+
+    def _is_comment(self, number: int, line: str) -> bool:
+        """A row may start with a mark too: "#1", "% of sales", or "*" for a missing value."""
+        separator = self.layout.separator
+        mark = mark_of(line, separator)
+        if not mark:
+            return is_rule(line)
+        cells = cut(line, separator)
+        is_apart = line.lstrip().removeprefix(mark)[:1].isspace()
+        is_odd = len(cells) != self.layout.width
+        is_in_use = mark[0] == self.opening_mark[:1]
+        if not any(map(_NUMBER.fullmatch, cells[1:])):
+            return is_apart or is_odd or is_in_use or number < self.layout.start or len(cells) == 1
+        if not is_apart:
+            return separator == BLANKS and is_odd
+        if is_odd or is_in_use:
+            return True
+        if separator == BLANKS:
+            return mark == "#"
+        return _NUMBER.fullmatch(cut(unmarked(line, separator), separator)[0]) is not None
 
 
-def rows_of(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row, with the line on which it starts."""
-    lines = (line[0] for line in _LINE.finditer(text))
-    # An unclosed quotation mark would otherwise swallow the rest of the file into one cell.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for row in reader:
-            yield line, row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"Line {line} cannot be read ({error}). Check its quotation marks, or name the "
-            "separator, as in separator=';'."
-        ) from None
+class _Feed:
+    """Gives the CSV reader a row's first line, and more only while a quoted cell goes on."""
 
+    def __init__(self, lines: Iterator[Line]) -> None:
+        self.lines = lines
+        self.pending: str | None = None
 
-def _regularity(text: str, separator: str) -> float:
-    widths: Counter[int] = Counter()
-    lines = (line[0] for line in islice(_LINE.finditer(text), _LINES_SAMPLED))
-    with suppress(csv.Error):  # a cell too long to be one
-        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-            widths[len(row)] += any(map(str.strip, row))
-    commonest = max((count for width, count in widths.items() if width > 1), default=0)
-    return commonest / widths.total() if commonest > widths[1] / 2 else 0.0
+    def __iter__(self) -> "_Feed":
+        return self
+
+    def __next__(self) -> str:
+        line, self.pending = self.pending, None
+        return next(self.lines)[1] if line is None else line

@@ -1,7 +1,6 @@
 """From rows of text to a table."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 import pandas as pd
@@ -9,11 +8,13 @@ import pyarrow as pa
 
 from kthfit import limits
 from kthfit.errors import InputError
+from kthfit.files.decimal_mark import with_decimal
 from kthfit.files.margins import footer_of, has_row_names, header_of
-from kthfit.tables import numbers
-from kthfit.tables.columns import TEXT, Notation
+from kthfit.files.subtotals import subtotals_of
+from kthfit.tables.cells import TEXT
+from kthfit.tables.columns import Notation
 from kthfit.tables.table import Table, column_names
-from kthfit.text import counted
+from kthfit.text import counted, listed
 
 #: A row's line number, and its cells.
 Row = tuple[int, list[str]]
@@ -49,25 +50,17 @@ def table_of(
         names = ["", *names]
         notes.append("The column names are one short, so each row starts with its own name.")
     cells = _frame(chain(body, filled), names, name)
+    if separator is not None:
+        notation = with_decimal(notation, [each for _, each in cells.items()], separator)
     footer = footer_of(cells, notation)
     notes += [f"Row {row + 1} is {what}, not data." for row, what in sorted(footer.items())]
-    return Table(cells, notation, dropped=tuple(footer), notes=tuple(notes), separator=separator)
-
-
-def with_decimal(notation: Notation, cells: Sequence[str], separator: str | None) -> Notation:
-    """The notation, with the decimal mark that a sample of the cells shows, if it shows one."""
-    if notation.decimal is not None:
-        return notation
-    bare = numbers.undressed(pd.Series(cells, dtype=TEXT).str.strip())
-    bare = bare[numbers.are_numbers(bare)]
-    has_points, has_commas = (bool(bare.str.contains(mark, regex=False).any()) for mark in ".,")
-    # 1,234 and 1.234 show nothing by themselves, but semicolons go with decimal commas.
-    if separator == ";":
-        usual = "," if has_commas and not has_points else None
-    else:
-        usual = None if has_commas else "."
-    evident = "." if separator == "," and has_points else numbers.evident_decimal(bare)
-    return replace(notation, decimal=evident or usual)
+    subtotals = subtotals_of(cells.drop(list(footer)) if footer else cells, notation.decimal)
+    if subtotals:
+        notes.append(
+            f"Totals of other rows, not data: row {listed([row + 1 for row in subtotals])}."
+        )
+    dropped = (*subtotals, *footer)
+    return Table(cells, notation, dropped=dropped, notes=tuple(notes), separator=separator)
 
 
 def _frame(rows: Iterator[Row], names: list[str], name: str) -> pd.DataFrame:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from kthfit.arrays import Mask
 from kthfit.errors import InputError
-from kthfit.tables import dates, numbers
-from kthfit.tables.columns import NO_VALUE, TEXT, Notation, typed
+from kthfit.tables.cells import TEXT
+from kthfit.tables.columns import NO_VALUE, Notation, are_values, typed
 
 _TOTAL = re.compile(r"(?i)(?:(?:grand )?totals?|sum|summe|gesamt|mean|average)\s*:?")
 #: These are also names and levels, so they count only below a row of totals.
@@ -23,7 +23,7 @@ _MOST_FOOTNOTES = 20
 
 def header_of(lines: Sequence[int], rows: Sequence[list[str]], notation: Notation) -> int:
     """Which of the first non-empty rows names the columns: the one with words above the values."""
-    is_value, is_word = _values_and_words(rows, notation)
+    is_value, is_word = values_and_words(rows, notation)
     later = slice(len(rows) // 2, None)
     numeric = is_value[later].sum(axis=0) > is_word[later].sum(axis=0)
     if not numeric.any():
@@ -55,8 +55,8 @@ def footer_of(cells: pd.DataFrame, notation: Notation) -> dict[int, str]:
     for row in range(len(cells) - 1, max(len(cells) - _MOST_FOOTNOTES, 1), -1):
         texts = cells.iloc[row].astype(TEXT).str.strip()
         filled = texts[texts != ""]
-        is_word = ~_are_values(filled).to_numpy(bool)
-        if _is_headed(_TOTAL, filled, cells):
+        is_word = ~are_values(filled).to_numpy(bool)
+        if _is_headed(_TOTAL, filled, cells) and not _is_described(filled[is_word], cells):
             found |= {**statistics, row: "a row of totals"}
         elif _is_headed(_STATISTIC, filled, cells):
             statistics[row] = "a row of statistics"
@@ -78,25 +78,29 @@ def _is_headed(word: re.Pattern[str], filled: pd.Series, cells: pd.DataFrame) ->
     return bool((cells[filled.index[0]].str.strip() == filled.iloc[0]).sum() == 1)
 
 
+def _is_described(words: pd.Series, cells: pd.DataFrame) -> bool:
+    """Whether a row has levels beside its name, as the firm Total has a country."""
+    others = words.iloc[1:]
+    return any(
+        word not in NO_VALUE and (cells[name] == word).sum() > 1 for name, word in others.items()
+    )
+
+
 def has_row_names(names: list[str], rows: Sequence[list[str]]) -> bool:
     """Whether each row starts with its own name under no heading, as in R's write.table."""
     if len(names) < 2 or not rows or any(len(row) != len(names) + 1 for row in rows):
         return False
     firsts = pd.Series([row[0] for row in rows], dtype=TEXT).str.strip()
-    are_names = firsts.str.fullmatch("[0-9]+").all() or not _are_values(firsts).any()
+    are_names = firsts.str.fullmatch("[0-9]+").all() or not are_values(firsts).any()
     return bool(are_names and firsts.is_unique and any(row[-1].strip() for row in rows))
 
 
-def _are_values(cells: pd.Series) -> pd.Series:
-    return numbers.are_numbers(numbers.undressed(cells)) | dates.are_dates(cells)
-
-
-def _values_and_words(rows: Sequence[list[str]], notation: Notation) -> tuple[Mask, Mask]:
+def values_and_words(rows: Sequence[list[str]], notation: Notation) -> tuple[Mask, Mask]:
     """Which cells hold numbers or dates, and which hold other text."""
     width = max(map(len, rows))
     padded = [cell for row in rows for cell in row + [""] * (width - len(row))]
     cells = pd.Series(padded, dtype=TEXT).str.strip()
-    is_value = _are_values(cells).to_numpy(bool)
+    is_value = are_values(cells).to_numpy(bool)
     is_word = ~is_value & ~cells.isin([*NO_VALUE, *notation.missing]).to_numpy(bool)
     return is_value.reshape(-1, width), is_word.reshape(-1, width)
 

@@ -4,9 +4,8 @@ import codecs
 import io
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,33 +15,38 @@ import pandas as pd
 from kthfit import limits
 from kthfit.errors import InputError
 from kthfit.files import delimited
-from kthfit.files.grid import table_of, with_decimal
+from kthfit.files.decimal_mark import with_decimal
+from kthfit.files.grid import table_of
+from kthfit.files.layout import layout_of
 from kthfit.regression import datasets
 from kthfit.tables.columns import Notation
 from kthfit.tables.table import Table
-from kthfit.text import suggestion, unknown
+from kthfit.text import counted, suggestion, unknown
 
 Source = str | os.PathLike[str]
 
 #: The keywords that say how a file is written.
-_OPTIONS = ("separator", "decimal", "encoding", "sheet", "header", "dates", "missing", "drop_rows")
+_OPTIONS = (
+    *("separator", "decimal", "encoding", "sheet", "header"),
+    *("dates", "first_year", "durations", "missing", "drop_rows"),
+)
 _PARQUET = b"PAR1"
 #: How zip archives (xlsx, ods) and old Excel files begin.
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _GZIP = b"\x1f\x8b"
-_CELLS_SAMPLED = 20_000
 
 
 def read(source: Source, **options: Any) -> pd.DataFrame:
     """A file or a bundled data set, such as "stars", as a frame of numbers, dates and text.
 
-    The options are `separator`, `decimal`, `encoding`, `sheet`, `header`, `dates`, `missing` and
-    `drop_rows`. The index holds each row's position among the file's data rows.
+    The options are `separator`, `decimal`, `encoding`, `sheet`, `header`, `dates`, `first_year`,
+    `durations`, `missing` and `drop_rows`. The index holds each row's position among the file's
+    data rows.
     """
     for option in options.keys() - _OPTIONS:
         raise InputError(unknown("option", option, _OPTIONS))
     table = read_table(source, **options)
-    return pd.DataFrame({name: table.column(name) for name in table.names})
+    return pd.DataFrame({name: table.values(name) for name in table.names})
 
 
 def read_table(
@@ -54,11 +58,15 @@ def read_table(
     sheet: str | None = None,
     header: int | None = None,
     dates: str | None = None,
+    first_year: int | None = None,
+    durations: str | None = None,
     missing: str | Sequence[str] = (),
     drop_rows: Sequence[int] = (),
 ) -> Table:
     """The cells as they were written, with what is needed to understand them."""
-    notation = Notation(decimal, dates, tuple(map(str, np.atleast_1d(missing))))
+    notation = Notation(
+        decimal, dates, tuple(map(str, np.atleast_1d(missing))), first_year, durations
+    )
     if header is not None and header < 0:
         raise InputError(f"header must be a line number from 1, or 0 for none, not {header}.")
     if not isinstance(source, str | os.PathLike):
@@ -95,6 +103,8 @@ def locate(source: Source) -> Path | None:
 
 
 def _content(path: Path | None, name: str) -> bytes:
+    if path is None and sys.stdin is None:
+        raise InputError(f"{name} is closed. Name a file.")
     try:
         if path is not None:
             limits.BYTES.check(path.stat().st_size, name)
@@ -124,10 +134,13 @@ def _delimited(
     text: str, name: str, separator: str | None, header: int | None, notation: Notation
 ) -> Table:
     delimited.check_text(text, name)
-    separator = delimited.separator_of(text, separator)
-    delimited.check_size(text, separator, name)
-    notation = with_decimal(notation, _sample(delimited.rows_of(text, separator)), separator)
-    return table_of(delimited.rows_of(text, separator), name, header, notation, separator)
+    layout = layout_of(text, separator, header, notation)
+    delimited.check_size(text, layout, name)
+    rows = delimited.Rows(text, layout, header)
+    table = table_of(rows, name, header, notation, layout.separator)
+    return _noting(
+        table, *[f"Skipped {counted(rows.comments, 'line')} of comments."] * bool(rows.comments)
+    )
 
 
 def _workbook(
@@ -136,11 +149,10 @@ def _workbook(
     from kthfit.files import workbook
 
     sheet, notes = workbook.sheet_of(content, name, None if wanted is None else str(wanted))
-    texts = _sample(workbook.rows_of(sheet))
-    notation = with_decimal(notation, texts, None)
+    notation = with_decimal(notation, workbook.text_columns(sheet), None)
     rows = (
         (line, [workbook.as_text(cell, notation.decimal) for cell in cells])
-        for line, cells in workbook.rows_of(sheet)
+        for line, cells in workbook.rows_of(sheet, content)
     )
     return _noting(table_of(rows, name, header, notation), *notes)
 
@@ -152,18 +164,13 @@ def _parquet(content: bytes, name: str, notation: Notation) -> Table:
     try:
         file = parquet.ParquetFile(io.BytesIO(content))
         limits.check_table(file.metadata.num_rows, file.metadata.num_columns, name)
-        frame = file.read().to_pandas()
+        # Arrow's own types take every value to the output unchanged.
+        frame = file.read().to_pandas(types_mapper=pd.ArrowDtype)
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{name} cannot be read as Parquet ({error}). Export it again.") from None
     if not isinstance(frame.index, pd.RangeIndex):
         frame = frame.reset_index(allow_duplicates=True)
     return Table.of(frame, replace(notation, decimal=notation.decimal or "."))
-
-
-def _sample(rows: Iterator[tuple[int, list[Any]]]) -> list[str]:
-    """The first cells that are text."""
-    cells = islice((cell for _, row in rows for cell in row), _CELLS_SAMPLED)
-    return [cell for cell in cells if isinstance(cell, str)]
 
 
 def _noting(table: Table, *notes: str) -> Table:

@@ -1,20 +1,33 @@
 """A spreadsheet's sheet, as rows of cells."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import date, datetime, time
+from itertools import islice
 from typing import Any
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+import pandas as pd
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from kthfit import limits
 from kthfit.errors import InputError
+from kthfit.files import merges
+from kthfit.tables.cells import TEXT
 from kthfit.text import listed, unknown
 
 #: A sheet with fewer numbers than this holds notes, not data.
 _FEWEST_NUMBERS = 4
 _ROWS_SAMPLED = 100
+_CELLS_SAMPLED = 20_000
 
 
 def sheet_of(content: bytes, name: str, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
@@ -36,20 +49,52 @@ def sheet_of(content: bytes, name: str, wanted: str | None) -> tuple[CalamineShe
     return sheet, [f"Read the sheet {sheet.name!r}."] * had_choice
 
 
-def rows_of(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
+def rows_of(sheet: CalamineSheet, content: bytes) -> Iterator[tuple[int, list[Any]]]:
     """Each row, with the number that a spreadsheet shows beside it."""
-    return enumerate(sheet.iter_rows() if sheet.height else [], 1)
+    if not sheet.height:
+        return
+    timed = {j for row in _top(sheet) for j, cell in enumerate(row) if isinstance(cell, time)}
+    for line, cells in enumerate(merges.filled(sheet, merges.ranges_of(sheet, content)), 1):
+        for column in timed:
+            cells[column] = _elapsed(cells[column])
+        yield line, cells
+
+
+def _elapsed(cell: Any) -> Any:
+    """Among times, one of a day or more is given as a date in January 1900."""
+    if not isinstance(cell, date) or (cell.year, cell.month) != (1900, 1):
+        return cell
+    return datetime.fromisoformat(cell.isoformat()) - datetime(1899, 12, 31)
+
+
+def _top(sheet: CalamineSheet) -> list[list[Any]]:
+    count = _CELLS_SAMPLED // max(sheet.width, 1) + 1
+    return list(islice(sheet.iter_rows(), count)) if sheet.height else []
+
+
+def text_columns(sheet: CalamineSheet) -> list[pd.Series]:
+    """The first cells of each column that are text."""
+    return [
+        pd.Series([cell for cell in column if isinstance(cell, str)], dtype=TEXT)
+        for column in zip(*_top(sheet), strict=False)
+    ]
 
 
 def as_text(cell: object, decimal: str | None) -> str:
     """A cell as a CSV file with that decimal mark would hold it, to the last digit."""
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0").replace(".", decimal or ".")
+        text = repr(cell).removesuffix(".0")
+        if decimal is None and re.search(r"\.[0-9]{3}$", text):
+            return f"{text}0"  # so that the point cannot be taken for a thousands mark
+        return text.replace(".", decimal or ".")
     return str(cell).upper() if isinstance(cell, bool) else str(cell)
 
 
 def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
-    return book.get_sheet_by_name(name, load_merged_cells=False)
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _sheet_with_data(book: CalamineWorkbook, name: str) -> CalamineSheet:

@@ -1,8 +1,10 @@
 """Write a table's rows with their fits. No cell becomes a live formula in a spreadsheet."""
 
+import io
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +15,20 @@ from kthfit.errors import InputError
 from kthfit.limits import Limit
 from kthfit.regression.result import Fit
 from kthfit.tables import numbers
-from kthfit.tables.columns import TEXT, is_factor, typed
+from kthfit.tables.cells import TEXT, native, texts
+from kthfit.tables.columns import is_factor, typed
 from kthfit.tables.table import Table
 from kthfit.text import distinct
 
 _SHEET_ROWS = Limit(2**20 - 1, "rows", "An xlsx sheet holds no more: write .csv or .parquet.")
 _FORMULA_START = r"\s*[=+\-@]|[\t\r]"
 #: Identifiers that a number would not give back: those with leading zeros or very many digits.
-_CODE = r"\s*(?:0[0-9]+|[0-9]{16,})\s*"
+_CODE = (
+    r"\s*(?:\+?0[0-9]+|\+[0-9]{8,}|-?[1-9](?:\.?[0-9]){19,}|-?[0-9]{16,}|[0-9]+[Ee][0-9]{3,})\s*"
+)
+#: A spreadsheet keeps no more digits of a number than this.
+_SHEET_DIGITS = 15
+_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", timedelta: "[h]:mm:ss"}
 
 
 def check_fits(table: Table, path: Path) -> None:
@@ -42,7 +50,8 @@ def _write_text(table: Table, results: pd.DataFrame, path: Path) -> None:
     """In the input's own dialect, so that the new columns read as the old ones do."""
     decimal = table.notation.decimal or "."
     usual = ";" if decimal == "," or table.separator == ";" else ","
-    frame = table.cells.apply(_defused).join(results)
+    frame = pd.DataFrame({name: _defused(native(cells)) for name, cells in table.cells.items()})
+    frame = frame.join(results)
     frame.columns = pd.Index(_defused(frame.columns.to_series()))
     is_ascii = all(
         column.astype(TEXT).str.fullmatch(r"[\x00-\x7f]*").all()
@@ -65,7 +74,7 @@ def _defused(column: pd.Series) -> pd.Series:
     """With an apostrophe before any text that a spreadsheet would run."""
     if not is_factor(column):
         return column
-    cells = column.astype(TEXT)
+    cells = texts(column)
     suspects = cells[cells.str.match(f"(?:{_FORMULA_START})").fillna(False)]
     live = suspects[~numbers.are_numbers(suspects.str.strip())]
     live = live[~numbers.are_numbers(numbers.undressed(live.str.strip()))]
@@ -78,39 +87,64 @@ def _defused(column: pd.Series) -> pd.Series:
 def _write_workbook(table: Table, results: pd.DataFrame, path: Path) -> None:
     import xlsxwriter
 
-    frame = _with_types(table).join(results)
-    options = {"constant_memory": True, "remove_timezone": True}
-    with path.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
-        sheet, moments = (
-            book.add_worksheet(),
-            book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
-        )
-        sheet.set_column(0, frame.shape[1] - 1, 18)
-        for place, name in enumerate(frame.columns):
-            sheet.write_string(0, place, name)
-        for row, cells in enumerate(frame.itertuples(index=False, name=None), 1):
-            for place, cell in enumerate(cells):
-                _write_cell(sheet, row, place, cell, moments)
+    columns = {name: native(column) for name, column in _with_types(table).items()}
+    for name, column in columns.items():
+        if column.dtype == object and isinstance(next(iter(column.dropna()), None), bytes):
+            columns[name] = texts(column)
+    frame = pd.DataFrame(columns).join(results)
+    # The archive is packed in memory: one left half written complains when it is collected.
+    packed = io.BytesIO()
+    options = {"constant_memory": True, "remove_timezone": True, "tmpdir": path.parent}
+    book = xlsxwriter.Workbook(packed, options)
+    sheet = book.add_worksheet()
+    formats = {kind: book.add_format({"num_format": each}) for kind, each in _FORMATS.items()}
+    sheet.set_column(0, frame.shape[1] - 1, 18)
+    for place, name in enumerate(frame.columns):
+        sheet.write_string(0, place, name)
+    for row, cells in enumerate(frame.itertuples(index=False, name=None), 1):
+        for place, cell in enumerate(cells):
+            _write_cell(sheet, row, place, cell, formats)
+    try:
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None
+    path.write_bytes(packed.getbuffer())
 
 
-def _write_cell(sheet: Any, row: int, place: int, cell: Any, moments: Any) -> None:
+def _write_cell(sheet: Any, row: int, place: int, cell: Any, formats: dict[type, Any]) -> None:
     """Each kind by its own method, since `write` would look for formulas and links in text."""
     if pd.isna(cell) is True or (isinstance(cell, str) and not cell):
         return
     if isinstance(cell, bool | np.bool_):
         sheet.write_boolean(row, place, bool(cell))
-    elif isinstance(cell, float | int | np.number) and np.isfinite(cell):
-        sheet.write_number(row, place, cell)
+    elif _is_sheet_number(cell):
+        sheet.write_number(row, place, float(cell))
     elif isinstance(cell, datetime) and cell.year > 1900:
-        sheet.write_datetime(row, place, cell, moments)
+        sheet.write_datetime(row, place, cell, formats[datetime])
+    elif isinstance(cell, timedelta) and cell >= timedelta(0):
+        sheet.write_number(row, place, cell / timedelta(days=1), formats[timedelta])
     elif sheet.write_string(row, place, str(cell)):
         raise InputError(
             f"Row index {row - 1} has too long a text for xlsx. Write .csv or .parquet."
         )
 
 
+def _is_sheet_number(cell: Any) -> bool:
+    if isinstance(cell, int | np.integer | Decimal):
+        return len(Decimal(str(cell)).as_tuple().digits) <= _SHEET_DIGITS
+    return isinstance(cell, float | np.floating) and bool(np.isfinite(cell))
+
+
 def _write_parquet(table: Table, results: pd.DataFrame, path: Path) -> None:
-    _with_types(table).join(results).to_parquet(path, index=False)
+    import pyarrow
+    from pyarrow import parquet
+
+    frame = _with_types(table).join(results)
+    # These notes tell pandas which of its own types to use, such as integers with gaps.
+    empty = pd.DataFrame({name: native(column).iloc[:0] for name, column in frame.items()})
+    notes = pyarrow.Schema.from_pandas(empty, preserve_index=False).metadata
+    columns = {name: pyarrow.array(column) for name, column in frame.items()}
+    parquet.write_table(pyarrow.table(columns, metadata=notes), path)
 
 
 def _with_types(table: Table) -> pd.DataFrame:
@@ -122,7 +156,8 @@ def _with_types(table: Table) -> pd.DataFrame:
         with suppress(InputError):  # a column that the fit did not use may hold anything
             column = typed(cells, table.notation)
             if not is_factor(column):
-                frame[name] = column
+                whole = numbers.whole(cells.str.strip().where(column.notna()))
+                frame[name] = column if whole is None or column.isna().all() else whole
     return frame
 
 

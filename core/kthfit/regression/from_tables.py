@@ -11,6 +11,7 @@ from kthfit.errors import InputError
 from kthfit.regression.data import Data, Origin, as_weights
 from kthfit.tables.columns import as_numbers, is_factor
 from kthfit.tables.encoding import Encoding
+from kthfit.tables.lookalikes import near_twins
 from kthfit.tables.table import Table
 from kthfit.text import counted, listed
 
@@ -87,7 +88,8 @@ def from_table(source: Any, formula: str | None, weights: Any, intercept: bool) 
         _refuse_gaps(frame if counts is None else frame.assign(**{" weights": counts[frame.index]}))
     used = table.cells.index.isin(frame.index[kept])
     labels = pd.Index(table.cells[roles.labels[0]]) if roles.labels else table.labels
-    origin = Origin(encoding, used, labels, (*table.notes, *roles.notes), intercept)
+    twins = [note for name in encoding.levels for note in near_twins(frame[name])]
+    origin = Origin(encoding, used, labels, (*table.notes, *roles.notes, *twins), intercept)
     kept_weights = None if counts is None else counts[used]
     return Data(predictors, response[kept], encoding.names, kept_weights, name, origin).checked()
 

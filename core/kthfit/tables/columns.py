@@ -1,4 +1,4 @@
-"""What a column holds: numbers, dates or the levels of a factor."""
+"""What a column holds: numbers, dates, durations or the levels of a factor."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,17 @@ import numpy as np
 import pandas as pd
 
 from kthfit.errors import InputError
-from kthfit.tables import dates, numbers
+from kthfit.tables import dates, durations, numbers
+from kthfit.tables.cells import (
+    TEXT,
+    as_a_factor,
+    containing,
+    first_of,
+    native,
+    shortened,
+    texts,
+)
 
-TEXT = pd.StringDtype("pyarrow")
 #: Cells that mean "missing" in a column of text, unless the user names others.
 _MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")
 #: Cells that always mean "missing" among numbers or dates.
@@ -27,37 +35,69 @@ class Notation:
     decimal: str | None = "."
     dates: str | None = None
     missing: tuple[str, ...] = ()
+    first_year: int | None = None
+    durations: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"Give decimal='.' or decimal=',', not {self.decimal!r}.")
-        if self.dates not in (None, "dmy", "mdy"):
-            raise InputError(f"Give dates='dmy' or dates='mdy', not {self.dates!r}.")
+        if self.dates not in (None, "dmy", "mdy", "ymd"):
+            raise InputError(f"Give dates='dmy', dates='mdy' or dates='ymd', not {self.dates!r}.")
+        if self.first_year is not None and self.first_year not in range(1000, 3000):
+            raise InputError(f"first_year must be a year such as 1930, not {self.first_year!r}.")
+        if self.durations not in (None, "h:mm", "m:ss"):
+            raise InputError(f"Give durations='h:mm' or durations='m:ss', not {self.durations!r}.")
 
 
 def is_factor(column: pd.Series) -> bool:
     return column.dtype.kind not in "biufcmM"
 
 
+def are_values(cells: pd.Series) -> pd.Series:
+    """Which cells are numbers, dates or durations."""
+    is_value = numbers.are_numbers(numbers.undressed(cells))
+    others = cells[~is_value & containing(cells, "[0-9]")]
+    if len(others):
+        is_value[others.index] = dates.are_dates(others) | durations.are_durations(others)
+    return is_value
+
+
 def typed(column: pd.Series, notation: Notation) -> pd.Series:
-    """Numbers or dates if the cells mostly are, and then all must be. Otherwise text.
+    """Numbers, dates or durations if the cells mostly are, and then all must be. Otherwise text.
 
     The index holds each row's position, for messages.
     """
+    column = native(column)
     if not is_factor(column) or isinstance(column.dtype, pd.CategoricalDtype):
         return column
-    cells = column.astype(TEXT).str.strip()
+    cells = texts(column).str.strip()
     present = cells[cells.notna() & ~cells.isin([*NO_VALUE, *notation.missing])]
-    if notation.decimal == "." and (values := numbers.plain(present)) is not None:
-        return pd.Series(values, present.index, name=column.name).reindex(column.index)
-    bare = numbers.undressed(present)
-    if _are_mostly(numbers.are_numbers(bare), bare):
-        parsed = _numbers(present, bare, notation.decimal)
-    elif _are_mostly(dates.are_dates(present), present):
-        parsed = _dates(present, notation.dates)
-    else:
+    parsed = _parsed(present, notation)
+    if parsed is None:
         return as_text(column, notation)
     return pd.Series(parsed.reindex(column.index), name=column.name)
+
+
+def _parsed(cells: pd.Series, notation: Notation) -> pd.Series | None:
+    if notation.decimal == "." and (plain := numbers.plain(cells)) is not None:
+        return _to_the_last_digit(pd.Series(plain, cells.index), cells)
+    if len(cells) and not containing(cells, "(?i)[0-9]|inf").any():
+        return None
+    bare = numbers.undressed(cells)
+    if _are_mostly(numbers.are_numbers(bare), bare):
+        return _to_the_last_digit(_numbers(cells, bare, notation.decimal), cells)
+    if _are_mostly(dates.are_dates(cells), cells):
+        return _complete(dates.parse(cells, notation.dates, notation.first_year), cells, "date")
+    has_unit = notation.durations or not len(durations.needing_a_unit(cells))
+    if has_unit and _are_mostly(durations.are_durations(cells), cells):
+        return _complete(durations.parse(cells, notation.durations), cells, "time")
+    return None
+
+
+def _to_the_last_digit(values: pd.Series, cells: pd.Series) -> pd.Series:
+    """Integers, where floats would round them."""
+    exact = numbers.whole(cells) if values.abs().max() >= 2**53 else None
+    return values if exact is None else exact
 
 
 def without_codes(column: pd.Series, notation: Notation) -> pd.Series:
@@ -69,7 +109,7 @@ def without_codes(column: pd.Series, notation: Notation) -> pd.Series:
 
 
 def as_text(column: pd.Series, notation: Notation) -> pd.Series:
-    cells = column.astype(TEXT).str.strip().str.normalize("NFC").astype(TEXT)
+    cells = texts(native(column)).str.strip().str.normalize("NFC").astype(TEXT)
     return cells.mask(cells.isin(["", *(notation.missing or _MISSING)]))
 
 
@@ -89,55 +129,39 @@ def _numbers(cells: pd.Series, bare: pd.Series, decimal: str | None) -> pd.Serie
         differing = cells[(values != other) & other.notna()]
         if len(differing):
             raise InputError(
-                f"{_first(differing)}, whose mark may stand for decimals or for thousands. "
+                f"{first_of(differing)}, whose mark may stand for decimals or for thousands. "
                 "Give decimal='.' or decimal=','."
             )
     strays = cells[values.isna()]
     if len(strays) and numbers.are_numbers(bare[strays.index]).iloc[0]:
         raise InputError(
-            f"{_first(strays)}, but the decimal mark is {decimal or '.'!r}. Correct that cell, or "
-            f"give decimal={'.' if decimal == ',' else ','!r}."
+            f"{first_of(strays)}, but the decimal mark is {decimal or '.'!r}. Correct that cell, "
+            f"or give decimal={'.' if decimal == ',' else ','!r}."
         )
-    _refuse(strays, "number")
-    return values
+    named = numbers.currencies(cells[values.notna()])
+    if named.nunique() > 1:
+        others = cells[named.index[named != named.iloc[0]]]
+        raise InputError(
+            f"{first_of(others)}, but an earlier row is in "
+            f"{named.iloc[0]!r}. Convert the amounts to one currency. {as_a_factor(cells.name)}"
+        )
+    return _complete(values, cells, "number")
 
 
-def _dates(cells: pd.Series, order: str | None) -> pd.Series:
-    doubtful = dates.needing_an_order(cells)
-    if order is None and len(doubtful):
-        order = dates.evident_order(doubtful)
-        if order is None:
-            raise InputError(
-                f"{_first(doubtful)}, in which the day or the month may come first. "
-                "Give dates='dmy' or dates='mdy'."
-            )
-    values = dates.parse(cells, order)
-    _refuse(cells[values.isna()], "date")
-    return values
-
-
-def _refuse(strays: pd.Series, kind: str) -> None:
+def _complete(values: pd.Series, cells: pd.Series, kind: str) -> pd.Series:
+    """The values, if every cell gave one."""
+    strays = cells[values.isna()]
     if not len(strays):
-        return
-    name = str(strays.name)
+        return values
     at_the_top = (
         " If that row holds units, give drop_rows=[0]; if it holds the column names, give "
         "their line as header=LINE."
     )
     raise InputError(
-        f"{_first(strays)}, which is not a {kind} like the rest. Correct it, or leave such rows "
-        f"out with missing={_shortened(strays.iloc[0])!r}. If the column is a factor, write "
-        f"C({name if name.isidentifier() else f'`{name}`'}) in the formula."
+        f"{first_of(strays)}, which is not a {kind} like the rest. Correct it, or leave such rows "
+        f"out with missing={shortened(strays.iloc[0])!r}. {as_a_factor(strays.name)}"
         f"{at_the_top if strays.index[0] == 0 else ''}"
     )
-
-
-def _first(cells: pd.Series) -> str:
-    return f"Column {cells.name!r}, row index {cells.index[0]}, holds {_shortened(cells.iloc[0])!r}"
-
-
-def _shortened(cell: str) -> str:
-    return cell if len(cell) <= 60 else f"{cell[:60]}..."
 
 
 def as_numbers(column: pd.Series) -> pd.Series:

@@ -11,6 +11,7 @@ import pandas as pd
 from kthfit import limits
 from kthfit.errors import InputError
 from kthfit.tables.columns import Notation, as_text, is_factor, typed, without_codes
+from kthfit.tables.lookalikes import refuse_lookalikes
 from kthfit.text import distinct, unknown
 
 #: What a column with no name is called, before its position.
@@ -18,7 +19,6 @@ UNNAMED = "column"
 _ROW_NUMBERS = re.compile(
     rf"(?i){UNNAMED}1|unnamed: 0|id|row|rows?[ _.]?(names?|id)|obs|observation|case|index|no\.?|#"
 )
-_WITH_A_UNIT = r"-?[0-9]+(?:[.,][0-9]+ ?| )[A-Za-z°µ/]{1,6}|[0-9]+(?::[0-9]{2})+"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +53,18 @@ class Table:
     def names(self) -> list[str]:
         return list(self.cells.columns)
 
-    def column(self, name: str) -> pd.Series:
-        """Numbers, dates or text."""
+    def values(self, name: str) -> pd.Series:
+        """Numbers, dates, durations or text."""
         if name not in self._typed:
             self._typed[name] = without_codes(typed(self.raw(name), self.notation), self.notation)
         return self._typed[name]
+
+    def column(self, name: str) -> pd.Series:
+        """The values for a model, in which text that looks like numbers or times has no place."""
+        column = self.values(name)
+        if isinstance(column.dtype, pd.StringDtype):
+            refuse_lookalikes(column)
+        return column
 
     def levels(self, name: str) -> pd.Series:
         """A column that is to be a factor, whatever it holds."""
@@ -73,7 +80,7 @@ class Table:
 
     def is_empty(self, name: str) -> bool:
         """Whether a column has no values or, like one of remarks, text in only a few rows."""
-        column = self.column(name)
+        column = self.values(name)
         return 2 * column.count() < len(column) if is_factor(column) else not column.count()
 
     def holds_labels(self, name: str) -> bool:
@@ -82,14 +89,7 @@ class Table:
         if not is_factor(column):
             is_numbering = _ROW_NUMBERS.fullmatch(name) and column.dtype.kind in "iuf"
             return bool(is_numbering and column.is_unique and (column % 1 == 0).all())
-        if 2 * column.nunique() <= len(column) + 1:
-            return False
-        if 2 * column.astype(str).str.fullmatch(f"(?:{_WITH_A_UNIT})").sum() > len(column):
-            raise InputError(
-                f"Column {name!r} holds times or numbers with units, such as {column.iloc[0]!r}. "
-                "Write plain numbers, or give a formula that leaves the column out."
-            )
-        return True
+        return 2 * column.nunique() > len(column) + 1
 
 
 def column_names(given: list[Any]) -> list[str]:

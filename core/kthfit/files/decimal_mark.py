@@ -1,0 +1,46 @@
+"""Whether a file writes decimal points or decimal commas."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from kthfit.tables import numbers
+from kthfit.tables.cells import containing
+from kthfit.tables.columns import Notation
+
+_CELLS_SAMPLED = 20_000
+
+
+def with_decimal(
+    notation: Notation, columns: Sequence[pd.Series], separator: str | None
+) -> Notation:
+    """The notation, with the decimal mark that the columns show, if they show one."""
+    if notation.decimal is not None:
+        return notation
+    if not columns:
+        return replace(notation, decimal=".")
+    share = _CELLS_SAMPLED // len(columns) + 1
+    marked = [column[containing(column, "[.,]")].head(share) for column in columns]
+    bare = numbers.undressed(pd.concat(marked, ignore_index=True).str.strip())
+    bare = bare[numbers.are_numbers(bare)]
+    points, commas = (bare.str.contains(mark, regex=False) for mark in ".,")
+    if separator == "," and points.any() and not (points & commas).any():
+        return replace(notation, decimal=".")
+    if evident := numbers.evident_decimal(bare):
+        return replace(notation, decimal=evident)
+    # 1,234 and 1.234 show nothing by themselves, but semicolons go with decimal commas.
+    if separator == ";":
+        return replace(notation, decimal="," if commas.any() and not points.any() else None)
+    is_open = commas.any() or (points.any() and any(map(_may_group_with_points, columns)))
+    return replace(notation, decimal=None if is_open else ".")
+
+
+def _may_group_with_points(column: pd.Series) -> bool:
+    """Whether 1.200 stands beside 950, or is money, which seldom has three decimals."""
+    cells = column.str.strip()
+    pointed = cells[containing(cells, r"[0-9]\.[0-9]{3}")]
+    if not len(pointed):
+        return False
+    is_whole = numbers.undressed(cells).str.fullmatch("[+-]?[1-9][0-9]{0,2}")
+    return bool(is_whole.any() or len(numbers.currencies(pointed)))

@@ -1,0 +1,94 @@
+"""Rows whose cells stand between blanks. A row of another width is placed, or refused."""
+
+import re
+from itertools import pairwise
+
+from kthfit.errors import InputError
+from kthfit.files.layout import Layout
+from kthfit.files.lines import BLANKS, PHRASE, cut, unquoted
+from kthfit.tables.columns import NO_VALUE
+from kthfit.text import counted
+
+_DIGIT = re.compile("[0-9]")
+_REMARK = re.compile(r'[ \t](?:#|!|//|%) [^"]*$')
+
+
+class Spacing:
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.is_padded = any(re.search(r"  |\t|^ ", line) for _, line in layout.full)
+        self.is_at_a_gap = False
+        self.spans = _aligned_spans(layout) if self.is_padded else []
+
+    def cells(self, number: int, line: str) -> list[str]:
+        follows_a_gap, self.is_at_a_gap = self.is_at_a_gap, not line.strip()
+        if follows_a_gap and not _DIGIT.search(line) and self._is_note(line):
+            return [line.strip()]
+        width = self.layout.width
+        cells = cut(line, BLANKS, self.layout.piece)
+        if len(cells) == width or not cells:
+            return cells
+        line = _REMARK.sub("", line.rstrip("\r\n"))
+        words = cut(line, BLANKS, self.layout.piece)
+        for each in words, cut(line, BLANKS, PHRASE), self._with_gaps(line), self._joined(words):
+            if len(each) == width:
+                return each
+        if self._is_note(line):
+            return [line.strip()]
+        if placed := self._placed(line):
+            return placed
+        raise InputError(
+            f"Line {number} has {counted(len(words), 'cell')}, but the table has {width}, and "
+            "blanks do not show which is which. Write NA for a missing value, and put quotation "
+            "marks around any cell that holds a space."
+        )
+
+    def _is_note(self, line: str) -> bool:
+        words = cut(line, BLANKS)
+        values = sum(word in NO_VALUE or bool(_DIGIT.search(word)) for word in words)
+        is_wordy = 2 * values < min(len(words), sum(self.layout.valued) + 2)
+        return is_wordy and any(self.layout.valued) and not _DIGIT.search(words[0])
+
+    def _with_gaps(self, line: str) -> list[str]:
+        """Where one space separates cells, two enclose an empty one."""
+        return [] if self.is_padded or '"' in line else line.split(" ")
+
+    def _joined(self, words: list[str]) -> list[str]:
+        """With the spare words in the only column of text, as in New York."""
+        spare, valued = len(words) - self.layout.width, self.layout.valued
+        if spare < 1 or valued.count(False) != 1:
+            return []
+        first = valued.index(False)
+        end = first + spare + 1
+        is_text = not any(_DIGIT.search(word) for word in words[first:end])
+        others = words[:first] + words[end:]
+        has_values = all(_DIGIT.search(word) for word in others)
+        return (
+            [*words[:first], " ".join(words[first:end]), *words[end:]]
+            if is_text and has_values
+            else []
+        )
+
+    def _placed(self, line: str) -> list[str]:
+        """Each word in the column that it stands in, if the columns are aligned."""
+        cells = [""] * len(self.spans)
+        for word in self.layout.piece.finditer(line.expandtabs()):
+            start, end = word.span()
+            places = [j for j, span in enumerate(self.spans) if start < span[1] and span[0] < end]
+            if len(places) != 1 or cells[places[0]]:
+                return []
+            cells[places[0]] = unquoted(word[0])
+        return cells
+
+
+def _aligned_spans(layout: Layout) -> list[tuple[int, int]]:
+    """Where each column starts and ends, if no two overlap."""
+    rows = [
+        [each.span() for each in layout.piece.finditer(line.expandtabs())]
+        for _, line in layout.full
+    ]
+    spans = [
+        (min(start for start, _ in column), max(end for _, end in column))
+        for column in zip(*rows, strict=False)
+    ]
+    return spans if all(left[1] < right[0] for left, right in pairwise(spans)) else []
