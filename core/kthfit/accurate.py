@@ -9,9 +9,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kthfit.arrays import EPS, Floats, Indices, Sparse
+from kthfit.deadline import keep_time
+from kthfit.factoring import timed_blocks
 
 _SPLITTER = 2.0**27 + 1
-_BLOCK_ENTRIES = 2**13
+_BLOCK_ENTRIES, _MANY_PRODUCTS = 2**13, 10**6
 #: A sum below this share of its terms needs more than twice the working precision.
 _CANCELLED = 2.0**-44
 
@@ -61,13 +63,41 @@ def sparse_affine(parts: Sequence[tuple[Sparse, Floats]], constant: Floats) -> F
 
 def product(left: Floats, right: Floats, tolerance: float) -> Floats:
     """left @ right, each entry right to within `tolerance` times the largest in its row."""
-    result = left @ right
-    worst_errors = len(right) * EPS * (np.abs(left) @ np.abs(right).max(axis=1, initial=0))
-    doubtful = worst_errors > tolerance * np.abs(result).max(axis=1, initial=0)
-    if doubtful.any():
-        rows = left[doubtful]
-        result[doubtful] = np.column_stack([affine(rows, column) for column in right.T])
+    result = np.empty((len(left), right.shape[1]))
+    for block in timed_blocks(left):
+        result[block] = _block_product(left[block], right, tolerance)
     return result
+
+
+def _block_product(left: Floats, right: Floats, tolerance: float) -> Floats:
+    result, scales = left @ right, np.abs(right).max(axis=1, initial=0)
+    errors = len(right) * EPS * (np.abs(left) @ scales)
+    doubtful = np.flatnonzero(errors > tolerance * np.abs(result).max(axis=1, initial=0))
+    if not len(doubtful):
+        return np.asarray(result)
+    result[doubtful], share = _split_product(left[doubtful], right, scales)
+    is_left = ~(share * errors[doubtful] <= tolerance * np.abs(result[doubtful]).max(axis=1))
+    if (rows := doubtful[is_left]).size:
+        for index, column in enumerate(right.T):
+            if rows.size * right.size > _MANY_PRODUCTS:
+                keep_time()
+            result[rows, index] = affine(left[rows], column)
+    return np.asarray(result)
+
+
+def _split_product(left: Floats, right: Floats, scales: Floats) -> tuple[Floats, float]:
+    """A product by BLAS whose leading part is exact, and what share of the plain error it keeps.
+
+    The leading parts have so few bits that their products sum exactly (Ozaki et al., 2012).
+    """
+    bits = (52 - len(right).bit_length()) // 2
+    powers = np.ldexp(1.0, np.frexp(scales)[1])
+    left, right = left * powers, right / powers[:, None]
+    with np.errstate(over="ignore", invalid="ignore"):
+        shifts = np.ldexp(3.0, np.frexp(np.abs(left).max(axis=1, keepdims=True))[1] + 51 - bits)
+        left_high, right_high = (left + shifts) - shifts, np.round(right * 2.0**bits) / 2.0**bits
+        rest = left_high @ (right - right_high) + (left - left_high) @ right
+        return left_high @ right_high + rest, 8 * len(right) * 2.0**-bits
 
 
 def row_blocks(count: int, width: int) -> Iterator[slice]:

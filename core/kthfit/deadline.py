@@ -1,4 +1,8 @@
-"""One clock for all the steps of a solve."""
+"""One clock for all the steps of a solve.
+
+A step that can stop early with something to show is given the `Deadline`, and asks whether it has
+passed. A long step that cannot calls `keep_time`, which abandons it soon afterwards.
+"""
 
 import math
 import signal
@@ -6,8 +10,31 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from kthfit.processes import in_forked_child
+
+#: How long past the deadline a step may run, so that the work so far can be made an answer.
+_GRACE = 0.4
+_enforced: ContextVar["Deadline | None"] = ContextVar("enforced", default=None)
+
+
+class OutOfTime(Exception):
+    """A step was abandoned. The solve catches this, so it never reaches the user."""
+
+
+def seconds_left() -> float:
+    """The time until the steps of the running solve are abandoned."""
+    deadline = _enforced.get()
+    return math.inf if deadline is None else deadline.remaining_with_grace
+
+
+def keep_time(needed: float = 0.0) -> None:
+    """Abandon this step if the time is up, or if it `needed` more seconds than are left."""
+    deadline = _enforced.get()
+    if deadline is not None and deadline.remaining_with_grace <= needed:
+        deadline.has_cut_a_step = True
+        raise OutOfTime
 
 
 class Deadline:
@@ -17,6 +44,7 @@ class Deadline:
         self._began = time.monotonic()
         self._seconds = math.inf if seconds is None else seconds
         self.interrupted = False
+        self.has_cut_a_step = False
 
     @property
     def elapsed(self) -> float:
@@ -27,6 +55,10 @@ class Deadline:
         return None if math.isinf(self._seconds) else max(self._seconds - self.elapsed, 0.0)
 
     @property
+    def remaining_with_grace(self) -> float:
+        return max(self._seconds + _GRACE - self.elapsed, 0.0)
+
+    @property
     def passed(self) -> bool:
         return self.interrupted or self.remaining == 0
 
@@ -34,6 +66,15 @@ class Deadline:
         """An earlier deadline, for a step that must leave time for the next."""
         remaining = self.remaining
         return Deadline(None if remaining is None else fraction * remaining)
+
+    @contextmanager
+    def enforced(self) -> Iterator[None]:
+        """Let `keep_time` abandon steps that run past this deadline."""
+        token = _enforced.set(self)
+        try:
+            yield
+        finally:
+            _enforced.reset(token)
 
     @contextmanager
     def passing_on_interrupt(self) -> Iterator[None]:

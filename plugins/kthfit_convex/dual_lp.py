@@ -4,13 +4,15 @@ For any t with X't = 0, t'y = t'r whatever the coefficients. So t'y bounds the s
 if abs(t) <= w, and the largest abs(r) if sum(abs(t)) <= 1. The dual has only p equations.
 """
 
+import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
-from kthfit.deadline import Deadline
+from kthfit.deadline import Deadline, OutOfTime, keep_time, seconds_left
 from kthfit.model import Point, Problem
 from kthfit.prepare import FreeRegression, regression_shape
 from kthfit.trimmed import Frame, TrimmedLoss, good_fit
@@ -20,6 +22,8 @@ from kthfit.trimmed.whitening import whitening
 _MOST_PASSES = 4
 #: A residual of this many units keeps its sign, so its exact size cannot matter.
 _FAR = 1e7
+#: Roughly what the LP solver takes to set up, before it looks at the clock.
+_SECONDS_PER_ENTRY = 5e-7
 
 
 class DualLp(Specialist):
@@ -45,29 +49,32 @@ class DualLp(Specialist):
         if shape.model.summed:
             fit, bound = _least_absolute(shape.loss, fit, deadline)
         else:
-            bound = _chebyshev_bound(shape.loss, fit)
-        stop = Stop.TIME_LIMIT if deadline.passed else Stop.OPTIMAL
-        return Claim(stop, shape.point_of(fit), shape.model.factor * bound * (1 - 1e-10))
+            with suppress(OutOfTime):
+                bound = _chebyshev_bound(shape.loss, fit)
+        return Claim(Stop.OPTIMAL, shape.point_of(fit), shape.model.factor * bound * (1 - 1e-10))
 
 
 def _least_absolute(loss: TrimmedLoss, fit: Floats, deadline: Deadline) -> tuple[Floats, float]:
     """Each pass works in units of the last one's residuals, which outliers inflate at first."""
     weights = np.ones(loss.n) if loss.weights is None else loss.weights
     bound, unit = 0.0, np.inf
-    for _ in range(_MOST_PASSES):
-        typical = float(np.median(np.abs(loss.residuals(fit))))
-        if typical > 1e-3 * unit or (not typical and np.isfinite(unit)):
-            break
-        frame = _frame(loss, fit, typical or float(np.abs(loss.residuals(fit)).mean()))
-        rows, offsets, unit = frame.scaled.design, frame.scaled.response, frame.unit
-        limits = np.column_stack([-weights, weights]) / weights.max()
-        dual = _maximise(np.clip(offsets, -_FAR, _FAR), deadline, A_eq=rows.T, bounds=limits)
-        if not dual.success:
-            break
-        fit = frame.coefficients(-dual.eqlin.marginals)
-        multipliers = _orthogonal(dual.x, rows)
-        largest = np.abs(multipliers / weights).max()
-        bound = max(bound, unit * _dual_value(offsets, multipliers) / largest if largest else 0.0)
+    with suppress(OutOfTime):
+        for _ in range(_MOST_PASSES):
+            typical = float(np.median(np.abs(loss.residuals(fit))))
+            if typical > 1e-3 * unit or (not typical and np.isfinite(unit)):
+                break
+            frame = _frame(loss, fit, typical or float(np.abs(loss.residuals(fit)).mean()))
+            rows, offsets, unit = frame.scaled.design, frame.scaled.response, frame.unit
+            limits = np.column_stack([-weights, weights]) / weights.max()
+            dual = _maximise(np.clip(offsets, -_FAR, _FAR), deadline, A_eq=rows.T, bounds=limits)
+            if not dual.success:
+                break
+            fit = frame.coefficients(-dual.eqlin.marginals)
+            multipliers = _orthogonal(dual.x, rows)
+            largest = np.abs(multipliers / weights).max()
+            bound = max(
+                bound, unit * _dual_value(offsets, multipliers) / largest if largest else 0.0
+            )
     return fit, bound
 
 
@@ -101,8 +108,10 @@ def _frame(loss: TrimmedLoss, fit: Floats, size: float) -> Frame:
 def _maximise(gains: Floats, deadline: Deadline, A_eq: Floats, **rest: Any) -> Any:
     from scipy.optimize import linprog
 
+    keep_time(_SECONDS_PER_ENTRY * A_eq.size)
+    seconds = min(seconds_left(), math.inf if deadline.remaining is None else deadline.remaining)
     options: Any = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
-    options |= {"presolve": False, "time_limit": deadline.remaining}
+    options |= {"presolve": False, "time_limit": seconds}
     return linprog(-gains, A_eq=A_eq, b_eq=np.zeros(len(A_eq)), options=options, **rest)
 
 

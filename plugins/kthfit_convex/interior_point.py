@@ -1,7 +1,9 @@
 """The solver `interior-point`: any convex regression, through Clarabel."""
 
+from contextlib import suppress
+
 from kthfit.backend import Claim, Settings, Specialist, Stop
-from kthfit.deadline import Deadline
+from kthfit.deadline import Deadline, OutOfTime
 from kthfit.lowering import Assembly, Formulation, lower
 from kthfit.model import Point, Problem
 from kthfit.prepare import RestrictedRegression, regression_shape
@@ -31,10 +33,20 @@ class InteriorPoint(Specialist):
             return Claim(Stop.FAILED)
         if shape.is_exact(point):
             return Claim(Stop.OPTIMAL, point, exact=True)
-        framed = shape.in_frame(shape.frame_around(point, 1.001 * problem.value(point)))
-        assembly = Assembly(lower(framed.problem, Formulation()))
-        is_trusted = assembly.largest_coefficient <= _LARGEST_TRUSTED and not assembly.lossy
-        bound = dual_bound(assembly.program, deadline.remaining) if is_trusted else None
-        if bound is None:
-            return Claim(Stop.TIME_LIMIT if deadline.passed else Stop.FAILED, point)
-        return Claim(Stop.OPTIMAL, point, assembly.objective_for(bound))
+        with suppress(OutOfTime):
+            if (bound := _bound(shape, point, deadline)) is not None:
+                return Claim(Stop.OPTIMAL, point, bound)
+        return Claim(Stop.FAILED, point)
+
+
+def _bound(shape: RestrictedRegression, point: Point, deadline: Deadline) -> float | None:
+    ceiling = 1.001 * shape.model.problem.value(point)
+    frame = shape.frame_around(point, ceiling)
+    assembly = Assembly(lower(shape.in_frame(frame).problem, Formulation()))
+    # A box limits what a coefficient that is too small for the solver can do.
+    if assembly.lossy and (box := shape.box(frame, ceiling, deadline.share(0.5))):
+        assembly = Assembly(lower(shape.in_frame(frame, box).problem, Formulation()))
+    if assembly.largest_coefficient > _LARGEST_TRUSTED or assembly.lossy:
+        return None
+    bound = dual_bound(assembly.program, deadline.remaining)
+    return None if bound is None else assembly.objective_for(bound)

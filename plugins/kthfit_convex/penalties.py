@@ -6,11 +6,16 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from kthfit.arrays import Floats
+from kthfit.deadline import seconds_left
 from kthfit.trimmed.whitening import whitening
 from kthfit_convex.squares import Expansion, SumOfSquares
 
 #: A shortfall that is computed through an inverse is doubled, to cover that inverse's error.
 _SAFETY = 2.0
+#: The passes of coordinate descent in all, and the entries to visit between looks at the clock.
+_MOST_PASSES, _BATCH_WORK = 5000, 1e8
+#: With no more entries than this in the triangle, the exact steps are too quick to cut short.
+_SMALL = 2500
 
 
 class Penalty(ABC):
@@ -76,15 +81,17 @@ class Lasso(Penalty):
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import lasso_path
 
-        triangle = self.squares.triangle
-        norms = np.linalg.norm(triangle, axis=0)
-        norms[norms == 0] = 1
-        targets = np.linalg.lstsq((triangle / norms).T, at_zero.pull / norms)[0]
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            _, path, _ = lasso_path(
-                triangle, targets, alphas=[alpha / (2 * len(triangle))], tol=1e-10, max_iter=5000
-            )
-        return np.asarray(path[:, 0])
+        triangle, targets = self.squares.triangle, self.squares.targets(at_zero)
+        slopes, passes = np.zeros(triangle.shape[1]), int(_BATCH_WORK / triangle.size) + 1
+        options = {"alphas": [alpha / (2 * len(triangle))], "tol": 1e-10, "return_n_iter": True}
+        for done in range(0, _MOST_PASSES, passes):
+            most = min(passes, _MOST_PASSES - done)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                found = lasso_path(triangle, targets, coef_init=slopes, max_iter=most, **options)
+            slopes = np.ascontiguousarray(found[1][:, 0])
+            if found[3][0] < most or not seconds_left():
+                break
+        return slopes
 
     def _with_exact_signs(self, at: Expansion, slopes: Floats, alpha: float) -> Floats:
         """Finish with Newton steps on the non-zero slopes, since coordinate descent only crawls.
@@ -94,6 +101,8 @@ class Lasso(Penalty):
         triangle, slopes = self.squares.triangle, slopes.copy()
         signs = np.sign(slopes)
         for _ in range(10 * len(slopes)):
+            if triangle.size > _SMALL and not seconds_left():
+                break
             pull = at.pull - (triangle @ (slopes - at.slopes)) @ triangle
             active = np.flatnonzero(signs)
             floor = np.diag(1e-12 * np.linalg.norm(triangle[:, active], axis=0))

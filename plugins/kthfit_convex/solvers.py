@@ -1,11 +1,13 @@
 """The solvers `least-squares` and `coordinate-descent`."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
 from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
+from kthfit.deadline import OutOfTime, keep_time, seconds_left
 from kthfit.model import Point, Problem, Variable
 from kthfit.model.residuals import Residuals
 from kthfit.prepare import FreeRegression, ResidualModel
@@ -81,7 +83,10 @@ def _shrunk(shrinkage: Shrinkage, kind: type[Penalty], gap: float) -> Claim:
     at_zero = penalty.squares.at_zero()
     if not at_zero.pull.any():
         return Claim(Stop.OPTIMAL, model.point(at_zero.coefficients), model.factor * at_zero.rss)
-    alpha = shrinkage.alpha if budget is None else _alpha_for(penalty, at_zero, budget)
+    try:
+        alpha = shrinkage.alpha if budget is None else _alpha_for(penalty, at_zero, budget)
+    except OutOfTime:
+        return Claim(Stop.TIME_LIMIT, model.point(at_zero.coefficients))
     assert alpha is not None
     at, bound = _minimum(penalty, at_zero, alpha, gap)
     if budget is None:
@@ -96,9 +101,10 @@ def _shrunk(shrinkage: Shrinkage, kind: type[Penalty], gap: float) -> Claim:
 
 def _corrected(penalty: Penalty, at: Expansion, alpha: float) -> Floats:
     """One more step. The objective no longer shows it, but it doubles the slopes' right digits."""
-    if not len(at.slopes) or not isinstance(penalty, Ridge):
-        return at.coefficients
-    return penalty.squares.coefficients(penalty.minimiser(at, alpha), at)
+    with suppress(OutOfTime):
+        if len(at.slopes) and isinstance(penalty, Ridge):
+            return penalty.squares.coefficients(penalty.minimiser(at, alpha), at)
+    return at.coefficients
 
 
 def _residuals(model: ResidualModel, design: Floats) -> Residuals:
@@ -113,13 +119,17 @@ def _minimum(penalty: Penalty, at: Expansion, alpha: float, gap: float) -> tuple
     """The minimiser of RSS + alpha * size, and a lower bound on the minimum."""
     if not len(at.slopes):
         return at, at.rss
-    for _ in range(_MOST_REFINEMENTS):
-        at = penalty.squares.expansion(penalty.minimiser(at, alpha), at)
-        value, shortfall = at.rss + alpha * penalty.size(at.slopes), penalty.shortfall(at, alpha)
-        # The slopes are only as accurate as the square root of this.
-        if shortfall <= min(gap, 1e-14) * value:
-            break
-    return at, value * (1 - 1e-10) - shortfall
+    bound = 0.0
+    with suppress(OutOfTime):
+        for _ in range(_MOST_REFINEMENTS):
+            at = penalty.squares.expansion(penalty.minimiser(at, alpha), at)
+            value = at.rss + alpha * penalty.size(at.slopes)
+            shortfall = penalty.shortfall(at, alpha)
+            bound = value * (1 - 1e-10) - shortfall
+            # The slopes are only as accurate as the square root of this.
+            if shortfall <= min(gap, 1e-14) * value or not seconds_left():
+                break
+    return at, bound
 
 
 def _alpha_for(penalty: Penalty, at_zero: Expansion, budget: float) -> float:
@@ -127,6 +137,7 @@ def _alpha_for(penalty: Penalty, at_zero: Expansion, budget: float) -> float:
     from scipy.optimize import brentq
 
     def overspend(log_alpha: float) -> float:
+        keep_time()
         return penalty.size(penalty.minimiser(at_zero, math.exp(log_alpha))) / budget - 1
 
     high = largest = math.log(penalty.alpha_within(at_zero, budget))

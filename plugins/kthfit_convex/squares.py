@@ -2,15 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from kthfit.arrays import Floats
+from kthfit import factoring
+from kthfit.arrays import EPS, Floats
+from kthfit.deadline import keep_time
 from kthfit.model.residuals import Residuals
 from kthfit.trimmed.whitening import whitening
 
 #: The Gram matrix loses twice the digits that QR does, so it serves only above this eigenvalue.
 _WELL_CONDITIONED = 1e-6
+#: Roughly what a singular value decomposition takes, for height squared times width.
+_SECONDS_PER_PRODUCT = 5e-10
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,10 @@ class SumOfSquares:
             # A median removes any offset, and unlike a mean, is not dragged by a far row.
             self._shift[1:] = np.median(design[:: len(design) // 200 + 1, 1:], axis=0)
             whole = self._by_cholesky()
-        self._whole = (
-            np.asarray(np.linalg.qr(self._weighted(), mode="r")) if whole is None else whole
-        )
+        self._whole = factoring.triangle(self._weighted()) if whole is None else whole
         self.triangle = self._whole[self._first :, self._first :]
+        #: The last ridge that `inverse` was asked for, with its factor.
+        self._root: tuple[float, Floats] | None = None
 
     def at_zero(self) -> Expansion:
         count = len(self._shift) - self._first
@@ -58,13 +63,27 @@ class SumOfSquares:
         residuals = self._residuals.evaluate({self._residuals.coefficients: coefficients})
         return self._expanded(coefficients, residuals, slopes)
 
+    def targets(self, at_zero: Expansion) -> Floats:
+        """The t for which RSS and |t - triangle @ slopes|^2 differ by a constant."""
+        from scipy.linalg import lstsq
+
+        norms = np.linalg.norm(self.triangle, axis=0)
+        norms[norms == 0] = 1
+        keep_time(_SECONDS_PER_PRODUCT / 5 * len(self.triangle) * self.triangle.size)
+        scaled = (self.triangle / norms).T
+        cutoff = EPS * max(scaled.shape)
+        return np.asarray(lstsq(scaled, at_zero.pull / norms, cutoff, lapack_driver="gelsy")[0])
+
     def inverse(self, ridge: float) -> Callable[[Floats], Floats]:
         """Multiplication by the inverse of triangle' triangle + ridge I."""
         height, width = self.triangle.shape
         if height >= width:
-            root = whitening(np.vstack([self.triangle, np.sqrt(ridge) * np.eye(width)]))
+            if self._root is None or self._root[0] != ridge:
+                stacked = np.vstack([self.triangle, np.sqrt(ridge) * np.eye(width)])
+                self._root = ridge, whitening(stacked)
+            root = self._root[1]
             return lambda vector: root @ (vector @ root)
-        _, values, axes = np.linalg.svd(self.triangle, full_matrices=False)
+        values, axes = self._singular
 
         def times(vector: Floats) -> Floats:
             along = axes @ vector
@@ -73,6 +92,11 @@ class SumOfSquares:
             )
 
         return times
+
+    @cached_property
+    def _singular(self) -> tuple[Floats, Floats]:
+        keep_time(_SECONDS_PER_PRODUCT * len(self.triangle) * self.triangle.size)
+        return np.linalg.svd(self.triangle, full_matrices=False)[1:]  # type: ignore[return-value]
 
     def _offset_of(self, slopes: Floats) -> Floats:
         """How far the best intercept falls when the slopes rise by this much."""
@@ -95,13 +119,8 @@ class SumOfSquares:
     def _by_cholesky(self) -> Floats | None:
         if len(self._residuals.design) <= len(self._shift):
             return None
-        rows = self._weighted()
-        gram = rows.T @ rows
-        norms = np.sqrt(np.diagonal(gram))
-        if (
-            not norms.all()
-            or np.linalg.eigvalsh(gram / np.outer(norms, norms))[0] < _WELL_CONDITIONED
-        ):
+        gram = factoring.gram(self._weighted())
+        if not factoring.has_eigenvalues_above(gram, _WELL_CONDITIONED):
             return None
         return np.asarray(np.linalg.cholesky(gram).T, dtype=np.float64)
 

@@ -7,11 +7,13 @@ cut short, such as a refit on a million rows, and an interrupt never lands in th
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from contextvars import copy_context
 
 import numpy as np
 
 from kthfit.backend.base import Progress, Settings, Stop
-from kthfit.deadline import Deadline
+from kthfit.deadline import Deadline, OutOfTime
 
 _SECONDS_BETWEEN_CALLS = 0.2
 #: How long to wait for a search that has been told to stop.
@@ -42,7 +44,7 @@ class Watch(Deadline):
         if self.passed:
             return
         thread = ThreadPoolExecutor(1, "kthfit-search")
-        running = thread.submit(task)
+        running = thread.submit(copy_context().run, task)
         try:
             while not self.passed and wait([running], self._next_look()).not_done:
                 self._look_up()
@@ -52,7 +54,8 @@ class Watch(Deadline):
             self.halt[0] = 1
             thread.shutdown(wait=False)
         if wait([running], _GRACE).done:
-            running.result()
+            with suppress(OutOfTime):
+                running.result()
 
     def _next_look(self) -> float:
         return min(_SECONDS_BETWEEN_CALLS, math.inf if self.remaining is None else self.remaining)

@@ -82,7 +82,7 @@ def lowered(problem: Problem, options: Options, maximizes: bool = False) -> Lowe
     """The model for the named solver or, with none, with every primitive left as it is."""
     backend = _backend(_WRITER if options.solver in (None, "auto") else str(options.solver))
     deadline = Deadline(options.time_limit)
-    shape = shape_of(problem, deadline)
+    shape = shape_of(problem, Deadline())  # a bound that the model needs cannot wait
     start = shape.good_point(options.seed, deadline)
     staged = stage(shape.restatements(start, options.tuning, deadline), [backend], options)
     model, rewrites = staged.rewritten()

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from kthfit.arrays import Floats, Indices, Sparse, row_of_entries
 from kthfit.backend import Program, Rows
+from kthfit.deadline import keep_time
 from kthfit.lowering.builder import Builder
 from kthfit.lowering.primitives import SOS1, Indicator, Quadratic
 from kthfit.model import Expression, Linear, Point, Variable, as_expression
@@ -65,6 +66,7 @@ class Assembly:
 
     def matrix_of(self, values: Expression) -> Sparse:
         """An affine expression's coefficients on the columns, without its constant."""
+        keep_time()
         parts = [
             values.terms[block]
             if block in values.terms
@@ -158,6 +160,7 @@ class Assembly:
 
     def _relaxed(self, rows: Rows) -> Rows:
         """The rows without their tiny coefficients, and looser by as much as those could do."""
+        keep_time()
         matrix, limit = rows.matrix.copy(), rows.limit.copy()
         sizes = np.abs(matrix.data)
         np.maximum.at(self._strongest, matrix.indices, sizes)

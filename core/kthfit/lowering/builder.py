@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from kthfit.arrays import Floats
+from kthfit.deadline import keep_time
 from kthfit.errors import MissingBoundError
 from kthfit.lowering.primitives import Primitive
 from kthfit.model import Atom, Expression, Interval, Linear, Point, Problem, Term, Variable
@@ -31,6 +32,7 @@ class Builder:
         self._own_m = problem.big_m
 
     def add(self, constraint: Primitive) -> None:
+        keep_time()
         self.constraints.append(constraint)
 
     def auxiliary(

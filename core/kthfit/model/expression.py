@@ -13,6 +13,7 @@ from scipy import sparse
 
 from kthfit import accurate
 from kthfit.arrays import Floats, Sparse, row_of_entries, unmasked
+from kthfit.deadline import keep_time
 from kthfit.errors import InputError
 from kthfit.model.constraints import Linear
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variable
@@ -95,6 +96,7 @@ class Expression:
         """This with terms replaced. Atoms that had to be rebuilt join the replacements."""
         result = Expression({}, self.constant, self.scalar)
         for term, matrix in self.terms.items():
+            keep_time()
             if isinstance(term, Atom) and term not in replacements:
                 rebuilt = replace(term, values=term.values.substitute(replacements))
                 replacements[term] = Expression.of(rebuilt)

@@ -62,12 +62,16 @@ def mended(problem: Problem, point: Point) -> Point:
     for constraint in problem.constraints:
         if isinstance(constraint, Sparsity):
             point = _with_exact_zeros(constraint, point)
-    moved = _moved_onto_constraints(problem, point)
-    if is_feasible(problem, moved):
-        return moved
+    moved = _moved_onto_constraints(problem, point, in_units=True)
+    if moved is point and is_feasible(problem, point):
+        return point
+    # A variable's unit says how freely it moves in the loss, but a penalty may say otherwise.
+    rivals = [moved, _moved_onto_constraints(problem, point, in_units=False)]
+    if feasible := [each for each in rivals if is_feasible(problem, each)]:
+        return min(feasible, key=problem.value)
     if is_feasible(problem, point):
         return point
-    return _moved_onto_constraints(problem, without_noise(point))
+    return _moved_onto_constraints(problem, without_noise(point), in_units=True)
 
 
 def without_noise(point: Point) -> Point:
@@ -141,7 +145,7 @@ def _with_exact_zeros(constraint: Sparsity, point: Point) -> Point:
     return {**point, block: np.clip(entries, block.lower, block.upper)}
 
 
-def _moved_onto_constraints(problem: Problem, point: Point) -> Point:
+def _moved_onto_constraints(problem: Problem, point: Point, in_units: bool) -> Point:
     """Newton steps that make each row hold with equality once it has been missed."""
     blocks = [block for block in problem.variables if not block.integer]
     constraints = [each for each in problem.constraints if not isinstance(each, Sparsity)]
@@ -159,11 +163,13 @@ def _moved_onto_constraints(problem: Problem, point: Point) -> Point:
         if sum(map(np.sum, active)) * sum(block.size for block in blocks) > _MOST_MENDED:
             break
         bodies = [c.body[rows] for c, rows in zip(constraints, active, strict=True) if rows.any()]
-        point = _newton_step(bodies, blocks, point)
+        point = _newton_step(bodies, blocks, point, in_units)
     return point
 
 
-def _newton_step(bodies: list[Expression], blocks: list[Variable], point: Point) -> Point:
+def _newton_step(
+    bodies: list[Expression], blocks: list[Variable], point: Point, in_units: bool
+) -> Point:
     values, lower, upper, units = map(
         np.concatenate, zip(*((point[b], b.lower, b.upper, b.unit()) for b in blocks), strict=True)
     )
@@ -171,7 +177,7 @@ def _newton_step(bodies: list[Expression], blocks: list[Variable], point: Point)
     misses = np.concatenate([body.evaluate(point) for body in bodies])
     # A zero or a value on its bound is likely meant to be there, so it is the last to move.
     is_placed: Mask = (values == 0) | (values == lower) | (values == upper)
-    ease = units * np.where(is_placed, 1e-40, 1.0)
+    ease = (units if in_units else 1.0) * np.where(is_placed, 1e-40, 1.0)
     for _ in range(_MOST_MENDS):
         moved = values + _basic_solution(rates, -misses, ease * (lower < upper))
         is_blocked = is_placed & ((moved < lower) | (moved > upper))

@@ -9,10 +9,15 @@ from scipy import sparse
 
 from kthfit.arrays import Floats, Mask
 from kthfit.backend import Program, Rows
+from kthfit.deadline import keep_time, seconds_left
 
 _TOLERANCE = 1e-10
 #: Past this, an interior-point method is much the faster.
 _MOST_SIMPLEX_ROWS = 5000
+#: A limit this far off stalls an interior-point method. Leaving it out only relaxes the program.
+_REMOTE = 1e8
+#: Roughly what a solver takes to set up and make its first step, before it looks at the clock.
+_SECONDS_PER_ENTRY = 1e-6
 #: SciPy's status.
 _UNBOUNDED = 3
 
@@ -59,6 +64,11 @@ def is_unbounded(program: Program) -> bool:
     return bool(_linear_solution(program, math.inf).status == _UNBOUNDED)
 
 
+def _entries(program: Program) -> int:
+    blocks = program.inequalities, program.equalities, program.quadratics
+    return int(sum(rows.matrix.nnz + 10 * len(rows) for rows in blocks))
+
+
 def _linear_minimiser(program: Program, seconds: float) -> Floats | None:
     result = _linear_solution(program, seconds)
     return np.asarray(result.x) if result.success else None
@@ -67,6 +77,7 @@ def _linear_minimiser(program: Program, seconds: float) -> Floats | None:
 def _linear_solution(program: Program, seconds: float) -> Any:
     from scipy.optimize import linprog  # slow to import, and most fits never need it
 
+    keep_time(_SECONDS_PER_ENTRY * _entries(program))
     return linprog(
         program.cost,
         program.inequalities.matrix,
@@ -77,7 +88,7 @@ def _linear_solution(program: Program, seconds: float) -> Any:
         options={
             "primal_feasibility_tolerance": _TOLERANCE,
             "dual_feasibility_tolerance": _TOLERANCE,
-            "time_limit": seconds,
+            "time_limit": min(seconds, seconds_left()),
         },
     )
 
@@ -92,6 +103,7 @@ def _conic_solution(program: Program, seconds: float, tolerance: float) -> tuple
     """Clarabel's solution, and what to multiply its objective by to get the program's."""
     import clarabel
 
+    keep_time(_SECONDS_PER_ENTRY * _entries(program))
     program, curvature = _with_squares_in_the_objective(program)
     identity = sparse.eye_array(program.size, format="csr")
     is_fixed = program.lower == program.upper
@@ -99,12 +111,17 @@ def _conic_solution(program: Program, seconds: float, tolerance: float) -> tuple
     bounds = [side[np.isfinite(side.limit) & ~is_fixed] for side in (uppers, lowers)]
     equalities = Rows.stack([program.equalities, uppers[is_fixed]])
     inequalities = Rows.stack([program.inequalities, *bounds])
+    inequalities = inequalities[inequalities.limit < _REMOTE]
     rows = Rows.stack([equalities, inequalities, _cones(program)])
     cones = [clarabel.ZeroConeT(len(equalities)), clarabel.NonnegativeConeT(len(inequalities))]
     cones += [clarabel.SecondOrderConeT(3)] * len(program.quadratics)
 
     settings = clarabel.DefaultSettings()
-    settings.verbose, settings.max_threads, settings.time_limit = False, 1, seconds
+    settings.verbose, settings.max_threads, settings.time_limit = (
+        False,
+        1,
+        min(seconds, seconds_left()),
+    )
     settings.tol_feas = settings.tol_gap_rel = settings.tol_gap_abs = tolerance
     scale = max(np.abs(program.cost[:-1]).max(), curvature.max()) or 1.0
     hessian = sparse.csc_matrix(sparse.diags_array(curvature / scale))

@@ -1,8 +1,9 @@
 """Concentration steps for any model: fix the discrete choices, solve what is left, and repeat."""
 
 import math
+from contextlib import suppress
 
-from kthfit.deadline import Deadline
+from kthfit.deadline import Deadline, OutOfTime
 from kthfit.lowering import Assembly, Formulation, lower
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_nearly_feasible
@@ -25,9 +26,11 @@ class Descent:
         best, least = None, math.inf
         choices = self._assembly.write(point)
         for _ in range(_MOST_STEPS):
-            # The first step may overrun the deadline: without it there is no point at all.
+            # The first step may use the grace after the deadline: without it there is no point.
             seconds = deadline.remaining if deadline and best else None
-            values = minimiser(with_choices_of(self._assembly.program, choices), seconds)
+            values = None
+            with suppress(OutOfTime):
+                values = minimiser(with_choices_of(self._assembly.program, choices), seconds)
             if values is None:
                 break
             full = self._assembly.read(values)

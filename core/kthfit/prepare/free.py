@@ -1,12 +1,13 @@
 """A regression whose coefficients appear nowhere but in its residuals."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
-from kthfit.deadline import Deadline
+from kthfit.deadline import Deadline, OutOfTime
 from kthfit.model import Point
 from kthfit.prepare.descent import Descent
 from kthfit.prepare.framed import Box, FramedRegression
@@ -58,9 +59,11 @@ class FreeRegression(FramedRegression):
         refitted = self.point_of(polish(self.loss, self.fit_of(point)))
         if self.is_trimmed_loss or self.is_exact(refitted):
             return refitted
-        framed = self.in_frame(self.frame_around(point, np.inf))
-        descended = Descent(framed.problem).from_point(framed.express(point))
-        return framed.restore(descended) if descended else point
+        with suppress(OutOfTime):
+            framed = self.in_frame(self.frame_around(point, np.inf))
+            if descended := Descent(framed.problem).from_point(framed.express(point)):
+                return framed.restore(descended)
+        return point
 
     def frame_around(self, start: Point, ceiling: float) -> Frame:
         fit = self.fit_of(start)

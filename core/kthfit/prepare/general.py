@@ -1,13 +1,15 @@
 """What can be done for a model of no known shape."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from kthfit.deadline import Deadline
+from kthfit.deadline import Deadline, OutOfTime
 from kthfit.model import Expression, Point, Problem
+from kthfit.model.feasibility import is_feasible, mended
 from kthfit.prepare.base import Restatement, Shape, Tuning
 from kthfit.prepare.descent import Descent
 from kthfit.prepare.tightening import tightened
@@ -23,7 +25,11 @@ class GeneralModel(Shape):
     def good_point(self, seed: int, deadline: Deadline) -> Point | None:
         blocks = self._problem.variables
         origin = {block: np.clip(0.0, block.lower, block.upper) for block in blocks}
-        return self._descended(origin, deadline)
+        with suppress(OutOfTime):
+            if point := self._descended(origin, deadline):
+                return point
+        point = mended(self._problem, origin)
+        return point if is_feasible(self._problem, point) else None
 
     def polish(self, point: Point) -> Point:
         return self._descended(point, Deadline()) or point

@@ -1,6 +1,7 @@
 """A regression whose coefficients are penalised, bounded or constrained."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from kthfit import accurate
 from kthfit.arrays import Floats, Indices
-from kthfit.deadline import Deadline
+from kthfit.deadline import Deadline, OutOfTime, keep_time
 from kthfit.model import Abs, Expression, Linear, Point, Square, Variable
 from kthfit.model.feasibility import is_feasible
 from kthfit.model.inference import inferred_bounds
@@ -48,10 +49,11 @@ class RestrictedRegression(FramedRegression):
 
     def good_point(self, seed: int, deadline: Deadline) -> Point | None:
         points = []
-        for guess in self._guesses(seed, deadline):
-            points.append(self._descended(guess, deadline))
-            if deadline.passed or (points[-1] and self.is_convex):
-                break
+        with suppress(OutOfTime):
+            for guess in self._guesses(seed, deadline):
+                points.append(self._descended(guess, deadline))
+                if deadline.passed or (points[-1] and self.is_convex):
+                    break
         best = min(filter(None, points), key=self.model.problem.value, default=None)
         best = best or self._any_feasible_point(seed, deadline)
         return best and self.polish(best)
@@ -125,9 +127,12 @@ class RestrictedRegression(FramedRegression):
     def _descended(self, guess: Point, deadline: Deadline) -> Point | None:
         """A feasible point that is no worse than a feasible guess. Exact zeros win a near tie."""
         problem = self.model.problem
-        frame = self.frame_around(guess, 1.001 * problem.value(guess))
-        point = self._concentrated(guess, frame, deadline)
-        candidates = [self._snapped(point, frame), point, guess] if point else [guess]
+        candidates = [self.point_of(self.fit_of(guess))]
+        with suppress(OutOfTime):
+            keep_time()
+            frame = self.frame_around(guess, 1.001 * problem.value(guess))
+            if point := self._concentrated(guess, frame, deadline):
+                candidates[:0] = self._snapped(point, frame), point
         candidates = [each for each in candidates if is_feasible(problem, each)]
         values = [problem.value(each) for each in candidates]
         ties = (
@@ -143,8 +148,10 @@ class RestrictedRegression(FramedRegression):
         by_rows = model.trims and model.summed and model.power == 2
         for _ in range(_MOST_STEPS if by_rows else 1):
             shares = self.loss.shares(self.loss.residuals(self.fit_of(point))) if by_rows else None
-            framed = self.in_frame(frame, shares=shares)
-            descended = Descent(framed.problem).from_point(framed.express(point), deadline)
+            descended = None
+            with suppress(OutOfTime):
+                framed = self.in_frame(frame, shares=shares)
+                descended = Descent(framed.problem).from_point(framed.express(point), deadline)
             if descended is None:
                 break
             point = framed.restore(descended)

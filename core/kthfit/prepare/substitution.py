@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from kthfit import factoring
 from kthfit.arrays import Floats, Indices
+from kthfit.deadline import keep_time
 from kthfit.model import Expression, Linear, Problem, Term, Variable
 from kthfit.prepare.residuals import ResidualModel
 from kthfit.trimmed import Frame
@@ -14,6 +16,8 @@ from kthfit.trimmed import Frame
 _WIDEST_COMPRESSED = 1e4
 #: A smaller entry in the frame's design changes the objective by far less than any bound's margin.
 _DUST = 1e-10
+#: Roughly what it takes to restate a dense design as sparse expressions.
+_SECONDS_PER_ENTRY = 2e-7
 
 
 def substituted(
@@ -23,6 +27,7 @@ def substituted(
 
     With `shares`, a sum of trimmed squares is taken over just those rows.
     """
+    keep_time(_SECONDS_PER_ENTRY * frame.loss.design.size)
     step = frame.unit * Expression.of(u)
     placing = np.eye(model.design.shape[1])[:, columns]
     coefficients = placing @ frame.origin + (placing @ frame.transform) @ step
@@ -72,7 +77,7 @@ def _compressed(frame: Frame, step: Expression, shares: Floats) -> Expression | 
         return None
     table = np.column_stack([design, frame.unit * frame.scaled.response[rows]]) * roots[:, None]
     # Scaled to a mean square, so that each of the new residuals is again about one unit.
-    triangle = np.asarray(np.linalg.qr(table, mode="r")) / np.linalg.norm(roots)
+    triangle = factoring.triangle(table) / np.linalg.norm(roots)
     # Dependent columns leave rows of rounding noise, which would be scaled up as if they mattered.
     slopes = triangle[:, :-1]
     slopes[np.abs(slopes).max(axis=1) <= 1e-14 * np.abs(slopes).max()] = 0

@@ -85,22 +85,26 @@ class _Region:
         builder = Builder(problem)
         builder.constraints = [each for each in problem.constraints if isinstance(each, Linear)]
         self._assembly, self._deadline = Assembly(builder), deadline
+        #: A missing bound may take all the time, but one that is only loose must leave half.
+        self._halfway = deadline.share(0.5)
         program = self._assembly.program
         self._size = _OVERHEAD + program.inequalities.matrix.nnz + program.equalities.matrix.nnz
 
     def bounds(self, values: Expression, known: dict[Term, Interval]) -> Interval:
         lower, upper = values.interval(known)
         pays = 2 * values.size * self._size <= _WORTHWHILE
-        least = self._least(values, pays | np.isinf(lower))
-        most = -self._least(-values, pays | np.isinf(upper))
+        least = self._least(values, np.isinf(lower), pays)
+        most = -self._least(-values, np.isinf(upper), pays)
         return Interval(np.maximum(lower, least), np.minimum(upper, most))
 
-    def _least(self, values: Expression, wanted: Mask) -> Floats:
+    def _least(self, values: Expression, is_missing: Mask, pays: bool) -> Floats:
         least = np.full(values.size, -np.inf)
         matrix = self._assembly.matrix_of(values)
-        for row in np.flatnonzero(wanted & (np.diff(matrix.indptr) > 0)):
+        for row in np.flatnonzero((is_missing | pays) & (np.diff(matrix.indptr) > 0)):
             if self._deadline.passed or self._assembly.lossy:
                 break
+            if self._halfway.passed and not is_missing[row]:
+                continue
             cost = matrix[[row]].toarray()[0]
             scale = np.abs(cost).max()
             point = minimiser(replace(self._assembly.program, cost=cost / scale))

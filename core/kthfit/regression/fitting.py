@@ -60,7 +60,8 @@ def fit(
     data = gather(X, y, data, weights, intercept)
     intercept = bool(intercept) and data.allows_intercept
     restrictions = Restrictions(penalty, alpha, budget, lower, upper, constraints, max_nonzero)
-    statement = state(data, kind, h, intercept, restrictions)
+    with deadline.enforced():
+        statement = state(data, kind, h, intercept, restrictions)
     point = None if start is None else statement.point(start)
     result = solve(statement.problem, chosen, point, deadline)
     restrictions = restrictions.for_method(kind)

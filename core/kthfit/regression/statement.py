@@ -1,11 +1,13 @@
 """State a regression as a problem."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kthfit.arrays import Floats, Mask, with_ones
+from kthfit.deadline import OutOfTime
 from kthfit.errors import InputError
 from kthfit.methods import Method
 from kthfit.model import Expression, Point, Problem, Variable, as_expression
@@ -56,7 +58,8 @@ def state(
     is_free = restrictions.leave_slopes_free
     redundant = np.zeros(design.shape[1], dtype=bool)
     if is_free and len(rows):
-        redundant = ~independent_columns(rows)
+        with suppress(OutOfTime):  # then the solve has no time either, and returns no fit
+            redundant = ~independent_columns(rows)
     h = _checked_h(method, h, rows, weights, int((~redundant).sum()), is_free)
 
     labels = (*["Intercept"] * intercept, *data.names)

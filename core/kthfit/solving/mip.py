@@ -38,8 +38,8 @@ def solve_as_mip(
     for _ in range(_MOST_PREPARATIONS):
         if verifier.check_exact():
             return
-        if deadline.interrupted:
-            verifier.run.stop = Stop.INTERRUPTED
+        if deadline.passed:
+            verifier.run.stop = Stop.INTERRUPTED if deadline.interrupted else Stop.TIME_LIMIT
             return
         staged = stage(shape.restatements(start, options.tuning, deadline), backends, options)
         Rounds(verifier, shape, staged, options, deadline).run(start)

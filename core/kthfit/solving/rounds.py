@@ -1,12 +1,13 @@
 """Run the solver: once, or where a rewrite only relaxes, until the gap closes."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from kthfit.backend import Outcome, Program, Stop
-from kthfit.deadline import Deadline
+from kthfit.deadline import Deadline, OutOfTime
 from kthfit.lowering import Assembly, Builder, Quadratic
 from kthfit.model import Expression, Point, as_expression
 from kthfit.prepare import Shape
@@ -84,7 +85,8 @@ class Rounds:
         if outcome.values is not None:
             claimed = assembly.objective_for(float(program.cost @ outcome.values))
             run.claimed = self._stage.lowered.map_back(claimed)
-            self._take_point(assembly.read(outcome.values))
+            with suppress(OutOfTime):  # the bound is still to be taken
+                self._take_point(assembly.read(outcome.values))
         self._is_lossy = assembly.lossy or assembly.loosened
         self._take_bound(assembly, outcome)
 

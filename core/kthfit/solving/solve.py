@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from kthfit.backend import Backend, Solver, Specialist, Stop
-from kthfit.deadline import Deadline
+from kthfit.deadline import Deadline, OutOfTime
 from kthfit.errors import InputError, NotApplicableError, UnavailableError, UnsupportedError
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_nearly_feasible, mended
@@ -42,7 +42,10 @@ def solve(
         chosen = replace(options, **defaults)  # type: ignore[arg-type]
         verifier = Verifier(problem, chosen.attainable_gap)
         try:
-            _run(verifier, solvers_for(chosen), chosen, start, deadline)
+            with deadline.enforced(), suppress(OutOfTime):
+                _run(verifier, solvers_for(chosen), chosen, start, deadline)
+            if deadline.has_cut_a_step:
+                verifier.run.stop = Stop.TIME_LIMIT
         except KeyboardInterrupt:
             verifier.run.stop = Stop.INTERRUPTED
         except NotApplicableError:
@@ -124,8 +127,8 @@ def _by_built_in_solvers(first: Verifier, options: Options, deadline: Deadline) 
     options = replace(options, solver=None, callback=None, verbose=False)
     solvers = [each for each in solvers_for(options) if registry().is_built_in(each)]
     second = Verifier(first.problem, options.attainable_gap)
-    with suppress(UnsupportedError):
-        limited = Deadline(_SECONDS_TO_CONFIRM) if options.time_limit is None else deadline
+    limited = Deadline(_SECONDS_TO_CONFIRM) if options.time_limit is None else deadline
+    with suppress(UnsupportedError, OutOfTime), limited.enforced():
         _run(second, solvers, options, first.point, limited)
     return second
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from kthfit.backend import Claim, Specialist
+from kthfit.backend import Claim, Specialist, Stop
 from kthfit.deadline import Deadline
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_nearly_feasible
@@ -33,7 +33,8 @@ def consult(
     if start is not None:
         verifier.offer(start)
     claim = solver.solve(verifier.problem, options.settings(deadline), start)
-    run.stop, run.nodes = claim.stop, claim.nodes
+    is_cut_short = deadline.has_cut_a_step or deadline.remaining == 0
+    run.stop, run.nodes = Stop.TIME_LIMIT if is_cut_short else claim.stop, claim.nodes
     if not _take_point(claim, verifier) or not claim.bound > verifier.bound:
         return
     if registry().is_built_in(solver):

@@ -41,7 +41,7 @@ def shape_of(problem: Problem, deadline: Deadline) -> Shape:
         if isinstance(term, Atom) and isinstance(term.values, Residuals):
             limits.FORMULATED_CELLS.check(term.values.design.size, "The model for a general solver")
     shapes = (recognise(problem) for recognise in registry().preparers)
-    return next(filter(None, shapes), None) or GeneralModel(problem, deadline.share(0.5))
+    return next(filter(None, shapes), None) or GeneralModel(problem, deadline)
 
 
 def stage(

@@ -1,15 +1,18 @@
 """The suite for a back end."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from kthfit.backend import Backend, Program, Settings, Stop
+from kthfit.backend import Backend, Program, Settings, Specialist, Stop
+from kthfit.model import Problem
 from kthfit.registry import registry
 from kthfit.testing.checks import Check, require, require_close
 from kthfit.testing.formulations import check_regression
 from kthfit.testing.known_answers import KnownAnswer, known_answers
 from kthfit.testing.programs import market_split, program, rows, violation
+from kthfit.testing.specialists import specialist_checks
 
 _BRIEF = Settings(time_limit=0.15, threads=1)
 _INFEASIBLE = {
@@ -19,8 +22,13 @@ _INFEASIBLE = {
 }
 
 
-def backend_checks(backend: Backend) -> list[Check]:
-    """Right answers for each feature that it declares, and true reasons for stopping."""
+def backend_checks(backend: Backend | Specialist, problems: Sequence[Problem] = ()) -> list[Check]:
+    """Right answers for each feature that it declares, and true reasons for stopping.
+
+    A specialist is tried on the samples that it does not object to, and on any `problems` given.
+    """
+    if isinstance(backend, Specialist):
+        return specialist_checks(backend, problems)
     answers = known_answers(backend.largest_trusted)
     runs = {
         each.name: partial(check_answer, backend, each)

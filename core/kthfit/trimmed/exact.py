@@ -23,6 +23,12 @@ def is_rounding(residuals: Floats, design: Floats, response: Floats, coefficient
     return np.asarray(np.abs(residuals) <= ROUNDING * terms)
 
 
+def may_be_rounding(design: Floats, response: Floats, coefficients: Floats) -> Mask:
+    """Those rows and perhaps a few more, from plain arithmetic."""
+    residuals = (response - design @ coefficients) / (2 + design.shape[1])
+    return is_rounding(residuals, design, response, coefficients)
+
+
 def negligible_residuals(response: Floats, rows: Mask) -> Floats:
     """For each of these rows, the largest residual that an exact fit to them may leave."""
     spread = (
@@ -50,16 +56,16 @@ def exact_solution(design: Floats, response: Floats) -> Floats | None:
     factors = damping(extremeness(np.column_stack([design, response]), centred=False))
     balanced = design * factors[:, None]
     transform = whitening(balanced)
-    whitened = balanced @ transform
+    whitened = factors[:, None] * accurate.product(design, transform, 1e-8)
     coefficients = np.zeros(design.shape[1])
     for _ in range(_REFINEMENTS):
         residuals = factors * accurate.affine(design, -coefficients, response)
-        step = residuals @ whitened
-        coefficients += transform @ step
+        coefficients += transform @ (residuals @ whitened)
     # What the plane itself leaves, before its coefficients are rounded.
-    misfits = np.abs(residuals - whitened @ step) / factors
+    for _ in range(_REFINEMENTS):
+        residuals -= whitened @ (residuals @ whitened)
     allowed = negligible_residuals(response, factors > 0) + 2 * EPS * np.abs(response)
-    if not np.all(misfits <= allowed):
+    if not np.all(np.abs(residuals) <= factors * allowed):
         return None
     # A coefficient that should be 0 but is 1e-17 fails on any row where it is the only term.
     effects = np.abs(balanced * coefficients).max(axis=0)

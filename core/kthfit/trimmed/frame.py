@@ -69,13 +69,14 @@ def rounded_step(origin: Floats, transform: Floats, point: Floats) -> Floats:
 
     With x near 1e12, half an ulp of a slope moves every residual, and the intercept must follow.
     """
-    point = point.copy()
-    result = accurate.affine(transform, point, origin)
-    for index in range(len(point) - 1, 0, -1):
-        terms = np.append(transform[index], [origin[index], result[index]])
-        error = accurate.affine(terms[None, :], np.append(point, [1.0, -1.0]))[0]
-        point[index] -= error / transform[index, index]
-        result[:index] = accurate.affine(transform[:index], point, origin[:index])
+    point, result = point.copy(), origin.copy()
+    for index in reversed(range(len(point))):
+        row = transform[index : index + 1, index:]
+        result[index] = accurate.affine(row, point[index:], origin[index])[0]
+        if index:
+            terms = np.append(row, origin[index])[None, :]
+            error = accurate.affine(terms, np.append(point[index:], 1.0), -result[index])[0]
+            point[index] -= error / transform[index, index]
     return result
 
 

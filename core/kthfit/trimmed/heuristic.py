@@ -1,13 +1,15 @@
 """A good trimmed fit, quickly and with no proof: many starts, thinned out on growing samples."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
-from kthfit.deadline import Deadline
+from kthfit.deadline import Deadline, OutOfTime
 from kthfit.trimmed.frame import Frame, power_of_two, robust_whitening
 from kthfit.trimmed.loss import TrimmedLoss
 from kthfit.trimmed.rank import independent_columns, with_full_rank
@@ -23,8 +25,8 @@ _WORK_ON_FINALISTS = 40_000
 _MOST_FINALISTS = 12
 _MOST_STEPS = 50
 _JOSTLES = 16
-#: Up to this many rows, the last refit is worth overrunning a deadline for.
-_QUICK_TO_POLISH = 50_000
+#: Up to this many entries, the last refit is worth overrunning a deadline for.
+_QUICK_TO_POLISH = 150_000
 #: Roughly the entries of the design to visit in each step of a shake.
 _WORK_ON_SHAKES = 200_000
 
@@ -33,13 +35,24 @@ def good_fit(loss: TrimmedLoss, seed: int = 0, deadline: Deadline | None = None)
     """The same coefficients for the same loss and seed, unless the deadline cuts it short."""
     if not loss.p:
         return np.empty(0)
-    if loss.h >= loss.total_weight:
-        return refit(loss, loss.shares(loss.response))
     deadline = deadline or Deadline()
-    fit = _multistart(loss, seed, deadline)
+    try:
+        if loss.h >= loss.total_weight:
+            return refit(loss, loss.shares(loss.response))
+        fit = _multistart(loss, seed, deadline)
+    except OutOfTime:
+        return flat_fit(loss)
     if loss.gross_rows.any() and (loss.gross_rows & loss.kept(fit)).any():
         other = on_ordinary_rows(loss, lambda rest: good_fit(rest, seed, deadline))
         return fit if other is None else min(fit, other, key=loss.value)
+    return fit
+
+
+def flat_fit(loss: TrimmedLoss) -> Floats:
+    """No slopes, and any intercept at the median: the fit for when there is no time for another."""
+    fit = np.zeros(loss.p)
+    if loss.has_intercept:
+        fit[0] = np.median(loss.response) / loss.design[0, 0]
     return fit
 
 
@@ -55,22 +68,32 @@ def on_ordinary_rows(loss: TrimmedLoss, solve: Callable[[TrimmedLoss], Floats]) 
 
 
 def _multistart(loss: TrimmedLoss, seed: int, deadline: Deadline) -> Floats:
-    random = np.random.default_rng(seed)
-    frame = _overall_frame(loss)
+    frame, latest = _overall_frame(loss), deque[Trials](maxlen=1)
+    # A wild trial may overflow, and then loses.
+    with np.errstate(all="ignore"), suppress(OutOfTime):
+        latest.extend(_stages(frame, np.random.default_rng(seed), deadline))
+    if not latest:
+        return flat_fit(loss)
+    fit = frame.coefficients(latest[0].best(1).fits[0])
+    is_late = deadline.passed and loss.design.size > _QUICK_TO_POLISH
+    return fit if is_late else polish(loss, fit, deadline)
+
+
+def _stages(frame: Frame, random: np.random.Generator, deadline: Deadline) -> Iterator[Trials]:
+    """The trials after each stage, so that the last survive if time runs out."""
+    loss = frame.loss
     samples = _growing_samples(loss, random)
     first = next(samples)
-    with np.errstate(all="ignore"):  # a wild trial may overflow, and then loses
-        trials = _opening(frame.scaled.on_rows(first), loss.design[first], random)
-        trials = _settled(trials.best(_finalists(len(first))), deadline)
-        for rows in takewhile(lambda _: not deadline.passed, samples):
-            trials = Trials.of(frame.scaled.on_rows(rows), trials.fits)
-            trials = _settled(trials.best(_finalists(len(rows))), deadline)
-        if loss.squares:
-            trials = _descended(_shaken(trials, random, deadline), Trials.concentrated, deadline)
-        else:
-            trials = _descended(_jostled(trials, random, deadline), Trials.narrowed, deadline)
-    fit = frame.coefficients(trials.best(1).fits[0])
-    return fit if deadline.passed and loss.n > _QUICK_TO_POLISH else polish(loss, fit, deadline)
+    for trials in _opening(frame.scaled.on_rows(first), loss.design[first], random):
+        yield trials
+    yield (trials := _settled(trials.best(_finalists(len(first))), deadline))
+    for rows in takewhile(lambda _: not deadline.passed, samples):
+        trials = Trials.of(frame.scaled.on_rows(rows), trials.fits)
+        yield (trials := _settled(trials.best(_finalists(len(rows))), deadline))
+    if loss.squares:
+        yield _descended(_shaken(trials, random, deadline), Trials.concentrated, deadline)
+    else:
+        yield _descended(_jostled(trials, random, deadline), Trials.narrowed, deadline)
 
 
 def _overall_frame(loss: TrimmedLoss) -> Frame:
@@ -89,14 +112,17 @@ def _growing_samples(loss: TrimmedLoss, random: np.random.Generator) -> Iterator
     yield np.arange(loss.n)
 
 
-def _opening(sample: TrimmedLoss, raw_design: Floats, random: np.random.Generator) -> Trials:
-    """Every start, after a few concentration steps for the more promising."""
+def _opening(
+    sample: TrimmedLoss, raw_design: Floats, random: np.random.Generator
+) -> Iterator[Trials]:
+    """The starts, and then each of a few concentration steps for the more promising."""
+    central = robust_starts(sample, raw_design)
+    yield Trials.of(sample, central)
     count = int(min(_WORK_ON_STARTS / (sample.p**2 * (sample.n + sample.p)) + 1, _MOST_STARTS))
     elemental = Trials.of(sample, elemental_starts(sample, count, random)).best(count // 4 + 1)
-    trials = Trials.of(sample, np.vstack([robust_starts(sample, raw_design), elemental.fits]))
+    trials = Trials.of(sample, np.vstack([central, elemental.fits]))
     for _ in range(3):
-        trials = trials.or_better(trials.concentrated())
-    return trials
+        yield (trials := trials.or_better(trials.concentrated()))
 
 
 def _finalists(rows: int) -> int:

@@ -81,7 +81,7 @@ class TrimmedLoss:
 
     @cached_property
     def gross_rows(self) -> Mask:
-        """The rows whose response is so far out, like a fill value, that fitting it costs digits."""
+        """The rows with a response so far out, like a fill value, that fitting it costs digits."""
         sample = np.unique(self.response[:: self.n // 10_000 + 1])
         centre = min(sample[(len(sample) - 1) // 2], sample[len(sample) // 2], key=abs)
         return np.asarray(np.abs(self.response - centre) > _GROSS * distinct_spread(sample))

@@ -7,10 +7,13 @@ starting up than solving. The result is only ever evaluated: no bound rests on i
 import numpy as np
 
 from kthfit.arrays import Floats
+from kthfit.deadline import seconds_left
 
 _TOLERANCE = 1e-13
 _LEAST_PIVOT = 1e-9
 _PIVOTS_PER_COLUMN = 30
+#: With this many entries in the rows, the pivots are cut short when time runs out.
+_LARGE = 5000
 
 
 def minimax(rows: Floats, targets: Floats, margins: Floats | float = 0.0) -> Floats:
@@ -21,8 +24,10 @@ def minimax(rows: Floats, targets: Floats, margins: Floats | float = 0.0) -> Flo
     # Each row of the basis is a constraint normal @ (u, z) >= limit. The first is a wide box.
     normals = np.eye(width + 1)
     limits = np.append(np.full(width, -_reach(rows)), 0.0)
-    best, least = np.zeros(width), np.inf
+    best, least = np.zeros(width), float((np.abs(targets) + margins).max())
     for _ in range(_PIVOTS_PER_COLUMN * (width + 1)):
+        if rows.size > _LARGE and not seconds_left():
+            break
         inverse = np.linalg.inv(normals)
         vertex = inverse @ limits
         residuals = targets - rows @ vertex[:-1]

@@ -71,8 +71,10 @@ def proven_box(
     target, work = band, 0
     while len(patches):
         work += len(patches) * loss.n
+        if work > _TOTAL_WORK or deadline.passed:
+            return None
         target = max(target, _SLACK * cones.largest_at_centres(patches))
-        if work > _TOTAL_WORK or target > _WIDEST * band or deadline.passed:
+        if target > _WIDEST * band:
             return None
         exits, radii = cones.measure(patches.centres, patches.half_widths)
         if len(patches) * loss.n > _ROUND_WORK:

@@ -4,15 +4,19 @@ Singular values only raise the suspicion, since an offset or one far row makes t
 A column is dependent when the earlier ones fit it exactly in every row.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
 import numpy as np
 
-from kthfit import accurate
+from kthfit import accurate, factoring
 from kthfit.arrays import Floats, Indices, Mask
+from kthfit.deadline import keep_time
 from kthfit.trimmed.exact import exact_solution, is_rounding
 
 _SUSPECT = 1e-9
+#: With this many entries in the triangle, a singular value decomposition takes a while.
+_LARGE = 2500
 
 
 def independent_columns(design: Floats) -> Mask:
@@ -68,13 +72,15 @@ def _dependencies(design: Floats) -> Iterator[tuple[int, Floats]]:
     if _is_plainly_full(design):
         return
     scales = np.abs(design).max(axis=0, initial=0)
-    triangle = np.asarray(np.linalg.qr(design / np.where(scales > 0, scales, 1.0), mode="r"))
-    if not _is_suspect(triangle):
-        return
+    triangle = factoring.triangle(design / np.where(scales > 0, scales, 1.0))
     basis: list[int] = []
-    for column in range(count):
-        suspect = _is_suspect(triangle[:, [*basis, column]])
-        solution = exact_solution(design[:, basis], design[:, column]) if suspect else None
+    column = -1
+    while column + 1 < count:
+        clear = _count_unsuspected(triangle, basis, range(column + 1, count))
+        basis += range(column + 1, column + 1 + clear)
+        if (column := column + 1 + clear) == count:
+            return
+        solution = exact_solution(design[:, basis], design[:, column])
         if solution is None and len(basis) < len(design):
             basis.append(column)
             continue
@@ -86,12 +92,22 @@ def _dependencies(design: Floats) -> Iterator[tuple[int, Floats]]:
 
 
 def _is_plainly_full(design: Floats) -> bool:
-    """A test on the Gram matrix, which settles most designs in a fraction of the time of QR."""
+    """A test on the Gram matrix, of a few rows if they will do, which settles most designs."""
+    step = len(design) // (2 * design.shape[1] + 500)
     with np.errstate(all="ignore"):
-        gram = design.T @ design
-        norms = np.sqrt(np.diagonal(gram))
-        cosines = gram / np.outer(norms, norms)
-    return bool(np.isfinite(cosines).all() and np.linalg.eigvalsh(cosines).min(initial=1) > 1e-8)
+        samples = (design[::step], design) if step > 2 else (design,)
+        return any(factoring.has_eigenvalues_above(factoring.gram(rows), 1e-8) for rows in samples)
+
+
+def _count_unsuspected(triangle: Floats, basis: list[int], later: range) -> int:
+    """How many of the later columns can join the basis before it is suspect."""
+
+    def is_suspect_with(last: int) -> bool:
+        if triangle.size > _LARGE:
+            keep_time()
+        return _is_suspect(triangle[:, [*basis, *range(later.start, last + 1)]])
+
+    return 0 if is_suspect_with(later.start) else bisect_left(later, True, key=is_suspect_with)
 
 
 def _is_suspect(columns: Floats) -> bool:

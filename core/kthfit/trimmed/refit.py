@@ -1,11 +1,14 @@
 """The best fit to a chosen set of rows, to the last digit."""
 
+from functools import cached_property
+
 import numpy as np
 
 from kthfit import accurate
 from kthfit.arrays import EPS, Floats, Mask
-from kthfit.deadline import Deadline
-from kthfit.trimmed.exact import exact_solution, fits_exactly
+from kthfit.deadline import Deadline, OutOfTime
+from kthfit.factoring import gram, has_eigenvalues_above
+from kthfit.trimmed.exact import exact_solution, fits_exactly, may_be_rounding
 from kthfit.trimmed.frame import rounded_step
 from kthfit.trimmed.loss import TrimmedLoss
 from kthfit.trimmed.minimax import minimax
@@ -24,7 +27,10 @@ def polish(loss: TrimmedLoss, fit: Floats, deadline: Deadline | None = None) -> 
     residuals = loss.residuals(fit)
     shares = loss.shares(residuals)
     for _ in range(_MOST_ROUNDS):
-        refitted = refit(loss, shares)
+        try:
+            refitted = refit(loss, shares)
+        except OutOfTime:
+            break
         new_residuals = loss.residuals(refitted)
         # On a tie the refit wins: it is free of whatever the start had in idle directions.
         if not loss.of(new_residuals) <= loss.of(residuals) * (1 + _HARMLESS):
@@ -40,6 +46,10 @@ def polish(loss: TrimmedLoss, fit: Floats, deadline: Deadline | None = None) -> 
 
 def is_exact(loss: TrimmedLoss, fit: Floats) -> bool:
     """Whether every kept residual is mere rounding."""
+    weights = np.ones(loss.n) if loss.weights is None else loss.weights
+    may_be_on = may_be_rounding(loss.design, loss.response, fit)
+    if weights[may_be_on].sum() < loss.h * (1 - 1e-9):
+        return False
     return fits_exactly(loss.design, loss.response, fit, loss.kept(fit))
 
 
@@ -94,7 +104,7 @@ class _Refit:
     def _best_rounding(self, nearest: Floats, ideal: Floats) -> Floats:
         """Floats near `nearest` whose loss is closest to that of the ideal residuals.
 
-        Each of the next floats for the weightiest slope leaves the intercept another rounding error.
+        Each next float for the weightiest slope leaves the intercept another rounding error.
         """
         residuals, count = self._residuals(nearest), min(_NUDGES, 10**7 // self.design.size)
         enough = self._size(ideal) * (1 + _SLIGHT_LOSS)
@@ -114,8 +124,15 @@ class _Refit:
         return np.asarray(fits[np.maximum(misfits, enough).argmin()])
 
     def _least_squares(self, targets: Floats) -> Floats:
-        gram = self.whitened.T @ self.whitened
-        return np.asarray(np.linalg.lstsq(gram, targets @ self.whitened)[0], dtype=np.float64)
+        return np.asarray(self._inverse_gram @ (targets @ self.whitened))
+
+    @cached_property
+    def _inverse_gram(self) -> Floats:
+        """Rounding keeps the whitened columns from being quite orthonormal."""
+        products = gram(self.whitened)
+        if has_eigenvalues_above(products, 0.1) and np.diagonal(products).min() > 0.1:
+            return np.asarray(np.linalg.inv(products), dtype=np.float64)
+        return np.asarray(np.linalg.pinv(products, hermitian=True), dtype=np.float64)
 
     def _residuals(self, coefficients: Floats) -> Floats:
         return self.roots * accurate.affine(self.design, -coefficients, self.response)

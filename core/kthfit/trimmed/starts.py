@@ -3,11 +3,13 @@
 import numpy as np
 
 from kthfit.arrays import Floats
+from kthfit.deadline import keep_time
 from kthfit.trimmed.loss import TrimmedLoss
 from kthfit.trimmed.steps import least_squares_steps
 from kthfit.trimmed.whitening import standardised
 
 _LEAST_PIVOT = 1e-10
+_WIDE = 100
 
 
 def robust_starts(loss: TrimmedLoss, raw_design: Floats) -> Floats:
@@ -38,6 +40,8 @@ def elemental_starts(loss: TrimmedLoss, count: int, random: np.random.Generator)
     idle = np.tile(np.eye(loss.p), (count, 1, 1))
     unit_rows = _unit_rows(loss.design)
     for _ in range(loss.p):
+        if loss.p > _WIDE:
+            keep_time()
         direction, idle = _unit_rows(idle[:, 0]), idle[:, 1:]
         drawn = _draw_moved_rows(unit_rows, direction, random)
         rows = loss.design[drawn]

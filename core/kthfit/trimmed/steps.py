@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from kthfit.arrays import Floats
+from kthfit.factoring import gram
 from kthfit.trimmed.loss import TrimmedLoss
 from kthfit.trimmed.minimax import minimax
 from kthfit.trimmed.whitening import whitening
@@ -73,7 +74,7 @@ class Trials:
 
 def least_squares_steps(design: Floats, shares: Floats, targets: Floats) -> Floats:
     """The weighted least-squares fit for each row of `shares`."""
-    grams = np.array([(design.T * share) @ design for share in shares])
+    grams = np.array([gram(design, share) for share in shares])
     diagonal = np.arange(design.shape[1])
     grams[:, diagonal, diagonal] = grams[:, diagonal, diagonal] * (1 + _RIDGE) + _RIDGE
     moments = (shares * targets) @ design

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kthfit import factoring
 from kthfit.arrays import EPS, Floats
 
 #: A row more extreme than this counts as if it were only this extreme.
@@ -11,7 +12,7 @@ _ORDINARY = 8.0
 def whitening(rows: Floats) -> Floats:
     """An upper triangular T for which the columns of rows @ T are orthonormal."""
     scales = _or_one(np.abs(rows).max(axis=0, initial=0))
-    triangle = np.asarray(np.linalg.qr(rows / scales, mode="r"))
+    triangle = factoring.triangle(rows / scales)
     pivots = np.diagonal(triangle)
     np.fill_diagonal(triangle, np.where(np.abs(pivots) < EPS, EPS, pivots))
     inverse = np.triu(np.linalg.inv(triangle))

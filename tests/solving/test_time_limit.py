@@ -1,0 +1,42 @@
+"""Running out of time is an outcome, on every path. tests/benchmarks/time_limits.py times it."""
+
+import numpy as np
+import pytest
+
+import kthfit
+from kthfit import deadline, factoring
+from problems import dirty, losses, value_at_risk_model
+
+
+@pytest.mark.parametrize("limit", [0, 0.01])
+def test_a_short_time_limit_is_not_a_missing_bound(limit):
+    model, _ = value_at_risk_model(losses(30, 50))
+    assert model.solve(solver="highs", time_limit=limit).reason == "time_limit"
+    assert model.formulate(solver="highs", time_limit=limit).formulation == "bigm"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"method": "lad"},
+        {"method": "ols", "lower": 0},
+        {"method": "lasso", "budget": 1.0},
+        {"method": "median-squares"},
+        {"method": "lts", "lower": 0},
+    ],
+    ids=str,
+)
+def test_time_may_run_out_at_any_step(options, monkeypatch):
+    """The clock is replaced by a count of the looks at it, and every matrix counts as large."""
+    X, y = dirty(8, 2)
+    best = kthfit.fit(X, y, **options).objective
+    monkeypatch.setattr(factoring, "_is_large", lambda rows: True)
+    for allowed in [0, *np.unique(np.geomspace(1, 300, 14).astype(int))]:
+        looks = iter([60.0] * allowed)
+        remaining = property(lambda _, looks=looks: next(looks, 0.0))
+        monkeypatch.setattr(deadline.Deadline, "remaining_with_grace", remaining)
+        fit = kthfit.fit(X, y, time_limit=60, **options)
+        assert fit.status == "optimal" or fit.reason == "time_limit"
+        assert fit.bound <= best
+        assert fit.status != "optimal" or fit.objective == pytest.approx(best)
