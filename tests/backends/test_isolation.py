@@ -88,6 +88,13 @@ def test_a_large_program_with_a_time_limit_goes_to_a_worker(route, monkeypatch):
     assert len(hired) == 1
 
 
+def test_a_large_program_does_not_wait_for_a_slow_library(monkeypatch):
+    monkeypatch.setattr(isolated, "_SMALL", 0)
+    route = route_that(None)
+    route.load = lambda: time.sleep(600)
+    assert route.solve(SMALL, Settings(time_limit=0.01)) == Outcome(Stop.TIME_LIMIT)
+
+
 def test_an_error_in_a_worker_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         route_that(lambda *_: 1 / 0).solve(SMALL, Settings())

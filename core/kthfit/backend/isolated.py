@@ -49,9 +49,13 @@ class IsolatedBackend(Backend):
             if self.is_well_behaved and not may_overrun:
                 solve = self.load()
                 return solve(program, settings, Deadline(_seconds_left(settings, clock)))
-            worker = _loaded_worker(self, settings.verbose)
+            # A small program may be solved in the moment that is left, so it waits for the library.
+            patience = _late(settings) if may_overrun else Deadline()
+            worker = _loaded_worker(self, settings.verbose, patience)
         except KeyboardInterrupt:
             return Outcome(Stop.INTERRUPTED)
+        if worker is None:
+            return Outcome(Stop.TIME_LIMIT)
         settings = replace(settings, time_limit=_seconds_left(settings, clock), callback=None)
         return _Errand(worker, self.name).run(program, settings)
 
@@ -67,6 +71,10 @@ def _seconds_left(settings: Settings, clock: Deadline) -> float | None:
     return max(clock.remaining, min(settings.time_limit, _LEAST_SECONDS))
 
 
+def _late(settings: Settings) -> Deadline:
+    return Deadline(None if settings.time_limit is None else settings.time_limit + _LATE)
+
+
 def _folder() -> Path:
     try:
         return Path.cwd()
@@ -74,7 +82,7 @@ def _folder() -> Path:
         return Path(os.sep)
 
 
-def _loaded_worker(route: IsolatedBackend, verbose: bool) -> Worker:
+def _loaded_worker(route: IsolatedBackend, verbose: bool, patience: Deadline) -> Worker | None:
     while True:
         worker = Worker.hire()
         worker.is_verbose = verbose
@@ -82,6 +90,9 @@ def _loaded_worker(route: IsolatedBackend, verbose: bool) -> Worker:
             worker.send(route, _folder(), dict(os.environ))
             kind, content = worker.receive()
             while kind is None:
+                if patience.passed:
+                    worker.kill()
+                    return None
                 kind, content = worker.receive()
             if kind is Reply.ERROR:
                 raise content
@@ -128,7 +139,7 @@ class _Errand:
 
     def _attend(self, program: Program, settings: Settings) -> Stop | None:
         """Wait for the outcome, or return the reason to wait no longer."""
-        late = Deadline(None if settings.time_limit is None else settings.time_limit + _LATE)
+        late = _late(settings)
         try:
             self._worker.send(program, settings)
             self._listen(late)
