@@ -14,13 +14,13 @@ def fractions(values):
 def least(hessian, gradient, rows, limits):
     """The least x'Hx / 2 + g'x with rows @ x <= limits, or infinity. It must be bounded below."""
     size = len(gradient)
-    split = np.vstack([np.eye(size, dtype=int), -np.eye(size, dtype=int)]).astype(object)
-    sides, blank = rows @ split.T, np.zeros((len(rows),) * 2, dtype=int)
-    matrix = np.block([[split @ hessian @ split.T, sides.T], [-sides, blank]])
-    solution = _complementary(matrix, np.concatenate([split @ gradient, limits]))
+    signed = np.hstack([rows, -rows])
+    curvature = np.block([[hessian, -hessian], [-hessian, hessian]])
+    matrix = np.block([[curvature, signed.T], [-signed, np.zeros((len(rows),) * 2, dtype=int)]])
+    solution = _complementary(matrix, np.concatenate([gradient, -gradient, limits]))
     if solution is None:
         return math.inf
-    x = solution[: 2 * size] @ split
+    x = solution[:size] - solution[size : 2 * size]
     assert np.all(rows @ x <= limits)
     return x @ hessian @ x / 2 + gradient @ x
 

@@ -10,7 +10,7 @@ from scipy.optimize import LinearConstraint
 
 import kthfit
 from claims.exact_programs import fractions, least
-from kthfit.testing import lms_optimum, lts_optimum
+from kthfit.testing import lad_optimum, lms_optimum, lts_optimum
 
 FILLS = [-9999, 1e9, 1e15, 1e20, 9.96921e36, -3.4028235e38]
 EPS = Fraction(2) ** -52
@@ -182,9 +182,10 @@ def _optimum(case, fit):
     if case.keywords.keys() <= {"start"}:
         # A column that others determine to within rounding is named, and is not in the model.
         design = design[:, [name not in fit.redundant for name in fit.names]]
-        if case.method != "lad":
-            oracle = lts_optimum if case.method in ("lts", "ols") else lms_optimum
-            return oracle(design, y, case.h or len(y))
+        if case.method == "lad":
+            return lad_optimum(design, y)
+        oracle = lts_optimum if case.method in ("lts", "ols") else lms_optimum
+        return oracle(design, y, case.h or len(y))
     table = fractions(np.column_stack([design, y]))
     subsets = {tuple(map(tuple, rows)) for rows in combinations(table, case.h or len(y))}
     supports = [[0], [1]] if "max_nonzero" in case.keywords else [[0, 1]]

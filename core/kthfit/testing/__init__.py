@@ -7,7 +7,7 @@ from kthfit.testing.backends import backend_checks
 from kthfit.testing.checks import Check, ConformanceError, verify
 from kthfit.testing.formulations import formulation_checks
 from kthfit.testing.methods import method_checks
-from kthfit.testing.oracles import lms_optimum, lts_optimum
+from kthfit.testing.oracles import lad_optimum, lms_optimum, lts_optimum
 from kthfit.testing.problems import awkward_regression
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "awkward_regression",
     "backend_checks",
     "formulation_checks",
+    "lad_optimum",
     "lms_optimum",
     "lts_optimum",
     "method_checks",

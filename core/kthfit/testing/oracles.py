@@ -39,6 +39,17 @@ def lts_optimum(design: Floats, response: Floats, h: int) -> float:
     return float(min(map(_residual_sum_of_squares, combinations(rows, h))) / factor**2)
 
 
+def lad_optimum(design: Floats, response: Floats) -> float:
+    """The least possible sum of absolute residuals. Some best fit passes through p of the rows."""
+    (rows, factor), (n, p) = _whole_rows(design, response), design.shape
+
+    def total(chosen: tuple[int, ...]) -> Fraction:
+        left, scale = _eliminate([rows[i] for i in dict.fromkeys((*chosen, *range(n)))], p)
+        return Fraction(sum(abs(row[-1]) for row in left), abs(scale))
+
+    return float(min(map(total, combinations(range(n), p))) / factor)
+
+
 def _whole_rows(design: Floats, response: Floats) -> tuple[list[_Row], int]:
     """The table with each column scaled to whole numbers, and the response's factor."""
     columns = [[Fraction(x) for x in column] for column in (*design.T.tolist(), response.tolist())]
