@@ -96,7 +96,7 @@ class SumOfSquares:
     @cached_property
     def _singular(self) -> tuple[Floats, Floats]:
         keep_time(_SECONDS_PER_PRODUCT * len(self.triangle) * self.triangle.size)
-        return np.linalg.svd(self.triangle, full_matrices=False)[1:]  # type: ignore[return-value]
+        return np.linalg.svd(self.triangle, full_matrices=False)[1:]
 
     def _offset_of(self, slopes: Floats) -> Floats:
         """How far the best intercept falls when the slopes rise by this much."""

@@ -97,3 +97,28 @@ def test_a_heavy_penalty_does_not_pass_the_rest_off_as_zero(solver):
     model.add(y @ [2, 3, 4] == 5 * y[0] + z)
     model.minimize(1e13 * z - y[0])
     assert model.solve(solver=solver).bound <= -1
+
+
+def _general_squares(X, y, lower=None, upper=None):
+    """An idle binary keeps the model from being recognised as a regression."""
+    model = kthfit.Model()
+    b, _ = model.variable(2, lower, upper), model.variable(binary=True)
+    model.minimize(((y - X @ b - model.variable()) ** 2).sum())
+    return model, b
+
+
+def test_a_budget_does_not_hide_that_a_variable_is_huge(solver):
+    X = 1e-7 * np.array([[0, 0], [0, -1], [0, 1], [0, -1], [-1, 1]])
+    y = np.array([0, -1.0000001, 0.9999998, -0.9999999, 2.9999995])
+    model, b = _general_squares(X, y)
+    model.add((b**2).sum() <= 4e13)
+    optimum = kthfit.fit(X, y, "ridge", budget=4e13).objective
+    assert model.solve(solver=solver, time_limit=1).bound <= optimum
+
+
+def test_squares_beside_a_large_offset_give_no_false_bound(solver):
+    X = np.column_stack([np.arange(8) < 3, [-0.0038, 0.391, -2.0758, 0.0016, *[0.3832] * 3, -0.78]])
+    y = 1e10 + np.array([996.2, 1390.96, -1075.753, 1.6, *[-967.096] * 3, -2129.475])
+    model, _ = _general_squares(X, y, [-0.5, 0.7], [4.4, 3.9])
+    optimum = kthfit.fit(X, y, "ols", lower=[-0.5, 0.7], upper=[4.4, 3.9]).objective
+    assert model.solve(solver=solver, time_limit=1).bound <= optimum

@@ -77,7 +77,10 @@ def _coarsened(twin: Variable, block: Variable, problem: Problem) -> Variable:
     shares = np.zeros(block.size)
     for rows in _rows_of(problem):
         if (matrix := rows.terms.get(block)) is not None:
-            units = rows.unit()[row_of_entries(matrix)]
+            # A row that holds nothing else, as under a penalty, says nothing of the entry's size.
+            counts = sum(np.diff(each.indptr) for each in rows.terms.values())
+            is_telling = (counts > 1) | (rows.constant != 0)
+            units = np.where(is_telling, rows.unit(), np.inf)[row_of_entries(matrix)]
             np.maximum.at(shares, matrix.indices, np.abs(matrix.data) / units)
     is_weak = is_open & (shares > _NOISE) & (shares < _WEAKEST)
     if not is_weak.any():

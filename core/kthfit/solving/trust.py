@@ -40,9 +40,15 @@ def believed_bound(assembly: Assembly, backend: Backend, outcome: Outcome, gap: 
 
 
 def _is_far(program: Program, outcome: Outcome) -> bool:
-    """Whether a value, or a square that the bound implies, nears the solver's own infinity."""
+    """Whether a value, or its square where there are squares, nears the solver's own infinity."""
     if outcome.values is not None and np.abs(outcome.values).max() > _FARTHEST:
         return True
-    if not len(program.quadratics) or outcome.bound is None:
+    if not len(program.quadratics):
+        return False
+    if outcome.values is not None:
+        is_square = np.isin(np.arange(program.size), program.quadratics.matrix.indices)
+        if np.abs(outcome.values[~is_square]).max(initial=0) > math.sqrt(_FARTHEST):
+            return True
+    if outcome.bound is None:
         return False
     return bool(program.cost[-1] - outcome.bound > COST_OF_UNIT * math.sqrt(_FARTHEST))
