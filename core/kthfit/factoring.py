@@ -7,8 +7,8 @@ import numpy as np
 from kthfit.arrays import Floats
 from kthfit.deadline import keep_time
 
-#: Roughly the multiplications for one block.
-_BLOCK_WORK = 4e8
+#: Roughly the multiplications for one block, and for a matrix that counts as large.
+_BLOCK_WORK, _LARGE = 4e8, 2e7
 
 
 def gram(rows: Floats, weights: Floats | None = None) -> Floats:
@@ -45,7 +45,7 @@ def has_eigenvalues_above(gram: Floats, least: float) -> bool:
 
 
 def timed_blocks(rows: Floats) -> Iterator[slice]:
-    """Runs of rows. Only a large matrix has more than one, and only it looks at the clock."""
+    """Runs of rows. Only for a large matrix is the clock looked at between them."""
     step = int(_BLOCK_WORK / (rows.shape[1] + 10) ** 2)
     for first in range(0, len(rows), step):
         if _is_large(rows):
@@ -54,4 +54,4 @@ def timed_blocks(rows: Floats) -> Iterator[slice]:
 
 
 def _is_large(rows: Floats) -> bool:
-    return bool(len(rows) * (rows.shape[1] + 10) ** 2 > _BLOCK_WORK)
+    return bool(len(rows) * (rows.shape[1] + 10) ** 2 > _LARGE)

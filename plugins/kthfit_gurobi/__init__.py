@@ -15,7 +15,8 @@ class Gurobi(IsolatedBackend):
     resolution = 1e-6  # at large coefficients its bound has passed the optimum by 5e-8
     is_well_behaved = True
 
-    def load(self) -> Solve:
+    @staticmethod
+    def load() -> Solve:
         from kthfit_gurobi import translation
 
         return translation.solve

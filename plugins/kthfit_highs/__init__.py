@@ -15,7 +15,8 @@ class Highs(IsolatedBackend):
     resolution = 1e-6  # at large coefficients its bound has passed the optimum by 2e-7
     is_well_behaved = True
 
-    def load(self) -> Solve:
+    @staticmethod
+    def load() -> Solve:
         from kthfit_highs import translation
 
         return translation.solve

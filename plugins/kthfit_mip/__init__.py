@@ -15,7 +15,8 @@ class MipCbc(IsolatedBackend):
     priority = -30
     largest_trusted = 1e5  # CBC has missed an optimum at 1e6
 
-    def load(self) -> Solve:
+    @staticmethod
+    def load() -> Solve:
         from kthfit_mip import native
 
         return native.solve

@@ -34,7 +34,8 @@ class PulpCbc(PulpRoute):
     def __init__(self) -> None:
         self.requires = {"pulp": "pulp"} | ({} if brings_cbc() else {"cbcbox": "cbcbox"})
 
-    def load(self) -> Solve:
+    @staticmethod
+    def load() -> Solve:
         from kthfit_pulp import cbc
 
         return cbc.solve
@@ -47,7 +48,8 @@ class PulpHighs(PulpRoute):
     priority = -10
     resolution = Highs.resolution
 
-    def load(self) -> Solve:
+    @staticmethod
+    def load() -> Solve:
         from kthfit_pulp import interfaces
 
         return interfaces.solve_with_highs
@@ -60,7 +62,8 @@ class PulpScip(PulpRoute):
     priority = -11
     is_well_behaved = False
 
-    def load(self) -> Solve:
+    @staticmethod
+    def load() -> Solve:
         from kthfit_pulp import interfaces
 
         return interfaces.solve_with_scip
@@ -73,7 +76,8 @@ class PulpGurobi(PulpRoute):
     priority = -12
     resolution = Gurobi.resolution
 
-    def load(self) -> Solve:
+    @staticmethod
+    def load() -> Solve:
         from kthfit_pulp import interfaces
 
         return interfaces.solve_with_gurobi

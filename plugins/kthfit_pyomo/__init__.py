@@ -31,7 +31,8 @@ class PyomoHighs(PyomoRoute):
     priority = 0
     resolution = Highs.resolution
 
-    def load(self) -> Solve:
+    @staticmethod
+    def load() -> Solve:
         from kthfit_pyomo import interfaces
 
         return interfaces.solve_with_highs
@@ -43,7 +44,8 @@ class PyomoScip(PyomoRoute):
     requires = PYOMO | {"pyscipopt": "pyscipopt"}
     priority = -1
 
-    def load(self) -> Solve:
+    @staticmethod
+    def load() -> Solve:
         from kthfit_pyomo import interfaces
 
         return interfaces.solve_with_scip
@@ -57,7 +59,8 @@ class PyomoGurobi(PyomoRoute):
     resolution = Gurobi.resolution
     is_well_behaved = True  # of the three, only this interface loads without redirecting output
 
-    def load(self) -> Solve:
+    @staticmethod
+    def load() -> Solve:
         from kthfit_pyomo import interfaces
 
         return interfaces.solve_with_gurobi

@@ -15,7 +15,8 @@ class Scip(IsolatedBackend):
     requires = {"pyscipopt": "pyscipopt"}  # noqa: RUF012
     priority = 20
 
-    def load(self) -> Solve:
+    @staticmethod
+    def load() -> Solve:
         from kthfit_scip import translation
 
         return translation.solve

@@ -23,6 +23,8 @@ _LEAST_GAP, _MOST_GAP = 1e-10, 0.99
 _LEAST_QUOTA, _QUOTA_PER_ENTRY, _MOST_QUOTA = 4_000_000, 60, 200_000_000
 #: A sweep fails after this many points in a row that only rounding made look better.
 _MOST_MISSES = 300
+#: It fails sooner if they keep leading back to the same rows.
+_MOST_REPEATS = 40
 
 
 class Rounds:
@@ -77,8 +79,8 @@ class Rounds:
         if self._goes_on():
             self.horizon.examine([r.stack[-1] for r in reports if r.event == LINGERING], goal.band)
         is_stuck = self.best.ceiling == ceiling and any(r.event == STUCK for r in reports)
-        if is_stuck or self.misses > _MOST_MISSES:
-            sweep.has_failed, self.misses = True, 0
+        if is_stuck or self.misses > _MOST_MISSES or self.best.repeats > _MOST_REPEATS:
+            sweep.has_failed, self.misses, self.best.repeats = True, 0, 0
 
     def _goal(self, sweep: Sweep) -> Goal:
         level = sweep.share * self.best.ceiling / self.chart.unit

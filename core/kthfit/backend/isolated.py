@@ -38,9 +38,10 @@ class IsolatedBackend(Backend):
     #: Whether the library is safe in the caller's process, which saves starting a worker.
     is_well_behaved = False
 
+    @staticmethod
     @abstractmethod
-    def load(self) -> Solve:
-        """Import the library, in whichever process is to run it."""
+    def load() -> Solve:
+        """Import the library. A worker is sent only this, as it may not find a subclass."""
 
     def solve(self, program: Program, settings: Settings) -> Outcome:
         clock = Deadline(settings.time_limit)
@@ -87,7 +88,7 @@ def _loaded_worker(route: IsolatedBackend, verbose: bool, patience: Deadline) ->
         worker = Worker.hire()
         worker.is_verbose = verbose
         try:
-            worker.send(route, _folder(), dict(os.environ))
+            worker.send(route.load, _folder(), dict(os.environ))
             kind, content = worker.receive()
             while kind is None:
                 if patience.passed:

@@ -1,6 +1,6 @@
 """The inside of a worker process, which solves one program after another for its parent.
 
-Each solve is an exchange of pickles. The parent sends a route and is told `Reply.LOADED`. It sends
+Each solve is an exchange of pickles. The parent sends a loader and is told `Reply.LOADED`. It sends
 a program, and gets any number of points and bounds, and then an outcome or an error.
 """
 
@@ -71,10 +71,10 @@ def serve(descriptor: int) -> None:
 
 def _solve(first: bytes, requests: SimpleQueue[bytes]) -> tuple[Reply, Any]:
     try:
-        route, folder, environment = pickle.loads(first)
+        load, folder, environment = pickle.loads(first)
         os.chdir(folder)  # options may name files, and the environment a licence
         os.environ.update(environment)
-        solve = route.load()
+        solve = load()
         _reply(Reply.LOADED, None)
         program, settings = pickle.loads(requests.get())
         return Reply.OUTCOME, solve(program, settings, Deadline(settings.time_limit))

@@ -62,14 +62,11 @@ def solve(
 
 
 def solvers_for(options: Options) -> list[Solver]:
-    """The solver that was named or, for `auto`, every installed one, the most preferred first."""
+    """The solver that was named or, for `auto`, every one, the most preferred first."""
     if options.solver in (None, "auto"):
         if options.solver_options:
             raise InputError("solver_options belong to one solver: name it with solver=.")
-        installed = [
-            each for each in registry().solvers.parts.values() if not each.install_command()
-        ]
-        return sorted(installed, key=lambda solver: -solver.priority)
+        return sorted(registry().solvers.parts.values(), key=lambda solver: -solver.priority)
     solver = registry().solvers[options.solver]
     if command := solver.install_command():
         raise UnavailableError(f"The solver {solver.name!r} is not installed. Run: {command}")
@@ -102,19 +99,23 @@ def _run(
     start: Point | None,
     deadline: Deadline,
 ) -> None:
-    backends = [solver for solver in solvers if isinstance(solver, Backend)]
+    def backends() -> list[Backend]:
+        return [s for s in solvers if isinstance(s, Backend) and not s.install_command()]
+
     objection = None
     for solver in solvers:
+        if solver.install_command():
+            continue
         if isinstance(solver, Backend):
-            solve_as_mip(verifier, backends, options, start, deadline)
+            solve_as_mip(verifier, backends(), options, start, deadline)
             return
         assert isinstance(solver, Specialist)
         objection = objection_of(solver, verifier.problem, options)
         if objection is None:
             again = partial(_by_built_in_solvers, verifier, options, deadline)
             consult(solver, verifier, options, start, deadline, again)
-            if backends and _wants_a_second_opinion(verifier):
-                solve_as_mip(verifier, backends, options, verifier.point, deadline)
+            if _wants_a_second_opinion(verifier) and (installed := backends()):
+                solve_as_mip(verifier, installed, options, verifier.point, deadline)
             return
     raise NotApplicableError(
         f"The solver {options.solver!r} does not apply: {objection}. "
