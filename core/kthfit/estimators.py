@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from kthfit import accurate
 from kthfit.arrays import Floats, unmasked
 from kthfit.backend import Progress
 from kthfit.errors import InputError
+from kthfit.numerics import compensated
 from kthfit.regression.data import Data, is_table
 from kthfit.regression.fitting import CUTOFF, fit
 from kthfit.regression.restrictions import Constraints
@@ -83,7 +83,7 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         predictors = data.predictors_of(checked)
         for row in np.flatnonzero(~np.isfinite(predictors).all(axis=1))[:1]:
             raise InputError(f"X has NaN or infinity at row index {row}. Remove or replace it.")
-        return accurate.affine(predictors, self.coef_, self.intercept_)
+        return compensated.affine(predictors, self.coef_, self.intercept_)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """R-squared. `trimmed_score` suits a robust fit better."""

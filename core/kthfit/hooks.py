@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from kthfit.backend import Solver
     from kthfit.lowering import Formulation, Rewrite
     from kthfit.methods import Method
-    from kthfit.prepare import Preparer
+    from kthfit.presolve import Preparer
 
 hookspec = pluggy.HookspecMarker("kthfit")
 hookimpl = pluggy.HookimplMarker("kthfit")

@@ -12,12 +12,12 @@ from typing import Any, Generic, Protocol, TypeVar
 import pluggy
 
 from kthfit import hooks
+from kthfit._utils.text import unknown
 from kthfit.backend import Backend, Solver, Specialist
 from kthfit.errors import InputError
 from kthfit.lowering import Formulation, Rewrite
 from kthfit.methods import Method
-from kthfit.prepare import Preparer
-from kthfit.text import unknown
+from kthfit.presolve import Preparer
 
 
 class _Named(Protocol):

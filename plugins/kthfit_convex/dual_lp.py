@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from kthfit._utils.deadline import Deadline, OutOfTime, keep_time, seconds_left
 from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
-from kthfit.deadline import Deadline, OutOfTime, keep_time, seconds_left
 from kthfit.model import Point, Problem
-from kthfit.prepare import FreeRegression, regression_shape
-from kthfit.trimmed import Frame, TrimmedLoss, good_fit
-from kthfit.trimmed.frame import power_of_two
-from kthfit.trimmed.whitening import whitening
+from kthfit.numerics.whitening import whitening
+from kthfit.presolve import FreeRegression, regression_shape
+from kthfit.presolve.coordinates import Frame, power_of_two
+from kthfit.presolve.heuristic.multistart import good_fit
+from kthfit.structure.trimmed_loss import TrimmedLoss
 
 _MOST_PASSES = 4
 #: A residual of this many units keeps its sign, so its exact size cannot matter.

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
+from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.backend import Claim, Settings, Specialist, Stop
-from kthfit.deadline import Deadline, OutOfTime
 from kthfit.lowering import Assembly, Formulation, lower
 from kthfit.model import Point, Problem
-from kthfit.prepare import RestrictedRegression, regression_shape
-from kthfit.prepare.continuous import dual_bound
+from kthfit.numerics.convex import dual_bound
+from kthfit.presolve import RestrictedRegression, regression_shape
 
 #: The bound is not believed on a program with a larger coefficient than this.
 _LARGEST_TRUSTED = 1e6

@@ -7,7 +7,7 @@ import numpy as np
 
 from kthfit.arrays import Indices
 from kthfit.model import Abs, Expression, Linear, Problem, Square
-from kthfit.prepare import ResidualModel
+from kthfit.presolve import ResidualModel
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import numpy as np
 
+from kthfit._utils.deadline import OutOfTime, keep_time, seconds_left
 from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
-from kthfit.deadline import OutOfTime, keep_time, seconds_left
 from kthfit.model import Point, Problem, Variable
 from kthfit.model.residuals import Residuals
-from kthfit.prepare import FreeRegression, ResidualModel
+from kthfit.presolve import FreeRegression, ResidualModel
 from kthfit_convex.penalties import Lasso, Penalty, Ridge
 from kthfit_convex.recognition import Shrinkage, sum_of_squares
 from kthfit_convex.squares import Expansion, SumOfSquares

@@ -7,8 +7,8 @@ import gurobipy
 import numpy as np
 from gurobipy import GRB
 
+from kthfit._utils.deadline import Deadline
 from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, was_interrupted
-from kthfit.deadline import Deadline
 from kthfit.errors import InputError, UnavailableError
 
 #: Any other status is a failure, a local optimum included.

@@ -7,9 +7,9 @@ from typing import Any
 import highspy
 import numpy as np
 
+from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, serving, was_interrupted
-from kthfit.deadline import Deadline
 from kthfit.errors import InputError
 
 #: Any other model status is a failure.

@@ -7,8 +7,8 @@ from typing import Any
 import cbcbox
 import numpy as np
 
+from kthfit._utils.deadline import Deadline
 from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, was_interrupted
-from kthfit.deadline import Deadline
 from kthfit.errors import InputError
 from kthfit_mip import options
 from kthfit_mip.library import Search

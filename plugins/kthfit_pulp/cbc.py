@@ -15,10 +15,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pulp
 
+from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.backend import Outcome, Program, Settings, Stop
 from kthfit.backend.interrupts import TICK
-from kthfit.deadline import Deadline
 from kthfit.errors import InputError, UnavailableError
 from kthfit_mip import options
 from kthfit_pulp import brings_cbc

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from pyscipopt import SCIP_EVENTTYPE
 
+from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, serving, was_interrupted
-from kthfit.deadline import Deadline
 from kthfit.errors import InputError
 
 #: A value for each of the model's variables. SCIP takes zero for any that is left out.

@@ -5,7 +5,7 @@ They choose how to begin and whether to try unasked. No bound rests on them.
 
 import math
 
-from kthfit.trimmed import TrimmedLoss
+from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.subsets import MOST_ROWS
 
 #: About ten seconds' worth.

@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from kthfit.arrays import EPS, Floats, Mask
-from kthfit.trimmed import Frame, TrimmedLoss
+from kthfit.presolve.coordinates import Frame
+from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.axes import slim_axes
 from kthfit_search.boxes import SMUDGE
 from kthfit_search.compiling import inlined, kernel

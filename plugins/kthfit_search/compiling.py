@@ -18,8 +18,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import overload, register_jitable
 
-from kthfit.deadline import Deadline
-from kthfit.processes import start_python
+from kthfit._utils.deadline import Deadline
+from kthfit._utils.processes import start_python
 from kthfit_search.caching import KernelCache, NotCached, only_from_cache
 from kthfit_search.loading import LOADING
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
-from kthfit.deadline import Deadline
 from kthfit_search.boxes import Patch, empty_boxes
 from kthfit_search.chart import Chart, multiply
 from kthfit_search.compiling import compile_kernels

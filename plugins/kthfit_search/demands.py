@@ -7,7 +7,7 @@ levels' coefficients go. Boxes along such a ray are never pruned, but the clause
 import numpy as np
 
 from kthfit.arrays import Floats, Mask
-from kthfit.trimmed import RankClause
+from kthfit.presolve.regression.rank_clause import RankClause
 from kthfit_search.boxes import HIGH, LOW
 from kthfit_search.chart import Chart
 from kthfit_search.rows import aligned

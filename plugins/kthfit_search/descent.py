@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
-from kthfit.deadline import Deadline
-from kthfit.trimmed.steps import least_squares_steps, minimax_step
+from kthfit.presolve.heuristic.concentration import least_squares_steps, minimax_step
 from kthfit_search.chart import Chart
 
 _MOST_STEPS = 30

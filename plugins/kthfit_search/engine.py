@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.backend.base import Settings, Stop
-from kthfit.deadline import Deadline
-from kthfit.trimmed import TrimmedLoss, good_fit, is_exact, refit
-from kthfit.trimmed.heuristic import on_ordinary_rows
+from kthfit.presolve.heuristic.multistart import good_fit, on_ordinary_rows
+from kthfit.presolve.heuristic.refit import is_exact, refit
+from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget
 from kthfit_search.crew import compile_for
 from kthfit_search.incumbent import Incumbent

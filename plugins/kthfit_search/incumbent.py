@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
+from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
-from kthfit.deadline import Deadline
-from kthfit.trimmed import RankClause, TrimmedLoss, is_exact, polish, refit
+from kthfit.presolve.heuristic.refit import is_exact, polish, refit
+from kthfit.presolve.regression.rank_clause import RankClause
+from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.chart import Chart
 from kthfit_search.descent import descended
 

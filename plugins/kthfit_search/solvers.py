@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from kthfit import blas
+from kthfit._utils import blas
+from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
-from kthfit.deadline import Deadline
 from kthfit.model import Point, Problem
-from kthfit.prepare import FreeRegression, regression_shape
-from kthfit.trimmed import TrimmedLoss, good_fit, is_exact
+from kthfit.presolve import FreeRegression, regression_shape
+from kthfit.presolve.heuristic.multistart import good_fit
+from kthfit.presolve.heuristic.refit import is_exact
+from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.loading import LOADING
 
 _NOT_A_REGRESSION = "it takes only a loss on residuals, over continuous variables"

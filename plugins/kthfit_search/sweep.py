@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kthfit.arrays import Floats
-from kthfit.trimmed import TrimmedLoss
+from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget
 from kthfit_search.boxes import faces, parts_of_space
 

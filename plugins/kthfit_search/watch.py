@@ -12,8 +12,8 @@ from contextvars import copy_context
 
 import numpy as np
 
+from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.backend.base import Progress, Settings, Stop
-from kthfit.deadline import Deadline, OutOfTime
 
 _SECONDS_BETWEEN_CALLS = 0.2
 #: How long to wait for a search that has been told to stop.

@@ -9,7 +9,7 @@ import kthfit
 from benchmarks.measuring import duration, publish, typical
 from benchmarks.peers import in_r
 from kthfit.regression.datasets import CREDITS
-from kthfit.trimmed import TrimmedLoss
+from kthfit.structure.trimmed_loss import TrimmedLoss
 from reference import HARD, contaminated, load, with_intercept
 
 PAGE = "benchmarks.md"

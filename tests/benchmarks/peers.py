@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from kthfit.trimmed import TrimmedLoss
+from kthfit.structure.trimmed_loss import TrimmedLoss
 from reference import with_intercept
 
 

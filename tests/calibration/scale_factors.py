@@ -14,7 +14,8 @@ import numpy as np
 from scipy import optimize, stats
 
 from kthfit.diagnostics.scale import Correction, Residuals
-from kthfit.trimmed import TrimmedLoss, good_fit
+from kthfit.presolve.heuristic.multistart import good_fit
+from kthfit.structure.trimmed_loss import TrimmedLoss
 
 CUTOFF = 2.5
 ROWS_POOLED, FEWEST_SAMPLES = 3000, 15

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import kthfit
-from kthfit import limits
+from kthfit._utils import limits
 from kthfit.files import read_table
 
 CLEAN = """\

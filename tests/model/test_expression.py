@@ -7,9 +7,9 @@ import pytest
 from scipy import sparse
 
 import kthfit
-from kthfit import accurate, order
 from kthfit.model import Expression, Variable, as_expression
 from kthfit.model.residuals import Residuals
+from kthfit.numerics import compensated, order
 
 BLOCK = Variable("x", np.array([-1.0, 0, 2]), np.array([1.0, 4, 3]))
 MATRIX = np.array([[1, -2, 0], [0.5, 3, -1]])
@@ -93,6 +93,6 @@ def test_residuals_of_timestamps_keep_their_digits():
         for x, y in zip(design[:, 1], response, strict=True)
     ]
     block = Variable.free("b", 2)
-    assert accurate.affine(design, -fit, response) == pytest.approx(exact, rel=1e-13)
+    assert compensated.affine(design, -fit, response) == pytest.approx(exact, rel=1e-13)
     for stated in (Residuals(design, response, block), response - design @ Expression.of(block)):
         assert stated.evaluate({block: fit}) == pytest.approx(exact, rel=1e-10)

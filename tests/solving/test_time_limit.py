@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import kthfit
-from kthfit import deadline, factoring
+from kthfit._utils import deadline
+from kthfit.numerics import factoring
 from problems import dirty, losses, value_at_risk_model
 
 

@@ -12,8 +12,8 @@ from kthfit.backend.base import (
 )
 from kthfit.backend.interrupts import was_interrupted
 from kthfit.backend.isolated import IsolatedBackend, Solve
-from kthfit.backend.program import Program, Rows
 from kthfit.backend.specialist import Claim, Specialist
+from kthfit.numerics.program import Program, Rows
 
 __all__ = [
     "TOLERANCE",

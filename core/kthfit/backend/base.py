@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from kthfit.arrays import Floats
-from kthfit.backend.program import Program
 from kthfit.errors import UnsupportedError
+from kthfit.numerics.program import Program
 
 #: The feasibility and integrality tolerance to set on every solver.
 TOLERANCE = 1e-9

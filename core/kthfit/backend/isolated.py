@@ -12,12 +12,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
+from kthfit._utils.deadline import Deadline
 from kthfit.backend.base import Backend, Outcome, Settings, Stop
-from kthfit.backend.program import Program
 from kthfit.backend.serving import Reply
 from kthfit.backend.workers import Worker, WorkerDied
-from kthfit.deadline import Deadline
 from kthfit.errors import UnavailableError
+from kthfit.numerics.program import Program
 
 #: Translates and solves. The deadline stands in for `Settings.time_limit`, as translating counts.
 Solve: TypeAlias = Callable[[Program, Settings, Deadline], Outcome]

@@ -17,8 +17,8 @@ from enum import Enum, auto
 from queue import Empty, SimpleQueue
 from typing import IO, Any
 
+from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
-from kthfit.deadline import Deadline
 
 #: The request that acts as Ctrl-C.
 STOP = None

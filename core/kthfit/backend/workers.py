@@ -9,10 +9,10 @@ from queue import Empty, SimpleQueue
 from subprocess import PIPE
 from typing import IO, Any
 
+from kthfit._utils.processes import fork_safe_lock, in_forked_child, start_python
 from kthfit.backend.interrupts import TICK
 from kthfit.backend.serving import END_OF_LOG, STOP, Reply
 from kthfit.errors import UnavailableError
-from kthfit.processes import fork_safe_lock, in_forked_child, start_python
 
 # Replies take over the pipe of standard output, and all that is printed joins standard error.
 _MAIN = (

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from kthfit import comparison
+from kthfit._utils.atomic_files import replacing
 from kthfit.cli import flags, groups, inputs
 from kthfit.cli.outputs import check_output
 from kthfit.cli.pictures import SUFFIXES, save_picture
@@ -14,7 +15,6 @@ from kthfit.cli.terminal import Exit, say, show
 from kthfit.comparison import Comparison
 from kthfit.comparison.cell import Record
 from kthfit.comparison.results import label
-from kthfit.drafts import replacing
 from kthfit.errors import InputError
 
 _WRITERS = {".json": Comparison.to_json, ".csv": Comparison.to_csv, ".txt": Comparison.__str__}

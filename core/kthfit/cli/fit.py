@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from kthfit._utils.atomic_files import replacing
 from kthfit.cli import flags, groups, inputs
 from kthfit.cli.outputs import check_output
 from kthfit.cli.pictures import SUFFIXES, PlotKind, check_picture, draw, save_picture
 from kthfit.cli.progress import watching
 from kthfit.cli.terminal import Exit, exit_for, print_json, say, show
 from kthfit.cli.wording import with_flags
-from kthfit.drafts import replacing
 from kthfit.errors import InputError
 from kthfit.regression import fitting
 from kthfit.regression.result import Fit

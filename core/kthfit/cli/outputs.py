@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from kthfit.drafts import writing_to
+from kthfit._utils.atomic_files import writing_to
 from kthfit.errors import InputError
 
 

@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from kthfit._utils.deadline import Deadline
 from kthfit.backend import Progress
-from kthfit.deadline import Deadline
 
 _QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN_LINES = 0.25

@@ -11,10 +11,10 @@ from typing import ParamSpec, TextIO
 
 import typer
 
+from kthfit._utils.text import printable
 from kthfit.cli.wording import with_flags
 from kthfit.errors import InputError, KthfitError
 from kthfit.solving.result import Reason, Report, Status
-from kthfit.text import printable
 
 _Arguments = ParamSpec("_Arguments")
 

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from kthfit._utils.atomic_files import writing_to
 from kthfit.comparison.cell import Record
-from kthfit.drafts import writing_to
 from kthfit.errors import InputError
 
 FORMAT = 1

@@ -6,10 +6,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from kthfit._utils.text import printable
 from kthfit.comparison import profile
 from kthfit.comparison.cell import Record
 from kthfit.comparison.marks import marked
-from kthfit.text import printable
 
 _NAMES = ("data", "formulation", "solver", "seed", "status")
 _NUMBERS = ("claimed", "objective", "bound", "gap", "nodes")

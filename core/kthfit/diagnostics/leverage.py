@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import chdtr, chdtri
 
 from kthfit.arrays import Floats, Indices, Mask, with_ones
-from kthfit.trimmed.rank import independent_columns
-from kthfit.trimmed.whitening import standardised
+from kthfit.numerics.rank import independent_columns
+from kthfit.numerics.whitening import standardised
 
 #: The share of normal rows that lie within the limit.
 _LEVEL = 0.975

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from kthfit import accurate
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.diagnostics.scale import Residuals
+from kthfit.numerics import compensated
 
 if TYPE_CHECKING:
     from kthfit.diagnostics.leverage import Leverage
@@ -39,7 +39,7 @@ class Diagnosis:
 
     @cached_property
     def residuals(self) -> Floats:
-        return accurate.affine(self.design, -self.estimates, self.response)
+        return compensated.affine(self.design, -self.estimates, self.response)
 
     @cached_property
     def counts(self) -> Floats:

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from kthfit import accurate
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
-from kthfit.trimmed.rank import independent_columns
-from kthfit.trimmed.whitening import whitening
+from kthfit.numerics import compensated
+from kthfit.numerics.rank import independent_columns
+from kthfit.numerics.whitening import whitening
 
 #: A term this far below the rounding of a typical response stands for 0.
 _DUST = 1e-22
@@ -54,7 +54,7 @@ class LeastSquares:
         if len(used):
             estimates[used], variances[used] = _solve(design[:, used], response, weights)
         n = float(weights.sum())
-        unexplained = float(weights @ accurate.affine(design, -estimates, response) ** 2)
+        unexplained = float(weights @ compensated.affine(design, -estimates, response) ** 2)
         freedom = n - len(used)
         scale = math.sqrt(unexplained / freedom) if freedom > 0 else math.nan
         centre = weights @ response / n if has_intercept and n else 0.0
@@ -101,10 +101,10 @@ def _solve(design: Floats, response: Floats, weights: Floats) -> tuple[Floats, F
     roots = np.sqrt(weights)
     # Whitening first keeps every digit when a column is a timestamp.
     transform = whitening(design * roots[:, None])
-    whitened = roots[:, None] * accurate.product(design, transform, 1e-11)
+    whitened = roots[:, None] * compensated.product(design, transform, 1e-11)
     inverse = np.linalg.pinv(whitened.T @ whitened, hermitian=True)
     estimates = transform @ inverse @ ((roots * response) @ whitened)
-    misses = roots * accurate.affine(design, -estimates, response)
+    misses = roots * compensated.affine(design, -estimates, response)
     estimates += transform @ inverse @ (misses @ whitened)
     effects = np.abs(estimates) * np.abs(design).max(axis=0)
     estimates[effects < _DUST * np.median(np.abs(response))] = 0.0

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kthfit import order
 from kthfit.arrays import Floats
+from kthfit.numerics import order
 
 _NORMAL = NormalDist()
 _FAR = 2.5

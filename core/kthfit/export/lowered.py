@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 
+from kthfit._utils.atomic_files import replacing
+from kthfit._utils.deadline import Deadline
 from kthfit.backend import Backend, Program
-from kthfit.deadline import Deadline
-from kthfit.drafts import replacing
 from kthfit.errors import InputError, NotApplicableError, UnsupportedError
 from kthfit.export.listing import listing
 from kthfit.lowering import Assembly, Builder, Rewrite
 from kthfit.lowering.assembly import COST_OF_UNIT
 from kthfit.model import Expression, Problem, Variable
 from kthfit.solving import Options
+from kthfit.solving.selection import Stage, shape_of, stage
 from kthfit.solving.solve import solvers_for
-from kthfit.solving.staging import Stage, shape_of, stage
 
 #: The solver that takes every primitive as it is, and writes them all.
 _WRITER = "scip"

@@ -5,7 +5,7 @@ import csv
 import re
 from collections.abc import Iterator
 
-from kthfit import limits
+from kthfit._utils import limits
 from kthfit.errors import InputError
 from kthfit.files.grid import Row
 from kthfit.files.layout import Layout

@@ -6,7 +6,8 @@ from itertools import chain, islice
 import pandas as pd
 import pyarrow as pa
 
-from kthfit import limits
+from kthfit._utils import limits
+from kthfit._utils.text import counted, listed
 from kthfit.errors import InputError
 from kthfit.files.decimal_mark import with_decimal
 from kthfit.files.margins import footer_of, has_row_names, header_of
@@ -14,7 +15,6 @@ from kthfit.files.subtotals import subtotals_of
 from kthfit.tables.cells import TEXT
 from kthfit.tables.columns import Notation
 from kthfit.tables.table import Table, column_names
-from kthfit.text import counted, listed
 
 #: A row's line number, and its cells.
 Row = tuple[int, list[str]]

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kthfit import limits
+from kthfit._utils import limits
+from kthfit._utils.text import counted, suggestion, unknown
 from kthfit.errors import InputError
 from kthfit.files import delimited
 from kthfit.files.decimal_mark import with_decimal
@@ -21,7 +22,6 @@ from kthfit.files.layout import layout_of
 from kthfit.regression import datasets
 from kthfit.tables.columns import Notation
 from kthfit.tables.table import Table
-from kthfit.text import counted, suggestion, unknown
 
 Source = str | os.PathLike[str]
 

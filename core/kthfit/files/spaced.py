@@ -3,11 +3,11 @@
 import re
 from itertools import pairwise
 
+from kthfit._utils.text import counted
 from kthfit.errors import InputError
 from kthfit.files.layout import Layout
 from kthfit.files.lines import BLANKS, PHRASE, cut, unquoted
 from kthfit.tables.columns import NO_VALUE
-from kthfit.text import counted
 
 _DIGIT = re.compile("[0-9]")
 _REMARK = re.compile(r'[ \t](?:#|!|//|%) [^"]*$')

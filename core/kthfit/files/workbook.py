@@ -18,11 +18,11 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from kthfit import limits
+from kthfit._utils import limits
+from kthfit._utils.text import listed, unknown
 from kthfit.errors import InputError
 from kthfit.files import merges
 from kthfit.tables.cells import TEXT
-from kthfit.text import listed, unknown
 
 #: A sheet with fewer numbers than this holds notes, not data.
 _FEWEST_NUMBERS = 4

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kthfit._utils.limits import Limit
+from kthfit._utils.text import distinct
 from kthfit.errors import InputError
-from kthfit.limits import Limit
 from kthfit.regression.result import Fit
 from kthfit.tables import numbers
 from kthfit.tables.cells import TEXT, native, texts
 from kthfit.tables.columns import is_factor, typed
 from kthfit.tables.table import Table
-from kthfit.text import distinct
 
 _SHEET_ROWS = Limit(2**20 - 1, "rows", "An xlsx sheet holds no more: write .csv or .parquet.")
 _FORMULA_START = r"\s*[=+\-@]|[\t\r]"

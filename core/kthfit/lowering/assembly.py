@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats, Indices, Sparse, row_of_entries
 from kthfit.backend import Program, Rows
-from kthfit.deadline import keep_time
 from kthfit.lowering.builder import Builder
 from kthfit.lowering.primitives import SOS1, Indicator, Quadratic
 from kthfit.model import Expression, Linear, Point, Variable, as_expression

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats
-from kthfit.deadline import keep_time
 from kthfit.errors import MissingBoundError
 from kthfit.lowering.primitives import Primitive
 from kthfit.model import Atom, Expression, Interval, Linear, Point, Problem, Term, Variable

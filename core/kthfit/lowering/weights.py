@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from kthfit import order
 from kthfit.arrays import Floats
 from kthfit.model import OrderStatistic
+from kthfit.numerics import order
 
 #: Past this total, a solver's tolerance could no longer tell one unit of weight from none.
 _LARGEST_TOTAL = 10**7

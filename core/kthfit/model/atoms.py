@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kthfit import order
 from kthfit.arrays import Floats
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point
+from kthfit.numerics import order
 
 
 class Same(Atom):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kthfit import order
 from kthfit.arrays import Floats
 from kthfit.model.expression import Expression, as_expression
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point
+from kthfit.numerics import order
 
 
 def largest(*rivals: Expression) -> Expression:

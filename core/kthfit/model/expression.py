@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from kthfit import accurate
+from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats, Sparse, row_of_entries, unmasked
-from kthfit.deadline import keep_time
 from kthfit.errors import InputError
 from kthfit.model.constraints import Linear
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variable
+from kthfit.numerics import compensated
 
 ExpressionLike: TypeAlias = "Expression | ArrayLike | Sequence[Expression | float]"
 
@@ -106,7 +106,7 @@ class Expression:
 
     def evaluate(self, point: Point) -> Floats:
         parts = [(matrix, term.evaluate(point)) for term, matrix in self.terms.items()]
-        return accurate.sparse_affine(parts, self.constant)
+        return compensated.sparse_affine(parts, self.constant)
 
     def magnitude(self, point: Point) -> Floats:
         """The sum of the sizes of each entry's terms, which is what its rounding depends on."""

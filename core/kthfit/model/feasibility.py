@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from kthfit import order
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.model.atoms import Abs, KthSmallest, Square, SumSmallest
 from kthfit.model.constraints import Constraint, Implication, Linear, Sparsity
 from kthfit.model.expression import Expression
 from kthfit.model.problem import Problem
 from kthfit.model.terms import Atom, Point, Variable
+from kthfit.numerics import order
 
 #: How far a point may miss a constraint, as a share of the number that the constraint states.
 FEASIBILITY = 1e-8

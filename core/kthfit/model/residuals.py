@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from kthfit import accurate
 from kthfit.arrays import EPS, Floats, Sparse
 from kthfit.model.expression import Expression
 from kthfit.model.terms import Interval, KnownBounds, Point, Term, Variable
+from kthfit.numerics import compensated
 
 #: A residual is computed in plain arithmetic where even the worst case keeps it this accurate.
 _RELATIVE_ERROR = 1e-10
@@ -41,7 +41,7 @@ class Residuals(Expression):
         residuals = self.constant - self.design @ fit
         terms = np.abs(self.constant) + self._row_norms * np.linalg.norm(fit)
         rows = np.flatnonzero((len(fit) + 1) * EPS * terms > _RELATIVE_ERROR * np.abs(residuals))
-        residuals[rows] = accurate.affine(self.design[rows], -fit, self.constant[rows])
+        residuals[rows] = compensated.affine(self.design[rows], -fit, self.constant[rows])
         return residuals
 
     def interval(self, known: KnownBounds | None = None) -> Interval:

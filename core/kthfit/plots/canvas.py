@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kthfit.text import printable
+from kthfit._utils.text import printable
 
 # Okabe and Ito's colours, which stay apart for readers who are colour-blind.
 ROBUST, CLASSICAL, FLAGGED, LEVERAGE, PLAIN = "#0072B2", "#E69F00", "#D55E00", "#009E73", "#555555"

@@ -8,9 +8,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from kthfit import accurate
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
+from kthfit.numerics import compensated
 from kthfit.plots.canvas import (
     CLASSICAL,
     FLAGGED,
@@ -80,7 +80,7 @@ def ordered_residuals(fit: Fit, ax: Axes | None = None) -> Figure:
     figure, ax = panel(ax, "Ordered absolute residuals", "rank", "absolute residual")
     known = fit.diagnosis
     weights = np.ones(fit.n) if known.weights is None else known.weights
-    classical = accurate.affine(known.design, -fit.ols.estimates, known.response)
+    classical = compensated.affine(known.design, -fit.ols.estimates, known.response)
     curves = [(known.residuals, ROBUST, fit.method.upper()), (classical, CLASSICAL, "OLS")]
     for residuals, colour, name in curves[: 1 if fit.method == "ols" else 2]:
         ranking = np.argsort(np.abs(residuals))

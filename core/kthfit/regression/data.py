@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kthfit import limits
+from kthfit._utils import limits
 from kthfit.arrays import Floats, Indices, Mask, copy_after_ones, unmasked
 from kthfit.errors import InputError
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kthfit.deadline import Deadline
+from kthfit._utils.deadline import Deadline
 from kthfit.errors import InputError
 from kthfit.registry import registry
 from kthfit.regression.data import Data, is_table

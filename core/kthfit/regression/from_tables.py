@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from kthfit._utils.text import counted, listed
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
 from kthfit.regression.data import Data, Origin, as_weights
@@ -13,7 +14,6 @@ from kthfit.tables.columns import as_numbers, is_factor
 from kthfit.tables.encoding import Encoding
 from kthfit.tables.lookalikes import near_twins
 from kthfit.tables.table import Table
-from kthfit.text import counted, listed
 
 if TYPE_CHECKING:
     from kthfit.tables.formula import Formula

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kthfit import accurate, order
+from kthfit._utils.text import distinct
 from kthfit.arrays import Floats, Indices, Mask, with_ones
 from kthfit.diagnostics.outliers import Diagnosis
 from kthfit.diagnostics.refit import LeastSquares
+from kthfit.numerics import compensated, order
 from kthfit.regression.data import Data
 from kthfit.solving.result import Report
-from kthfit.text import distinct
 
 if TYPE_CHECKING:
     from kthfit.regression.summary import Summary
@@ -73,7 +73,7 @@ class Fit(Report):
 
     @property
     def fitted(self) -> Floats:
-        return self.data.spread(accurate.affine(self.diagnosis.design, self._estimates), np.nan)
+        return self.data.spread(compensated.affine(self.diagnosis.design, self._estimates), np.nan)
 
     @property
     def subset(self) -> Mask:
@@ -135,7 +135,7 @@ class Fit(Report):
     def predict(self, X: Any, *, refit: bool = False) -> Floats:
         """The response for new rows, given as the fit's own were. A row with a gap gets NaN."""
         source = self.refit if refit else self
-        return accurate.affine(self.data.predictors_of(X), source.coef, source.intercept)
+        return compensated.affine(self.data.predictors_of(X), source.coef, source.intercept)
 
     def summary(self) -> "Summary":
         """The report for people: text when printed, and HTML in a notebook."""

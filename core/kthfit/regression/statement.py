@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kthfit._utils.deadline import OutOfTime
 from kthfit.arrays import Floats, Mask, with_ones
-from kthfit.deadline import OutOfTime
 from kthfit.errors import InputError
 from kthfit.methods import Method
 from kthfit.model import Expression, Point, Problem, Variable, as_expression
 from kthfit.model.residuals import Residuals
+from kthfit.numerics.rank import independent_columns
+from kthfit.numerics.whitening import spreads
 from kthfit.regression.coverage import resolve_h
 from kthfit.regression.data import Data
 from kthfit.regression.restrictions import Restrictions
-from kthfit.trimmed.rank import independent_columns
-from kthfit.trimmed.whitening import spreads
 
 
 @dataclass(frozen=True, eq=False)

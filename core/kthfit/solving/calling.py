@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from kthfit._utils.deadline import Deadline
 from kthfit.backend import Backend, Feature, Outcome, Program, Stop
-from kthfit.deadline import Deadline
-from kthfit.solving import floors, free_columns
+from kthfit.solving import free_columns, open_relaxations
 from kthfit.solving.budget import NodeBudget
 from kthfit.solving.options import Options
 
@@ -19,8 +19,8 @@ class Caller:
         return Feature.FREE not in self._backend.features and free_columns.has_any(program)
 
     def solve(self, program: Program) -> Outcome:
-        if floors.needs_one(program, self._deadline.remaining):
-            return floors.solve_above_one(self._solve_once, program)
+        if open_relaxations.needs_one(program, self._deadline.remaining):
+            return open_relaxations.solve_above_one(self._solve_once, program)
         return self._solve_once(program)
 
     def _solve_once(self, program: Program) -> Outcome:

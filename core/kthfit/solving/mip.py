@@ -4,17 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kthfit import blas
+from kthfit._utils import blas
+from kthfit._utils.deadline import Deadline
 from kthfit.backend import Backend, Stop
-from kthfit.deadline import Deadline
 from kthfit.model import Point
 from kthfit.model.feasibility import mended
-from kthfit.prepare import Shape
-from kthfit.prepare.framed import FramedRegression
-from kthfit.prepare.units import constraints_alone
+from kthfit.presolve import Shape
+from kthfit.presolve.regression.base import FramedRegression
+from kthfit.presolve.units import constraints_alone
 from kthfit.solving.options import Options
-from kthfit.solving.rounds import Rounds
-from kthfit.solving.staging import shape_of, stage
+from kthfit.solving.outer_approximation import OuterApproximation
+from kthfit.solving.selection import shape_of, stage
 from kthfit.solving.verification import Verifier
 
 #: A much better point than the start gives a smaller M, and so another chance of a proof.
@@ -42,7 +42,7 @@ def solve_as_mip(
             verifier.run.stop = Stop.INTERRUPTED if deadline.interrupted else Stop.TIME_LIMIT
             return
         staged = stage(shape.restatements(start, options.tuning, deadline), backends, options)
-        Rounds(verifier, shape, staged, options, deadline).run(start)
+        OuterApproximation(verifier, shape, staged, options, deadline).run(start)
         verifier.check_exact()
         has_improved = start is not None and verifier.objective < 0.999 * verifier.problem.value(
             start

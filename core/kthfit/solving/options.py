@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Self
 
+from kthfit._utils.deadline import Deadline
+from kthfit._utils.text import unknown
 from kthfit.backend import Progress, Settings
-from kthfit.deadline import Deadline
 from kthfit.errors import InputError
-from kthfit.prepare import Tuning
-from kthfit.text import unknown
+from kthfit.presolve import Tuning
 
 #: Floating point cannot prove more than this.
 _LEAST_GAP = 1e-9

@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.backend import Backend, Solver, Specialist, Stop
-from kthfit.deadline import Deadline, OutOfTime
 from kthfit.errors import InputError, NotApplicableError, UnavailableError, UnsupportedError
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_nearly_feasible, mended
-from kthfit.prepare import ResidualModel
+from kthfit.presolve import ResidualModel
 from kthfit.registry import Catalogue, registry
 from kthfit.solving.mip import solve_as_mip
 from kthfit.solving.options import Options

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from kthfit._utils.deadline import Deadline
 from kthfit.backend import Claim, Specialist, Stop
-from kthfit.deadline import Deadline
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_nearly_feasible
 from kthfit.registry import registry

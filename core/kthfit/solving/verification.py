@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from kthfit.backend import Stop
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_feasible, mended, tolerance, without_noise
-from kthfit.prepare import ResidualModel
+from kthfit.presolve import ResidualModel
 from kthfit.solving.result import Reason, Result, Size, Status
 
 _REASONS = {

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from kthfit import limits
+from kthfit._utils import limits
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
 from kthfit.tables.columns import Notation, as_numbers, as_text, is_factor

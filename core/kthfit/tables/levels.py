@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from kthfit._utils.text import listed
 from kthfit.errors import InputError
-from kthfit.text import listed
 
 
 def levels_of(column: pd.Series) -> pd.Index:

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from kthfit._utils.text import listed
 from kthfit.errors import InputError
 from kthfit.tables import durations
 from kthfit.tables.cells import as_a_factor, first_of, matching
-from kthfit.text import listed
 
 _NUMBER = "[-+\N{MINUS SIGN}]?[0-9.,' ]*[0-9]"
 _FRACTIONAL = "[-+\N{MINUS SIGN}]?[0-9.,']*[.,][0-9]+"

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import pandas as pd
 
-from kthfit import limits
+from kthfit._utils import limits
+from kthfit._utils.text import distinct, unknown
 from kthfit.errors import InputError
 from kthfit.tables.columns import Notation, as_text, is_factor, typed, without_codes
 from kthfit.tables.lookalikes import refuse_lookalikes
-from kthfit.text import distinct, unknown
 
 #: What a column with no name is called, before its position.
 UNNAMED = "column"

@@ -12,7 +12,7 @@ from kthfit.backend import Settings, Specialist, Stop
 from kthfit.model import Expression, Point, Problem, Variable
 from kthfit.model.feasibility import is_feasible, mended
 from kthfit.model.functions import quantile
-from kthfit.prepare import ResidualModel
+from kthfit.presolve import ResidualModel
 from kthfit.registry import registry
 from kthfit.regression.data import Data
 from kthfit.regression.restrictions import Restrictions

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from kthfit.arrays import Floats, unmasked
 from kthfit.errors import InputError
+from kthfit.numerics.whitening import spreads
 from kthfit.registry import registry
 from kthfit.regression.data import Data
 from kthfit.regression.fitting import fit, gather
 from kthfit.regression.result import Fit
 from kthfit.solving.result import Reason
-from kthfit.trimmed.whitening import spreads
 
 _STEPS = 20
 #: The default alphas run between these multiples of the one at which a slope costs the whole loss.

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kthfit import accurate, order
 from kthfit.arrays import Floats, Indices
 from kthfit.errors import InputError
+from kthfit.numerics import compensated, order
 from kthfit.regression.data import Data
 from kthfit.regression.result import Fit
 from kthfit.tuning.paths import alphas_for, gathered, step, trims
@@ -83,7 +83,7 @@ def _error(data: Data, fold_of_row: Indices, keywords: dict[str, Any]) -> float:
     for fold in range(fold_of_row.max() + 1):
         held_out = fold_of_row == fold
         found = step(data.on_rows(~held_out), keywords)
-        predicted = accurate.affine(data.predictors[held_out], found.coef, found.intercept)
+        predicted = compensated.affine(data.predictors[held_out], found.coef, found.intercept)
         residuals[held_out] = data.response[held_out] - predicted
         shares.append(found.kept_weight / found.total_weight)
     if keywords["method"] == "lad":

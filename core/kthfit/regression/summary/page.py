@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from kthfit.text import printable
+from kthfit._utils.text import printable
 
 _WIDTH = 88
 _INDENT = "  "

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kthfit._utils.text import counted, listed
 from kthfit.arrays import Indices
 from kthfit.registry import registry
 from kthfit.regression.summary.page import Facts, Grid, Part, Prose, Section, Summary
 from kthfit.regression.summary.verdict import Spelling, verdict
-from kthfit.text import counted, listed
 
 if TYPE_CHECKING:
     from kthfit.regression.result import Fit

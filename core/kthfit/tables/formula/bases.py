@@ -9,7 +9,7 @@ from formulaic.transforms import TRANSFORMS, stateful_transform
 from formulaic.utils.cast import as_columns
 from scipy.interpolate import BSpline
 
-from kthfit import limits
+from kthfit._utils import limits
 from kthfit.arrays import Floats
 from kthfit.tables.formula.values import numbers
 

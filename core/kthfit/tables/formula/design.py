@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from kthfit import limits
+from kthfit._utils import limits
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
 from kthfit.tables.formula.evaluation import Learnt, explaining, follow, learn

@@ -13,11 +13,11 @@ from formulaic.transforms.contrasts import (
     TreatmentContrasts,
 )
 
-from kthfit import limits
+from kthfit._utils import limits
+from kthfit._utils.text import listed
 from kthfit.arrays import Floats
 from kthfit.tables.formula import values
 from kthfit.tables.levels import as_factor, levels_of
-from kthfit.text import listed
 
 
 @dataclass(frozen=True, eq=False)

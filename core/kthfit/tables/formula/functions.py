@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from formulaic.transforms import TRANSFORMS
 
-from kthfit import limits
+from kthfit._utils import limits
+from kthfit._utils.text import unknown
 from kthfit.errors import InputError
 from kthfit.tables.formula.bases import BASES
 from kthfit.tables.formula.factors import FACTOR_MAKERS
 from kthfit.tables.formula.values import has_rows, is_logical, is_text, labels, logicals, numbers
-from kthfit.text import unknown
 
 Function = Callable[..., Any]
 

@@ -11,9 +11,9 @@ from collections import deque
 from collections.abc import Collection
 from typing import NoReturn
 
+from kthfit._utils.text import unknown
 from kthfit.errors import InputError
 from kthfit.tables.formula.functions import CONSTANTS, is_library_name
-from kthfit.text import unknown
 
 EXAMPLE = "Write it as in 'y ~ x + log(z)', with `backticks` around a name that has spaces."
 #: All the other columns. No column has an empty name.

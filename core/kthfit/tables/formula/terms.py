@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeAlias
 
-from kthfit import limits
+from kthfit._utils import limits
 from kthfit.errors import InputError
 from kthfit.tables.formula.syntax import DOT, EXAMPLE, names_in, parse
 

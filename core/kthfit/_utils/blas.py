@@ -1,0 +1,44 @@
+"""Keep BLAS to one thread. More would change the last bits of a sum, and slow small products."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from kthfit._utils.processes import fork_safe_lock, in_forked_child
+
+_lock = fork_safe_lock()
+#: The thread of each caller that is inside. The limit is the whole process's, so the last lifts it.
+_callers: list[int] = []
+_limit = ExitStack()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    with _lock:
+        if not _callers:
+            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _callers.append(threading.get_ident())
+    try:
+        yield
+    finally:
+        with _lock:
+            _callers.remove(threading.get_ident())
+            if not _callers:
+                _limit.close()
+
+
+@cache
+def _controller() -> Any:
+    return ThreadpoolController()
+
+
+@in_forked_child
+def _forget_other_threads() -> None:
+    """They do not exist in a forked child, and so would never leave."""
+    _callers[:] = [caller for caller in _callers if caller == threading.get_ident()]
+    if not _callers:
+        _limit.close()

@@ -1,0 +1,163 @@
+"""Programs with no discrete choice left: LPs through SciPy, convex quadratics through Clarabel."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kthfit._utils.deadline import keep_time, seconds_left
+from kthfit.arrays import Floats, Mask
+from kthfit.numerics.program import Program, Rows
+
+_TOLERANCE = 1e-10
+#: Past this, an interior-point method is much the faster.
+_MOST_SIMPLEX_ROWS = 5000
+#: A limit this far off stalls an interior-point method. Leaving it out only relaxes the program.
+_REMOTE = 1e8
+#: Roughly what a solver takes to set up and make its first step, before it looks at the clock.
+_SECONDS_PER_ENTRY = 1e-6
+#: SciPy's status.
+_UNBOUNDED = 3
+
+
+def with_choices_of(program: Program, values: Floats) -> Program:
+    """The program with its integers fixed at these values. Each SOS1 pair starts with a binary."""
+    lower = np.where(program.integer, values, program.lower)
+    upper = np.where(program.integer, values, program.upper)
+    switches, partners = program.sos1.T
+    upper[partners[values[switches] > 0.5]] = 0
+    active = program.indicators[values[program.switches] > 0.5]
+    return Program(
+        program.cost,
+        lower,
+        upper,
+        np.zeros(program.size, dtype=bool),
+        inequalities=Rows.stack([program.inequalities, active]),
+        equalities=program.equalities,
+        quadratics=program.quadratics,
+        factors=program.factors,
+    )
+
+
+def minimiser(program: Program, seconds: float | None = None) -> Floats | None:
+    """An optimal point of a convex program, if one is found. Integrality is ignored."""
+    if np.any(program.factors[:, 0] != program.factors[:, 1]):
+        return None
+    is_tall = len(program.inequalities) > _MOST_SIMPLEX_ROWS
+    solve = _conic_minimiser if len(program.quadratics) or is_tall else _linear_minimiser
+    return solve(program, math.inf if seconds is None else seconds)
+
+
+def dual_bound(program: Program, seconds: float | None = None) -> float | None:
+    """A lower bound on a convex program's cost, if the interior-point method converges."""
+    solution, scale = _conic_solution(program, math.inf if seconds is None else seconds, 1e-9)
+    if str(solution.status) != "Solved":
+        return None
+    least = min(solution.obj_val, solution.obj_val_dual)
+    return float(scale * (least - 5e-8 * abs(least) - 1e-8))
+
+
+def is_unbounded(program: Program) -> bool:
+    """Whether a linear program's cost is shown to fall without end. Integrality is ignored."""
+    return bool(_linear_solution(program, math.inf).status == _UNBOUNDED)
+
+
+def _entries(program: Program) -> int:
+    blocks = program.inequalities, program.equalities, program.quadratics
+    return int(sum(rows.matrix.nnz + 10 * len(rows) for rows in blocks))
+
+
+def _linear_minimiser(program: Program, seconds: float) -> Floats | None:
+    result = _linear_solution(program, seconds)
+    return np.asarray(result.x) if result.success else None
+
+
+def _linear_solution(program: Program, seconds: float) -> Any:
+    from scipy.optimize import linprog  # slow to import, and most fits never need it
+
+    keep_time(_SECONDS_PER_ENTRY * _entries(program))
+    return linprog(
+        program.cost,
+        program.inequalities.matrix,
+        program.inequalities.limit,
+        program.equalities.matrix,
+        program.equalities.limit,
+        np.column_stack([program.lower, program.upper]),
+        options={
+            "primal_feasibility_tolerance": _TOLERANCE,
+            "dual_feasibility_tolerance": _TOLERANCE,
+            "time_limit": min(seconds, seconds_left()),
+        },
+    )
+
+
+def _conic_minimiser(program: Program, seconds: float) -> Floats | None:
+    solution, _ = _conic_solution(program, seconds, _TOLERANCE / 100)
+    # Short of full accuracy it may still be a good point, and the caller checks it anyway.
+    return None if "Infeasible" in str(solution.status) else np.nan_to_num(solution.x)
+
+
+def _conic_solution(program: Program, seconds: float, tolerance: float) -> tuple[Any, float]:
+    """Clarabel's solution, and what to multiply its objective by to get the program's."""
+    import clarabel
+
+    keep_time(_SECONDS_PER_ENTRY * _entries(program))
+    program, curvature = _with_squares_in_the_objective(program)
+    identity = sparse.eye_array(program.size, format="csr")
+    is_fixed = program.lower == program.upper
+    uppers, lowers = Rows(identity, program.upper), Rows(-identity, -program.lower)
+    bounds = [side[np.isfinite(side.limit) & ~is_fixed] for side in (uppers, lowers)]
+    equalities = Rows.stack([program.equalities, uppers[is_fixed]])
+    inequalities = Rows.stack([program.inequalities, *bounds])
+    inequalities = inequalities[inequalities.limit < _REMOTE]
+    rows = Rows.stack([equalities, inequalities, _cones(program)])
+    cones = [clarabel.ZeroConeT(len(equalities)), clarabel.NonnegativeConeT(len(inequalities))]
+    cones += [clarabel.SecondOrderConeT(3)] * len(program.quadratics)
+
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.max_threads, settings.time_limit = (
+        False,
+        1,
+        min(seconds, seconds_left()),
+    )
+    settings.tol_feas = settings.tol_gap_rel = settings.tol_gap_abs = tolerance
+    scale = max(np.abs(program.cost[:-1]).max(), curvature.max()) or 1.0
+    hessian = sparse.csc_matrix(sparse.diags_array(curvature / scale))
+    matrix = sparse.csc_matrix(rows.matrix)
+    solver = clarabel.DefaultSolver(
+        hessian, program.cost / scale, matrix, rows.limit, cones, settings
+    )
+    return solver.solve(), scale
+
+
+def _with_squares_in_the_objective(program: Program) -> tuple[Program, Floats]:
+    """Move x**2 <= q into a Hessian where q is only a cost. Cones would halve x's digits."""
+    squares = program.quadratics.matrix
+    bounded = squares.indices[squares.indptr[:-1]]
+    others = Rows.stack([program.inequalities, program.equalities, program.quadratics])
+    uses = np.bincount(others.matrix.indices, minlength=program.size)
+    movable: Mask = (uses[bounded] == 1) & (program.cost[bounded] > 0)
+    movable &= (np.diff(squares.indptr) == 1) & (program.quadratics.limit == 0)
+    moved, rates = bounded[movable], -squares.data[squares.indptr[:-1]][movable]
+    curvature = np.bincount(
+        program.factors[movable, 0], 2 * program.cost[moved] / rates, program.size
+    )
+    # At its own lower bound, which may be above zero, a moved square would be counted twice.
+    lower, upper = program.lower.copy(), program.upper.copy()
+    lower[moved] = upper[moved] = 0
+    rest = {"quadratics": program.quadratics[~movable], "factors": program.factors[~movable]}
+    reduced = replace(program, lower=lower, upper=upper, **rest)  # type: ignore[arg-type]
+    return reduced, curvature.astype(np.float64)
+
+
+def _cones(program: Program) -> Rows:
+    """x**2 <= s is the cone (s + 1, s - 1, 2 x). Clarabel takes each entry as limit - row."""
+    squares, count = program.quadratics, len(program.quadratics)
+    places = np.arange(count), program.factors[:, 0]
+    doubled = sparse.csr_array((np.full(count, -2.0), places), squares.matrix.shape)
+    matrix = sparse.vstack([squares.matrix, squares.matrix, doubled], format="csr")
+    limit = np.concatenate([squares.limit + 1, squares.limit - 1, np.zeros(count)])
+    by_cone = np.arange(3 * count).reshape(3, count).T.ravel()
+    return Rows(matrix[by_cone], limit[by_cone])

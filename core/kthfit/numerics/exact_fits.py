@@ -1,0 +1,77 @@
+"""Exact fits: rows that lie on one plane to within the rounding of their own data.
+
+A residual is held to two limits. One is the rounding of the row's terms. The other takes no
+account of the coefficients, since large ones that cancel would make any residual look like that.
+"""
+
+import numpy as np
+
+from kthfit.arrays import EPS, Floats, Mask
+from kthfit.numerics import compensated
+from kthfit.numerics.whitening import damping, distinct_spread, extremeness, whitening
+
+#: Data that were saved with 15 digits are this far off, as a share of their size.
+ROUNDING = 32 * EPS
+#: The shares of the response's spread that its own rounding may take, and that of the other terms.
+_OWN_SHARE, _OTHERS_SHARE = 1e-4, 1e-10
+_REFINEMENTS = 3
+
+
+def is_rounding(residuals: Floats, design: Floats, response: Floats, coefficients: Floats) -> Mask:
+    """The rows whose residual is within the rounding of their terms."""
+    terms = np.abs(response) + np.abs(design) @ np.abs(coefficients)
+    return np.asarray(np.abs(residuals) <= ROUNDING * terms)
+
+
+def may_be_rounding(design: Floats, response: Floats, coefficients: Floats) -> Mask:
+    """Those rows and perhaps a few more, from plain arithmetic."""
+    residuals = (response - design @ coefficients) / (2 + design.shape[1])
+    return is_rounding(residuals, design, response, coefficients)
+
+
+def negligible_residuals(response: Floats, rows: Mask) -> Floats:
+    """For each of these rows, the largest residual that an exact fit to them may leave."""
+    spread = (
+        min(distinct_spread(response[rows]), distinct_spread(response)) if response.any() else 0
+    )
+    own = np.minimum(ROUNDING * np.abs(response[rows]), _OWN_SHARE * spread)
+    return np.asarray(own + _OTHERS_SHARE * spread)
+
+
+def fits_exactly(design: Floats, response: Floats, coefficients: Floats, rows: Mask) -> bool:
+    """Whether the coefficients, as floats, leave nothing but rounding in these rows."""
+    residuals = compensated.affine(design[rows], -coefficients, response[rows])
+    if not residuals.any():
+        return True
+    return bool(
+        is_rounding(residuals, design[rows], response[rows], coefficients).all()
+        and np.all(np.abs(residuals) <= negligible_residuals(response, rows))
+    )
+
+
+def exact_solution(design: Floats, response: Floats) -> Floats | None:
+    """The rounded coefficients of a plane through every row, if any. Columns are independent."""
+    if not response.any():
+        return np.zeros(design.shape[1])
+    factors = damping(extremeness(np.column_stack([design, response]), centred=False))
+    balanced = design * factors[:, None]
+    transform = whitening(balanced)
+    whitened = factors[:, None] * compensated.product(design, transform, 1e-8)
+    coefficients = np.zeros(design.shape[1])
+    for _ in range(_REFINEMENTS):
+        residuals = factors * compensated.affine(design, -coefficients, response)
+        coefficients += transform @ (residuals @ whitened)
+    # What the plane itself leaves, before its coefficients are rounded.
+    for _ in range(_REFINEMENTS):
+        residuals -= whitened @ (residuals @ whitened)
+    allowed = negligible_residuals(response, factors > 0) + 2 * EPS * np.abs(response)
+    if not np.all(np.abs(residuals) <= factors * allowed):
+        return None
+    # A coefficient that should be 0 but is 1e-17 fails on any row where it is the only term.
+    effects = np.abs(balanced * coefficients).max(axis=0)
+    for negligible in (1e-8, 8 * EPS, 0.0):
+        snapped = np.where(effects <= negligible * effects.max(initial=0), 0.0, coefficients)
+        residuals = compensated.affine(design, -snapped, response)
+        if is_rounding(residuals, design, response, snapped).all():
+            return snapped
+    return None

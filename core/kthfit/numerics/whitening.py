@@ -1,0 +1,52 @@
+"""Changes of variables that remove the offsets, units and correlations of a design's columns."""
+
+import numpy as np
+
+from kthfit.arrays import EPS, Floats
+from kthfit.numerics import factoring
+
+#: A row more extreme than this counts as if it were only this extreme.
+_ORDINARY = 8.0
+
+
+def whitening(rows: Floats) -> Floats:
+    """An upper triangular T for which the columns of rows @ T are orthonormal."""
+    scales = _or_one(np.abs(rows).max(axis=0, initial=0))
+    triangle = factoring.triangle(rows / scales)
+    pivots = np.diagonal(triangle)
+    np.fill_diagonal(triangle, np.where(np.abs(pivots) < EPS, EPS, pivots))
+    inverse = np.triu(np.linalg.inv(triangle))
+    return np.asarray(inverse * np.sign(np.diagonal(triangle)) / scales[:, None])
+
+
+def damping(extremeness: Floats) -> Floats:
+    """Row factors that stop a few far rows from making all the others look alike."""
+    return _ORDINARY / np.maximum(extremeness, _ORDINARY)
+
+
+def extremeness(columns: Floats, centred: bool) -> Floats:
+    """Each row's largest entry, in robust standard units."""
+    return np.asarray(np.abs(standardised(columns, centred)).max(axis=1, initial=0))
+
+
+def standardised(columns: Floats, centred: bool = True) -> Floats:
+    deviations = columns - np.median(columns, axis=0) if centred else columns
+    return deviations / spreads(deviations, centred=False)
+
+
+def spreads(columns: Floats, centred: bool) -> Floats:
+    """Each column's median deviation, or 1. Zeros are left out, to allow for dummies."""
+    sizes = np.sort(np.abs((columns - np.median(columns, axis=0) if centred else columns).T))
+    zeros = (sizes == 0).sum(axis=1)
+    return _or_one(sizes[np.arange(len(sizes)), (zeros + len(columns) - 1) // 2])
+
+
+def distinct_spread(values: Floats) -> float:
+    """The typical deviation or size of the distinct values, which no fill value inflates."""
+    distinct = np.unique(values)[:, None]
+    size = float(spreads(distinct, centred=False)[0]) if distinct.any() else np.inf
+    return min(size, float(spreads(distinct, centred=True)[0])) if len(distinct) > 1 else size
+
+
+def _or_one(scales: Floats) -> Floats:
+    return np.where(scales > 0, scales, 1.0)

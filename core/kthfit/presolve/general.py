@@ -1,0 +1,64 @@
+"""What can be done for a model of no known shape."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from kthfit._utils.deadline import Deadline, OutOfTime
+from kthfit.model import Expression, Point, Problem
+from kthfit.model.feasibility import is_feasible, mended
+from kthfit.presolve.base import Restatement, Shape, Tuning
+from kthfit.presolve.descent import Descent
+from kthfit.presolve.tightening import tightened
+from kthfit.presolve.units import in_fitting_units
+
+
+class GeneralModel(Shape):
+    def __init__(self, problem: Problem, deadline: Deadline) -> None:
+        self._problem, self._plain = problem, in_fitting_units(problem)
+        self._tight = _chained(self._plain, tightened(self._plain.problem, deadline))
+        self.negligible = _negligible(self._tight.problem.objective)
+
+    def good_point(self, seed: int, deadline: Deadline) -> Point | None:
+        blocks = self._problem.variables
+        origin = {block: np.clip(0.0, block.lower, block.upper) for block in blocks}
+        with suppress(OutOfTime):
+            if point := self._descended(origin, deadline):
+                return point
+        point = mended(self._problem, origin)
+        return point if is_feasible(self._problem, point) else None
+
+    def polish(self, point: Point) -> Point:
+        return self._descended(point, Deadline()) or point
+
+    def restatements(
+        self, start: Point | None, tuning: Tuning, deadline: Deadline
+    ) -> Iterator[Restatement]:
+        chosen = self._tight if tuning.proven_bounds else self._plain
+        yield replace(chosen, problem=replace(chosen.problem, big_m=tuning.big_m))
+
+    def _descended(self, point: Point, deadline: Deadline) -> Point | None:
+        descended = self._descent.from_point(self._tight.express(point), deadline)
+        return descended and self._tight.restore(descended)
+
+    @cached_property
+    def _descent(self) -> Descent:
+        return Descent(self._tight.problem)
+
+
+def _negligible(objective: Expression) -> float:
+    """Rounding in the largest term, unless a heavy penalty makes that as much as another term."""
+    costs = [np.abs(m.data) * term.unit()[m.indices] for term, m in objective.terms.items()]
+    sizes = np.concatenate(costs) if costs else np.ones(1)
+    return float(min(1e-12 * sizes.max(), 1e-9 * sizes.min()))
+
+
+def _chained(first: Restatement, second: Restatement) -> Restatement:
+    return replace(
+        second,
+        restore=lambda point: first.restore(second.restore(point)),
+        express=lambda point: second.express(first.express(point)),
+    )

@@ -1,0 +1,1 @@
+"""A good trimmed fit with no proof: starts, concentration steps and a last refit."""

@@ -1,0 +1,98 @@
+"""Steps that improve many trial fits at once, one fit to a row, in plain arithmetic."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kthfit.arrays import Floats
+from kthfit.numerics.factoring import gram
+from kthfit.numerics.minimax import minimax
+from kthfit.numerics.whitening import whitening
+from kthfit.structure.trimmed_loss import TrimmedLoss
+
+#: Leaves a direction that the kept rows do not determine where it is.
+_RIDGE = 1e-12
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Fits, with their residuals and losses."""
+
+    loss: TrimmedLoss
+    fits: Floats
+    residuals: Floats
+    values: Floats
+
+    @classmethod
+    def of(cls, loss: TrimmedLoss, fits: Floats) -> Self:
+        """Evaluate the fits. For a minimax loss, give each its best intercept first."""
+        fits = np.nan_to_num(fits, nan=0.0, posinf=0.0, neginf=0.0)
+        residuals = loss.response - fits @ loss.design.T
+        if loss.squares or loss.weights is not None or not loss.has_intercept:
+            return cls(loss, fits, residuals, loss.of(residuals))
+        centres, half_widths = _shortest_intervals(residuals, int(loss.h))
+        fits[:, 0] += centres / loss.design[0, 0]
+        return cls(loss, fits, residuals - centres[:, None], half_widths)
+
+    def best(self, count: int) -> Self:
+        """The best few, without those that repeat another's loss."""
+        ranking = np.argsort(self.values, kind="stable")
+        ranked = self.values[ranking]
+        chosen = ranking[np.append(True, ranked[1:] > ranked[:-1] * (1 + 1e-9))][:count]
+        return type(self)(self.loss, self.fits[chosen], self.residuals[chosen], self.values[chosen])
+
+    def with_those_of(self, other: Self) -> Self:
+        fits, residuals = (
+            np.vstack([self.fits, other.fits]),
+            np.vstack([self.residuals, other.residuals]),
+        )
+        return type(self)(self.loss, fits, residuals, np.append(self.values, other.values))
+
+    def or_better(self, fits: Floats) -> Self:
+        """Each trial, or the new fit in its row if that is better."""
+        new = self.of(self.loss, fits)
+        worse = ~(new.values < self.values)
+        new.fits[worse], new.values[worse] = self.fits[worse], self.values[worse]
+        new.residuals[worse] = self.residuals[worse]
+        return new
+
+    def concentrated(self) -> Floats:
+        """Least squares on the rows that each fit keeps (Rousseeuw and Van Driessen, 2006)."""
+        shares = self.loss.shares(self.residuals)
+        return self.fits + least_squares_steps(self.loss.design, shares, self.residuals)
+
+    def narrowed(self) -> Floats:
+        """Chebyshev regression on the rows that each fit keeps."""
+        kept = self.loss.shares(self.residuals) > 0
+        steps = [
+            minimax_step(self.loss.design[rows], residuals[rows])
+            for rows, residuals in zip(kept, self.residuals, strict=True)
+        ]
+        return self.fits + np.array(steps)
+
+
+def least_squares_steps(design: Floats, shares: Floats, targets: Floats) -> Floats:
+    """The weighted least-squares fit for each row of `shares`."""
+    grams = np.array([gram(design, share) for share in shares])
+    diagonal = np.arange(design.shape[1])
+    grams[:, diagonal, diagonal] = grams[:, diagonal, diagonal] * (1 + _RIDGE) + _RIDGE
+    moments = (shares * targets) @ design
+    return np.asarray(np.linalg.solve(grams, moments[:, :, None])[:, :, 0], dtype=np.float64)
+
+
+def minimax_step(rows: Floats, residuals: Floats) -> Floats:
+    """The Chebyshev fit to these residuals, for rows of any rank."""
+    width = rows.shape[1]
+    held = np.vstack([rows, np.sqrt(_RIDGE) * np.eye(width)])
+    transform = whitening(held)
+    return transform @ minimax(held @ transform, np.append(residuals, np.zeros(width)))
+
+
+def _shortest_intervals(residuals: Floats, count: int) -> tuple[Floats, Floats]:
+    """The centre and half-width of the shortest interval that holds `count` of each row."""
+    ranked = np.sort(residuals)
+    lengths = ranked[:, count - 1 :] - ranked[:, : ranked.shape[1] - count + 1]
+    trials, firsts = np.arange(len(ranked)), lengths.argmin(axis=1)
+    half_widths = lengths[trials, firsts] / 2
+    return ranked[trials, firsts] + half_widths, half_widths

@@ -1,0 +1,181 @@
+"""A good trimmed fit, quickly and with no proof: many starts, thinned out on growing samples."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
+
+import numpy as np
+
+from kthfit._utils.deadline import Deadline, OutOfTime
+from kthfit.arrays import Floats, Indices
+from kthfit.numerics.rank import independent_columns, with_full_rank
+from kthfit.presolve.coordinates import Frame, power_of_two, robust_whitening
+from kthfit.presolve.heuristic.concentration import Trials
+from kthfit.presolve.heuristic.refit import polish, refit
+from kthfit.presolve.heuristic.starts import elemental_starts, robust_starts
+from kthfit.structure.trimmed_loss import TrimmedLoss
+
+_MOST_STARTS = 600
+#: Roughly the multiplications to spend on the random starts.
+_WORK_ON_STARTS = 2e7
+#: Roughly the residuals to compute in each later stage.
+_WORK_ON_FINALISTS = 40_000
+_MOST_FINALISTS = 12
+_MOST_STEPS = 50
+_JOSTLES = 16
+#: Up to this many entries, the last refit is worth overrunning a deadline for.
+_QUICK_TO_POLISH = 150_000
+#: Roughly the entries of the design to visit in each step of a shake.
+_WORK_ON_SHAKES = 200_000
+
+
+def good_fit(loss: TrimmedLoss, seed: int = 0, deadline: Deadline | None = None) -> Floats:
+    """The same coefficients for the same loss and seed, unless the deadline cuts it short."""
+    if not loss.p:
+        return np.empty(0)
+    deadline = deadline or Deadline()
+    try:
+        if loss.h >= loss.total_weight:
+            return refit(loss, loss.shares(loss.response))
+        fit = _multistart(loss, seed, deadline)
+    except OutOfTime:
+        return flat_fit(loss)
+    if loss.gross_rows.any() and (loss.gross_rows & loss.kept(fit)).any():
+        other = on_ordinary_rows(loss, lambda rest: good_fit(rest, seed, deadline))
+        return fit if other is None else min(fit, other, key=loss.value)
+    return fit
+
+
+def flat_fit(loss: TrimmedLoss) -> Floats:
+    """No slopes, and any intercept at the median: the fit for when there is no time for another."""
+    fit = np.zeros(loss.p)
+    if loss.has_intercept:
+        fit[0] = np.median(loss.response) / loss.design[0, 0]
+    return fit
+
+
+def on_ordinary_rows(loss: TrimmedLoss, solve: Callable[[TrimmedLoss], Floats]) -> Floats | None:
+    """A fit that keeps no gross row. Floats may hold it where they cannot hold a better one."""
+    rest = loss.without_gross_rows()
+    if rest is None:
+        return None
+    fit, columns = np.zeros(loss.p), independent_columns(rest.design)
+    if columns.any():
+        fit[columns] = solve(replace(rest, design=rest.design[:, columns]))
+    return fit
+
+
+def _multistart(loss: TrimmedLoss, seed: int, deadline: Deadline) -> Floats:
+    frame, latest = _overall_frame(loss), deque[Trials](maxlen=1)
+    # A wild trial may overflow, and then loses.
+    with np.errstate(all="ignore"), suppress(OutOfTime):
+        latest.extend(_stages(frame, np.random.default_rng(seed), deadline))
+    if not latest:
+        return flat_fit(loss)
+    fit = frame.coefficients(latest[0].best(1).fits[0])
+    is_late = deadline.passed and loss.design.size > _QUICK_TO_POLISH
+    return fit if is_late else polish(loss, fit, deadline)
+
+
+def _stages(frame: Frame, random: np.random.Generator, deadline: Deadline) -> Iterator[Trials]:
+    """The trials after each stage, so that the last survive if time runs out."""
+    loss = frame.loss
+    samples = _growing_samples(loss, random)
+    first = next(samples)
+    for trials in _opening(frame.scaled.on_rows(first), loss.design[first], random):
+        yield trials
+    yield (trials := _settled(trials.best(_finalists(len(first))), deadline))
+    for rows in takewhile(lambda _: not deadline.passed, samples):
+        trials = Trials.of(frame.scaled.on_rows(rows), trials.fits)
+        yield (trials := _settled(trials.best(_finalists(len(rows))), deadline))
+    if loss.squares:
+        yield _descended(_shaken(trials, random, deadline), Trials.concentrated, deadline)
+    else:
+        yield _descended(_jostled(trials, random, deadline), Trials.narrowed, deadline)
+
+
+def _overall_frame(loss: TrimmedLoss) -> Frame:
+    transform = robust_whitening(loss, np.ones(loss.n, dtype=bool))
+    unit = power_of_two(float(np.median(np.abs(loss.response))))
+    return Frame(loss, np.zeros(loss.p), unit, transform, row_error=1e-9)
+
+
+def _growing_samples(loss: TrimmedLoss, random: np.random.Generator) -> Iterator[Indices]:
+    """Nested samples of full rank, the last being all the rows."""
+    lots = random.permutation(loss.n).astype(np.float64)
+    size = max(300, 15 * loss.p)
+    while 2 * size < loss.n:
+        yield np.flatnonzero(with_full_rank(loss.design, lots < size, lots))
+        size *= 6
+    yield np.arange(loss.n)
+
+
+def _opening(
+    sample: TrimmedLoss, raw_design: Floats, random: np.random.Generator
+) -> Iterator[Trials]:
+    """The starts, and then each of a few concentration steps for the more promising."""
+    central = robust_starts(sample, raw_design)
+    yield Trials.of(sample, central)
+    count = int(min(_WORK_ON_STARTS / (sample.p**2 * (sample.n + sample.p)) + 1, _MOST_STARTS))
+    elemental = Trials.of(sample, elemental_starts(sample, count, random)).best(count // 4 + 1)
+    trials = Trials.of(sample, np.vstack([central, elemental.fits]))
+    for _ in range(3):
+        yield (trials := trials.or_better(trials.concentrated()))
+
+
+def _finalists(rows: int) -> int:
+    return int(np.clip(_WORK_ON_FINALISTS // rows, 1, _MOST_FINALISTS))
+
+
+def _settled(trials: Trials, deadline: Deadline) -> Trials:
+    """Concentration steps to the end. They lower a sum of squares even where a maximum stalls."""
+    if trials.loss.squares:
+        return _descended(trials, Trials.concentrated, deadline)
+    squares = Trials.of(replace(trials.loss, squares=True), trials.fits)
+    return trials.or_better(_descended(squares, Trials.concentrated, deadline, gain=1e-3).fits)
+
+
+def _descended(
+    trials: Trials, step: Callable[[Trials], Floats], deadline: Deadline, gain: float = 1e-9
+) -> Trials:
+    """Repeat a step while it lowers some trial's loss by the share `gain`."""
+    for _ in range(_MOST_STEPS):
+        if deadline.passed:
+            break
+        earlier, trials = trials, trials.or_better(step(trials))
+        if not np.any(trials.values < earlier.values * (1 - gain)):
+            break
+    return trials
+
+
+def _jostled(trials: Trials, random: np.random.Generator, deadline: Deadline) -> Trials:
+    """Random moves of shrinking size, since a minimax loss has a local minimum at every turn."""
+    count = min(_WORK_ON_FINALISTS // trials.loss.n, 100)
+    for size in np.geomspace(0.5, 0.02, _JOSTLES):
+        if deadline.passed or not count:
+            break
+        moved = _moved(trials, count, size * trials.values, random)
+        trials = trials.with_those_of(moved).best(min(len(trials.fits), 4))
+    return trials
+
+
+def _shaken(trials: Trials, random: np.random.Generator, deadline: Deadline) -> Trials:
+    """Descents from random moves. A sum of squares has its local minima closer as n grows."""
+    loss = trials.loss
+    count = min(_WORK_ON_SHAKES // (loss.n * loss.p), 60)
+    for size in np.array([2.0, 1.0, 0.5]) * min(1.0, (100 / loss.n) ** (1 / 3)):
+        if deadline.passed or not count:
+            break
+        moved = _moved(trials, count, size * np.sqrt(trials.values / loss.h), random)
+        settled = _descended(moved, Trials.concentrated, deadline, gain=1e-5)
+        trials = trials.with_those_of(settled).best(4)
+    return trials
+
+
+def _moved(trials: Trials, count: int, sizes: Floats, random: np.random.Generator) -> Trials:
+    """Random neighbours of the trials in turn, whose residuals differ by about each one's size."""
+    parents, width = np.arange(count) % len(trials.fits), trials.loss.p
+    noise = random.standard_normal((count, width)) * sizes[parents, None] / np.sqrt(width)
+    return Trials.of(trials.loss, trials.fits[parents] + noise)

@@ -1,0 +1,1 @@
+"""Presolve for regressions: a start, coordinates around it, and a box that holds an optimum."""

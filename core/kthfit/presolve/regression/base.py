@@ -1,0 +1,146 @@
+"""A regression, restated in a frame around a good fit and inside a box."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from kthfit._utils.deadline import Deadline
+from kthfit.arrays import Floats, Indices
+from kthfit.model import Interval, KnownBounds, Point, Variable
+from kthfit.model.feasibility import mended
+from kthfit.numerics.whitening import spreads
+from kthfit.presolve.base import Restatement, Shape, Tuning
+from kthfit.presolve.coordinates import Frame, power_of_two
+from kthfit.presolve.regression.substitution import substituted
+from kthfit.presolve.units import in_fitting_units
+from kthfit.structure.regression import ResidualModel
+from kthfit.structure.trimmed_loss import TrimmedLoss
+
+Box: TypeAlias = tuple[Floats, Floats]
+
+#: The half-width of the box to assume when none can be proven, in the frame's units.
+_ASSUMED_RADIUS = 1000.0
+#: With no box, a solver's indicators and sets are trusted only on data within this range.
+_WIDEST_UNBOXED = 1e6
+
+_SUBSTITUTION = "The coefficients become an affine function of u, scaled around a good fit."
+_BOXING = "u is confined to a box around that fit, from which each M is derived."
+
+
+class FramedRegression(Shape):
+    """What regressions share, whether or not their coefficients are free."""
+
+    has_heuristic = True
+
+    def __init__(self, model: ResidualModel) -> None:
+        self.model = model
+
+    @property
+    @abstractmethod
+    def columns(self) -> Indices:
+        """The coefficients that the frame covers, in its order. The rest stay at zero."""
+
+    @abstractmethod
+    def fit_of(self, point: Point) -> Floats:
+        """A point's coefficients on those columns."""
+
+    @abstractmethod
+    def frame_around(self, start: Point, ceiling: float) -> Frame: ...
+
+    @abstractmethod
+    def box(self, frame: Frame, ceiling: float, deadline: Deadline) -> Box | None:
+        """Bounds, in the frame, that some optimum is proven to meet."""
+
+    def point_of(self, fit: Floats) -> Point:
+        coefficients = np.zeros(self.model.design.shape[1])
+        coefficients[self.columns] = fit
+        point = self.model.point(np.clip(coefficients, *self.model.bounds))
+        return mended(self.model.problem, point)
+
+    def is_exact(self, point: Point) -> bool:
+        return self.model.is_exact(point)
+
+    def restatements(
+        self, start: Point | None, tuning: Tuning, deadline: Deadline
+    ) -> Iterator[Restatement]:
+        problem = self.model.problem
+        if start is None or not len(self.columns):
+            yield in_fitting_units(replace(problem, big_m=tuning.big_m))
+            return
+        ceiling = 1.001 * problem.value(start)
+        frame = self.frame_around(start, ceiling)
+        if self.is_exact(start):  # rounding sets no scale
+            unit = power_of_two(float(spreads(self.model.response[:, None], centred=True)[0]) / 64)
+            frame = replace(frame, unit=unit)
+            ceiling += self.model.factor * unit**self.model.power
+        wants_box = tuning.proven_bounds and self._may_need_big_m()
+        box = self.box(frame, ceiling, deadline.share(0.5)) if wants_box else None
+        radius = np.full(len(self.columns), _ASSUMED_RADIUS)
+        assumed: Box = -radius, radius
+        widest = max(_largest(frame.scaled.design), _largest(frame.scaled.response))
+        if not tuning.scaling:
+            box, assumed = box and _in_own_units(frame, box), _in_own_units(frame, assumed)
+            frame = Frame(frame.loss, np.zeros(len(radius)), 1.0, np.eye(len(radius)))
+        if tuning.big_m is not None:
+            yield self.in_frame(frame, proven=box, big_m=tuning.big_m)
+            return
+        if not tuning.proven_bounds:
+            ceiling = np.inf
+        if box or widest <= _WIDEST_UNBOXED or not self._may_need_big_m():
+            yield self.in_frame(frame, box, ceiling)
+        yield replace(self.in_frame(frame, assumed, ceiling), assumed=True)
+
+    def in_frame(
+        self,
+        frame: Frame,
+        box: Box | None = None,
+        ceiling: float = np.inf,
+        proven: Box | None = None,
+        big_m: float | None = None,
+        shares: Floats | None = None,
+    ) -> Restatement:
+        """The problem in the frame's variables. `box` is imposed, and `proven` is only known."""
+        size = len(self.columns)
+        lower, upper = box or (np.full(size, -np.inf), np.full(size, np.inf))
+        u = Variable("u", lower, upper, scale=np.ones(size))
+        problem, originals = substituted(self.model, frame, self.columns, u, shares)
+        known: KnownBounds = {u: Interval(*proven)} if proven else {}
+        return Restatement(
+            replace(problem, ceiling=ceiling, proven=known, big_m=big_m),
+            restore=lambda point: self.point_of(frame.coefficients(point[u])),
+            express=lambda point: {u: np.clip(frame.point(self.fit_of(point)), lower, upper)},
+            originals=originals,
+            steps=(_SUBSTITUTION, *[_BOXING] * bool(box)),
+        )
+
+    def unit_at(self, loss: TrimmedLoss, fit: Floats) -> float:
+        """The size of an ordinary residual, among those that count."""
+        residuals = np.abs(loss.residuals(fit))
+        counted = residuals[loss.shares(residuals) > 0]
+        if not self.model.summed:
+            return power_of_two(float(counted.max()))
+        if self.model.power == 2:
+            return power_of_two(float(np.hypot.reduce(counted) / np.sqrt(len(counted))))
+        if self.model.trims:
+            return power_of_two(float(counted.mean()))
+        # Outliers inflate the mean, and a fit by absolute values makes p residuals zero.
+        typical = np.median(np.sort(counted)[min(loss.p, len(counted) - 1) :])
+        return power_of_two(max(float(typical), 1e-6 * float(counted.mean())))
+
+    def _may_need_big_m(self) -> bool:
+        return self.model.trims or not self.model.is_simple or bool(self.model.problem.constraints)
+
+
+def _in_own_units(frame: Frame, box: Box) -> Box:
+    """The least box of coefficients that holds a box of the frame."""
+    centre, half_widths = (box[0] + box[1]) / 2, (box[1] - box[0]) / 2
+    middle = frame.coefficients(centre)
+    reach = frame.unit * np.abs(frame.transform) @ half_widths + 1e-9 * np.abs(middle)
+    return middle - reach, middle + reach
+
+
+def _largest(entries: Floats) -> float:
+    return float(np.abs(entries).max())

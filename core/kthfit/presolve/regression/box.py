@@ -1,0 +1,185 @@
+"""A box that is proven to hold an optimum, and so a proven big-M for every row.
+
+Write u = s v, with s >= 0 and v on a face of the unit cube. Over a patch of directions v, a row
+whose slope x'v keeps one sign leaves the band for good at some s, its exit. Past the s at which
+too few rows are left, no fit in that cone is good enough. Patches are halved until that s is small.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kthfit._utils.deadline import Deadline
+from kthfit.arrays import Floats, Mask
+from kthfit.numerics import order
+from kthfit.presolve.coordinates import ROW_ERROR
+from kthfit.presolve.regression.rank_clause import RankClause
+from kthfit.structure.trimmed_loss import TrimmedLoss
+
+#: A patch is settled once its radius is within this factor of the largest at any centre.
+_SLACK = 2.0
+#: The exits to compute in one round, and in all, before giving up on a small box or on any.
+_ROUND_WORK = 3e5
+_TOTAL_WORK = 1e8
+_WIDEST = 1e6
+
+
+@dataclass(frozen=True)
+class Limits:
+    """lower <= matrix @ u <= upper at every point of interest, the origin among them."""
+
+    matrix: Floats
+    lower: Floats
+    upper: Floats
+
+    def with_implied_bounds(self) -> Self:
+        """These limits, and the bounds on single entries that follow from several of them."""
+        rows, ends = np.vstack([self.matrix, -self.matrix]), np.append(self.upper, -self.lower)
+        rows, ends = rows[np.isfinite(ends)], ends[np.isfinite(ends)]
+        size = rows.shape[1]
+        lower, upper = np.full(size, -np.inf), np.full(size, np.inf)
+        for _ in range(3):
+            lower, upper = _propagated(rows, ends, lower, upper)
+        is_single = np.count_nonzero(self.matrix, axis=1) == 1
+        widths = _ratios((self.upper - self.lower)[is_single, None], np.abs(self.matrix[is_single]))
+        is_new = upper - lower < widths.min(axis=0, initial=np.inf) / 2
+        return type(self)(
+            np.vstack([self.matrix, np.eye(size)[is_new]]),
+            np.append(self.lower, lower[is_new]),
+            np.append(self.upper, upper[is_new]),
+        )
+
+    def exits(self, centres: Floats, half_widths: Floats) -> Floats:
+        slopes, least = _slopes(self.matrix, centres, half_widths)
+        room = np.maximum(np.where(slopes > 0, self.upper, -self.lower), 0) * (1 + 1e-9)
+        return np.asarray(_ratios(room, least).min(axis=1, initial=np.inf))
+
+
+def proven_box(
+    loss: TrimmedLoss,
+    band: float,
+    needed: float,
+    clause: RankClause | None,
+    deadline: Deadline,
+    limits: Limits | None = None,
+) -> tuple[Floats, Floats] | None:
+    """Bounds on every u that keeps a weight `needed` within the band and meets the clause."""
+    cones = _Cones(loss, band, needed, clause, limits)
+    patches = _Patches.faces(loss.p)
+    lower, upper = np.zeros(loss.p), np.zeros(loss.p)
+    target, work = band, 0
+    while len(patches):
+        work += len(patches) * loss.n
+        if work > _TOTAL_WORK or deadline.passed:
+            return None
+        target = max(target, _SLACK * cones.largest_at_centres(patches))
+        if target > _WIDEST * band:
+            return None
+        exits, radii = cones.measure(patches.centres, patches.half_widths)
+        if len(patches) * loss.n > _ROUND_WORK:
+            target *= 1.5
+        settled = radii <= target
+        least, most = patches[settled].extents(radii[settled])
+        lower, upper = np.minimum(lower, least), np.maximum(upper, most)
+        if clause and not settled.all():
+            survivors = exits[~settled] > target
+            clause.learn(survivors[survivors.sum(axis=1).argmin()])
+        patches = patches[~settled].halved()
+    return lower, upper
+
+
+@dataclass(frozen=True)
+class _Patches:
+    """Boxes of directions, each flat in the coordinate of its face."""
+
+    centres: Floats
+    half_widths: Floats
+
+    @classmethod
+    def faces(cls, size: int) -> Self:
+        centres = np.vstack([np.eye(size), -np.eye(size)])
+        return cls(centres, 1 - np.abs(centres))
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+    def __getitem__(self, chosen: Mask) -> Self:
+        return type(self)(self.centres[chosen], self.half_widths[chosen])
+
+    def halved(self) -> Self:
+        widest = self.half_widths.argmax(axis=1)[:, None] == np.arange(self.centres.shape[1])
+        shift = np.where(widest, self.half_widths / 2, 0.0)
+        centres = np.vstack([self.centres - shift, self.centres + shift])
+        return type(self)(centres, np.tile(self.half_widths - shift, (2, 1)))
+
+    def extents(self, radii: Floats) -> tuple[Floats, Floats]:
+        """The corners of the box that holds the origin and each cone up to its radius."""
+        least = radii[:, None] * (self.centres - self.half_widths)
+        most = radii[:, None] * (self.centres + self.half_widths)
+        return least.min(axis=0, initial=0), most.max(axis=0, initial=0)
+
+
+@dataclass(frozen=True)
+class _Cones:
+    """How far the cone over each patch can hold a good fit."""
+
+    loss: TrimmedLoss
+    band: float
+    needed: float
+    clause: RankClause | None
+    limits: Limits | None
+
+    def measure(self, centres: Floats, half_widths: Floats) -> tuple[Floats, Floats]:
+        """For each patch, every row's exit, and the radius."""
+        exits = self._exits(centres, half_widths)
+        radii = -order.kth(-exits, self.needed, self.loss.weights)
+        for scores in self.clause.demands if self.clause else ():
+            scored = scores > 0
+            radii = np.minimum(radii, -order.kth(-exits[:, scored], 1, scores[scored]))
+        if self.limits:
+            radii = np.minimum(radii, self.limits.exits(centres, half_widths))
+        return exits, radii
+
+    def largest_at_centres(self, patches: _Patches) -> float:
+        """The radius that no halving can beat, once the clause has learnt all it can there."""
+        centres = patches.centres[:: len(patches) // 256 + 1]
+        while True:
+            exits, radii = self.measure(centres, np.zeros_like(centres))
+            widest = radii.argmax()
+            if not (self.clause and self.clause.learn(exits[widest] >= radii[widest])):
+                return float(radii[widest])
+
+    def _exits(self, centres: Floats, half_widths: Floats) -> Floats:
+        design, offsets = self.loss.design, self.loss.response
+        slopes, least = _slopes(design, centres, half_widths)
+        reach = self.band + 1e-9 * (self.band + np.abs(offsets))
+        exits = _ratios(np.maximum(np.sign(slopes) * offsets + reach, 0), least)
+        # A row of zeros never moves, so it is in the band everywhere or nowhere.
+        exits[:, ~design.any(axis=1) & (np.abs(offsets) > reach)] = 0
+        return exits
+
+
+def _propagated(rows: Floats, ends: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+    """Tighter bounds on u from rows @ u <= ends, each row alone, rounded outwards."""
+    least = rows * np.where(rows > 0, lower, np.where(rows < 0, upper, 0.0))
+    is_open = np.isinf(least)
+    least[is_open] = 0
+    doubt = 1e-13 * (np.abs(ends) + np.abs(least).sum(axis=1))
+    room = (ends + doubt - least.sum(axis=1))[:, None] + least
+    is_alone = is_open.sum(axis=1, keepdims=True) == is_open
+    reach = room / np.where(rows, rows, 1.0)
+    most = np.where(is_alone & (rows > 0), reach, np.inf).min(axis=0, initial=np.inf)
+    fewest = np.where(is_alone & (rows < 0), reach, -np.inf).max(axis=0, initial=-np.inf)
+    return np.maximum(lower, fewest), np.minimum(upper, most)
+
+
+def _slopes(rows: Floats, centres: Floats, half_widths: Floats) -> tuple[Floats, Floats]:
+    """Each row's slope at each centre, and its least size over the patch, rounded down."""
+    slopes = centres @ rows.T
+    doubt = 2 * rows.shape[1] * ROW_ERROR * np.abs(rows).max(axis=1, initial=0)
+    return slopes, np.abs(slopes) - half_widths @ np.abs(rows.T) - doubt
+
+
+def _ratios(distances: Floats, speeds: Floats) -> Floats:
+    return np.divide(distances, speeds, out=np.full_like(speeds, np.inf), where=speeds > 0)

@@ -1,0 +1,83 @@
+"""A regression whose coefficients appear nowhere but in its residuals."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from kthfit._utils.deadline import Deadline, OutOfTime
+from kthfit.arrays import Floats, Indices
+from kthfit.model import Point
+from kthfit.numerics.rank import essential_columns, folded
+from kthfit.numerics.whitening import whitening
+from kthfit.presolve.coordinates import Frame
+from kthfit.presolve.descent import Descent
+from kthfit.presolve.heuristic.multistart import good_fit
+from kthfit.presolve.heuristic.refit import polish
+from kthfit.presolve.regression.base import Box, FramedRegression
+from kthfit.presolve.regression.box import proven_box
+from kthfit.presolve.regression.rank_clause import RankClause
+from kthfit.structure.trimmed_loss import TrimmedLoss
+
+
+class FreeRegression(FramedRegression):
+    """Redundant columns can go, and some optimum keeps rows of full rank."""
+
+    @cached_property
+    def columns(self) -> Indices:
+        design, movable = self.model.design, self.model.movable
+        if len(movable) == design.shape[1]:
+            return essential_columns(design)
+        return movable[essential_columns(design[:, movable])] if len(movable) else movable
+
+    @cached_property
+    def loss(self) -> TrimmedLoss:
+        design = self.model.design
+        is_whole = np.array_equal(self.columns, np.arange(design.shape[1]))
+        return self.model.trimmed(design if is_whole else design[:, self.columns])
+
+    @property
+    def is_trimmed_loss(self) -> bool:
+        """Whether the objective rises and falls with `loss`."""
+        return self.model.is_simple and (self.model.power == 2 or not self.model.summed)
+
+    def objective_for(self, value: float) -> float:
+        """The objective at a value of that loss."""
+        return self.model.factor * value ** (1 if self.model.summed else self.model.power)
+
+    def fit_of(self, point: Point) -> Floats:
+        return folded(self.model.design, self.model.coefficients(point), self.columns)
+
+    def good_point(self, seed: int, deadline: Deadline) -> Point:
+        fits = [good_fit(self.loss, seed, deadline)]
+        if not (self.is_trimmed_loss or self.model.trims):
+            # Least squares may lie far from the least absolute deviations.
+            majority = min((self.loss.total_weight + self.loss.p + 1) // 2, self.loss.h)
+            fits.append(good_fit(replace(self.loss, h=majority), seed, deadline))
+        best = min(map(self.point_of, fits), key=self.model.problem.value)
+        return self.polish(best) if self.model.trims and not self.is_trimmed_loss else best
+
+    def polish(self, point: Point) -> Point:
+        if not len(self.columns):
+            return point
+        refitted = self.point_of(polish(self.loss, self.fit_of(point)))
+        if self.is_trimmed_loss or self.is_exact(refitted):
+            return refitted
+        with suppress(OutOfTime):
+            framed = self.in_frame(self.frame_around(point, np.inf))
+            if descended := Descent(framed.problem).from_point(framed.express(point)):
+                return framed.restore(descended)
+        return point
+
+    def frame_around(self, start: Point, ceiling: float) -> Frame:
+        fit = self.fit_of(start)
+        unit = self.unit_at(self.loss, fit)
+        if self.model.trims:
+            return replace(Frame.around(self.loss, fit), unit=unit)
+        # A far row cannot be dropped, so it rightly sets the scale of its direction.
+        return Frame(self.loss, fit, unit, whitening(self.loss.design) * np.sqrt(self.loss.n))
+
+    def box(self, frame: Frame, ceiling: float, deadline: Deadline) -> Box | None:
+        band, needed = self.model.band(ceiling)
+        return proven_box(frame.scaled, band / frame.unit, needed, RankClause(self.loss), deadline)

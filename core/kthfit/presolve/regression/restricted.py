@@ -1,0 +1,208 @@
+"""A regression whose coefficients are penalised, bounded or constrained."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from kthfit._utils.deadline import Deadline, OutOfTime, keep_time
+from kthfit.arrays import Floats, Indices
+from kthfit.model import Abs, Expression, Linear, Point, Square, Variable
+from kthfit.model.feasibility import is_feasible
+from kthfit.model.inference import inferred_bounds
+from kthfit.numerics import compensated
+from kthfit.numerics.rank import independent_columns, with_full_rank
+from kthfit.numerics.whitening import damping, whitening
+from kthfit.presolve.coordinates import ROW_ERROR, Frame, power_of_two
+from kthfit.presolve.descent import Descent
+from kthfit.presolve.general import GeneralModel
+from kthfit.presolve.heuristic.multistart import good_fit
+from kthfit.presolve.regression.base import Box, FramedRegression
+from kthfit.presolve.regression.box import Limits, proven_box
+from kthfit.presolve.regression.free import FreeRegression
+from kthfit.presolve.units import constraints_alone
+from kthfit.structure.trimmed_loss import TrimmedLoss
+
+#: A coefficient this small, in the frame's units, is tried as an exact zero.
+_NEARLY_ZERO = 1e-7
+_MOST_STEPS = 20
+_MUCH_BETTER = 0.01
+
+
+class RestrictedRegression(FramedRegression):
+    """An optimum may now keep rows of deficient rank, so only the restrictions can bound it."""
+
+    @cached_property
+    def columns(self) -> Indices:
+        lower, upper = self.model.bounds
+        may_move = (lower != 0) | (upper != 0)
+        return np.flatnonzero(may_move) if may_move.any() else np.arange(len(may_move))
+
+    @cached_property
+    def loss(self) -> TrimmedLoss:
+        design = self.model.design
+        is_whole = len(self.columns) == design.shape[1]
+        return self.model.trimmed(design if is_whole else design[:, self.columns])
+
+    def fit_of(self, point: Point) -> Floats:
+        return self.model.coefficients(point)[self.columns]
+
+    def good_point(self, seed: int, deadline: Deadline) -> Point | None:
+        points = []
+        with suppress(OutOfTime):
+            for guess in self._guesses(seed, deadline):
+                points.append(self._descended(guess, deadline))
+                if deadline.passed or (points[-1] and self.is_convex):
+                    break
+        best = min(filter(None, points), key=self.model.problem.value, default=None)
+        best = best or self._any_feasible_point(seed, deadline)
+        return best and self.polish(best)
+
+    def polish(self, point: Point) -> Point:
+        """Descend again while the point gets so much better that its frame was too coarse."""
+        for _ in range(_MOST_STEPS):
+            earlier, point = point, self._descended(point, Deadline()) or point
+            if not self.model.problem.value(point) < _MUCH_BETTER * self.model.problem.value(
+                earlier
+            ):
+                break
+        return point
+
+    def frame_around(self, start: Point, ceiling: float) -> Frame:
+        """Whiten the kept rows together with whatever confines the coefficients."""
+        fit, loss = self.fit_of(start), self.loss
+        unit = max(self.unit_at(loss, fit), self._unit_of_penalty(start))
+        rows = with_full_rank(loss.design, loss.kept(fit), loss.extremeness)
+        factors = damping(loss.extremeness[rows])[:, None] if self.model.trims else 1.0
+        data = loss.design[rows] * factors / np.sqrt(rows.sum())
+        limits = self._limits(ceiling)
+        widths = limits.upper - limits.lower
+        confining = np.isfinite(widths) & (widths > 0)
+        stacked = np.vstack([data, limits.matrix[confining] * (2 * unit / widths[confining, None])])
+        sizes = np.abs(stacked).max(axis=0)
+        idle = np.diag(np.where(sizes > 0, sizes, unit))[~independent_columns(stacked)]
+        return Frame(loss, fit, unit, whitening(np.vstack([stacked, idle])))
+
+    def box(self, frame: Frame, ceiling: float, deadline: Deadline) -> Box | None:
+        band, needed = self.model.band(ceiling)
+        limits = self._limits(ceiling)
+        matrix = compensated.product(limits.matrix, frame.unit * frame.transform, ROW_ERROR)
+        at_origin = compensated.affine(limits.matrix, frame.origin)
+        # The start meets the limits only to a tolerance.
+        margin = 1e-6 * np.abs(matrix).max(axis=1, initial=0) + 1e-12 * np.abs(at_origin)
+        framed = Limits(
+            matrix, limits.lower - at_origin - margin, limits.upper - at_origin + margin
+        )
+        return proven_box(frame.scaled, band / frame.unit, needed, None, deadline, framed)
+
+    @cached_property
+    def is_convex(self) -> bool:
+        constraints = self.model.problem.constraints
+        if self.model.trims or not self.model.is_simple or not _is_convex(self.model.penalty):
+            return False
+        return all(
+            isinstance(each, Linear)
+            and (each.body.is_affine if each.equality else _is_convex(each.body))
+            for each in constraints
+        )
+
+    def _guesses(self, seed: int, deadline: Deadline) -> Iterator[Point]:
+        """Fits that ignore the restrictions, but suggest which rows to keep."""
+        free = FreeRegression(self.model)
+        flat = np.zeros(len(free.columns))
+        if free.loss.has_intercept:
+            flat[:1] = good_fit(self.model.trimmed(free.loss.design[:, :1]), seed, deadline)
+        if not self.is_convex:
+            yield free.point_of(good_fit(free.loss, seed, deadline))
+        yield free.point_of(flat)
+        yield free.point_of(good_fit(replace(free.loss, h=free.loss.total_weight, squares=True)))
+
+    def _any_feasible_point(self, seed: int, deadline: Deadline) -> Point | None:
+        """The restrictions may lie too far from every guess for a frame to hold both."""
+        alone = constraints_alone(self.model.problem)
+        found = GeneralModel(alone.problem, deadline).good_point(seed, deadline)
+        point = found and self.point_of(self.fit_of(alone.restore(found)))
+        return point if point and is_feasible(self.model.problem, point) else None
+
+    def _descended(self, guess: Point, deadline: Deadline) -> Point | None:
+        """A feasible point that is no worse than a feasible guess. Exact zeros win a near tie."""
+        problem = self.model.problem
+        candidates = [self.point_of(self.fit_of(guess))]
+        with suppress(OutOfTime):
+            keep_time()
+            frame = self.frame_around(guess, 1.001 * problem.value(guess))
+            if point := self._concentrated(guess, frame, deadline):
+                candidates[:0] = self._snapped(point, frame), point
+        candidates = [each for each in candidates if is_feasible(problem, each)]
+        values = [problem.value(each) for each in candidates]
+        ties = (
+            each
+            for each, v in zip(candidates, values, strict=True)
+            if v <= min(values) * (1 + 1e-9)
+        )
+        return next(ties, None)
+
+    def _concentrated(self, point: Point, frame: Frame, deadline: Deadline) -> Point | None:
+        """Descend. Trimmed squares do so on the kept rows alone, which makes each step tiny."""
+        model, best, least = self.model, None, np.inf
+        by_rows = model.trims and model.summed and model.power == 2
+        for _ in range(_MOST_STEPS if by_rows else 1):
+            shares = self.loss.shares(self.loss.residuals(self.fit_of(point))) if by_rows else None
+            descended = None
+            with suppress(OutOfTime):
+                framed = self.in_frame(frame, shares=shares)
+                descended = Descent(framed.problem).from_point(framed.express(point), deadline)
+            if descended is None:
+                break
+            point = framed.restore(descended)
+            if model.problem.value(point) >= least * (1 - 1e-7):
+                break
+            best, least = point, model.problem.value(point)
+            if deadline.passed:
+                break
+        return best
+
+    def _snapped(self, point: Point, frame: Frame) -> Point:
+        """The point with the exact zeros that the change of variables blurred."""
+        fit = self.fit_of(point)
+        units = frame.unit * np.abs(frame.transform).max(axis=1)
+        return self.point_of(np.where(np.abs(fit) <= _NEARLY_ZERO * units, 0.0, fit))
+
+    def _unit_of_penalty(self, point: Point) -> float:
+        """The residuals that would cost as much as the penalty. They matter in a close fit."""
+        share = self.model.penalty.evaluate(point)[0] / self.model.factor
+        size = (share / self.model.h if self.model.summed else share) ** (1 / self.model.power)
+        return power_of_two(size) if size else 0.0
+
+    def _limits(self, ceiling: float) -> Limits:
+        """Linear forms of the coefficients that stay within limits, below the ceiling."""
+        problem, model = self.model.problem, self.model
+        parts = [(np.eye(model.design.shape[1]), model.bounds[0], model.bounds[1])]
+        for constraint in problem.constraints:
+            if isinstance(constraint, Linear) and constraint.body.is_affine:
+                upper = -constraint.body.constant
+                lower = upper if constraint.equality else np.full(len(upper), -np.inf)
+                parts.append((constraint.body.dense(problem.variables), lower, upper))
+        for atom, (_, most) in inferred_bounds(replace(problem, ceiling=ceiling)).items():
+            if isinstance(atom, Abs | Square) and atom is not model.sizes and atom.values.is_affine:
+                reach, offset = (
+                    most if isinstance(atom, Abs) else np.sqrt(most),
+                    atom.values.constant,
+                )
+                parts.append(
+                    (atom.values.dense(problem.variables), -reach - offset, reach - offset)
+                )
+        matrix, lower, upper = map(np.concatenate, zip(*parts, strict=True))
+        matrix = matrix[:, self.columns]
+        moves = matrix.any(axis=1)
+        return Limits(matrix[moves], lower[moves], upper[moves]).with_implied_bounds()
+
+
+def _is_convex(values: Expression) -> bool:
+    return all(
+        isinstance(term, Variable)
+        or (isinstance(term, Abs | Square) and term.values.is_affine and matrix.data.min() > 0)
+        for term, matrix in values.terms.items()
+    )

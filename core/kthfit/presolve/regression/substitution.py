@@ -1,0 +1,85 @@
+"""The change of variables to a frame, applied to the whole problem."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from kthfit._utils.deadline import keep_time
+from kthfit.arrays import Floats, Indices
+from kthfit.model import Expression, Linear, Problem, Term, Variable
+from kthfit.numerics import factoring
+from kthfit.presolve.coordinates import Frame
+from kthfit.structure.regression import ResidualModel
+
+#: A larger entry in the frame's design would swamp the other rows in a QR factorisation.
+_WIDEST_COMPRESSED = 1e4
+#: A smaller entry in the frame's design changes the objective by far less than any bound's margin.
+_DUST = 1e-10
+#: Roughly what it takes to restate a dense design as sparse expressions.
+_SECONDS_PER_ENTRY = 2e-7
+
+
+def substituted(
+    model: ResidualModel, frame: Frame, columns: Indices, u: Variable, shares: Floats | None = None
+) -> tuple[Problem, dict[Term, Expression]]:
+    """The problem in u, penalty, bounds and constraints too, and what each old term has become.
+
+    With `shares`, a sum of trimmed squares is taken over just those rows.
+    """
+    keep_time(_SECONDS_PER_ENTRY * frame.loss.design.size)
+    step = frame.unit * Expression.of(u)
+    placing = np.eye(model.design.shape[1])[:, columns]
+    coefficients = placing @ frame.origin + (placing @ frame.transform) @ step
+    design = frame.scaled.design if model.trims else _without_dust(frame.scaled.design)
+    residuals = frame.unit * frame.scaled.response - design @ step
+
+    replacements: dict[Term, Expression] = {
+        model.sizes: Expression.of(replace(model.sizes, values=residuals))
+    }
+    for block, entries in model.point(np.arange(coefficients.size, dtype=np.float64)).items():
+        replacements[block] = coefficients[entries.astype(np.intp)]
+    problem = model.problem.substitute((u,), replacements)
+    constraints = (*problem.constraints, *_bounds_on(coefficients, *model.bounds))
+    problem = replace(problem, constraints=constraints)
+
+    if shares is None and model.sizes in model.problem.objective.terms:
+        shares = np.ones(model.sizes.size) if model.weights is None else model.weights
+    if shares is not None and model.summed and model.power == 2:
+        squares = _compressed(frame, step, shares)
+        if squares is not None:
+            objective = squares * model.factor + model.penalty.substitute(replacements)
+            problem = replace(problem, objective=objective)
+    return problem, replacements
+
+
+def _without_dust(design: Floats) -> Floats:
+    """Zeros again where centring left a trace, which on an unbounded u would void every bound.
+
+    Every row counts, so a column with ordinary entries keeps its u too small for these to matter.
+    """
+    sizes = np.abs(design)
+    is_ordinary = sizes.max(axis=0, initial=0) > 0.1
+    return np.where((sizes < _DUST) & is_ordinary, 0.0, design)
+
+
+def _bounds_on(coefficients: Expression, lower: Floats, upper: Floats) -> Iterator[Linear]:
+    for sign, limits in (-1, lower), (1, upper):
+        if (finite := np.isfinite(limits)).any():
+            yield Linear((coefficients[finite] - limits[finite]) * sign)
+
+
+def _compressed(frame: Frame, step: Expression, shares: Floats) -> Expression | None:
+    """A sum of many squares as one of p + 1, by QR, if that is shorter and as accurate."""
+    rows, roots = shares > 0, np.sqrt(shares[shares > 0])
+    design = frame.scaled.design[rows]
+    if len(design) <= step.size + 1 or np.abs(design).max() > _WIDEST_COMPRESSED:
+        return None
+    table = np.column_stack([design, frame.unit * frame.scaled.response[rows]]) * roots[:, None]
+    # Scaled to a mean square, so that each of the new residuals is again about one unit.
+    triangle = factoring.triangle(table) / np.linalg.norm(roots)
+    # Dependent columns leave rows of rounding noise, which would be scaled up as if they mattered.
+    slopes = triangle[:, :-1]
+    slopes[np.abs(slopes).max(axis=1) <= 1e-14 * np.abs(slopes).max()] = 0
+    residuals: Expression = step @ _without_dust(triangle[:-1, :-1]).T - triangle[:-1, -1]
+    return ((residuals**2).sum() + float(triangle[-1, -1] ** 2)) * float(roots @ roots)

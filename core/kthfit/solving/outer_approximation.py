@@ -1,0 +1,172 @@
+"""Run the solver: once, or where a rewrite only relaxes, until the gap closes."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from kthfit._utils.deadline import Deadline, OutOfTime
+from kthfit.backend import Outcome, Program, Stop
+from kthfit.lowering import Assembly, Builder, Quadratic
+from kthfit.model import Expression, Point, as_expression
+from kthfit.presolve import Shape
+from kthfit.solving import free_columns
+from kthfit.solving.calling import Caller
+from kthfit.solving.options import Options
+from kthfit.solving.result import Size
+from kthfit.solving.selection import Stage
+from kthfit.solving.trust import believed_bound
+from kthfit.solving.verification import Verifier
+
+_MOST_ROUNDS = 200
+#: The loop gives up after this many rounds in a row that leave the gap as it was.
+_MOST_IDLE_ROUNDS = 8
+#: A point this far below the start makes it pay to prepare the problem again.
+_OUTDATED = 0.1
+
+
+class OuterApproximation:
+    """The solver's runs on one staged problem. Each gives a point to evaluate and a bound."""
+
+    def __init__(
+        self, verifier: Verifier, shape: Shape, stage: Stage, options: Options, deadline: Deadline
+    ) -> None:
+        self._verifier, self._shape, self._stage = verifier, shape, stage
+        self._options, self._run = options, verifier.run
+        self._caller = Caller(stage.backend, options, deadline, may_give_up=shape.has_heuristic)
+        self._run.solver = stage.backend.name
+        self._run.formulation = stage.lowered.formulation.name if stage.lowered.consulted else None
+        #: Where a relaxation must be tight.
+        self._points: list[Point] = []
+        #: The best bound on the staged problem, whether or not that rests on a guess.
+        self._bound = -math.inf
+        #: Whether the last program left out a number that may be all that bounds it.
+        self._is_lossy = False
+
+    def run(self, start: Point | None) -> None:
+        if start is not None and self._options.warm_start:
+            self._points.append(self._lowered_point(start))
+        idle, least_gap = 0, math.inf
+        for count in range(_MOST_ROUNDS):
+            model, rewrites = self._stage.rewritten(self._points)
+            self._run.rewrites = [rewrite.name for rewrite in rewrites]
+            self._run.assumed = self._stage.restatement.assumed or model.assumed
+            is_exact = all(rewrite.exact for rewrite in rewrites)
+            self._solve(model)
+            if self._run.stop is Stop.INFEASIBLE_OR_UNBOUNDED:
+                if self._settle_unbounded(is_exact) or count > 6:
+                    return
+                self._widen(32.0 ** (count + 1))
+                continue
+            gap = self._verifier.objective - self._bound
+            idle = 0 if gap < least_gap or math.isinf(gap) else idle + 1
+            least_gap = min(gap, least_gap)
+            if is_exact or idle > _MOST_IDLE_ROUNDS or not self._is_worth_another(gap):
+                return
+
+    def _is_worth_another(self, gap: float) -> bool:
+        objective, ceiling = self._verifier.objective, self._stage.restatement.problem.ceiling
+        is_closed = gap <= self._options.attainable_gap * abs(objective) < math.inf
+        is_outdated = objective < _OUTDATED * ceiling < math.inf
+        is_over = is_closed or is_outdated or self._verifier.is_proven
+        return self._run.stop is Stop.OPTIMAL and not is_over
+
+    def _solve(self, model: Builder) -> None:
+        assembly = Assembly(model, self._options.scaling)
+        program = assembly.program
+        if self._options.warm_start and self._verifier.point is not None:
+            start = assembly.write(self._stage.restatement.express(self._verifier.point))
+            program = replace(program, start=start)
+        outcome, run = self._caller.solve(program), self._run
+        run.stop, run.size = outcome.stop, _size_of(program)
+        run.nodes = outcome.nodes if run.nodes is None else run.nodes + (outcome.nodes or 0)
+        run.rewrites += [free_columns.NAME] * self._caller.splits(program)
+        if outcome.values is not None:
+            claimed = assembly.objective_for(float(program.cost @ outcome.values))
+            run.claimed = self._stage.lowered.map_back(claimed)
+            with suppress(OutOfTime):  # the bound is still to be taken
+                self._take_point(assembly.read(outcome.values))
+        self._is_lossy = assembly.lossy or assembly.loosened
+        self._take_bound(assembly, outcome)
+
+    def _take_point(self, solved: Point) -> None:
+        restatement = self._stage.restatement
+        point = restatement.restore(
+            {block: solved[block] for block in restatement.problem.variables}
+        )
+        self._verifier.offer(point)
+        polished = self._shape.polish(point)
+        self._verifier.offer(polished, preferred=True)
+        self._points += [solved, self._lowered_point(polished)]
+
+    def _take_bound(self, assembly: Assembly, outcome: Outcome) -> None:
+        verifier, unit = self._verifier, assembly.unit
+        bound = believed_bound(assembly, self._stage.backend, outcome, self._options.solver_gap)
+        if bound == -math.inf:
+            return
+        negligible = self._shape.negligible
+        slack = min(1e-8 * unit, 1e5 * negligible)
+        is_zero = abs(verifier.objective) <= negligible and bound >= -slack
+        if abs(bound) < 1e-5 * unit:  # this near zero, the tolerances are all that there is
+            bound -= 1e-7 * unit
+        self._bound = max(self._bound, self._stage.lowered.map_back(bound))
+        if not self._run.assumed:
+            verifier.prove(self._bound)
+            if is_zero:
+                verifier.prove_zero()
+
+    def _lowered_point(self, point: Point) -> Point:
+        return self._stage.lowered.complete(self._stage.restatement.express(point))
+
+    def _settle_unbounded(self, is_exact: bool) -> bool:
+        """Tell infeasible from unbounded. An unbounded relaxation alone settles nothing."""
+        verifier = self._verifier
+        if verifier.point is None and not self._find_any_point():
+            return True
+        assert verifier.point is not None
+        if verifier.bound > -math.inf or self._is_lossy:
+            return is_exact
+        if not is_exact:
+            # With each square's base held at a feasible point, the relaxation is exact.
+            anchor = self._lowered_point(verifier.point)
+            model, _ = self._stage.rewritten([anchor])
+            for constraint in self._stage.lowered.constraints:
+                if isinstance(constraint, Quadratic):
+                    model.constraints.append(
+                        Expression.of(constraint.left) == anchor[constraint.left]
+                    )
+            if self._caller.solve(Assembly(model).program).stop is not Stop.INFEASIBLE_OR_UNBOUNDED:
+                return False
+        verifier.unbounded = True
+        return True
+
+    def _find_any_point(self) -> bool:
+        for _ in range(_MOST_ROUNDS):
+            model, rewrites = self._stage.rewritten(self._points)
+            model.objective = as_expression(0.0)
+            assembly = Assembly(model, self._options.scaling)
+            outcome = self._caller.solve(assembly.program)
+            if outcome.values is None:
+                self._run.stop = outcome.stop
+                if outcome.stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED):
+                    self._take_bound(assembly, Outcome(Stop.INFEASIBLE))
+                break
+            self._take_point(assembly.read(outcome.values))
+            if self._verifier.point is not None or all(rewrite.exact for rewrite in rewrites):
+                break
+        return self._verifier.point is not None
+
+    def _widen(self, reach: float) -> None:
+        """Make the relaxation tight far out on both sides, where it was open."""
+        blocks = self._stage.lowered.variables
+        for sign in (1, -1):
+            self._points.append(
+                {b: np.clip(sign * reach * b.unit(), b.lower, b.upper) for b in blocks}
+            )
+
+
+def _size_of(program: Program) -> Size:
+    blocks = program.inequalities, program.equalities, program.indicators, program.quadratics
+    rows = sum(map(len, blocks)) + len(program.sos1)
+    return Size(program.size - 1, int(program.integer.sum()), rows)

@@ -1,0 +1,112 @@
+"""Choose the restatement, the solver and the formulation, and lower the problem for them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import chain, product
+from typing import Any
+
+from kthfit._utils import limits
+from kthfit._utils.deadline import Deadline
+from kthfit.backend import Backend, Feature
+from kthfit.errors import NotApplicableError, UnsupportedError
+from kthfit.lowering import Assembly, Builder, Lowering, Rewrite, lower, rewritten
+from kthfit.lowering.rewrite import lacks
+from kthfit.model import Atom, Point, Problem
+from kthfit.model.residuals import Residuals
+from kthfit.presolve import GeneralModel, Restatement, Shape
+from kthfit.registry import registry
+from kthfit.solving.options import Options
+from kthfit.solving.trust import is_trusted
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A problem that is lowered, and that the back end can take once it is rewritten."""
+
+    restatement: Restatement
+    lowered: Lowering
+    backend: Backend
+    rewrites: Sequence[Rewrite[Any]]
+
+    def rewritten(self, points: Sequence[Point] = ()) -> tuple[Builder, list[Rewrite[Any]]]:
+        return rewritten(self.lowered, self.backend.features, self.rewrites, points)
+
+    def is_trusted(self, options: Options) -> bool:
+        return is_trusted(Assembly(self.rewritten()[0], options.scaling), self.backend)
+
+
+def shape_of(problem: Problem, deadline: Deadline) -> Shape:
+    for term in problem.all_terms():
+        if isinstance(term, Atom) and isinstance(term.values, Residuals):
+            limits.FORMULATED_CELLS.check(term.values.design.size, "The model for a general solver")
+    shapes = (recognise(problem) for recognise in registry().preparers)
+    return next(filter(None, shapes), None) or GeneralModel(problem, deadline)
+
+
+def stage(
+    restatements: Iterable[Restatement], backends: Sequence[Backend], options: Options
+) -> Stage:
+    """The first combination that works, unless a later one spares the solver a huge M."""
+    refusals: list[UnsupportedError] = []
+    for restatement in restatements:
+        candidates = _candidates(restatement, backends, options, refusals)
+        if first := next(candidates, None):
+            is_open = options.big_m is None and (len(backends) > 1 or not options.formulation)
+            trusted = (each for each in chain([first], candidates) if each.is_trusted(options))
+            return next(trusted, first) if is_open else first
+    raise refusals[-1] if refusals else UnsupportedError("No MIP solver is installed.")
+
+
+def _candidates(
+    restatement: Restatement,
+    backends: Sequence[Backend],
+    options: Options,
+    refusals: list[UnsupportedError],
+) -> Iterator[Stage]:
+    """Among several solvers, those that need no rewrite come first."""
+    rewrites = list(registry().rewrites.parts.values()) if options.rewrites else []
+    lowered = cache(partial(_lowered, restatement.problem))
+    for allowed, backend in product([[], rewrites] if len(backends) > 1 else [rewrites], backends):
+        names = [options.formulation] if options.formulation else backend.formulations
+        for name in names:
+            try:
+                yield _checked(restatement, lowered(name), backend, allowed, options)
+            except NotApplicableError:
+                raise
+            except UnsupportedError as error:
+                refusals += [error] * (backend is backends[0] and name == names[0])
+
+
+def _lowered(problem: Problem, formulation: str) -> Lowering | UnsupportedError:
+    try:
+        return lower(problem, registry().formulations[formulation])
+    except UnsupportedError as error:
+        return error
+
+
+def _checked(
+    restatement: Restatement,
+    lowered: Lowering | UnsupportedError,
+    backend: Backend,
+    rewrites: Sequence[Rewrite[Any]],
+    options: Options,
+) -> Stage:
+    if isinstance(lowered, UnsupportedError):
+        raise lowered
+    if options.formulation and not lowered.consulted:
+        raise NotApplicableError(
+            f"The formulation {options.formulation!r} does not apply: this problem has no order "
+            "statistic for it to express. Leave the formulation out."
+        )
+    candidate = Stage(restatement, lowered, backend, rewrites)
+    model, _ = candidate.rewritten()
+    has_free = any(block.lower.min() == -float("inf") for block in model.variables)
+    if has_free and Feature.FREE not in backend.features and not rewrites:
+        raise lacks(Feature.FREE, rewrites_allowed=False)
+    if options.big_m is not None and not model.uses_big_m:
+        raise UnsupportedError(
+            f"big_m does not apply: {backend.name!r} runs this problem with no M. "
+            "Leave it out, or use the formulation 'bigm' on a problem with an order statistic."
+        )
+    return candidate

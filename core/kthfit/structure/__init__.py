@@ -1,0 +1,1 @@
+"""The recognised form of a problem."""

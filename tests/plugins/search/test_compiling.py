@@ -1,0 +1,134 @@
+"""The first run, later runs, and installs that cannot be written to."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numba
+import pytest
+
+import kthfit_search
+from kthfit_search.caching import KernelCache
+
+SCRIPT = """
+import numpy as np
+from kthfit.backend import Settings
+from kthfit.structure.trimmed_loss import TrimmedLoss
+from kthfit_search import engine
+
+loss = TrimmedLoss(np.ones((4, 1)), np.array([0.0, 1.0, 3.0, 9.0]), 3)
+for _ in range(2):
+    print(engine.search(loss, np.zeros(1), Settings()).stop.name)
+"""
+
+
+def notices(**environment):
+    """How often a fresh process that searches twice says that it is compiling."""
+    command = [sys.executable, "-c", SCRIPT]
+    run = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    assert run.stdout.split() == ["OPTIMAL"] * 2, run.stderr
+    return run.stderr.count("compiling")
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """A fresh copy of the plugin, which new processes find first."""
+    source, copy = Path(kthfit_search.__file__).parent, tmp_path / "kthfit_search"
+    shutil.copytree(source, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    return copy
+
+
+def test_a_warm_run_says_nothing():
+    assert notices() == 0
+
+
+@pytest.mark.slow
+def test_it_compiles_once_and_again_after_a_change_to_any_file(install):
+    assert [notices(), notices()] == [1, 0]
+    with (install / "lanes.py").open("a") as file:
+        file.write("# changed\n")
+    assert notices() == 1
+
+
+@pytest.mark.parametrize("has_home", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_read_only_install_works(install, has_home):
+    # A file in a directory's place keeps even the superuser from writing there.
+    blocked = install / "__pycache__"
+    blocked.touch()
+    home = str(install.parent / "home" if has_home else blocked)
+    assert notices(HOME=home, XDG_CACHE_HOME=home) == 1
+    if has_home:
+        assert notices(HOME=home, XDG_CACHE_HOME=home) == 0
+
+
+def python(code, **environment):
+    run = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
+def test_other_numba_code_still_compiles():
+    python(
+        "import kthfit, numba; kthfit.fit(data=kthfit.read('stars'));"
+        "s = {}; exec('f = lambda x: x', s); numba.njit(s['f'])(1)"
+    )
+
+
+def flip_a_byte(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes([content[middle] ^ 0xFF]) + content[middle + 1 :]
+
+
+DAMAGES = {
+    "empty": lambda content: b"",
+    "truncated": lambda content: content[:100],
+    "garbage": lambda content: content[::-1],
+    "one byte": flip_a_byte,
+}
+
+
+def triple(x):
+    return 3 * x
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_a_damaged_file_is_compiled_again_once(pattern, damage, tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def compilations():
+        function = numba.njit(triple)
+        function._cache = KernelCache(triple)
+        assert function(2) == 6
+        return function.stats.cache_misses.total()
+
+    assert [compilations(), compilations()] == [1, 0]
+    [file] = tmp_path.rglob(pattern)
+    file.write_bytes(DAMAGES[damage](file.read_bytes()))
+    assert [compilations(), compilations()] == [1, 0]
+
+
+@pytest.mark.slow
+def test_a_damaged_cache_is_rebuilt(tmp_path):
+    assert notices(NUMBA_CACHE_DIR=str(tmp_path)) == 1
+    for file in tmp_path.rglob("*.nb[ci]"):
+        os.truncate(file, 100)
+    assert [notices(NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == [1, 0]
+
+
+@pytest.mark.slow
+def test_compiling_outlives_a_process_whose_time_is_up(tmp_path):
+    hurried = SCRIPT.replace("Settings()", "Settings(time_limit=0.3)")
+    assert python(hurried, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["TIME_LIMIT"] * 2
+    assert not any(tmp_path.rglob("walk.walk*.nbc"))
+    for _ in range(600):
+        if not any(tmp_path.rglob("walk.walk*.nbc")):
+            time.sleep(0.2)
+    assert notices(NUMBA_CACHE_DIR=str(tmp_path)) == 0

@@ -1,0 +1,128 @@
+"""Rank, Chebyshev fits, proven boxes and the heuristic."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import kthfit
+from kthfit._utils.deadline import Deadline
+from kthfit.numerics.minimax import minimax
+from kthfit.numerics.rank import independent_columns
+from kthfit.presolve.coordinates import Frame
+from kthfit.presolve.heuristic.multistart import good_fit
+from kthfit.presolve.heuristic.refit import is_exact
+from kthfit.presolve.regression.box import proven_box
+from kthfit.presolve.regression.rank_clause import RankClause
+from kthfit.structure.trimmed_loss import TrimmedLoss
+from kthfit.testing import awkward_regression, lms_optimum
+from reference import OPTIMA, contaminated, load, with_intercept
+
+RANDOM = np.random.default_rng(0)
+X, Z, ONES = RANDOM.normal(size=30), RANDOM.integers(0, 99, 30) * 1.0, np.ones(30)
+DUMMY, FAR = (np.arange(30) < 4) * 1.0, np.append(1e12, X[1:])
+
+
+@pytest.mark.parametrize(
+    ("columns", "independent"),
+    [
+        ([ONES, 1.7e12 + Z], [1, 1]),
+        ([ONES, FAR, DUMMY], [1, 1, 1]),
+        ([ONES, 1e-80 * X, 1e80 * Z], [1, 1, 1]),
+        ([ONES, X, X + 1e-11 * Z], [1, 1, 1]),
+        ([ONES, 0 * X, X, X], [1, 0, 1, 0]),
+        ([ONES, DUMMY, FAR, 1 - DUMMY], [1, 1, 1, 0]),
+        ([X, Z, 0.1 * X + 0.3 * Z, DUMMY], [1, 1, 0, 1]),
+        ([1.7e12 + Z, 1.7e12 + Z + DUMMY, DUMMY], [1, 1, 0]),
+    ],
+)
+def test_rank(columns, independent):
+    assert independent_columns(np.column_stack(columns)).tolist() == independent
+
+
+def chebyshev(rows, targets, bounds=None):
+    sides = np.column_stack([np.vstack([rows, -rows]), -np.ones(2 * len(rows))])
+    free = [(None, None)] * rows.shape[1]
+    cost = np.eye(rows.shape[1] + 1)[-1]
+    return linprog(
+        cost, sides, np.append(targets, -targets), bounds=[*(bounds or free), (0, None)]
+    ).fun
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_minimax_is_the_linear_program(seed):
+    random = np.random.default_rng(seed)
+    rows = with_intercept(random.normal(size=(40, 1 + seed % 6)).round(seed % 2))
+    targets = random.normal(size=40).round(seed % 2)
+    found = np.abs(targets - rows @ minimax(rows, targets)).max()
+    assert found == pytest.approx(chebyshev(rows, targets))
+
+
+@pytest.mark.parametrize(
+    "seed", [seed for seed in range(32) if awkward_regression(seed).trait != "far x"]
+)
+def test_the_proven_box_holds_an_optimum(seed):
+    problem = awkward_regression(seed)
+    loss = TrimmedLoss(problem.design, problem.response, problem.h)
+    # A start that is good for another h is poor enough to lie away from the optimum.
+    frame = Frame.around(loss, good_fit(TrimmedLoss(loss.design, loss.response, loss.n)) * 1.0001)
+    scaled = frame.scaled
+    box = proven_box(
+        scaled, float(scaled.of(scaled.response)), loss.h, RankClause(loss), Deadline()
+    )
+    subsets = map(list, combinations(range(loss.n), problem.h))
+    inside = min(
+        chebyshev(scaled.design[s], scaled.response[s], list(zip(*box, strict=True)))
+        for s in subsets
+    )
+    assert inside == pytest.approx(
+        lms_optimum(loss.design, loss.response, problem.h) / frame.unit, abs=1e-7
+    )
+
+
+def test_huge_coefficients_do_not_make_a_fit_exact():
+    loss = TrimmedLoss(np.column_stack([ONES, 1 - DUMMY]), X, 20)
+    assert not is_exact(loss, np.array([1e18, -1e18]))
+
+
+@pytest.mark.parametrize(
+    "row",
+    list(OPTIMA.query("method != 'median-squares'").itertuples()),
+    ids=lambda row: f"{row.data}-{row.method}-{row.h:.0f}",
+)
+def test_the_heuristic_comes_close(row):
+    fit = kthfit.fit(*load(row.data), row.method, h=int(row.h), solver="heuristic")
+    assert (fit.status, fit.reason) == (
+        ("feasible", "heuristic") if row.objective else ("optimal", None)
+    )
+    assert fit.objective <= (1.05 if row.method == "lms" else 1 + 1e-5) * row.objective + 1e-12
+
+
+@pytest.mark.parametrize("method", ["lms", "lts"])
+@pytest.mark.parametrize("shape", [(2001, 10), (10001, 20)])
+def test_the_heuristic_beats_least_squares_on_the_clean_rows(shape, method):
+    predictors, y, clean = contaminated(*shape)
+    design = with_intercept(predictors)
+    fit = kthfit.fit(predictors, y, method, solver="heuristic")
+    oracle = np.linalg.lstsq(design[clean], y[clean])[0]
+    assert fit.objective <= TrimmedLoss(design, y, fit.h, method == "lts").value(oracle)
+    assert np.array_equal(kthfit.fit(predictors, y, method, solver="heuristic").coef, fit.coef)
+
+
+def test_the_fit_does_not_depend_on_blas_threads():
+    predictors, y, _ = contaminated(10001, 20)
+    fits = []
+    for threads in (1, 2):
+        with threadpool_limits(threads, "blas"):
+            before = threadpool_info()
+            fits.append(kthfit.fit(predictors, y, "lts", solver="heuristic").coef)
+            assert threadpool_info() == before
+    assert np.array_equal(*fits)
+
+
+def test_a_passed_deadline_still_gives_a_sound_fit():
+    predictors, y, _ = contaminated(60_000, 3)
+    fit = good_fit(TrimmedLoss(with_intercept(predictors), y, 30_002), deadline=Deadline(0))
+    assert fit[1:] == pytest.approx([1, 1], abs=0.3)
