@@ -6,9 +6,9 @@ from kthfit.backend import Solver
 from kthfit.hooks import hookimpl
 from kthfit_convex.dual_lp import DualLp
 from kthfit_convex.interior_point import InteriorPoint
-from kthfit_convex.solvers import CoordinateDescent, LeastSquares
+from kthfit_convex.solvers import CoordinateDescent, DirectLeastSquares
 
 
 @hookimpl
 def kthfit_solvers() -> Iterable[Solver]:
-    return [LeastSquares(), CoordinateDescent(), DualLp(), InteriorPoint()]
+    return [DirectLeastSquares(), CoordinateDescent(), DualLp(), InteriorPoint()]

@@ -8,7 +8,7 @@ import numpy as np
 from kthfit._utils.deadline import seconds_left
 from kthfit.arrays import Floats
 from kthfit.numerics.whitening import whitening
-from kthfit_convex.squares import Expansion, SumOfSquares
+from kthfit_convex.squares import LocalQuadratic, SumOfSquares
 
 #: A shortfall that is computed through an inverse is doubled, to cover that inverse's error.
 _SAFETY = 2.0
@@ -28,40 +28,40 @@ class Penalty(ABC):
         return float((np.abs(slopes) ** self.power).sum())
 
     @abstractmethod
-    def minimiser(self, at: Expansion, alpha: float) -> Floats:
+    def minimiser(self, at: LocalQuadratic, alpha: float) -> Floats:
         """The best slopes. They are the more accurate, the nearer the expansion is to them."""
 
     @abstractmethod
-    def shortfall(self, at: Expansion, alpha: float) -> float:
+    def shortfall(self, at: LocalQuadratic, alpha: float) -> float:
         """At most how far the minimum lies below the value at the expansion's slopes."""
 
     @abstractmethod
-    def alpha_within(self, at_zero: Expansion, budget: float) -> float:
+    def alpha_within(self, at_zero: LocalQuadratic, budget: float) -> float:
         """An alpha whose minimiser is surely within the budget."""
 
 
-class Ridge(Penalty):
+class L2Penalty(Penalty):
     power = 2
 
-    def minimiser(self, at: Expansion, alpha: float) -> Floats:
+    def minimiser(self, at: LocalQuadratic, alpha: float) -> Floats:
         return at.slopes + self.squares.inverse(alpha)(at.pull - alpha * at.slopes)
 
-    def shortfall(self, at: Expansion, alpha: float) -> float:
+    def shortfall(self, at: LocalQuadratic, alpha: float) -> float:
         descent = at.pull - alpha * at.slopes
         return _SAFETY * abs(float(descent @ self.squares.inverse(alpha)(descent)))
 
-    def alpha_within(self, at_zero: Expansion, budget: float) -> float:
+    def alpha_within(self, at_zero: LocalQuadratic, budget: float) -> float:
         return float(2 * np.linalg.norm(at_zero.pull) / np.sqrt(budget))
 
 
-class Lasso(Penalty):
+class L1Penalty(Penalty):
     power = 1
 
-    def minimiser(self, at: Expansion, alpha: float) -> Floats:
+    def minimiser(self, at: LocalQuadratic, alpha: float) -> Floats:
         slopes = at.slopes if at.slopes.any() else self._by_coordinate_descent(at, alpha)
         return self._with_exact_signs(at, slopes, alpha)
 
-    def shortfall(self, at: Expansion, alpha: float) -> float:
+    def shortfall(self, at: LocalQuadratic, alpha: float) -> float:
         """The duality gap of the residuals scaled to be feasible, or of one Newton step."""
         largest = 2 * float(np.abs(at.pull).max())
         scale = min(1.0, alpha / largest) if largest else 1.0
@@ -74,10 +74,10 @@ class Lasso(Penalty):
         left = at.pull - tilt / 2
         return max(min(gap, _SAFETY * abs(float(left @ self.squares.inverse(0.0)(left)))), 0.0)
 
-    def alpha_within(self, at_zero: Expansion, budget: float) -> float:
+    def alpha_within(self, at_zero: LocalQuadratic, budget: float) -> float:
         return 4 * float(np.abs(at_zero.pull).max())
 
-    def _by_coordinate_descent(self, at_zero: Expansion, alpha: float) -> Floats:
+    def _by_coordinate_descent(self, at_zero: LocalQuadratic, alpha: float) -> Floats:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import lasso_path
 
@@ -93,7 +93,7 @@ class Lasso(Penalty):
                 break
         return slopes
 
-    def _with_exact_signs(self, at: Expansion, slopes: Floats, alpha: float) -> Floats:
+    def _with_exact_signs(self, at: LocalQuadratic, slopes: Floats, alpha: float) -> Floats:
         """Finish with Newton steps on the non-zero slopes, since coordinate descent only crawls.
 
         A step stops where a slope reaches zero, and a zero that should move then joins.

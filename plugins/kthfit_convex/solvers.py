@@ -11,16 +11,16 @@ from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.model import Point, Problem, Variable
 from kthfit.model.residuals import Residuals
 from kthfit.presolve import FreeRegression, ResidualModel
-from kthfit_convex.penalties import Lasso, Penalty, Ridge
+from kthfit_convex.penalties import L1Penalty, L2Penalty, Penalty
 from kthfit_convex.recognition import Shrinkage, sum_of_squares
-from kthfit_convex.squares import Expansion, SumOfSquares
+from kthfit_convex.squares import LocalQuadratic, SumOfSquares
 
 _MOST_REFINEMENTS = 4
 #: The least alpha tried for a budget, as a share of one that is surely large enough.
 _LEAST_ALPHA = 1e-30
 
 
-class LeastSquares(Specialist):
+class DirectLeastSquares(Specialist):
     """OLS and ridge, by Cholesky or QR factorisation."""
 
     name = "least-squares"
@@ -36,7 +36,7 @@ class LeastSquares(Specialist):
         shrinkage, model = Shrinkage.of(problem), sum_of_squares(problem)
         assert model is not None
         if shrinkage:
-            return _shrunk(shrinkage, Ridge, settings.gap)
+            return _shrunk(shrinkage, L2Penalty, settings.gap)
         return _ordinary(FreeRegression(model), settings.gap)
 
 
@@ -56,7 +56,7 @@ class CoordinateDescent(Specialist):
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
         shrinkage = Shrinkage.of(problem)
         assert shrinkage is not None
-        return _shrunk(shrinkage, Lasso, settings.gap)
+        return _shrunk(shrinkage, L1Penalty, settings.gap)
 
 
 def _ordinary(shape: FreeRegression, gap: float) -> Claim:
@@ -65,7 +65,7 @@ def _ordinary(shape: FreeRegression, gap: float) -> Claim:
         point = shape.point_of(np.empty(0))
         return Claim(Stop.OPTIMAL, point, shape.model.problem.value(point))
     squares = SumOfSquares(_residuals(shape.model, loss.design), loss.weights, loss.has_intercept)
-    penalty = Ridge(squares)
+    penalty = L2Penalty(squares)
     at, bound = _minimum(penalty, squares.at_zero(), 0, gap)
     point = shape.point_of(_corrected(penalty, at, 0))
     # Where rounding the coefficients shows in the sum, the careful refit does better.
@@ -99,10 +99,10 @@ def _shrunk(shrinkage: Shrinkage, kind: type[Penalty], gap: float) -> Claim:
     return Claim(Stop.OPTIMAL, model.point(at.coefficients), model.factor * bound)
 
 
-def _corrected(penalty: Penalty, at: Expansion, alpha: float) -> Floats:
+def _corrected(penalty: Penalty, at: LocalQuadratic, alpha: float) -> Floats:
     """One more step. The objective no longer shows it, but it doubles the slopes' right digits."""
     with suppress(OutOfTime):
-        if len(at.slopes) and isinstance(penalty, Ridge):
+        if len(at.slopes) and isinstance(penalty, L2Penalty):
             return penalty.squares.coefficients(penalty.minimiser(at, alpha), at)
     return at.coefficients
 
@@ -115,7 +115,9 @@ def _residuals(model: ResidualModel, design: Floats) -> Residuals:
     return Residuals(design, model.response, Variable.free("coefficients", design.shape[1]))
 
 
-def _minimum(penalty: Penalty, at: Expansion, alpha: float, gap: float) -> tuple[Expansion, float]:
+def _minimum(
+    penalty: Penalty, at: LocalQuadratic, alpha: float, gap: float
+) -> tuple[LocalQuadratic, float]:
     """The minimiser of RSS + alpha * size, and a lower bound on the minimum."""
     if not len(at.slopes):
         return at, at.rss
@@ -132,7 +134,7 @@ def _minimum(penalty: Penalty, at: Expansion, alpha: float, gap: float) -> tuple
     return at, bound
 
 
-def _alpha_for(penalty: Penalty, at_zero: Expansion, budget: float) -> float:
+def _alpha_for(penalty: Penalty, at_zero: LocalQuadratic, budget: float) -> float:
     """The alpha whose minimiser spends the budget, or a negligible one if none does."""
     from scipy.optimize import brentq
 

@@ -19,7 +19,7 @@ _SECONDS_PER_PRODUCT = 5e-10
 
 
 @dataclass(frozen=True)
-class Expansion:
+class LocalQuadratic:
     """RSS(slopes + step) = rss - 2 pull @ step + |triangle @ step|^2."""
 
     slopes: Floats
@@ -46,24 +46,24 @@ class SumOfSquares:
         #: The last ridge that `inverse` was asked for, with its factor.
         self._root: tuple[float, Floats] | None = None
 
-    def at_zero(self) -> Expansion:
+    def at_zero(self) -> LocalQuadratic:
         count = len(self._shift) - self._first
         return self._expanded(
             np.zeros(len(self._shift)), self._residuals.constant.copy(), np.zeros(count)
         )
 
-    def coefficients(self, slopes: Floats, near: Expansion) -> Floats:
+    def coefficients(self, slopes: Floats, near: LocalQuadratic) -> Floats:
         """These slopes, after their best intercept if there is one."""
         intercept = near.coefficients[: self._first] - self._offset_of(slopes - near.slopes)
         return np.append(intercept, slopes)
 
-    def expansion(self, slopes: Floats, near: Expansion) -> Expansion:
+    def expansion(self, slopes: Floats, near: LocalQuadratic) -> LocalQuadratic:
         """The expansion at these slopes. The nearer the other one, the more accurate it is."""
         coefficients = self.coefficients(slopes, near)
         residuals = self._residuals.evaluate({self._residuals.coefficients: coefficients})
         return self._expanded(coefficients, residuals, slopes)
 
-    def targets(self, at_zero: Expansion) -> Floats:
+    def targets(self, at_zero: LocalQuadratic) -> Floats:
         """The t for which RSS and |t - triangle @ slopes|^2 differ by a constant."""
         from scipy.linalg import lstsq
 
@@ -107,14 +107,14 @@ class SumOfSquares:
         )
         return np.array([means @ slopes])
 
-    def _expanded(self, coefficients: Floats, residuals: Floats, slopes: Floats) -> Expansion:
+    def _expanded(self, coefficients: Floats, residuals: Floats, slopes: Floats) -> LocalQuadratic:
         for _ in range(2 * self._first):  # the second pass removes what rounding left of the mean
             mean = np.average(residuals, weights=self._weights)
             coefficients[0] += mean / self._residuals.design[0, 0]
             residuals -= mean
         weighted = residuals if self._weights is None else self._weights * residuals
         pull = (weighted @ self._centred())[self._first :]
-        return Expansion(slopes, coefficients, float(weighted @ residuals), pull)
+        return LocalQuadratic(slopes, coefficients, float(weighted @ residuals), pull)
 
     def _by_cholesky(self) -> Floats | None:
         if len(self._residuals.design) <= len(self._shift):

@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 from scipy import optimize, stats
 
-from kthfit.diagnostics.scale import Correction, Residuals
+from kthfit.diagnostics.scale import AbsoluteResiduals, Correction
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
@@ -33,7 +33,7 @@ def standardised_residuals(n, p, h, squares, random):
     design = np.column_stack([np.ones(n), random.normal(size=(n, p - 1))])
     response = random.normal(size=n)
     fit = good_fit(TrimmedLoss(design, response, h, squares))
-    residuals = Residuals(np.abs(response - design @ fit), p)
+    residuals = AbsoluteResiduals(np.abs(response - design @ fit), p)
     scale = residuals.trimmed_scale(h, n) if squares else residuals.quantile_scale(h, n)
     return residuals.sizes / scale
 

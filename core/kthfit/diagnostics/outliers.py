@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kthfit.arrays import EPS, Floats, Mask
-from kthfit.diagnostics.scale import Residuals
+from kthfit.diagnostics.scale import AbsoluteResiduals
 from kthfit.numerics import compensated
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Diagnosis:
         sizes[sizes <= self._rounding] = 0.0
         present = self.counts > 0
         weights = None if self.weights is None else self.counts[present]
-        residuals = Residuals(sizes[present], self.p, weights)
+        residuals = AbsoluteResiduals(sizes[present], self.p, weights)
         return residuals.scale_for(self.method, self.h * self._raising)
 
     @cached_property

@@ -40,7 +40,7 @@ LTS_CORRECTION = Correction(2.82, 1.25, 1.05, 0.94, 0.05)
 
 
 @dataclass(frozen=True, eq=False)
-class Residuals:
+class AbsoluteResiduals:
     """The absolute residuals of a fit with p coefficients. Weights are frequencies."""
 
     sizes: Floats
