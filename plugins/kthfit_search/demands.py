@@ -7,7 +7,7 @@ levels' coefficients go. Boxes along such a ray are never pruned, but the clause
 import numpy as np
 
 from kthfit.arrays import Floats, Mask
-from kthfit.presolve.regression.rank_clause import RankClause
+from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit_search.boxes import HIGH, LOW
 from kthfit_search.chart import Chart
 from kthfit_search.rows import aligned
@@ -17,19 +17,19 @@ from kthfit_search.walk import Demands
 class Horizon:
     """Learns demands from the boxes that linger at infinity."""
 
-    def __init__(self, chart: Chart, clause: RankClause) -> None:
+    def __init__(self, chart: Chart, clause: RankCuts) -> None:
         self._chart, self._clause = chart, clause
         self._width = chart.loss.p + 1
         self.demands = self._packed()
 
     def examine(self, boxes: list[Floats], band: float) -> None:
         """Add the demands that these boxes suggest. If there are none, report less readily."""
-        known = len(self._clause.demands)
+        known = len(self._clause.found)
         for box in boxes:
             low, high = box[[LOW, HIGH], : self._width]
-            if not self._clause.learn(self._chart.reachable(low, high, band)):
-                self._clause.learn(self._least_moved((low + high)[:-1]))
-        if len(self._clause.demands) > known:
+            if not self._clause.separate(self._chart.reachable(low, high, band)):
+                self._clause.separate(self._least_moved((low + high)[:-1]))
+        if len(self._clause.found) > known:
             self.demands = self._packed()
         elif boxes:
             patience = self.demands.patience
@@ -40,7 +40,7 @@ class Horizon:
         return self._chart.loss.shares(self._chart.entries[:, :-1] @ direction) > 0
 
     def _packed(self) -> Demands:
-        scored = [self._chart.scored(scores) for scores in self._clause.demands]
+        scored = [self._chart.scored(scores) for scores in self._clause.found]
         ends = np.cumsum([len(blocks) for blocks in scored], dtype=np.intp)
         blocks = np.concatenate([aligned(0, self._width + 1), *scored])
         return Demands(blocks, ends, patience=4 * self._width)

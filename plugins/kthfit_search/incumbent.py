@@ -7,7 +7,7 @@ import numpy as np
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.presolve.heuristic.refit import is_exact, polish, refit
-from kthfit.presolve.regression.rank_clause import RankClause
+from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.chart import Chart
 from kthfit_search.descent import descended
@@ -33,7 +33,7 @@ class Incumbent:
 
     def __init__(self, loss: TrimmedLoss, start: Floats, deadline: Deadline) -> None:
         self.loss, self.deadline = loss, deadline
-        self.clause = RankClause(loss)
+        self.clause = RankCuts(loss)
         self.is_exact = False
         #: None while a new one is due.
         self.chart: Chart | None = None
@@ -123,8 +123,8 @@ class Incumbent:
         if self.loss.extremeness.max() < _FAR_ROW:
             return
         kept = self.loss.kept(self.fit)
-        self.clause.learn(kept)
-        for scores in self.clause.demands:
+        self.clause.separate(kept)
+        for scores in self.clause.found:
             if scores[kept].sum() == 0.5:
                 self._refit(1.0 * (kept & (scores == 0)), tolerance=_ROUNDING)
                 return

@@ -15,7 +15,7 @@ from kthfit.presolve.coordinates import Frame
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.presolve.heuristic.refit import is_exact
 from kthfit.presolve.regression.box import proven_box
-from kthfit.presolve.regression.rank_clause import RankClause
+from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit.testing import awkward_regression, lms_optimum
 from reference import OPTIMA, contaminated, load, with_intercept
@@ -69,9 +69,7 @@ def test_the_proven_box_holds_an_optimum(seed):
     # A start that is good for another h is poor enough to lie away from the optimum.
     frame = Frame.around(loss, good_fit(TrimmedLoss(loss.design, loss.response, loss.n)) * 1.0001)
     scaled = frame.scaled
-    box = proven_box(
-        scaled, float(scaled.of(scaled.response)), loss.h, RankClause(loss), Deadline()
-    )
+    box = proven_box(scaled, float(scaled.of(scaled.response)), loss.h, RankCuts(loss), Deadline())
     subsets = map(list, combinations(range(loss.n), problem.h))
     inside = min(
         chebyshev(scaled.design[s], scaled.response[s], list(zip(*box, strict=True)))

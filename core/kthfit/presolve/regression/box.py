@@ -14,7 +14,7 @@ from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats, Mask
 from kthfit.numerics import order
 from kthfit.presolve.coordinates import ROW_ERROR
-from kthfit.presolve.regression.rank_clause import RankClause
+from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: A patch is settled once its radius is within this factor of the largest at any centre.
@@ -60,12 +60,12 @@ def proven_box(
     loss: TrimmedLoss,
     band: float,
     needed: float,
-    clause: RankClause | None,
+    cuts: RankCuts | None,
     deadline: Deadline,
     limits: Limits | None = None,
 ) -> tuple[Floats, Floats] | None:
-    """Bounds on every u that keeps a weight `needed` within the band and meets the clause."""
-    cones = _Cones(loss, band, needed, clause, limits)
+    """Bounds on every u that keeps a weight `needed` within the band and satisfies the cuts."""
+    cones = _Cones(loss, band, needed, cuts, limits)
     patches = _Patches.faces(loss.p)
     lower, upper = np.zeros(loss.p), np.zeros(loss.p)
     target, work = band, 0
@@ -82,9 +82,9 @@ def proven_box(
         settled = radii <= target
         least, most = patches[settled].extents(radii[settled])
         lower, upper = np.minimum(lower, least), np.maximum(upper, most)
-        if clause and not settled.all():
+        if cuts and not settled.all():
             survivors = exits[~settled] > target
-            clause.learn(survivors[survivors.sum(axis=1).argmin()])
+            cuts.separate(survivors[survivors.sum(axis=1).argmin()])
         patches = patches[~settled].halved()
     return lower, upper
 
@@ -127,14 +127,14 @@ class _Cones:
     loss: TrimmedLoss
     band: float
     needed: float
-    clause: RankClause | None
+    cuts: RankCuts | None
     limits: Limits | None
 
     def measure(self, centres: Floats, half_widths: Floats) -> tuple[Floats, Floats]:
         """For each patch, every row's exit, and the radius."""
         exits = self._exits(centres, half_widths)
         radii = -order.kth(-exits, self.needed, self.loss.weights)
-        for scores in self.clause.demands if self.clause else ():
+        for scores in self.cuts.found if self.cuts else ():
             scored = scores > 0
             radii = np.minimum(radii, -order.kth(-exits[:, scored], 1, scores[scored]))
         if self.limits:
@@ -142,12 +142,12 @@ class _Cones:
         return exits, radii
 
     def largest_at_centres(self, patches: _Patches) -> float:
-        """The radius that no halving can beat, once the clause has learnt all it can there."""
+        """The radius that no halving can beat, once no more cuts can be separated there."""
         centres = patches.centres[:: len(patches) // 256 + 1]
         while True:
             exits, radii = self.measure(centres, np.zeros_like(centres))
             widest = radii.argmax()
-            if not (self.clause and self.clause.learn(exits[widest] >= radii[widest])):
+            if not (self.cuts and self.cuts.separate(exits[widest] >= radii[widest])):
                 return float(radii[widest])
 
     def _exits(self, centres: Floats, half_widths: Floats) -> Floats:

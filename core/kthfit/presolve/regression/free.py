@@ -17,7 +17,7 @@ from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.presolve.heuristic.refit import polish
 from kthfit.presolve.regression.base import Box, FramedRegression
 from kthfit.presolve.regression.box import proven_box
-from kthfit.presolve.regression.rank_clause import RankClause
+from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 
@@ -80,4 +80,4 @@ class FreeRegression(FramedRegression):
 
     def box(self, frame: Frame, ceiling: float, deadline: Deadline) -> Box | None:
         band, needed = self.model.band(ceiling)
-        return proven_box(frame.scaled, band / frame.unit, needed, RankClause(self.loss), deadline)
+        return proven_box(frame.scaled, band / frame.unit, needed, RankCuts(self.loss), deadline)

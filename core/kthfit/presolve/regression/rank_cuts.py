@@ -1,4 +1,4 @@
-"""What the rows kept by some optimum must include, when the coefficients are free.
+"""Rank cuts: which rows some optimum must keep, when the coefficients are free.
 
 If the kept rows lack full rank, move along a null direction: their residuals stay, and another
 row's reaches 0. So for every direction, some optimum keeps a row that the direction moves. If it
@@ -18,23 +18,23 @@ from kthfit.structure.trimmed_loss import TrimmedLoss
 _FAR = 100.0
 
 
-class RankClause:
-    """Demands that one and the same optimum meets, found as they are needed.
+class RankCuts:
+    """Cuts that one and the same optimum satisfies, separated as they are needed.
 
-    A demand scores each row 0, 1/2 or 1, and the kept rows score at least 1 in all.
+    A cut scores each row 0, 1/2 or 1, and requires the kept rows to score at least 1 in all.
     """
 
     def __init__(self, loss: TrimmedLoss) -> None:
         self._loss = loss
-        self.demands: list[Floats] = []
+        self.found: list[Floats] = []
 
-    def learn(self, rows: Mask) -> bool:
-        """Add a demand that these rows fail, if there is a new one, and tell whether there was."""
+    def separate(self, rows: Mask) -> bool:
+        """Add a new cut that keeping just these rows would violate. Tells whether there was one."""
         for direction in null_vectors(self._loss.design[rows & self._near]):
             scores = self._scores(moved_by(self._loss.design, direction))
-            is_new = not any(np.array_equal(scores, known) for known in self.demands)
+            is_new = not any(np.array_equal(scores, known) for known in self.found)
             if is_new and scores.any() and scores[rows].sum() < 1:
-                self.demands.append(scores)
+                self.found.append(scores)
                 return True
         return False
 
