@@ -5,12 +5,15 @@ The error-free steps are Dekker's product (1971) and Rump, Ogita and Oishi's ext
 """
 
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from kthfit._utils.deadline import keep_time
 from kthfit.arrays import EPS, Floats, Indices, Sparse
 from kthfit.numerics.factoring import timed_blocks
+
+_Values = TypeVar("_Values", float, Floats)
 
 _SPLITTER = 2.0**27 + 1
 _BLOCK_ENTRIES, _MANY_PRODUCTS = 2**13, 10**6
@@ -22,7 +25,7 @@ def sum_products(left: Floats, right: Floats, rows: Indices, size: int) -> Float
     """For each row in range(size), the sum of left * right over the entries of that row."""
     with np.errstate(over="ignore", invalid="ignore"):
         products = left * right
-        sums = _sum_by_row(products, _product_error(left, right, products), rows, size)
+        sums = _sum_by_row(products, product_error(left, right, products), rows, size)
         # The corrections overflow a little sooner than the products do.
         is_finite = np.isfinite(sums)
         return sums if is_finite.all() else np.where(is_finite, sums, _plain(products, rows, size))
@@ -127,14 +130,16 @@ def _plain(terms: Floats, rows: Indices, size: int) -> Floats:
     return np.asarray(np.bincount(rows, terms, size), dtype=np.float64)
 
 
-def _product_error(left: Floats, right: Floats, products: Floats) -> Floats:
-    left_high, left_low = _halves(left)
-    right_high, right_low = _halves(right)
+def product_error(left: _Values, right: _Values, products: _Values) -> _Values:
+    """Exactly left * right - products. The search has Numba compile this and `halves`."""
+    left_high, left_low = halves(left)
+    right_high, right_low = halves(right)
     high_error = left_high * right_high - products
     return high_error + left_high * right_low + left_low * right_high + left_low * right_low
 
 
-def _halves(values: Floats) -> tuple[Floats, Floats]:
+def halves(values: _Values) -> tuple[_Values, _Values]:
+    """Two parts that add up to each value, and are short enough to multiply without rounding."""
     stretched = _SPLITTER * values
     high = stretched - (stretched - values)
     return high, values - high
