@@ -52,7 +52,10 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     callback: Callable[[Progress], bool | None] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        """X is an array, or a data frame that may hold text and dates. Weights are frequencies."""
+        """Fit the response `y` to `X`, an array or a data frame, and return the estimator.
+
+        `sample_weight` says how many times each row counts.
+        """
         X, y = unmasked(X), unmasked(y)
         if is_table(X):
             validate_data(self, X, y, skip_check_array=True)
@@ -73,6 +76,7 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Floats:
+        """The fitted response for each row of `X`."""
         check_is_fitted(self)
         data = self.result_.data
         is_encoded = data.origin is not None and is_table(X)
@@ -86,57 +90,65 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return compensated.affine(predictors, self.coef_, self.intercept_)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """R-squared. `trimmed_score` suits a robust fit better."""
+        """R-squared of `y` on `X`, by `sample_weight`. `trimmed_score` suits robust fits better."""
         return float(super().score(X, unmasked(y), unmasked(sample_weight)))
 
 
 class LMSRegressor(_Estimator):
-    """Least median of squares, with a proof of optimality where one is in reach.
+    """Least median of squares, as a scikit-learn estimator. Other keywords are as in `kthfit.fit`.
 
-    Parameters
-    ----------
-    h : int, float or str, default="max-breakdown"
-        The rows to keep: a count, a fraction or a rule.
-    refit : bool, default=False
-        Whether `coef_`, `intercept_` and `predict` use least squares on the unflagged rows, in
-        place of the optimum itself.
-    alphas : array-like or "auto", default=None
-        With a penalty, the values among which `kthfit.cross_validate` chooses alpha.
+    Args:
+        h: The rows to keep: a count, a fraction or a rule. By default, just over half.
+        refit: Take the coefficients from least squares on the unflagged rows, not the optimum.
+        alphas: With a penalty, values among which to choose alpha by cross-validation, or "auto".
 
-    The others are the keywords of `kthfit.fit`.
+    Attributes:
+        coef_ (Floats): A slope for each column, once factors are expanded. See also `intercept_`.
+        inlier_mask_ (Mask): The rows that were not flagged.
+        alpha_ (float | None): The penalty's weight, as given or as chosen.
+        result_ (Fit): The fit, with its status, bound and summary.
 
-    Attributes
-    ----------
-    coef_, intercept_
-        The slopes, one for each column once factors are expanded, and the intercept.
-    inlier_mask_ : ndarray of bool
-        The rows that were not flagged.
-    alpha_ : float or None
-        The penalty's weight, as given or as chosen.
-    result_ : kthfit.Fit
-        The fit, with its status, bound and summary.
+    Examples:
+        >>> kthfit.LMSRegressor().fit([[1], [2], [3], [4], [5]], [3, 5, 7, 9, 100]).inlier_mask_
+        array([ True,  True,  True,  True, False])
     """
 
     method = "lms"
 
 
 class LTSRegressor(_Estimator):
-    """Least trimmed squares. Its parameters and attributes are those of `LMSRegressor`."""
+    """Least trimmed squares. Its parameters and attributes are those of `LMSRegressor`.
+
+    Examples:
+        >>> kthfit.LTSRegressor(h=0.75).fit([[1], [2], [3], [4]], [3, 5, 7, 100]).coef_.round(6)
+        array([2.])
+    """
 
     method = "lts"
 
 
 @dataclass(eq=False, repr=False)
 class Regressor(_Estimator):
-    """Any `method`, such as "lad" or "lasso", with the other parameters of `LMSRegressor`."""
+    """Any `method`, such as "lad" or "lasso". The other parameters are those of `LMSRegressor`.
+
+    Examples:
+        >>> kthfit.Regressor("ols").fit([[1], [2], [3]], [3, 5, 7]).predict([[10]]).round(6)
+        array([21.])
+    """
 
     method: str = "lms"
 
 
 def trimmed_score(estimator: Any, X: Any, y: Any, share: float = 0.5) -> float:
-    """Minus the root mean square of the smaller half of the residuals, for `scoring=`.
+    """Minus the root mean square of the smallest residuals, for scikit-learn's `scoring=`.
 
-    R-squared, scikit-learn's default, would reward a fit for following the outliers.
+    The residuals are those of a fitted `estimator` on `X` and `y`, and `share` is the part of them
+    that counts. R-squared, the default score, would reward a fit for following the outliers.
+
+    Examples:
+        >>> line = kthfit.Regressor("ols").fit([[1], [2], [3]], [1, 2, 3])
+        >>> round(kthfit.trimmed_score(line, [[4], [5]], [4.5, 100]), 6)
+        -0.5
     """
     fitted = np.ravel(estimator.predict(unmasked(X)))
     return -trimmed_error(Data.of(fitted, y).response - fitted, share)

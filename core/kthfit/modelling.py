@@ -27,7 +27,19 @@ from kthfit.solving import Options, Result, solve
 
 
 class Model:
-    """An optimisation problem whose objective and constraints may hold order statistics."""
+    """An optimisation problem whose objective and constraints may hold order statistics.
+
+    Examples:
+        >>> model = kthfit.Model()
+        >>> x = model.variable(3, lower=0)
+        >>> model.add(x.sum() == 6)
+        >>> model.maximize(kthfit.median(x))
+        >>> round(model.solve().objective, 6)
+        3.0
+        >>> model.minimize(kthfit.sum_largest(x, 2))
+        >>> model.write("even.lp")
+        >>> highs_model = model.formulate(solver="highs").native()
+    """
 
     def __init__(self) -> None:
         self._variables: list[Variable] = []
@@ -57,7 +69,14 @@ class Model:
         binary: bool = False,
         name: str | None = None,
     ) -> Expression:
-        """A new vector of variables, or with no size, a single one. Bounds default to none."""
+        """A new vector of variables, as an expression to compute with like a NumPy array.
+
+        Args:
+            size: How many. With none, it is a single variable.
+            lower: A bound for all of them or for each, like `upper`. By default there is none.
+            integer: Allow only whole numbers. `binary` allows only 0 and 1.
+            name: For messages and exported files.
+        """
         if size is not None and (
             isinstance(size, bool) or not isinstance(size, Integral) or size < 1
         ):
@@ -77,7 +96,7 @@ class Model:
         return Expression.of(self._variables[-1], scalar=size is None)
 
     def add(self, *constraints: Constraint | Iterable[Constraint]) -> None:
-        """Add constraints, or lists of them."""
+        """Add `constraints` such as `x <= 1` or `kthfit.sos1(x)`, or lists of them."""
         for constraint in flattened(constraints):
             self._check_own(constraint.body)
             if isinstance(constraint, Implication):
@@ -85,9 +104,11 @@ class Model:
             self._constraints.append(constraint)
 
     def minimize(self, objective: ExpressionLike) -> None:
+        """Seek the least value of `objective`, a single number. It replaces any earlier one."""
         self._objective, self._maximizes = self._single(objective), False
 
     def maximize(self, objective: ExpressionLike) -> None:
+        """Seek the greatest value of `objective`. The result's bound is then an upper one."""
         self._objective, self._maximizes = -self._single(objective), True
 
     @property
@@ -100,7 +121,12 @@ class Model:
     def solve(
         self, *, start: Sequence[tuple[Expression, ArrayLike]] | None = None, **options: Any
     ) -> Result:
-        """Solve the model, which is left as it is. `start` pairs each variable with its values."""
+        """The best point found, with what was proven about it. The model is left as it is.
+
+        Args:
+            start: A pair (variable, values) for each of the model's variables.
+            **options: `solver`, `time_limit`, `gap` and the other options, as in `kthfit.fit`.
+        """
         result = solve(self.problem, Options.of(options), self._point(start) if start else None)
         if not self._maximizes:
             return result
@@ -111,11 +137,11 @@ class Model:
         return replace(result, **negated)
 
     def formulate(self, **options: Any) -> LoweredModel:
-        """The model in primitives: to print, to write, or to get in a solver's own library."""
+        """The model as a MIP solver would get it, given these `options` of `solve`."""
         return lowered(self.problem, Options.of(options), self._maximizes)
 
     def write(self, path: str | PathLike[str], **options: Any) -> None:
-        """Write an LP or MPS file, as the path's suffix says."""
+        """Write an LP or MPS file, as the suffix of `path` says, given `options` of `solve`."""
         self.formulate(**options).write(path)
 
     def _single(self, objective: ExpressionLike) -> Expression:

@@ -124,9 +124,15 @@ class Registry:
 
 
 def register(part: Solver | Formulation | Rewrite[Any] | Method) -> None:
-    """Offer a solver, formulation, rewrite or method for the rest of this process.
+    """Make a `part` available by its name, for the rest of this process.
 
-    It replaces an earlier one of its name that was registered this way, but never an installed one.
+    It is an instance of `Backend`, `Specialist`, `Formulation`, `Rewrite` or `Method`. It replaces
+    an earlier one of its name that was registered this way, but never an installed one.
+
+    Examples:
+        >>> class Minimax(kthfit.methods.Chebyshev):
+        ...     name = "minimax"
+        >>> kthfit.register(Minimax())
     """
     registry().catalogue_for(part).add(part, RUN_TIME)
 

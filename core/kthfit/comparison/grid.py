@@ -42,12 +42,26 @@ def compare(
     on_cell: Callable[[Record, int, int], None] | None = None,
     **keywords: Any,
 ) -> Comparison:
-    """Fit every data set by every formulation, solver and seed. Other keywords are those of `fit`.
+    """Fit every data set by every formulation, solver and seed, each cell in a process of its own.
 
-    `data` lists files or bundled data sets, or maps names to tables or to pairs (X, y). A cell is
-    killed after `patience` seconds. Finished cells go to the `journal` file and are not run again;
-    with none, they stay in the user's cache until the grid is complete. The cells run through
-    joblib, `jobs` at a time, and `on_cell` hears of each, with the count so far and in all.
+    Args:
+        data: Files or bundled data sets, or a mapping from names to tables or to pairs (X, y).
+        formulations: Their names. By default, each solver's own.
+        solvers: Their names. By default, "highs" and "scip".
+        seeds: Each cell is run once with each.
+        formula: For every table. `method` and other `keywords` are as in `fit`.
+        time_limit: Seconds for each cell. One that hangs is killed after `patience` seconds.
+        jobs: How many cells joblib runs at once.
+        journal: A file of finished cells, which are not run again. By default, a temporary one.
+        on_cell: Called with each finished cell, the count so far and the count in all.
+
+    Returns:
+        The cells, to print as a table, save or plot.
+
+    Examples:
+        >>> print(kthfit.compare("heart", "bigm", "highs"))
+        data   formulation  solver  seed  status ...
+        heart  bigm         highs   0     optimal ...
     """
     keywords |= {"method": method, "time_limit": time_limit}
     sets = _data_sets(data, formula, keywords.pop("weights", None), keywords.get("intercept", True))

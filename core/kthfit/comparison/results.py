@@ -25,7 +25,16 @@ _MARKS = {
 
 
 class Comparison:
-    """The cells of a grid, in its order. Print it to read it."""
+    """What `compare` returns: the `records` of a grid, in its order. Print it to read it.
+
+    Attributes:
+        cells: For each cell, a dict with the keys of `Fit.record`, the model's size and any error.
+        is_complete: False if Ctrl-C left some cells out.
+
+    Examples:
+        >>> grid = kthfit.compare("heart", "sos1", "highs")
+        >>> as_json, as_csv, figure = grid.to_json(), grid.to_csv(), grid.plot_profile()
+    """
 
     def __init__(self, records: Sequence[Record], is_complete: bool = True) -> None:
         #: For each cell, the record of its fit and the further columns.
@@ -34,9 +43,11 @@ class Comparison:
         self.is_complete = is_complete
 
     def to_json(self) -> str:
+        """The cells, as the text of a JSON list."""
         return json.dumps(self.cells, indent=2, allow_nan=False)
 
     def to_csv(self) -> str:
+        """The cells, as CSV text with a row for each."""
         text = io.StringIO()
         rows = ([_for_a_sheet(cell[column]) for column in _CSV_COLUMNS] for cell in self.cells)
         csv.writer(text, lineterminator="\n").writerows([_CSV_COLUMNS, *rows])

@@ -17,9 +17,24 @@ Sense: TypeAlias = Literal["==", ">=", "<="]
 
 @dataclass(frozen=True, eq=False)
 class Handle:
-    """An order statistic in a host model."""
+    """An order statistic that was added to a Pyomo, PuLP or python-mip model.
 
-    #: The host's variable for the statistic.
+    Attributes:
+        variable: That library's variable for the statistic, tied to it as `sense` says.
+        formulation: The one that was used, with any `rewrites` for what the library lacks.
+
+    Examples:
+        >>> import kthfit_pyomo, pyomo.environ as pyo
+        >>> model = pyo.ConcreteModel()
+        >>> model.x = pyo.Var(range(3), bounds=(2, 9))
+        >>> middle = kthfit_pyomo.median(model, model.x)
+        >>> model.goal = pyo.Objective(expr=middle.variable)
+        >>> report = pyo.SolverFactory("highs").solve(model)
+        >>> middle.verify()
+        2.0
+        >>> middle.remove()
+    """
+
     variable: Any
     sense: Sense
     formulation: str
@@ -30,10 +45,10 @@ class Handle:
     _entries: Entries = field(repr=False)
 
     def verify(self, tolerance: float = 1e-6) -> float:
-        """The statistic at the host's solution, recomputed from the expressions.
+        """The statistic at the model's solution, recomputed from the expressions.
 
-        Raises `VerificationError` if the variable is at odds with it, or if the model has changed
-        so that the M values may cut off the optimum.
+        Raises `VerificationError` if the variable misses it by more than the relative `tolerance`,
+        or if the model has changed so that the M values may cut off the optimum.
         """
         now = Entries.read(self._host, self._expressions)
         self._check_unchanged(now)

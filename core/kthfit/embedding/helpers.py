@@ -40,12 +40,37 @@ class Helpers:
         weights: ArrayLike | None = None,
         **choices: Unpack[Choices],
     ) -> Handle:
-        """Add the k-th smallest of some linear expressions to the model, counting from 1."""
+        """Add the k-th smallest of some expressions to your Pyomo, PuLP or python-mip model.
+
+        Args:
+            model: The model, which you go on to solve as usual.
+            expressions: Linear expressions in its variables, whose bounds give each big-M.
+            k: The rank, from 1.
+            weights: How many times each expression counts.
+            **choices: A `name`; a `formulation`, by default "bigm"; and a `sense`, by default "==".
+                With ">=" or "<=" the new variable only bounds the statistic, at half the cost.
+
+        Returns:
+            A handle, whose `variable` stands for the statistic in your objective and constraints.
+
+        Examples:
+            >>> import kthfit_pyomo, pyomo.environ as pyo
+            >>> model = pyo.ConcreteModel()
+            >>> model.x = pyo.Var(range(3), bounds=(0, 9))
+            >>> second = kthfit_pyomo.kth_smallest(model, model.x, 2).variable
+        """
         statistic = partial(functions.kth_smallest, k=k, weights=weights)
         return self._add(model, expressions, statistic, "kth_smallest", **choices)
 
     def median(self, model: Any, expressions: Iterable[Any], **choices: Unpack[Choices]) -> Handle:
-        """Add the median of some linear expressions to the model."""
+        """Add the median to the model. The arguments and the handle are those of `kth_smallest`.
+
+        Examples:
+            >>> import kthfit_pyomo, pyomo.environ as pyo
+            >>> model = pyo.ConcreteModel()
+            >>> model.x = pyo.Var(range(4), bounds=(0, 9))
+            >>> model.cap = pyo.Constraint(expr=kthfit_pyomo.median(model, model.x).variable <= 5)
+        """
         return self._add(model, expressions, functions.median, "median", **choices)
 
     def quantile(
@@ -56,7 +81,14 @@ class Helpers:
         weights: ArrayLike | None = None,
         **choices: Unpack[Choices],
     ) -> Handle:
-        """Add a quantile of some linear expressions to the model: NumPy's `inverted_cdf`."""
+        """Add the `q`-quantile, NumPy's `inverted_cdf`. The rest is as in `kth_smallest`.
+
+        Examples:
+            >>> import kthfit_pyomo, pyomo.environ as pyo
+            >>> model = pyo.ConcreteModel()
+            >>> model.x = pyo.Var(range(10), bounds=(0, 9))
+            >>> risk = kthfit_pyomo.quantile(model, model.x, 0.9, sense=">=")
+        """
         statistic = partial(functions.quantile, q=q, weights=weights)
         return self._add(model, expressions, statistic, "quantile", **choices)
 

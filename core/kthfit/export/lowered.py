@@ -30,25 +30,36 @@ _COMMENT_MARKS = {".lp": "\\", ".mps": "*"}
 
 @dataclass(frozen=True, eq=False)
 class LoweredModel:
-    """A model in primitives, whose optimum is in the original's units. Print it to read it."""
+    """What `formulate` returns: a model as a MIP solver gets it. Print it to read it.
+
+    Attributes:
+        program: The model as arrays, whose optimum is in the original's units.
+        names: A name for each of the program's columns.
+        columns: The column that holds each of the original variables, or each coefficient.
+        formulation: The one that was used, if the problem needed any.
+        steps: What was done to the problem, in order.
+        assumed: Whether it rests on a guessed box or M, and so may have lost the optimum.
+
+    Examples:
+        >>> lowered = kthfit.formulate(data=kthfit.read("heart"), solver="highs")
+        >>> lowered.write("heart.mps")
+        >>> highs_model = lowered.native()
+        >>> list(lowered.values(lowered.program.start))
+        ['Intercept', 'height', 'weight']
+    """
 
     program: Program = field(repr=False)
-    #: A name for each of the program's columns.
     names: list[str] = field(repr=False)
-    #: The column that holds each of the original variables, or each coefficient.
     columns: Mapping[str, int]
-    #: The one that was used, if the problem needed any.
     formulation: str | None
-    #: What was done to the problem, in order.
     steps: list[str]
-    #: Whether it rests on a guessed box or M, and so may have lost the optimum.
     assumed: bool
     _model: Builder = field(repr=False)
     _backend: Backend = field(repr=False)
     _maximizes: bool = field(repr=False)
 
     def values(self, solution: Sequence[float]) -> dict[str, float]:
-        """The original variables, from a value for each variable of the native model, in order."""
+        """The original variables by name, from a `solution` of the native model, in its order."""
         return {label: float(solution[column]) for label, column in self.columns.items()}
 
     def native(self) -> Any:
@@ -56,7 +67,7 @@ class LoweredModel:
         return self._backend.native(self.program)
 
     def write(self, path: str | PathLike[str]) -> None:
-        """Write an LP or MPS file. An existing one is replaced only once the new one is whole."""
+        """Write an LP or MPS file, by the suffix of `path`. A failure leaves any old file whole."""
         path = Path(path)
         mark = _COMMENT_MARKS.get(path.suffix.lower())
         if mark is None:

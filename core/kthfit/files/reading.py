@@ -37,11 +37,24 @@ _GZIP = b"\x1f\x8b"
 
 
 def read(source: Source, **options: Any) -> pd.DataFrame:
-    """A file or a bundled data set, such as "stars", as a frame of numbers, dates and text.
+    """A file as a data frame of numbers, dates and text, indexed by position among its data rows.
 
-    The options are `separator`, `decimal`, `encoding`, `sheet`, `header`, `dates`, `first_year`,
-    `durations`, `missing` and `drop_rows`. The index holds each row's position among the file's
-    data rows.
+    Args:
+        source: A CSV, text, workbook or Parquet file, or a bundled data set such as "stars".
+        **options: What the file does not show by itself, as below. An error names the one needed.
+
+    Keyword Args:
+        separator (str): Between cells. `decimal` is the decimal mark, and `encoding` the text's.
+        sheet (str): The name of a workbook's sheet.
+        header (int): The line of the column names, from 1, or 0 if there are none.
+        dates (str): "dmy", "mdy" or "ymd". `first_year` is the earliest that two digits stand for.
+        durations (str): "h:mm" or "m:ss".
+        missing (list[str]): Further cells that mean "missing", such as "?".
+        drop_rows (list[int]): The positions of rows that are no data, from 0.
+
+    Examples:
+        >>> kthfit.read("stars", drop_rows=[0]).shape
+        (46, 2)
     """
     for option in options.keys() - _OPTIONS:
         raise InputError(unknown("option", option, _OPTIONS))

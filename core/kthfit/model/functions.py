@@ -12,20 +12,37 @@ from kthfit.model.expression import Expression, ExpressionLike, as_expression, f
 
 
 def kth_smallest(values: ExpressionLike, k: float, weights: ArrayLike | None = None) -> Expression:
-    """The k-th smallest of `values`, counting from 1. Weights are frequencies, counted by k."""
+    """The k-th smallest of some values, as an expression for an objective or a constraint.
+
+    Args:
+        values: A vector expression, or a list of expressions and numbers.
+        k: The rank, from 1.
+        weights: How many times each value counts, in k too.
+
+    Examples:
+        >>> x = kthfit.Model().variable(5, lower=0, upper=9)
+        >>> two_are_small = kthfit.kth_smallest(x, 2) <= 1
+    """
     entries, frequencies = _weighted(values, weights)
     return Expression.of(KthSmallest(entries, _rank(k, entries, frequencies), frequencies), True)
 
 
 def kth_largest(values: ExpressionLike, k: float, weights: ArrayLike | None = None) -> Expression:
-    """The k-th largest of `values`, counting from 1."""
+    """The k-th largest of some values, as an expression. The arguments are as in `kth_smallest`.
+
+    Examples:
+        >>> runner_up = kthfit.kth_largest(kthfit.Model().variable(5), 2)
+    """
     return -kth_smallest(-as_expression(values), k, weights)
 
 
 def median(values: ExpressionLike) -> Expression:
-    """The ordinary median: for an even count, the mean of the middle two.
+    """The median of `values`, as an expression: for an even count, the mean of the middle two.
 
     Each of those two gets its own binaries (Rubin, "Minimizing a Median", 2017).
+
+    Examples:
+        >>> typical_distance = kthfit.median(abs(kthfit.Model().variable() - [1, 2, 4, 9]))
     """
     entries, _ = _weighted(values, None)
     half, odd = divmod(entries.size, 2)
@@ -34,7 +51,14 @@ def median(values: ExpressionLike) -> Expression:
 
 
 def quantile(values: ExpressionLike, q: float, weights: ArrayLike | None = None) -> Expression:
-    """The least value at or below which lies the share q: NumPy's `inverted_cdf`."""
+    """The least value at or below which lies the share `q`, as an expression.
+
+    That is NumPy's `inverted_cdf`. The other arguments are as in `kth_smallest`.
+
+    Examples:
+        >>> losses = np.random.default_rng(0).normal(size=(50, 3))
+        >>> value_at_risk = kthfit.quantile(losses @ kthfit.Model().variable(3), 0.9)
+    """
     if isinstance(q, bool) or not isinstance(q, Real) or not 0 <= float(q) <= 1:
         raise InputError(f"q must be a number from 0 to 1, not {q!r}.")
     entries, frequencies = _weighted(values, weights)
@@ -45,23 +69,41 @@ def quantile(values: ExpressionLike, q: float, weights: ArrayLike | None = None)
 
 
 def sum_smallest(values: ExpressionLike, k: float, weights: ArrayLike | None = None) -> Expression:
-    """The sum of the k smallest of `values`. With weights, the last of them may count in part."""
+    """The sum of the k smallest values, as an expression. The arguments are as in `kth_smallest`.
+
+    With weights, the last of those values may count in part.
+
+    Examples:
+        >>> trimmed_squares = kthfit.sum_smallest((kthfit.Model().variable() - [1, 2, 9]) ** 2, 2)
+    """
     entries, frequencies = _weighted(values, weights)
     return Expression.of(SumSmallest(entries, _rank(k, entries, frequencies), frequencies), True)
 
 
 def sum_largest(values: ExpressionLike, k: float, weights: ArrayLike | None = None) -> Expression:
-    """The sum of the k largest of `values`."""
+    """The sum of the k largest values, as an expression. The arguments are as in `sum_smallest`.
+
+    Examples:
+        >>> top_two_hold_half = kthfit.sum_largest(kthfit.Model().variable(5), 2) <= 0.5
+    """
     return -sum_smallest(-as_expression(values), k, weights)
 
 
 def absolute(values: ExpressionLike) -> Expression:
-    """The absolute value of each entry. Python's `abs` does the same."""
+    """The absolute value of each of `values`, as an expression. Python's `abs` does the same.
+
+    Examples:
+        >>> distances = kthfit.abs(kthfit.Model().variable() - [1, 2, 9])
+    """
     return abs(as_expression(values))
 
 
 def square(values: ExpressionLike) -> Expression:
-    """The square of each entry. `values ** 2` does the same."""
+    """The square of each of `values`, as an expression. `values ** 2` does the same.
+
+    Examples:
+        >>> in_a_ball = kthfit.square(kthfit.Model().variable(3)).sum() <= 1
+    """
     return as_expression(values) ** 2
 
 

@@ -16,9 +16,15 @@ from kthfit.model.terms import Point, Variable
 def at_least(
     k: float, constraints: Linear | Sequence[Linear], weights: ArrayLike | None = None
 ) -> Linear:
-    """At least k of the constraints hold, or with weights, a weight of k.
+    """The constraint that at least `k` of some constraints hold, as in a chance constraint.
 
-    One vector constraint counts entry by entry. In a list, each counts once, if all of it holds.
+    Args:
+        constraints: One vector constraint, whose entries count one by one; or a list, in which
+            each counts once if all of it holds.
+        weights: How much each counts towards k, such as its probability.
+
+    Examples:
+        >>> meets_three_demands = kthfit.at_least(3, kthfit.Model().variable() >= [4, 5, 6, 20])
     """
     if isinstance(constraints, Linear):
         excess = _excess(constraints)
@@ -31,7 +37,13 @@ def at_least(
 
 
 def indicator(switch: ExpressionLike, constraint: Linear) -> Implication:
-    """Where the binary `switch` is 1, the constraint holds. Pass `1 - switch` for the reverse."""
+    """The constraint that where the binary `switch` is 1, `constraint` holds.
+
+    Examples:
+        >>> model = kthfit.Model()
+        >>> is_open, output = model.variable(binary=True), model.variable(lower=0, upper=9)
+        >>> model.add(kthfit.indicator(1 - is_open, output == 0))
+    """
     switches, excess = as_expression(switch), _excess(constraint)
     if not _is_binary(switches):
         raise InputError("The switch of an indicator must be a binary variable, or 1 minus one.")
@@ -39,14 +51,22 @@ def indicator(switch: ExpressionLike, constraint: Linear) -> Implication:
 
 
 def at_most_nonzero(k: int, values: ExpressionLike) -> Sparsity:
-    """At most k entries of `values` are non-zero."""
+    """The constraint that at most `k` entries of `values` are non-zero.
+
+    Examples:
+        >>> few_assets = kthfit.at_most_nonzero(2, kthfit.Model().variable(5, lower=0, upper=1))
+    """
     if isinstance(k, bool) or not isinstance(k, Integral) or int(k) < 0:
         raise InputError(f"The number of non-zeros must be a whole number from 0, not {k!r}.")
     return Sparsity(as_expression(values), int(k))
 
 
 def sos1(values: ExpressionLike) -> Sparsity:
-    """At most one entry of `values` is non-zero."""
+    """The constraint that at most one entry of `values` is non-zero.
+
+    Examples:
+        >>> one_supplier = kthfit.sos1(kthfit.Model().variable(3, lower=0, upper=9))
+    """
     return at_most_nonzero(1, values)
 
 

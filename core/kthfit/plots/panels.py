@@ -38,7 +38,11 @@ _KINDS = {
 
 
 def overview(fit: Fit) -> Figure:
-    """The line or the residuals against the fitted values, and the three diagnostic plots."""
+    """A figure of four panels on a `fit`: the line or the residuals, and three diagnostic plots.
+
+    Examples:
+        >>> kthfit.plots.overview(kthfit.fit(data=kthfit.read("stars"))).savefig("stars.png")
+    """
     figure = Picture(2, 2)
     first = line if len(fit.coef) == 1 else _against_fitted
     for place, draw in enumerate([first, ordered_residuals, outlier_map, qq], 1):
@@ -47,7 +51,13 @@ def overview(fit: Fit) -> Figure:
 
 
 def line(fit: Fit, ax: Axes | None = None) -> Figure:
-    """The data, the fit with the narrowest strip around it that holds its rows, and OLS."""
+    """The data, a `fit` on one predictor with the narrowest strip that holds its rows, and OLS.
+
+    It draws on the axes `ax`, or else on new ones, and returns their figure.
+
+    Examples:
+        >>> figure = kthfit.plots.line(kthfit.fit(data=kthfit.read("stars")))
+    """
     if len(fit.coef) != 1:
         raise InputError("A line needs exactly one predictor. Try kthfit.plots.overview(fit).")
     data, name = fit.data, fit.method.upper()
@@ -76,7 +86,11 @@ def line(fit: Fit, ax: Axes | None = None) -> Figure:
 
 
 def ordered_residuals(fit: Fit, ax: Axes | None = None) -> Figure:
-    """The absolute residuals of the fit and of OLS, each in rising order, with h marked."""
+    """A figure of the sorted absolute residuals of a `fit` and of OLS, on any axes `ax` given.
+
+    Examples:
+        >>> figure = kthfit.plots.ordered_residuals(kthfit.fit(data=kthfit.read("stars")))
+    """
     figure, ax = panel(ax, "Ordered absolute residuals", "rank", "absolute residual")
     known = fit.diagnosis
     weights = np.ones(fit.n) if known.weights is None else known.weights
@@ -94,7 +108,11 @@ def ordered_residuals(fit: Fit, ax: Axes | None = None) -> Figure:
 
 
 def outlier_map(fit: Fit, ax: Axes | None = None) -> Figure:
-    """Each standardised residual against the robust distance of its row's predictors."""
+    """A figure of a `fit`'s standardised residuals against leverage, on any axes `ax` given.
+
+    Examples:
+        >>> figure = kthfit.plots.outlier_map(kthfit.fit(data=kthfit.read("stars")))
+    """
     heights, label = _standardised(fit)
     figure, ax = panel(ax, "Outlier map", "robust distance of the predictors", label)
     distances, limit = fit.diagnosis.leverage
@@ -110,7 +128,11 @@ def outlier_map(fit: Fit, ax: Axes | None = None) -> Figure:
 
 
 def qq(fit: Fit, ax: Axes | None = None) -> Figure:
-    """The standardised residuals against the quantiles of the standard normal distribution."""
+    """A figure of a `fit`'s standardised residuals against normal quantiles, on any axes `ax`.
+
+    Examples:
+        >>> figure = kthfit.plots.qq(kthfit.fit(data=kthfit.read("stars")))
+    """
     heights, label = _standardised(fit)
     figure, ax = panel(ax, "Normal QQ plot", "normal quantile", label)
     ranking, counts = np.argsort(heights, kind="stable"), fit.diagnosis.counts

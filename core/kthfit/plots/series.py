@@ -16,7 +16,12 @@ _MOST_IN_A_LEGEND = 10
 
 
 def path(series: PenaltyPath, ax: Axes | None = None) -> Figure:
-    """Each slope against alpha. The legend names the largest."""
+    """A figure of each slope against alpha, for a `series` from `penalty_path`, on any axes `ax`.
+
+    Examples:
+        >>> series = kthfit.penalty_path(data=kthfit.read("heart"), method="lasso")
+        >>> figure = kthfit.plots.path(series)
+    """
     first = series.fits[0]
     title = f"Coefficient paths: {first.method}, {first.penalty} penalty"
     figure, ax = panel(ax, title, "alpha", "coefficient")
@@ -32,7 +37,12 @@ def path(series: PenaltyPath, ax: Axes | None = None) -> Figure:
 
 
 def validation(result: CrossValidation, ax: Axes | None = None) -> Figure:
-    """The held-out error against alpha, with the chosen alpha marked."""
+    """A figure of the held-out errors in a `result` of `cross_validate`, on any axes `ax` given.
+
+    Examples:
+        >>> result = kthfit.cross_validate(data=kthfit.read("heart"), method="ridge", alphas=[1, 9])
+        >>> figure = kthfit.plots.validation(result)
+    """
     figure, ax = panel(ax, f"Cross-validation: {result.fit.method}", "alpha", "held-out error")
     ax.plot(result.alphas, result.errors, ".-", color=ROBUST)
     ax.axvline(result.alpha, label=f"alpha = {result.alpha:.3g}", **GUIDE)
@@ -42,7 +52,11 @@ def validation(result: CrossValidation, ax: Axes | None = None) -> Figure:
 
 
 def objective_by_h(fits: Sequence[Fit], ax: Axes | None = None) -> Figure:
-    """The objective against h and, where a fit is unproven, the bound below it."""
+    """A figure of the objective, and any open bound, of the `fits` of `h_path`, on any axes `ax`.
+
+    Examples:
+        >>> figure = kthfit.plots.objective_by_h(kthfit.h_path(data=kthfit.read("heart")))
+    """
     figure, ax = panel(ax, f"Objective against h: {fits[0].method}", "h (rows kept)", "objective")
     kept, objectives, bounds = np.array(
         [(fit.kept_weight, fit.objective, fit.bound) for fit in fits], dtype=np.float64

@@ -41,14 +41,53 @@ def fit(
     cutoff: float = CUTOFF,
     **options: Any,
 ) -> Fit:
-    """Fit a regression, and prove the fit optimal. The data come in one of three ways:
+    """Fit a regression, and prove the fit optimal where a proof is in reach.
 
-        fit(X, y)                       arrays, or a data frame that may hold text and dates
-        fit("y ~ x + g", data=table)    a formula; rows with missing values are left out
-        fit(data=table)                 the last column on all the others, likewise
+    Give the data as `fit(X, y)`, as `fit("y ~ x + g", data=table)`, or as `fit(data=table)` for the
+    last column on the others. Penalties and restrictions act on the slopes, never the intercept.
 
-    With `data`, `weights` may name a column. A row is an outlier beyond `cutoff` scales.
-    `options` are those of every solve: `solver`, `formulation`, `time_limit`, `gap` and so on.
+    Args:
+        X: The predictors, as an array or a data frame; or with `data`, a formula as in R.
+        y: The response.
+        method: "lms" (least median of squares), "lts" (least trimmed squares), "median-squares",
+            "lad", "chebyshev", "ols", "ridge" or "lasso".
+        data: A data frame or a dict of columns. Rows with missing values are left out.
+        h: How many of the n rows "lms" and "lts" keep: a count, a fraction, "rousseeuw-leroy",
+            "half", or by default "max-breakdown", which is (n + p + 1) // 2 for p coefficients.
+        intercept: Whether to fit one.
+        weights: How many times each row counts; or with `data`, the name of such a column.
+        penalty: "l1" or "l2": add `alpha` (default 1) times the sum of the slopes' absolute values
+            or squares, or else limit that sum to `budget`.
+        lower: The least value of every slope, or of each. `upper` is the greatest.
+        constraints: A function from the slopes to constraints, or SciPy's `LinearConstraint`.
+        max_nonzero: The most slopes that may be non-zero.
+        start: Coefficients to start from, the intercept first.
+        cutoff: Flag a row whose residual is beyond this many estimated standard deviations.
+        **options: How to solve, as below.
+
+    Keyword Args:
+        solver (str): "auto" by default, "heuristic" for no proof, or any in `kthfit plugins`.
+        formulation (str): How to state the problem to a MIP solver, such as "bigm" or "sos1".
+        time_limit (float): Seconds. With none, "auto" gives a trimmed fit a fixed amount of work.
+        gap (float): The relative gap between objective and bound that counts as proof: 1e-6.
+        threads (int): The most to use.
+        seed (int): For every random choice: 0.
+        callback (Callable): The search passes it its `Progress`, and stops if it returns True.
+        verbose (bool): Show the solver's log.
+        solver_options (dict): The named solver's own options.
+        big_m (float): Your own big-M, in place of the proven ones.
+        warm_start (bool): False keeps the heuristic's fit from the solver.
+        scaling (bool): False gives a MIP solver the data in their own units.
+        proven_bounds (bool): False skips proving bounds on the coefficients, and so on each M.
+        rewrites (bool): False refuses a constraint that the solver lacks, and does not replace it.
+
+    Returns:
+        The coefficients and outliers, with a `status` that is "optimal" only if that is proven.
+
+    Examples:
+        >>> fit = kthfit.fit([1, 2, 3, 4, 5], [3, 5, 7, 9, 100], "lts", h=4)
+        >>> fit.status, fit.coef.round(6), fit.outliers
+        ('optimal', array([2.]), array([4]))
     """
     if "formula" in options:
         raise InputError("Give the formula first, with no keyword: fit('y ~ x', data=table).")

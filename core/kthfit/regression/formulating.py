@@ -24,7 +24,11 @@ def formulate(
     weights: ArrayLike | None = None,
     **options: Any,
 ) -> LoweredModel:
-    """The model that `fit` would hand a solver, given the same arguments."""
+    """The model that `fit` would hand a MIP solver. The arguments are those of `fit`.
+
+    Examples:
+        >>> kthfit.formulate(data=kthfit.read("heart"), formulation="sos1").write("heart.lp")
+    """
     restrictions = pop_restrictions(options)
     chosen, kind = Options.of(options), registry().methods[method]
     data = gather(X, y, data, weights, intercept)

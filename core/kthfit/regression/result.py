@@ -21,30 +21,40 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Fit(Report):
-    """A regression's coefficients, with what was proven about them.
+    """What `kthfit.fit` returns: the coefficients, with a `Report` of what was proven about them.
 
     Positions and arrays of rows follow the table that was given, so a row that was left out for
     a missing value has a residual of NaN. Diagnostics are computed when they are first read.
+
+    Attributes:
+        method: As asked for, like `has_intercept`, `penalty`, `alpha`, `budget` and `cutoff`.
+        n: The number of rows in `data`, the predictors and response that were fitted.
+        p: The number of coefficients, with the intercept but without the redundant ones.
+        h: The number of rows kept, for the methods that take it.
+        kept_weight: The weight of the rows that the loss looks at, for every method.
+        redundant: Columns that earlier ones determine. Their coefficients are 0.
+        is_restricted: Whether a penalty, a bound or a constraint acts on the slopes.
+        solution: Any intercept, and then the slopes.
+
+    Examples:
+        >>> fit = kthfit.fit("stack.loss ~ .", data=kthfit.read("stackloss"), method="lts")
+        >>> fit.outliers, fit.record()["outliers"], "optimal" in str(fit.summary())
+        (array([ 0,  2,  3, 20]), [1, 3, 4, 21], True)
     """
 
     method: str
     n: int
     p: int
-    #: The rows kept, for the methods that take it.
     h: float | None
     has_intercept: bool
-    #: Columns that earlier ones determine. Their coefficients are 0.
     redundant: tuple[str, ...]
     penalty: str | None
     alpha: float | None
     budget: float | None
-    #: Whether a penalty, a bound or a constraint acts on the slopes.
     is_restricted: bool = field(repr=False)
     cutoff: float = field(repr=False)
     data: Data = field(repr=False)
-    #: The weight of the rows that the loss looks at.
     kept_weight: float = field(repr=False)
-    #: Any intercept, and then the slopes.
     solution: Floats | None = field(repr=False)
 
     @property
@@ -133,7 +143,14 @@ class Fit(Report):
         )
 
     def predict(self, X: Any, *, refit: bool = False) -> Floats:
-        """The response for new rows, given as the fit's own were. A row with a gap gets NaN."""
+        """The fitted response for new rows `X`, laid out as the fit's own. A gap gives NaN.
+
+        With `refit`, it uses least squares on the unflagged rows in place of the optimum.
+
+        Examples:
+            >>> kthfit.fit([1, 2, 3, 4, 5], [3, 5, 7, 9, 100]).predict([10, 20]).round(6)
+            array([21., 41.])
+        """
         source = self.refit if refit else self
         return compensated.affine(self.data.predictors_of(X), source.coef, source.intercept)
 

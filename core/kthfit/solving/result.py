@@ -46,24 +46,32 @@ class Size:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """How a solve ended, and what it proved."""
+    """How a solve ended, and what it proved.
+
+    Attributes:
+        status: "optimal", "feasible" (with no proof), "infeasible", "unbounded" or "unknown".
+        reason: Why there is no proof, such as "time_limit".
+        objective: Recomputed from the returned values, or None if there are none.
+        bound: No feasible point of the problem as stated does better.
+        gap: The difference between those two, over the objective's size.
+        solver: The one that ran, with its `formulation`, `rewrites` and `options`.
+        claimed: The objective that the solver itself reported, before any check.
+        size: Of the model that the solver got. `nodes` and `seconds` measure the work.
+        environment: The environment variables that replaced a default.
+    """
 
     status: Status
     reason: Reason | None
-    #: Recomputed from the returned values, or None if there are none.
     objective: float | None
-    #: No feasible point does better. It holds for the problem as stated.
     bound: float
     gap: float | None
     solver: str
     formulation: str | None = None
     rewrites: list[str] = field(default_factory=list)
-    #: The objective that the solver itself reported, before any check.
     claimed: float | None = None
     nodes: int | None = None
     size: Size | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
-    #: The environment variables that replaced a default.
     environment: Mapping[str, str] = field(default_factory=dict)
     seconds: float = 0.0
 
@@ -72,6 +80,7 @@ class Report:
         return self.objective is not None
 
     def require_answer(self) -> None:
+        """Raise `NoAnswerError` unless the solve found a feasible point."""
         if not self.has_answer:
             why = f" ({self.reason})" if self.reason else ""
             raise NoAnswerError(f"There is no answer to read: the status is {self.status}{why}.")
@@ -79,12 +88,21 @@ class Report:
 
 @dataclass(frozen=True, kw_only=True)
 class Result(Report):
-    """A report, with the answer."""
+    """What `Model.solve` returns: a `Report`, and the `point` found, to read through `value`.
+
+    Examples:
+        >>> model = kthfit.Model()
+        >>> x = model.variable(2, lower=[1, 2])
+        >>> model.minimize(x.sum())
+        >>> result = model.solve()
+        >>> result.status, result.bound, result.value(10 * x)
+        ('optimal', 3.0, array([10., 20.]))
+    """
 
     point: Point = field(default_factory=dict, repr=False)
 
     def value(self, expression: ExpressionLike) -> float | Floats:
-        """A variable's or an expression's value at the answer."""
+        """The value of a variable or an `expression` at the answer, or else `NoAnswerError`."""
         self.require_answer()
         values = as_expression(expression)
         for block in values.variables():

@@ -23,9 +23,13 @@ _INFEASIBLE = {
 
 
 def backend_checks(backend: Backend | Specialist, problems: Sequence[Problem] = ()) -> list[Check]:
-    """Right answers for each feature that it declares, and true reasons for stopping.
+    """Checks that a `backend` answers rightly for each of its features, and says why it stopped.
 
     A specialist is tried on the samples that it does not object to, and on any `problems` given.
+
+    Examples:
+        >>> from kthfit_highs import Highs
+        >>> kthfit.testing.verify(kthfit.testing.backend_checks(Highs())[:3])
     """
     if isinstance(backend, Specialist):
         return specialist_checks(backend, problems)

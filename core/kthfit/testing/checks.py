@@ -10,12 +10,22 @@ from kthfit.solving.result import Report
 
 
 class ConformanceError(AssertionError):
-    """A plugin failed a check."""
+    """A plugin failed a check.
+
+    Examples:
+        >>> kthfit.testing.verify([kthfit.testing.Check("division", lambda: 1 / 0)])
+        Traceback (most recent call last):
+        kthfit.testing.checks.ConformanceError: 1 checks failed:...
+    """
 
 
 @dataclass(frozen=True)
 class Check:
-    """Call it: it returns if the plugin passes, and raises if not."""
+    """One test of a plugin, with a `name`. Calling it calls `run`, which raises on a failure.
+
+    Examples:
+        >>> kthfit.testing.Check("stars is bundled", lambda: kthfit.read("stars"))()
+    """
 
     name: str
     run: Callable[[], None]
@@ -28,7 +38,11 @@ class Check:
 
 
 def verify(checks: Iterable[Check]) -> None:
-    """Run every check, and raise one `ConformanceError` that lists all the failures."""
+    """Run all the `checks`, and raise one `ConformanceError` that lists any failures.
+
+    Examples:
+        >>> kthfit.testing.verify([kthfit.testing.Check("reads", lambda: kthfit.read("stars"))])
+    """
     failures = []
     for check in checks:
         try:

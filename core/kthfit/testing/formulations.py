@@ -43,9 +43,13 @@ _STATISTICS: dict[str, _Statistic] = {
 
 
 def formulation_checks(formulation: Formulation) -> list[Check]:
-    """It is exact at every point tried, its warm start is feasible, and it proves hard fits.
+    """Checks that a `formulation` is exact, has a feasible warm start, and proves hard fits.
 
     A statistic that it refuses with `NotApplicableError` is skipped, except the first: LMS.
+
+    Examples:
+        >>> from kthfit.formulations import BigM
+        >>> kthfit.testing.verify(kthfit.testing.formulation_checks(BigM())[:1])
     """
     return [Check(f"{formulation.name}: {name}", run) for name, run in _runs(formulation)]
 

@@ -24,9 +24,17 @@ Oracle: TypeAlias = Callable[[Floats, Floats, int], float]
 
 
 def method_checks(method: Method, loss: Loss, optimum: Oracle | None = None) -> list[Check]:
-    """Its objective is the loss as NumPy computes it, and no other fit does better.
+    """Checks that a method's objective is its loss, and that no other fit does better.
 
-    A method that has its own penalty is checked with alpha = 0.
+    Args:
+        method: The method. One that has its own penalty is checked with alpha = 0.
+        loss: Its loss in plain NumPy, as a function of the residuals and h.
+        optimum: Its least loss, as a function of the design, the response and h, if you have one.
+
+    Examples:
+        >>> from kthfit.methods import Chebyshev
+        >>> checks = kthfit.testing.method_checks(Chebyshev(), lambda r, h: np.abs(r).max())
+        >>> kthfit.testing.verify(checks[:1])
     """
     runs: dict[str, Callable[[], None]] = {
         f"{trait} data": partial(_is_minimised, method, loss, optimum, seed)

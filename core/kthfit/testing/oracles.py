@@ -17,10 +17,14 @@ _Row: TypeAlias = list[int]
 
 
 def lms_optimum(design: Floats, response: Floats, h: int) -> float:
-    """The least possible h-th smallest absolute residual.
+    """The least possible `h`-th smallest absolute residual of `response` on `design`'s columns.
 
     By LP duality, the Chebyshev optimum of a set of rows is the largest abs(w'y) / sum(abs(w))
     over the dependencies w'X = 0 among at most p + 1 of them.
+
+    Examples:
+        >>> kthfit.testing.lms_optimum(np.ones((4, 1)), np.array([1, 2, 3, 99]), h=3)
+        1.0
     """
     (rows, factor), n = _whole_rows(design, response), len(response)
     subsets = np.arange(2**n)
@@ -34,13 +38,23 @@ def lms_optimum(design: Floats, response: Floats, h: int) -> float:
 
 
 def lts_optimum(design: Floats, response: Floats, h: int) -> float:
-    """The least possible sum of the h smallest squared residuals."""
+    """The least possible sum of the `h` smallest squared residuals of `response` on `design`.
+
+    Examples:
+        >>> kthfit.testing.lts_optimum(np.ones((4, 1)), np.array([1, 2, 3, 99]), h=3)
+        2.0
+    """
     rows, factor = _whole_rows(design, response)
     return float(min(map(_residual_sum_of_squares, combinations(rows, h))) / factor**2)
 
 
 def lad_optimum(design: Floats, response: Floats) -> float:
-    """The least possible sum of absolute residuals. Some best fit passes through p of the rows."""
+    """The least possible sum of absolute residuals of `response` on `design`, through p rows.
+
+    Examples:
+        >>> kthfit.testing.lad_optimum(np.ones((3, 1)), np.array([1, 2, 9]))
+        8.0
+    """
     (rows, factor), (n, p) = _whole_rows(design, response), design.shape
 
     def total(chosen: tuple[int, ...]) -> Fraction:

@@ -28,7 +28,14 @@ class AwkwardRegression:
 
 
 def awkward_regression(seed: int) -> AwkwardRegression:
-    """Consecutive seeds run through `TRAITS`. About one problem in four has no intercept."""
+    """A tiny regression with ties, dummies, far rows or another trait, drawn from the `seed`.
+
+    It has `predictors`, `response`, `intercept`, `design` and `h`. Eight seeds cover every `trait`.
+
+    Examples:
+        >>> [kthfit.testing.awkward_regression(seed).trait for seed in range(3)]
+        ['plain', 'ties', 'dummy']
+    """
     random = np.random.default_rng(seed)
     trait = TRAITS[seed % len(TRAITS)]
     intercept = trait == "offset" or bool(random.random() < 0.75)

@@ -43,9 +43,14 @@ def penalty_path(
     alphas: ArrayLike | None = None,
     **keywords: Any,
 ) -> PenaltyPath:
-    """Fit at each alpha: by default 20, from slopes near 0 to slopes that are nearly free.
+    """Fit at each of `alphas`: by default 20, from slopes near 0 to slopes that are nearly free.
 
-    The data and the keywords are those of `fit`.
+    The data, method and `keywords` are those of `fit`. The result holds the `alphas`, largest
+    first, with their `fits` and a row of `coefs` for each.
+
+    Examples:
+        >>> kthfit.penalty_path([1, 2, 3], [2, 4, 6], "lasso", alphas=[1, 9]).coefs.round(6).ravel()
+        array([0. , 0.5])
     """
     data, keywords = gathered(X, y, method, keywords)
     grid = alphas_for(data, alphas, keywords)
@@ -60,9 +65,13 @@ def h_path(
     hs: Iterable[float] | None = None,
     **keywords: Any,
 ) -> list[Fit]:
-    """Fit at each h: by default up to 20, from the default h to all the rows.
+    """A fit for each h in `hs`: by default up to 20, from the default h to all the rows.
 
-    The objective jumps where h first takes in an outlier. The keywords are those of `fit`.
+    The objective jumps where h first takes in an outlier. Data and `keywords` are as in `fit`.
+
+    Examples:
+        >>> [round(fit.objective, 6) for fit in kthfit.h_path(None, [1, 2, 3, 99], hs=[2, 3, 4])]
+        [0.5, 1.0, 49.0]
     """
     if "h" in keywords:
         raise InputError("The path chooses h. Give its values as hs=[...].")

@@ -36,11 +36,18 @@ def cross_validate(
     folds: int = 5,
     **keywords: Any,
 ) -> CrossValidation:
-    """Predict each fold from the others at each alpha, and fit all the rows at the best.
+    """Choose the penalty's weight among `alphas`, by predicting each of `folds` from the others.
 
     The held-out residuals are pooled before they are trimmed, since one fold may hold more than
     its share of outliers. Unless a solver is named, the folds of a trimmed method are fitted by
-    the heuristic. The data and the keywords are those of `fit`; `seed` also deals the folds.
+    the heuristic. The other arguments are those of `penalty_path`; `seed` also deals the folds.
+
+    Returns:
+        The `alphas` with their held-out `errors`, the best `alpha`, and the `fit` to all the rows.
+
+    Examples:
+        >>> kthfit.cross_validate(data=kthfit.read("heart"), method="ridge", alphas=[1, 1e6]).alpha
+        1.0
     """
     data, keywords = gathered(X, y, method, keywords)
     grid = alphas_for(data, alphas, keywords)
