@@ -14,7 +14,7 @@ plugins:
         python:
           paths: [core]
           options:
-            docstring_style: null
+            docstring_style: google
             show_root_heading: true
             show_source: false
             show_if_no_docstring: true
