@@ -13,12 +13,24 @@ from kthfit.model.functions import kth_smallest, median, sum_smallest
 
 
 class Method(ABC):
-    """A loss. Penalties, constraints, formulations and solvers are chosen apart from it."""
+    """A regression loss. Penalties, constraints, formulations and solvers are chosen apart from it.
+
+    Attributes:
+        takes_h: Whether the loss depends on `h`, the rows to keep. If not, h is their total weight.
+        penalty: The one that is part of the method, "l1" or "l2", if any.
+
+    Examples:
+        >>> class TrimmedAbsolute(kthfit.methods.Method):
+        ...     name, takes_h = "trimmed-absolute", True
+        ...     def loss(self, residuals, h, weights):
+        ...         return kthfit.sum_smallest(abs(residuals), h, weights)
+        >>> kthfit.register(TrimmedAbsolute())
+        >>> round(kthfit.fit(None, [1, 2, 4, 99], "trimmed-absolute", h=3).objective, 6)
+        3.0
+    """
 
     name: str
-    #: Whether the loss depends on h.
     takes_h: bool = False
-    #: The penalty that is part of the method, "l1" or "l2", if any.
     penalty: str | None = None
 
     @property
@@ -27,7 +39,7 @@ class Method(ABC):
 
     @abstractmethod
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
-        """The loss. Weights are positive frequencies. Unless `takes_h`, h is their total."""
+        """The loss, as an expression in the `residuals`. Any `weights` are positive frequencies."""
 
     def rows_kept(self, h: float) -> float:
         """How many of the smallest residuals the loss looks at, given that same h."""

@@ -98,25 +98,34 @@ class Solver:
 
 
 class Backend(Solver, ABC):
-    """One route to a general solver: it translates a program, and reports what happened."""
+    """One route to a general solver: it translates a program, and reports what happened.
 
-    #: What this route carries correctly. The core rewrites or refuses the rest.
+    Attributes:
+        features: What this route carries correctly. The core rewrites or refuses the rest.
+        formulations: Those to try, in order, when the user names none.
+        resolution: How far above the truth its bound may lie, through its pruning tolerance.
+        largest_trusted: Its bound is not believed on a program with a larger coefficient.
+
+    Examples:
+        >>> from kthfit_highs import Highs
+        >>> program = kthfit.formulate(data=kthfit.read("heart"), solver="highs").program
+        >>> Highs().solve(program, kthfit.backend.Settings()).stop.name
+        'OPTIMAL'
+    """
+
     features: frozenset[Feature]
-    #: The formulations to try, in order, when the user names none.
     formulations: tuple[str, ...] = ("bigm", "indicator", "sos1")
-    #: How far above the truth the solver's bound may lie, through its pruning tolerance.
     resolution: float = 1e-8
-    #: Its bound is not believed on a program with a larger coefficient than this.
     largest_trusted: float = 1e6
 
     @abstractmethod
     def solve(self, program: Program, settings: Settings) -> Outcome:
-        """Solve a program that needs only `features`."""
+        """The solver's outcome on a `program` that needs only `features`, under `settings`."""
 
     def native(self, program: Program) -> Any:
-        """The program as a model of this route's library, for the user to work on."""
+        """The `program` as a model of this route's library, for the user to work on."""
         raise UnsupportedError(f"The solver {self.name!r} has no model of its own to hand out.")
 
     def write(self, program: Program, names: Sequence[str], path: Path, negated: bool) -> None:
-        """Write the program in the format of the suffix. If `negated`, it maximises -cost."""
+        """Write the `program` to `path`, with column `names`. If `negated`, it maximises -cost."""
         raise UnsupportedError(f"The solver {self.name!r} writes no files.")

@@ -23,12 +23,25 @@ class Claim:
 
 
 class Specialist(Solver, ABC):
-    """A solver that needs no formulation, such as the exact search or least squares."""
+    """A solver that needs no formulation, such as the exact search or least squares.
+
+    Examples:
+        >>> from kthfit.backend import Claim, Specialist, Stop
+        >>> class KeepStart(Specialist):
+        ...     name, priority = "keep-start", -99
+        ...     def objection(self, problem):
+        ...         return "it takes no constraints" if problem.constraints else None
+        ...     def solve(self, problem, settings, start):
+        ...         return Claim(Stop.HEURISTIC, start)
+        >>> kthfit.register(KeepStart())
+        >>> kthfit.fit(None, [1, 2, 4], start=[0], solver="keep-start").status
+        'feasible'
+    """
 
     @abstractmethod
     def objection(self, problem: Problem) -> str | None:
-        """Why it cannot take this problem, as a clause starting with "it", or None if it can."""
+        """Why it cannot take the `problem`, as a clause starting with "it", or None if it can."""
 
     @abstractmethod
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
-        """Solve a problem to which it has no objection, from the user's start if there is one."""
+        """Its claim on a `problem` that it takes, under `settings`, from any user's `start`."""

@@ -15,7 +15,14 @@ from kthfit.model.inference import inferred_bounds
 
 
 class Builder:
-    """Variables and primitive constraints, with what is known of their bounds."""
+    """The variables and primitive constraints that a `problem` becomes, with their bounds.
+
+    Examples:
+        >>> model = kthfit.Model()
+        >>> x = model.variable(2, lower=0, upper=[3, 5])
+        >>> kthfit.lowering.Builder(model.problem).big_m(x - 1)
+        array([2., 4.])
+    """
 
     def __init__(self, problem: Problem) -> None:
         self.variables = list(problem.variables)
@@ -32,6 +39,7 @@ class Builder:
         self._own_m = problem.big_m
 
     def add(self, constraint: Primitive) -> None:
+        """Add a `constraint`: a linear comparison, or an `Indicator`, `SOS1` or `Quadratic`."""
         keep_time()
         self.constraints.append(constraint)
 
@@ -44,7 +52,7 @@ class Builder:
         lower: Floats | float = -np.inf,
         upper: Floats | float = np.inf,
     ) -> Variable:
-        """A new block of variables.
+        """A new block of variables called `name`, within `lower` and `upper`, perhaps `integer`.
 
         `stands_for` is the value that completes a feasible point. It constrains nothing, but
         gives the block its bounds, its unit and its warm start.
@@ -59,10 +67,11 @@ class Builder:
         return variable
 
     def binary(self, name: str, stands_for: Expression) -> Variable:
+        """A new block of binaries. `name` and `stands_for` are as in `auxiliary`."""
         return self.auxiliary(name, stands_for, integer=True, lower=0, upper=1)
 
     def variable_for(self, name: str, values: Expression, *, binary: bool = False) -> Variable:
-        """A block that equals an affine expression, for primitives that take only variables."""
+        """A block equal to the affine `values`. A new one has the `name`, and may be `binary`."""
         if isinstance(term := values.only_term, Variable):
             return term
         variable = self.binary(name, values) if binary else self.auxiliary(name, values)
@@ -70,7 +79,7 @@ class Builder:
         return variable
 
     def big_m(self, body: Expression) -> Floats:
-        """For each entry, an M that it does not exceed at an optimum."""
+        """For each entry of `body`, an M that it does not exceed at an optimum."""
         self.uses_big_m = True
         if self._own_m is None:
             return np.maximum(self.upper_bound(body), 0)
@@ -79,7 +88,7 @@ class Builder:
         return np.full(body.size, self._own_m)
 
     def upper_bound(self, values: Expression) -> Floats:
-        """A finite upper bound on each entry, or an error that names the variable to bound."""
+        """A finite upper bound on each of `values`, or an error naming an unbounded variable."""
         upper = values.interval(self.known).upper
         if np.isfinite(upper).all():
             return upper
@@ -91,7 +100,7 @@ class Builder:
         )
 
     def complete(self, point: Point) -> Point:
-        """The point, with a value for every auxiliary variable."""
+        """The `point`, with a value for every auxiliary variable."""
         full = dict(point)
         for variable in self.variables:
             full[variable] = np.clip(variable.evaluate(full), variable.lower, variable.upper)

@@ -17,13 +17,24 @@ class Formulation:
     """One way to express order statistics in primitives. It knows no solver and no data set.
 
     Each method below is built on the next, so override only the level at which an idea differs.
-    All of them bound from above; the lowering mirrors them for the other direction.
+    All of them bound from above, by adding variables and constraints to `lowering`, a `Builder`.
+    The other direction is mirrored from that.
+
+    Attributes:
+        atoms: Those that it has its own way with. It does not apply to a problem with none of them.
+        nests_choices: Whether a median's upper middle keeps all the rows of its lower middle.
+
+    Examples:
+        >>> class Slack(kthfit.lowering.Formulation):
+        ...     name = "slack"
+        ...     def imply(self, lowering, switch, *bodies):
+        ...         kthfit.lowering.blocks.imply_by_sos1(lowering, switch, *bodies)
+        >>> kthfit.register(Slack())
+        >>> lowered = kthfit.formulate(data=kthfit.read("heart"), formulation="slack")
     """
 
     name: str
-    #: The atoms that it has its own way with. It does not apply to a problem with none of them.
     atoms: tuple[type[Atom], ...] = (OrderStatistic,)
-    #: Whether the rows kept for a median's lower middle must be kept for its upper middle too.
     nests_choices: bool = True
 
     @property
@@ -31,24 +42,24 @@ class Formulation:
         return (self.__doc__ or "").strip().split("\n")[0]
 
     def restate(self, problem: Problem) -> tuple[Problem, Callable[[float], float]]:
-        """The problem to lower, and the increasing map from its objective back to the original."""
+        """The `problem` to lower, and the increasing map from its objective to the original."""
         return problem, float
 
     def kth_smallest(self, lowering: Lowering, atom: KthSmallest) -> Expression:
-        """An affine expression that is at least the atom, and can equal it."""
+        """An affine expression that is at least the `atom`, and can equal it."""
         return trimming.kth_smallest(lowering, atom)
 
     def keep(
         self, lowering: Lowering, values: Expression, level: Expression, kept: Variable
     ) -> None:
-        """Make kept[i] == 1 force values[i] <= level[i], and leave the other entries free."""
+        """Where the binary `kept` is 1, force `values` <= `level`. Leave the other entries free."""
         self.imply(lowering, kept, *(side - level for side in blocks.sides(values)))
 
     def imply(self, lowering: Lowering, switch: Variable, *bodies: Expression) -> None:
-        """Make switch[i] == 1 force body[i] <= 0, for each of the bodies."""
+        """Where the binary `switch` is 1, force that entry of each of the `bodies` to be <= 0."""
         for body in bodies:
             lowering.add(Indicator(switch, body))
 
     def absolute(self, lowering: Lowering, values: Expression) -> Expression:
-        """An affine expression that is at least abs(values), and can equal it."""
+        """An affine expression that is at least the absolute `values`, and can equal them."""
         return blocks.bounded_absolute(lowering, values)

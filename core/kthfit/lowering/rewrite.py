@@ -14,21 +14,33 @@ _Replaced = TypeVar("_Replaced", bound=Primitive)
 
 
 class Rewrite(ABC, Generic[_Replaced]):
-    """Replaces one kind of primitive by others."""
+    """Replaces one kind of primitive constraint by others, for a solver that lacks it.
+
+    Attributes:
+        needs: It is used only for a solver with these features. The one that needs most goes first.
+        exact: If false, it only relaxes, and is applied with more points until the gap closes.
+
+    Examples:
+        >>> from kthfit.lowering import Indicator, Rewrite, blocks
+        >>> class ByBigM(Rewrite):
+        ...     name, replaces = "by-big-m", Indicator
+        ...     def apply(self, builder, constraint, points):
+        ...         blocks.imply_by_big_m(builder, constraint.switch, constraint.body)
+        >>> kthfit.register(ByBigM())
+    """
 
     name: str
     replaces: type[_Replaced]
-    #: It is used only for a solver with these features. The rewrite that needs most goes first.
     needs: frozenset[Feature] = frozenset()
-    #: If false, it only relaxes, and is applied again with more points until the gap closes.
     exact: bool = True
 
     def accepts(self, constraint: Primitive) -> bool:
+        """Whether it can replace this `constraint`."""
         return isinstance(constraint, self.replaces)
 
     @abstractmethod
     def apply(self, builder: Builder, constraint: _Replaced, points: Sequence[Point]) -> None:
-        """Add what replaces the constraint. A relaxation must be tight at the points."""
+        """Add the `constraint`'s stand-in to the `builder`. A relaxation is tight at `points`."""
 
 
 def rewritten(
