@@ -52,7 +52,9 @@ class DualLp(Specialist):
         else:
             with suppress(OutOfTime):
                 bound = _chebyshev_bound(shape.loss, fit)
-        return Claim(Stop.OPTIMAL, shape.point_of(fit), shape.model.factor * bound * (1 - 1e-10))
+        return Claim(
+            Stop.OPTIMAL, shape.point_of(fit), shape.model.objective_for(bound * (1 - 1e-10))
+        )
 
 
 def _least_absolute(loss: TrimmedLoss, fit: Floats, deadline: Deadline) -> tuple[Floats, float]:

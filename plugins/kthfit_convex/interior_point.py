@@ -35,7 +35,7 @@ class InteriorPoint(Specialist):
             return Claim(Stop.OPTIMAL, point, exact=True)
         with suppress(OutOfTime):
             if (bound := _bound(shape, point, deadline)) is not None:
-                return Claim(Stop.OPTIMAL, point, bound)
+                return Claim(Stop.OPTIMAL, point, bound + shape.model.constant)
         return Claim(Stop.FAILED, point)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from kthfit.arrays import Indices
 from kthfit.model import Abs, Expression, Linear, Problem, Square
-from kthfit.presolve import ResidualModel
+from kthfit.structure import Regression, regression_in
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Shrinkage:
     The size is sum(abs(slopes) ** power). Any other coefficient is that of a constant column.
     """
 
-    model: ResidualModel
+    model: Regression
     slopes: Indices
     power: int
     alpha: float | None = None
@@ -26,7 +26,7 @@ class Shrinkage:
     @classmethod
     def of(cls, problem: Problem) -> Self | None:
         model = sum_of_squares(problem)
-        if model is None or np.isfinite(model.bounds).any() or model.penalty.constant.any():
+        if model is None or np.isfinite(model.bounds).any():
             return None
         match problem.constraints:
             case []:
@@ -45,13 +45,13 @@ class Shrinkage:
         return cls(model, slopes, power, budget=budget) if budget > 0 else None
 
 
-def sum_of_squares(problem: Problem) -> ResidualModel | None:
+def sum_of_squares(problem: Problem) -> Regression | None:
     """The problem's regression, if its loss is the sum of all the squared residuals."""
-    model = ResidualModel.of(problem)
+    model = regression_in(problem)
     return model if model and model.summed and model.power == 2 and not model.trims else None
 
 
-def _plain_size(size: Expression, model: ResidualModel) -> tuple[Indices, int, float] | None:
+def _plain_size(size: Expression, model: Regression) -> tuple[Indices, int, float] | None:
     """The slopes, the power and the rate, if this is rate * sum(abs(slopes) ** power)."""
     if len(size.terms) != 1:
         return None

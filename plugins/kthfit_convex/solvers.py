@@ -10,7 +10,8 @@ from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.model import Point, Problem, Variable
 from kthfit.model.residuals import Residuals
-from kthfit.presolve import FreeRegression, ResidualModel
+from kthfit.presolve import FreeRegression
+from kthfit.structure import Regression
 from kthfit_convex.penalties import L1Penalty, L2Penalty, Penalty
 from kthfit_convex.recognition import Shrinkage, sum_of_squares
 from kthfit_convex.squares import LocalQuadratic, SumOfSquares
@@ -63,7 +64,7 @@ def _ordinary(shape: FreeRegression, gap: float) -> Claim:
     loss = shape.loss
     if not loss.p:
         point = shape.point_of(np.empty(0))
-        return Claim(Stop.OPTIMAL, point, shape.model.problem.value(point))
+        return Claim(Stop.OPTIMAL, point, shape.model.objective_for(loss.value(np.empty(0))))
     squares = SumOfSquares(_residuals(shape.model, loss.design), loss.weights, loss.has_intercept)
     penalty = L2Penalty(squares)
     at, bound = _minimum(penalty, squares.at_zero(), 0, gap)
@@ -71,9 +72,9 @@ def _ordinary(shape: FreeRegression, gap: float) -> Claim:
     # Where rounding the coefficients shows in the sum, the careful refit does better.
     terms = np.abs(loss.design[:1000]).max(axis=0) @ np.abs(at.coefficients)
     if at.rss > (1e-7 * terms) ** 2 * loss.total_weight and bound >= at.rss * (1 - gap):
-        return Claim(Stop.OPTIMAL, point, shape.model.factor * bound)
+        return Claim(Stop.OPTIMAL, point, shape.model.objective_for(bound))
     point = shape.polish(point)
-    return Claim(Stop.OPTIMAL, point, shape.model.factor * bound, exact=shape.is_exact(point))
+    return Claim(Stop.OPTIMAL, point, shape.model.objective_for(bound), exact=shape.is_exact(point))
 
 
 def _shrunk(shrinkage: Shrinkage, kind: type[Penalty], gap: float) -> Claim:
@@ -82,7 +83,9 @@ def _shrunk(shrinkage: Shrinkage, kind: type[Penalty], gap: float) -> Claim:
     penalty = kind(SumOfSquares(_residuals(model, model.design), model.weights, has_intercept))
     at_zero = penalty.squares.at_zero()
     if not at_zero.pull.any():
-        return Claim(Stop.OPTIMAL, model.point(at_zero.coefficients), model.factor * at_zero.rss)
+        return Claim(
+            Stop.OPTIMAL, model.point(at_zero.coefficients), model.objective_for(at_zero.rss)
+        )
     try:
         alpha = shrinkage.alpha if budget is None else _alpha_for(penalty, at_zero, budget)
     except OutOfTime:
@@ -91,12 +94,12 @@ def _shrunk(shrinkage: Shrinkage, kind: type[Penalty], gap: float) -> Claim:
     at, bound = _minimum(penalty, at_zero, alpha, gap)
     if budget is None:
         return Claim(
-            Stop.OPTIMAL, model.point(_corrected(penalty, at, alpha)), model.factor * bound
+            Stop.OPTIMAL, model.point(_corrected(penalty, at, alpha)), model.objective_for(bound)
         )
     if (size := penalty.size(at.slopes)) > budget:
         at = penalty.squares.expansion(at.slopes * (budget / size) ** (1 / penalty.power), at)
     bound -= alpha * budget * (1 + 1e-14)
-    return Claim(Stop.OPTIMAL, model.point(at.coefficients), model.factor * bound)
+    return Claim(Stop.OPTIMAL, model.point(at.coefficients), model.objective_for(bound))
 
 
 def _corrected(penalty: Penalty, at: LocalQuadratic, alpha: float) -> Floats:
@@ -107,7 +110,7 @@ def _corrected(penalty: Penalty, at: LocalQuadratic, alpha: float) -> Floats:
     return at.coefficients
 
 
-def _residuals(model: ResidualModel, design: Floats) -> Residuals:
+def _residuals(model: Regression, design: Floats) -> Residuals:
     """The problem's own where they will do, since they keep what they learn of the design."""
     stated = model.sizes.values
     if isinstance(stated, Residuals) and stated.design is design:

@@ -3,8 +3,9 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 
 from kthfit._utils.atomic_files import replacing
 from kthfit._utils.deadline import Deadline
+from kthfit.arrays import Floats
 from kthfit.backend import Backend, Program
 from kthfit.errors import InputError, NotApplicableError, UnsupportedError
 from kthfit.export.listing import listing
@@ -48,7 +50,8 @@ class LoweredModel:
         ['Intercept', 'height', 'weight']
     """
 
-    program: Program = field(repr=False)
+    _unstarted: Program = field(repr=False)
+    _start: Callable[[], Floats | None] = field(repr=False)
     names: list[str] = field(repr=False)
     columns: Mapping[str, int]
     formulation: str | None
@@ -57,6 +60,11 @@ class LoweredModel:
     _model: Builder = field(repr=False)
     _backend: Backend = field(repr=False)
     _maximizes: bool = field(repr=False)
+
+    @cached_property
+    def program(self) -> Program:
+        """The flat arrays that the solver would get, with any warm start."""
+        return replace(self._unstarted, start=self._start())
 
     def values(self, solution: Sequence[float]) -> dict[str, float]:
         """The original variables by name, from a `solution` of the native model, in its order."""
@@ -74,7 +82,7 @@ class LoweredModel:
             raise InputError(f"The file name must end in .lp or .mps, unlike {path.name!r}.")
         with replacing(path) as draft:
             plain = draft.with_name(f"model{path.suffix.lower()}")  # SCIP goes by the exact suffix
-            _backend(_WRITER).write(self.program, self.names, plain, self._maximizes)
+            _backend(_WRITER).write(self._unstarted, self.names, plain, self._maximizes)
             header = "".join(f"{mark} {line}\n" for line in self._header())
             draft.write_text(header + plain.read_text())
 
@@ -94,7 +102,8 @@ def lowered(problem: Problem, options: Options, maximizes: bool = False) -> Lowe
     backend = _backend(_WRITER if options.solver in (None, "auto") else str(options.solver))
     deadline = Deadline(options.time_limit)
     shape = shape_of(problem, Deadline())  # a bound that the model needs cannot wait
-    start = shape.good_point(options.seed, deadline)
+    good_point = cache(lambda: shape.good_point(options.seed, deadline))
+    start = good_point() if shape.has_heuristic else None
     staged = stage(shape.restatements(start, options.tuning, deadline), [backend], options)
     model, rewrites = staged.rewritten()
     if relaxing := [rewrite.name for rewrite in rewrites if not rewrite.exact]:
@@ -105,15 +114,18 @@ def lowered(problem: Problem, options: Options, maximizes: bool = False) -> Lowe
     originals = _with_originals(model, problem, staged)
     assembly = Assembly(model, options.scaling and staged.restatement.originals is not None)
     program = replace(assembly.program, cost=assembly.program.cost * (assembly.unit / COST_OF_UNIT))
-    if start is not None and options.warm_start:
-        program = replace(program, start=assembly.write(staged.restatement.express(start)))
+
+    def warm_start() -> Floats | None:
+        point = good_point() if options.warm_start else None
+        return None if point is None else assembly.write(staged.restatement.express(point))
+
     labels = [(block.label(j), j, block) for block in originals for j in range(block.size)]
     columns = {label: int(assembly.columns_of(block)[0][j]) for label, j, block in labels}
     assumed = staged.restatement.assumed or model.assumed
     steps = list(_steps(staged, rewrites, assumed))
     used = staged.lowered.formulation.name if staged.lowered.consulted else None
     return LoweredModel(
-        program, _names(model), columns, used, steps, assumed, model, backend, maximizes
+        program, warm_start, _names(model), columns, used, steps, assumed, model, backend, maximizes
     )
 
 

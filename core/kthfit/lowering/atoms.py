@@ -9,14 +9,13 @@ import numpy as np
 from kthfit.errors import UnsupportedError
 from kthfit.lowering import blocks, trimming
 from kthfit.lowering.primitives import ConcaveSquare
-from kthfit.lowering.weights import from_the_top
 from kthfit.model import (
     Abs,
     Atom,
     Expression,
     Interval,
     KthSmallest,
-    Same,
+    Largest,
     Square,
     SumSmallest,
     Variable,
@@ -30,8 +29,10 @@ if TYPE_CHECKING:
 def above(lowering: Lowering, atom: Atom) -> Expression:
     """An affine expression that is at least the atom, and can equal it."""
     match atom:
-        case Same():
-            return lowering.above(atom.values)
+        case Largest():
+            largest = Expression.of(lowering.auxiliary("largest", Expression.of(atom)))
+            lowering.add(atom.values <= largest[atom.owners])
+            return largest
         case Abs() if atom.values.interval(lowering.known).lower.min() >= 0:
             return lowering.above(atom.values)
         case Abs():
@@ -48,23 +49,20 @@ def above(lowering: Lowering, atom: Atom) -> Expression:
 def below(lowering: Lowering, atom: Atom) -> Expression:
     """An affine expression that is at most the atom, and can equal it."""
     match atom:
-        case Same():
-            return lowering.below(atom.values)
         case Abs():
             return _abs_below(lowering, atom)
         case Square():
             return _square_below(lowering, atom)
         case KthSmallest():
-            return -lowering.above(Expression.of(mirrored(lowering, atom)))
+            return -lowering.above(Expression.of(_mirrored(lowering, atom)))
         case SumSmallest():
             return _sum_below(lowering, atom)
     raise _unknown(atom)
 
 
-def mirrored(lowering: Lowering, atom: KthSmallest) -> KthSmallest:
+def _mirrored(lowering: Lowering, atom: KthSmallest) -> KthSmallest:
     """The atom's negative: the k-th smallest is at least t when n - k + 1 entries are."""
-    weights, k = from_the_top(atom)
-    mirror = KthSmallest(-atom.values, k, weights)
+    mirror = atom.mirrored()
     lower, upper = atom.interval(lowering.known)
     lowering.known[mirror] = Interval(-upper, -lower)
     return mirror

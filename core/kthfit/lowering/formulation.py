@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from kthfit.lowering import blocks, trimming
 from kthfit.lowering.primitives import Indicator
 from kthfit.model import Atom, Expression, KthSmallest, OrderStatistic, Problem, Variable
+from kthfit.structure import Scenarios
 
 if TYPE_CHECKING:
     from kthfit.lowering.lower import Lowering
@@ -44,6 +45,10 @@ class Formulation:
     def restate(self, problem: Problem) -> tuple[Problem, Callable[[float], float]]:
         """The `problem` to lower, and the increasing map from its objective to the original."""
         return problem, float
+
+    def chance_constraint(self, lowering: Lowering, scenarios: Scenarios) -> None:
+        """Make scenarios of weight `k` or more have none of their `rows` above zero."""
+        trimming.cap(lowering, scenarios)
 
     def kth_smallest(self, lowering: Lowering, atom: KthSmallest) -> Expression:
         """An affine expression that is at least the `atom`, and can equal it."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kthfit.arrays import Sparse
-from kthfit.lowering import atoms
+from kthfit.lowering import atoms, trimming
 from kthfit.lowering.builder import Builder
 from kthfit.lowering.formulation import Formulation
 from kthfit.lowering.primitives import SOS1, Indicator, Primitive, Quadratic
@@ -16,8 +16,6 @@ from kthfit.model import (
     Constraint,
     Expression,
     Implication,
-    Interval,
-    KthSmallest,
     Linear,
     OrderStatistic,
     Problem,
@@ -27,6 +25,7 @@ from kthfit.model import (
 )
 from kthfit.model.completions import among_smallest
 from kthfit.model.expression import split_signs
+from kthfit.structure.recognition import chance_constraint
 
 
 def lower(problem: Problem, formulation: Formulation) -> "Lowering":
@@ -59,8 +58,7 @@ class Lowering(Builder):
         """An affine expression that is at least `values`, and can equal it."""
         if values.is_affine:
             return values
-        affine = {term: m for term, m in values.terms.items() if not isinstance(term, Atom)}
-        result = Expression(affine, values.constant)
+        result = values.without({term for term in values.terms if isinstance(term, Atom)})
         for term, matrix in values.terms.items():
             if isinstance(term, Atom):
                 for part, from_above in zip(split_signs(matrix), (True, False), strict=True):
@@ -97,7 +95,7 @@ class Lowering(Builder):
             case Sparsity(body, most) if most < body.size:
                 self._add_sparsity(body, most)
             case Linear(body, equality=False):
-                self.add(Linear(self._with_fixed_level(body)))
+                self._add_inequality(body)
             case Linear():
                 self.add(constraint)
 
@@ -112,21 +110,17 @@ class Lowering(Builder):
             self._bounding[atom, from_above] = encode(self, atom)
         return self._bounding[atom, from_above].transform(matrix)
 
-    def _with_fixed_level(self, body: Expression) -> Expression:
-        """Where a k-th smallest only has to meet a number, fix its level at that number.
-
-        That makes each M smaller, and spares the entries a bound on their other side.
-        """
-        if body.size != 1 or len(body.terms) != 1:
-            return body
-        [(atom, matrix)] = body.terms.items()
-        factor = float(matrix.data[0])
-        if not isinstance(atom, KthSmallest) or (atom, factor > 0) in self._bounding:
-            return body
-        twin = replace(atom) if factor > 0 else atoms.mirrored(self, atom)
-        level = np.clip(-body.constant / abs(factor), *twin.own_interval(self.known))
-        self.known[twin] = Interval(level, level)
-        return abs(factor) * Expression.of(twin) + body.constant
+    def _add_inequality(self, body: Expression) -> None:
+        """A k-th smallest that only has to meet a number is a chance constraint."""
+        is_lowered = any((t, bool(m.data[0] > 0)) in self._bounding for t, m in body.terms.items())
+        scenarios = chance_constraint(body) if len(body.terms) == 1 and not is_lowered else None
+        if scenarios is None:
+            self.add(Linear(body))
+        elif scenarios.has_rows:
+            self.consulted = True
+            self.formulation.chance_constraint(self, scenarios)
+        else:
+            trimming.cap(self, scenarios)
 
     def _add_sparsity(self, body: Expression, most: int) -> None:
         zeros = body.size - most

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kthfit.lowering.blocks import sides
-from kthfit.lowering.weights import counted
 from kthfit.model import (
     Expression,
     Interval,
@@ -22,6 +21,8 @@ from kthfit.model import (
     Variable,
 )
 from kthfit.model.completions import among_smallest, last_of_smallest, where
+from kthfit.numerics.order import counted
+from kthfit.structure import Scenarios
 
 if TYPE_CHECKING:
     from kthfit.lowering.lower import Lowering
@@ -36,6 +37,14 @@ def kth_smallest(lowering: Lowering, atom: KthSmallest) -> Expression:
     root = replace(atom, values=abs(inner))
     lowering.known[root] = Interval(*np.sqrt(atom.interval(lowering.known)))
     return lowering.above(lowering.above(Expression.of(root)) ** 2)
+
+
+def cap(lowering: Lowering, scenarios: Scenarios) -> None:
+    """A k-th smallest whose level is fixed at the cap, which makes each M smaller."""
+    atom = KthSmallest(scenarios.values, scenarios.k, scenarios.weights)
+    level = np.clip(scenarios.level, *atom.own_interval(lowering.known))
+    lowering.known[atom] = Interval(level, level)
+    lowering.add(Expression.of(atom) <= scenarios.level)
 
 
 def level_over_kept(lowering: Lowering, atom: KthSmallest) -> Expression:
@@ -65,7 +74,7 @@ def sum_smallest(lowering: Lowering, atom: SumSmallest) -> Expression:
 def choose(lowering: Lowering, atom: OrderStatistic) -> Variable:
     """Binaries that keep k of the atom's entries."""
     kept = lowering.binary("kept", among_smallest(atom.values, atom.k, atom.weights))
-    weights, needed = counted(atom)
+    weights, needed = counted(atom.values.size, atom.k, atom.weights)
     total = weights @ Expression.of(kept)
     lowering.add(total == needed if atom.weights is None else total >= needed)
     if lowering.formulation.nests_choices:
@@ -93,7 +102,7 @@ def _within_reach(lowering: Lowering, atom: OrderStatistic, ceiling: float) -> O
     """The atom without the entries that always lie above the ceiling, which need no binary."""
     lowest = atom.values.interval(lowering.known).lower
     rows = lowest <= ceiling + 1e-9 * (abs(ceiling) + atom.values.unit())
-    weights, needed = counted(atom)
+    weights, needed = counted(atom.values.size, atom.k, atom.weights)
     if rows.all() or weights[rows].sum() < needed:
         return atom
     kept_weights = None if atom.weights is None else atom.weights[rows]
@@ -101,7 +110,7 @@ def _within_reach(lowering: Lowering, atom: OrderStatistic, ceiling: float) -> O
 
 
 def _needs_all(atom: OrderStatistic) -> bool:
-    weights, needed = counted(atom)
+    weights, needed = counted(atom.values.size, atom.k, atom.weights)
     return bool(weights.sum() - weights.min() < needed)
 
 

@@ -1,6 +1,7 @@
 """Problems as plain data: expressions, atoms and constraints. Nothing here knows a solver."""
 
-from kthfit.model.atoms import Abs, KthSmallest, OrderStatistic, Same, Square, SumSmallest
+from kthfit.model import numpy_functions  # noqa: F401 (it gives them their meaning)
+from kthfit.model.atoms import Abs, KthSmallest, Largest, OrderStatistic, Square, SumSmallest
 from kthfit.model.constraints import Constraint, Implication, Linear, Sparsity
 from kthfit.model.expression import Expression, ExpressionLike, as_expression
 from kthfit.model.problem import Problem
@@ -16,11 +17,11 @@ __all__ = [
     "Interval",
     "KnownBounds",
     "KthSmallest",
+    "Largest",
     "Linear",
     "OrderStatistic",
     "Point",
     "Problem",
-    "Same",
     "Sparsity",
     "Square",
     "SumSmallest",

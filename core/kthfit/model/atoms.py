@@ -4,19 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, Indices
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point
 from kthfit.numerics import order
-
-
-class Same(Atom):
-    """The entries themselves, as a term to which bounds can be attached."""
-
-    def evaluate(self, point: Point) -> Floats:
-        return self.values.evaluate(point)
-
-    def own_interval(self, known: KnownBounds) -> Interval:
-        return self.values.interval(known)
 
 
 class Abs(Atom):
@@ -43,6 +33,30 @@ class Square(Atom):
 
     def unit(self, near: Point | None = None) -> Floats:
         return self.values.unit(near) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class Largest(Atom):
+    """The largest entry of each run of entries."""
+
+    #: The run of each entry, counting up from 0 with none left out.
+    owners: Indices
+
+    @property
+    def size(self) -> int:
+        return int(self.owners[-1]) + 1
+
+    def of(self, entries: Floats) -> Floats:
+        return np.maximum.reduceat(entries, np.flatnonzero(np.diff(self.owners, prepend=-1)))
+
+    def evaluate(self, point: Point) -> Floats:
+        return self.of(self.values.evaluate(point))
+
+    def own_interval(self, known: KnownBounds) -> Interval:
+        return Interval(*map(self.of, self.values.interval(known)))
+
+    def unit(self, near: Point | None = None) -> Floats:
+        return self.of(self.values.unit(near))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +90,12 @@ class KthSmallest(OrderStatistic):
 
     def of(self, entries: Floats) -> Floats:
         return order.kth(entries, self.k, self.weights)
+
+    def mirrored(self) -> "KthSmallest":
+        """Its negative, as a k-th smallest of the negated entries."""
+        return KthSmallest(
+            -self.values, *order.from_the_top(self.values.size, self.k, self.weights)
+        )
 
 
 class SumSmallest(OrderStatistic):

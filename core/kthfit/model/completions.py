@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kthfit.arrays import Floats
+from kthfit.model.atoms import Largest
 from kthfit.model.expression import Expression, as_expression
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point
 from kthfit.numerics import order
@@ -12,7 +13,9 @@ from kthfit.numerics import order
 
 def largest(*rivals: Expression) -> Expression:
     """The largest of these vectors, entry by entry."""
-    return Expression.of(_Largest(as_expression(rivals), len(rivals)))
+    places = np.arange(len(rivals) * rivals[0].size)
+    by_entry = as_expression(rivals)[places.reshape(len(rivals), -1).T.ravel()]
+    return Expression.of(_LargestRival(by_entry, places // len(rivals)))
 
 
 def positive_part(*rivals: Expression) -> Expression:
@@ -38,6 +41,12 @@ def last_of_smallest(values: Expression, k: float, weights: Floats | None = None
 def where(switch: Expression, values: Expression) -> Expression:
     """The entries whose switch is 1, and zero for the rest."""
     return Expression.of(_Where(values, switch))
+
+
+class _LargestRival(Largest):
+    def unit(self, near: Point | None = None) -> Floats:
+        """The first rival's, since another may be a constant, which has no unit."""
+        return self.values.unit(near)[:: self.values.size // self.size]
 
 
 class _Binary(Atom):
@@ -67,27 +76,6 @@ class _LastOfSmallest(_AmongSmallest):
         ranking = np.argsort(self.values.evaluate(point), kind="stable")
         last = ranking[np.count_nonzero(super().evaluate(point)) - 1]
         return np.asarray(np.arange(self.size) == last, dtype=np.float64)
-
-
-@dataclass(frozen=True, eq=False)
-class _Largest(Atom):
-    rivals: int
-
-    @property
-    def size(self) -> int:
-        return self.values.size // self.rivals
-
-    def evaluate(self, point: Point) -> Floats:
-        return self._of(self.values.evaluate(point))
-
-    def own_interval(self, known: KnownBounds) -> Interval:
-        return Interval(*map(self._of, self.values.interval(known)))
-
-    def unit(self, near: Point | None = None) -> Floats:
-        return self.values.unit(near)[: self.size]
-
-    def _of(self, stacked: Floats) -> Floats:
-        return np.asarray(stacked.reshape(self.rivals, -1).max(axis=0))
 
 
 @dataclass(frozen=True, eq=False)

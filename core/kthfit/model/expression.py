@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn, TypeAlias
 
@@ -14,11 +14,15 @@ from scipy import sparse
 from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats, Sparse, row_of_entries, unmasked
 from kthfit.errors import InputError
+from kthfit.model.atoms import Abs, Square
 from kthfit.model.constraints import Linear
+from kthfit.model.linear_forms import LinearForms
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variable
 from kthfit.numerics import compensated
 
 ExpressionLike: TypeAlias = "Expression | ArrayLike | Sequence[Expression | float]"
+#: What each of NumPy's functions does to expressions. `numpy_functions` fills it in.
+NUMPY_MEANINGS: dict[Any, Callable[..., Any]] = {}
 
 
 class Expression:
@@ -92,6 +96,13 @@ class Expression:
     def variables(self) -> list[Variable]:
         return [term for term in dict.fromkeys(self.all_terms()) if isinstance(term, Variable)]
 
+    def without(self, terms: Container[Term]) -> Expression:
+        others = {term: matrix for term, matrix in self.terms.items() if term not in terms}
+        return Expression(others, self.constant, self.scalar)
+
+    def without_constant(self) -> Expression:
+        return Expression(self.terms, np.zeros(self.size), self.scalar)
+
     def substitute(self, replacements: dict[Term, Expression]) -> Expression:
         """This with terms replaced. Atoms that had to be rebuilt join the replacements."""
         result = Expression({}, self.constant, self.scalar)
@@ -124,9 +135,16 @@ class Expression:
         return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
     def interval(self, known: KnownBounds | None = None) -> Interval:
+        bounds = self.interval_by_terms(known or {})
+        for forms in known or ():
+            if isinstance(forms, LinearForms) and forms.values.terms.keys() & self.terms.keys():
+                bounds = bounds.intersect(forms.bounds_on(self, known or {}))
+        return bounds
+
+    def interval_by_terms(self, known: KnownBounds) -> Interval:
         lower = upper = self.constant
         for term, matrix in self.terms.items():
-            bounds = term.interval(known or {})
+            bounds = term.interval(known)
             rising, falling = split_signs(matrix)
             lower = lower + rising @ bounds.lower + falling @ bounds.upper
             upper = upper + rising @ bounds.upper + falling @ bounds.lower
@@ -176,8 +194,6 @@ class Expression:
         return -self + other
 
     def __pow__(self, exponent: int) -> Expression:
-        from kthfit.model.atoms import Square  # atoms are built on this module
-
         if np.ndim(exponent) or isinstance(exponent, Expression) or exponent != 2:
             raise InputError(f"An expression can be squared, but not raised to {exponent!r}.")
         return Expression.of(Square(self), self.scalar)
@@ -248,13 +264,9 @@ class Expression:
     def __array_function__(
         self, function: Callable[..., Any], types: Any, arguments: Any, keywords: dict[str, Any]
     ) -> Any:
-        from kthfit.model import numpy_functions  # they are built on this module
-
-        return numpy_functions.call(function, arguments, keywords)
+        return _call_numpy(function, arguments, keywords)
 
     def __abs__(self) -> Expression:
-        from kthfit.model.atoms import Abs  # atoms are built on this module
-
         return Expression.of(Abs(self), self.scalar)
 
     def __le__(self, other: ExpressionLike) -> Linear:
@@ -318,6 +330,25 @@ def split_signs(matrix: Sparse) -> tuple[Sparse, Sparse]:
     rising.eliminate_zeros()
     falling.eliminate_zeros()
     return rising, falling
+
+
+def _call_numpy(
+    function: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any]
+) -> Any:
+    name = function.__name__
+    if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
+        name = f"{owner.__name__}.{name}"
+    if function not in NUMPY_MEANINGS:
+        raise InputError(
+            f"NumPy's {name} cannot be applied to an expression. Use linear operations, abs, "
+            "square, or an order statistic such as kthfit.kth_smallest."
+        )
+    if "out" in keywords:
+        raise InputError(f"NumPy's {name} cannot write into an array: write a = a + e, not a += e.")
+    try:
+        return NUMPY_MEANINGS[function](*arguments, **keywords)
+    except (IndexError, TypeError, ValueError) as error:
+        raise InputError(f"NumPy's {name} cannot be applied in this way. {error}") from None
 
 
 def _stack(parts: Sequence[Expression]) -> Expression:

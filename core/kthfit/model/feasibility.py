@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kthfit.arrays import EPS, Floats, Mask
-from kthfit.model.atoms import Abs, KthSmallest, Square, SumSmallest
+from kthfit.model.atoms import Abs, KthSmallest, Largest, Square, SumSmallest
 from kthfit.model.constraints import Constraint, Implication, Linear, Sparsity
 from kthfit.model.expression import Expression
 from kthfit.model.problem import Problem
@@ -221,6 +221,10 @@ def _jacobian(values: Expression, blocks: list[Variable], point: Point) -> Float
                 outer = matrix.toarray() * _first(arguments == atom.of(arguments))
             case SumSmallest():
                 outer = matrix.toarray() * order.shares(arguments, atom.k, atom.weights)
+            case Largest():
+                is_top = arguments == atom.of(arguments)[atom.owners]
+                is_top[is_top] = np.diff(atom.owners[is_top], prepend=-1) > 0
+                outer = matrix.toarray()[:, atom.owners] * is_top
             case Abs():
                 outer = matrix.toarray() * np.sign(arguments)
             case Square():

@@ -1,5 +1,6 @@
 """The order statistics and other functions that users put in their models."""
 
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
@@ -7,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from kthfit.arrays import Floats
 from kthfit.errors import InputError
-from kthfit.model.atoms import KthSmallest, SumSmallest
+from kthfit.model.atoms import Abs, KthSmallest, Square, SumSmallest
 from kthfit.model.expression import Expression, ExpressionLike, as_expression, finite_numbers
+from kthfit.numerics import order
 
 
 def kth_smallest(values: ExpressionLike, k: float, weights: ArrayLike | None = None) -> Expression:
@@ -24,7 +26,11 @@ def kth_smallest(values: ExpressionLike, k: float, weights: ArrayLike | None = N
         >>> two_are_small = kthfit.kth_smallest(x, 2) <= 1
     """
     entries, frequencies = _weighted(values, weights)
-    return Expression.of(KthSmallest(entries, _rank(k, entries, frequencies), frequencies), True)
+    rank = _rank(k, entries, frequencies)
+    factor, sizes, offset = _factored(entries)
+    if factor < 0:
+        rank, frequencies = order.from_the_top(entries.size, rank, frequencies)
+    return factor * Expression.of(KthSmallest(sizes, rank, frequencies), True) + offset
 
 
 def kth_largest(values: ExpressionLike, k: float, weights: ArrayLike | None = None) -> Expression:
@@ -44,10 +50,10 @@ def median(values: ExpressionLike) -> Expression:
     Examples:
         >>> typical_distance = kthfit.median(abs(kthfit.Model().variable() - [1, 2, 4, 9]))
     """
-    entries, _ = _weighted(values, None)
+    factor, entries, offset = _factored(_weighted(values, None)[0])
     half, odd = divmod(entries.size, 2)
-    upper_middle = kth_smallest(entries, half + 1)
-    return upper_middle if odd else (kth_smallest(entries, half) + upper_middle) / 2
+    middle = kth_smallest(entries, half + 1)
+    return factor * (middle if odd else (kth_smallest(entries, half) + middle) / 2) + offset
 
 
 def quantile(values: ExpressionLike, q: float, weights: ArrayLike | None = None) -> Expression:
@@ -77,7 +83,11 @@ def sum_smallest(values: ExpressionLike, k: float, weights: ArrayLike | None = N
         >>> trimmed_squares = kthfit.sum_smallest((kthfit.Model().variable() - [1, 2, 9]) ** 2, 2)
     """
     entries, frequencies = _weighted(values, weights)
-    return Expression.of(SumSmallest(entries, _rank(k, entries, frequencies), frequencies), True)
+    rank = _rank(k, entries, frequencies)
+    factor, sizes, offset = _factored(entries)
+    if factor < 0:
+        factor, sizes, offset = 1.0, entries, 0.0
+    return factor * Expression.of(SumSmallest(sizes, rank, frequencies), True) + rank * offset
 
 
 def sum_largest(values: ExpressionLike, k: float, weights: ArrayLike | None = None) -> Expression:
@@ -123,6 +133,21 @@ def _weighted(
         raise InputError("Weights cannot be negative, and at least one must be positive.")
     present = frequencies > 0
     return (entries, frequencies) if present.all() else (entries[present], frequencies[present])
+
+
+def _factored(entries: Expression) -> tuple[float, Expression, float]:
+    """The entries as factor * sizes + offset, where the sizes are bare absolute values or squares.
+
+    With the numbers outside the statistic, every spelling of a regression is the same problem.
+    """
+    if len(entries.terms) == 1 and np.all(entries.constant == entries.constant[0]):
+        [(atom, matrix)] = entries.terms.items()
+        is_uniform = np.all(np.diff(matrix.indptr) == 1) and np.all(matrix.data == matrix.data[0])
+        if isinstance(atom, Abs | Square) and is_uniform:
+            if not np.array_equal(matrix.indices, np.arange(atom.size)):
+                atom = replace(atom, values=atom.values[matrix.indices])
+            return float(matrix.data[0]), Expression.of(atom), float(entries.constant[0])
+    return 1.0, entries, 0.0
 
 
 def _rank(k: float, entries: Expression, weights: Floats | None) -> float:

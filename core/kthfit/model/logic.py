@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kthfit.errors import InputError
+from kthfit.model.atoms import Largest
 from kthfit.model.constraints import Implication, Linear, Sparsity
 from kthfit.model.expression import Expression, ExpressionLike, as_expression
 from kthfit.model.functions import kth_smallest
@@ -26,14 +27,19 @@ def at_least(
     Examples:
         >>> meets_three_demands = kthfit.at_least(3, kthfit.Model().variable() >= [4, 5, 6, 20])
     """
-    if isinstance(constraints, Linear):
-        excess = _excess(constraints)
-    else:
-        excess = as_expression([_worst(_excess(constraint)) for constraint in constraints])
+    listed = [constraints] if isinstance(constraints, Linear) else list(constraints)
+    parts = [_excess(constraint) for constraint in listed]
     if k == 0:
         return Linear(as_expression(0.0))
-    # Each in its own unit, so that one tolerance suits them all.
-    return kth_smallest(excess / excess.unit(_origin(excess)), k, weights) <= 0
+    excess = as_expression(parts)
+    # Each row in its own unit, so that one tolerance suits them all.
+    excess = excess / excess.unit(_origin(excess))
+    if not isinstance(constraints, Linear) and any(part.size != 1 for part in parts):
+        if not all(part.size for part in parts):
+            raise InputError("A constraint in the list has no entries.")
+        owners = np.repeat(np.arange(len(parts)), [part.size for part in parts])
+        excess = Expression.of(Largest(excess, owners))
+    return kth_smallest(excess, k, weights) <= 0
 
 
 def indicator(switch: ExpressionLike, constraint: Linear) -> Implication:
@@ -80,10 +86,6 @@ def _excess(constraint: Linear) -> Expression:
 def _origin(values: Expression) -> Point:
     """The point nearest zero, where wide bounds do not inflate a unit."""
     return {block: np.clip(0.0, block.lower, block.upper) for block in values.variables()}
-
-
-def _worst(excess: Expression) -> Expression:
-    return excess if excess.size == 1 else kth_smallest(excess, excess.size)
 
 
 def _is_binary(switches: Expression) -> bool:

@@ -8,28 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kthfit.errors import InputError
-from kthfit.model import functions
-from kthfit.model.expression import Expression, as_expression, finite_numbers
+from kthfit.model.expression import NUMPY_MEANINGS, Expression, as_expression, finite_numbers
+from kthfit.model.functions import kth_largest, kth_smallest, median, square
+from kthfit.model.functions import quantile as weighted_quantile
 
 Function = Callable[..., Any]
-
-
-def call(function: Function, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
-    name = function.__name__
-    if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
-        name = f"{owner.__name__}.{name}"
-    if function not in _MEANINGS:
-        raise InputError(
-            f"NumPy's {name} cannot be applied to an expression. Use linear operations, abs, "
-            "square, or an order statistic such as kthfit.kth_smallest."
-        )
-    if "out" in keywords:
-        raise InputError(f"NumPy's {name} cannot write into an array: write a = a + e, not a += e.")
-    try:
-        return _MEANINGS[function](*arguments, **keywords)
-    except (IndexError, TypeError, ValueError) as error:
-        raise InputError(f"NumPy's {name} cannot be applied in this way. {error}") from None
 
 
 def _reduction(statistic: Function) -> Function:
@@ -45,11 +28,11 @@ def _reduction(statistic: Function) -> Function:
 
 
 def _largest(values: Expression) -> Expression:
-    return functions.kth_largest(values, 1)
+    return kth_largest(values, 1)
 
 
 def _smallest(values: Expression) -> Expression:
-    return functions.kth_smallest(values, 1)
+    return kth_smallest(values, 1)
 
 
 def _average(values: Expression, weights: Any = None) -> Expression:
@@ -63,14 +46,14 @@ def _quantile(values: Expression, q: Any, method: Any = "linear", weights: Any =
     if weights is not None:
         if method != "inverted_cdf":
             raise ValueError("Weights need method='inverted_cdf'.")
-        return functions.quantile(values, q, weights)
+        return weighted_quantile(values, q, weights)
     # Each of NumPy's methods mixes two neighbours, and its quantile of the ranks shows how.
     rank = float(np.quantile(np.arange(1, values.size + 1), q, method=method))
     below, share = divmod(round(rank) if abs(rank - round(rank)) < 1e-14 * rank else rank, 1)
-    lower = functions.kth_smallest(values, below)
+    lower = kth_smallest(values, below)
     if not share:
         return lower
-    return (1 - share) * lower + share * functions.kth_smallest(values, below + 1)
+    return (1 - share) * lower + share * kth_smallest(values, below + 1)
 
 
 def _quantile_out_of(whole: float) -> Function:
@@ -172,11 +155,11 @@ _MOVES = (
     *(np.atleast_1d, np.copy, np.ravel, np.reshape, np.squeeze, np.transpose),
     *(np.delete, np.flip, np.repeat, np.roll, np.take, np.tile),
 )
-_MEANINGS: dict[Any, Function] = {
+NUMPY_MEANINGS |= {
     **{ufunc: _operator(operation) for ufunc, operation in _OPERATORS.items()},
     np.divide: lambda left, right: as_expression(left) / right,
     np.power: lambda base, exponent: as_expression(base) ** exponent,
-    np.square: functions.square,
+    np.square: square,
     **dict.fromkeys([np.maximum, np.fmax], _maximum),
     **dict.fromkeys([np.minimum, np.fmin], _minimum),
     np.clip: _clip,
@@ -187,7 +170,7 @@ _MEANINGS: dict[Any, Function] = {
     **dict.fromkeys([np.mean, np.nanmean, np.average], _reduction(_average)),
     **dict.fromkeys([np.max, np.amax, np.nanmax, np.maximum.reduce], _reduction(_largest)),
     **dict.fromkeys([np.min, np.amin, np.nanmin, np.minimum.reduce], _reduction(_smallest)),
-    **dict.fromkeys([np.median, np.nanmedian], _reduction(functions.median)),
+    **dict.fromkeys([np.median, np.nanmedian], _reduction(median)),
     **dict.fromkeys([np.quantile, np.nanquantile], _quantile_out_of(1)),
     **dict.fromkeys([np.percentile, np.nanpercentile], _quantile_out_of(100)),
     np.ptp: _reduction(lambda values: _largest(values) - _smallest(values)),

@@ -1,12 +1,15 @@
 """A problem as it was stated, or as a step on the way to the solver has restated it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self, TypeVar, cast
 
 from kthfit.model.constraints import Constraint, Implication
 from kthfit.model.expression import Expression
 from kthfit.model.terms import KnownBounds, Point, Term, Variable
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,13 @@ class Problem:
     proven: KnownBounds = field(default_factory=dict)
     #: The user's own M, in this problem's units, to replace every derived one.
     big_m: float | None = None
+    _derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def derived(self, function: Callable[[Self], _Value]) -> _Value:
+        """function(self), computed on the first call and kept."""
+        if function not in self._derived:
+            self._derived[function] = function(self)
+        return cast(_Value, self._derived[function])
 
     def value(self, point: Point) -> float:
         return float(self.objective.evaluate(point)[0])

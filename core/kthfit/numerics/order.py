@@ -1,11 +1,16 @@
 """Order statistics of numbers, along the last axis. Weights are frequencies, and k counts them."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 
 from kthfit.arrays import Floats
 
 #: A sum of weights that misses k by this share of the total, through rounding, still reaches it.
 _ROUNDING = 1e-12
+#: Past this total, a solver's tolerance could no longer tell one unit of weight from none.
+_LARGEST_TOTAL = 10**7
 
 
 def kth(values: Floats, k: float, weights: Floats | None = None) -> Floats:
@@ -39,6 +44,36 @@ def shares(values: Floats, k: float, weights: Floats | None = None) -> Floats:
 def slack(k: float, weights: Floats) -> float:
     """The weight by which a set may fall short of k and still count as reaching it."""
     return min(_ROUNDING * float(weights.sum()), k / 2)
+
+
+def counted(size: int, k: float, weights: Floats | None) -> tuple[Floats, float]:
+    """Weights, and the weight that reaches the k-th entry: whole numbers wherever possible."""
+    if weights is None:
+        return np.ones(size), k
+    reached, granule = k - slack(k, weights), _granule(weights)
+    if granule is None:
+        return weights, reached
+    return np.round(weights / granule), math.ceil(reached / granule)
+
+
+def from_the_top(size: int, k: float, weights: Floats | None) -> tuple[float, Floats | None]:
+    """The k and the weights for which the k-th largest is this k-th smallest."""
+    if weights is None:
+        return size - k + 1, None
+    counts, needed = counted(size, k, weights)
+    total = float(counts.sum())
+    return total - needed + (2 * slack(total, counts) if counts is weights else 1), counts
+
+
+def _granule(weights: Floats) -> float | None:
+    """A number of which every weight is a whole multiple, but for rounding."""
+    least, multiple = float(weights.min()), 1
+    for ratio in np.unique(weights / least).tolist():
+        multiple = math.lcm(multiple, Fraction(ratio).limit_denominator(10**5).denominator)
+        if multiple * weights.sum() > _LARGEST_TOTAL * least:
+            return None
+    counts = weights * (multiple / least)
+    return least / multiple if np.allclose(counts, np.round(counts), 1e-13, 0) else None
 
 
 def _unweighted_shares(values: Floats, k: int) -> Floats:

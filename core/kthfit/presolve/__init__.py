@@ -8,13 +8,12 @@ from kthfit.presolve.base import Preparer, Restatement, Shape, Tuning
 from kthfit.presolve.general import GeneralModel
 from kthfit.presolve.regression.free import FreeRegression
 from kthfit.presolve.regression.restricted import RestrictedRegression
-from kthfit.structure.regression import ResidualModel
+from kthfit.structure import regression_in
 
 __all__ = [
     "FreeRegression",
     "GeneralModel",
     "Preparer",
-    "ResidualModel",
     "Restatement",
     "RestrictedRegression",
     "Shape",
@@ -24,7 +23,7 @@ __all__ = [
 
 
 def regression_shape(problem: Problem) -> FreeRegression | RestrictedRegression | None:
-    model = ResidualModel.of(problem)
+    model = regression_in(problem)
     if model is None:
         return None
     return FreeRegression(model) if model.is_free else RestrictedRegression(model)

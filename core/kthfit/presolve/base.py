@@ -1,17 +1,17 @@
-"""The contract between the core and a preparer."""
+"""What presolve is made of: steps that restate a problem, and a presolver that chains them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from kthfit._utils.deadline import Deadline
-from kthfit.model import Expression, Point, Problem, Term
+from kthfit.model import Expression, Point, Problem, Term, Variable
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """The parts of the preparation that are switched on."""
+    """The parts of presolve that are switched on."""
 
     scaling: bool = True
     proven_bounds: bool = True
@@ -32,13 +32,46 @@ class Restatement:
     #: What was done, in words.
     steps: tuple[str, ...] = ()
 
+    def then(self, step: Callable[[Problem], "Restatement"]) -> "Restatement":
+        """This with one more step of presolve applied to its problem."""
+        later = step(self.problem)
+        originals = self.originals
+        if later.originals is not None:
+            changes = dict(later.originals)
+            originals = originals and {b: e.substitute(changes) for b, e in originals.items()}
+        return Restatement(
+            later.problem,
+            lambda point: self.restore(later.restore(point)),
+            lambda point: later.express(self.express(point)),
+            self.assumed or later.assumed,
+            originals or later.originals,
+            self.steps + later.steps,
+        )
+
+
+def renamed(problem: Problem, twins: dict[Variable, Variable]) -> Restatement:
+    """The problem with each block replaced by its twin, which has the same values."""
+    changes: dict[Term, Expression] = {b: Expression.of(t) for b, t in twins.items() if t is not b}
+    if not changes:
+        return Restatement(problem)
+    return Restatement(
+        problem.substitute(tuple(twins.values()), changes),
+        restore=lambda point: {block: point[twin] for block, twin in twins.items()},
+        express=lambda point: {twin: point[block] for block, twin in twins.items()},
+    )
+
+
+def with_big_m(big_m: float | None, problem: Problem) -> Restatement:
+    return Restatement(replace(problem, big_m=big_m))
+
 
 class Shape(ABC):
-    """A problem, with what is known about problems like it."""
+    """Finds good points of one problem, and restates it in ways that are easier to solve."""
 
     #: An objective this close to zero is zero but for rounding, if the solver's bound agrees.
     negligible: float = 0.0
-    #: Whether `good_point` is good enough to return when a proof would take too long.
+    #: Whether `good_point` is near enough to the optimum to centre the restatements on, and to
+    #: return when a proof would take too long.
     has_heuristic: bool = False
 
     @abstractmethod
@@ -60,5 +93,5 @@ class Shape(ABC):
         """Problems to solve in its place. The first that the solver can take is used."""
 
 
-#: Returns the problem's shape, or None if it does not recognise it.
+#: Returns a presolver for the problem, or None if it is of another kind.
 Preparer: TypeAlias = Callable[[Problem], Shape | None]

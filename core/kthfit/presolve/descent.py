@@ -1,15 +1,15 @@
 """Concentration steps for any model: fix the discrete choices, solve what is left, and repeat."""
 
-import math
-from contextlib import suppress
+from collections import deque
 
-from kthfit._utils.deadline import Deadline, OutOfTime
+from kthfit._utils.deadline import Deadline
+from kthfit.arrays import Floats
 from kthfit.lowering import Assembly, Formulation, lower
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_nearly_feasible
 from kthfit.numerics.convex import minimiser, with_choices_of
+from kthfit.numerics.descent import descend
 
-_MOST_STEPS = 20
 #: With more columns than this, a step must gain this share to be followed by another.
 _LARGE, _LEAST_GAIN = 1000, 1e-3
 
@@ -23,24 +23,23 @@ class Descent:
 
     def from_point(self, point: Point, deadline: Deadline | None = None) -> Point | None:
         """A feasible point that no step improves, or None. The given one need not be feasible."""
-        best, least = None, math.inf
-        choices = self._assembly.write(point)
-        for _ in range(_MOST_STEPS):
-            # The first step may use the grace after the deadline: without it there is no point.
-            seconds = deadline.remaining if deadline and best else None
-            values = None
-            with suppress(OutOfTime):
-                values = minimiser(with_choices_of(self._assembly.program, choices), seconds)
-            if values is None:
-                break
-            full = self._assembly.read(values)
-            point = {block: full[block] for block in self._problem.variables}
-            if not is_nearly_feasible(self._problem, point) or self._problem.value(point) >= least:
-                break
-            best, before, least = point, least, self._problem.value(point)
-            crawls = len(choices) > _LARGE and least > before - _LEAST_GAIN * abs(least)
-            earlier, choices = choices, self._assembly.write(point)
-            is_settled = (earlier == choices)[self._assembly.program.integer].all()
-            if is_settled or crawls or (deadline and deadline.passed):
-                break
-        return best
+        program = self._assembly.program
+
+        def solved(choices: Floats, seconds: float | None) -> Point | None:
+            values = minimiser(with_choices_of(program, choices), seconds)
+            full = None if values is None else self._assembly.read(values)
+            found = full and {block: full[block] for block in self._problem.variables}
+            return found if found and is_nearly_feasible(self._problem, found) else None
+
+        def step(point: Point) -> Point | None:
+            choices.append(self._assembly.write(point))
+            is_settled = (choices[-2] == choices[-1])[program.integer].all()
+            return None if is_settled else solved(choices[-1], deadline and deadline.remaining)
+
+        # The first step may use the grace after the deadline: without it there is no point.
+        choices = deque([self._assembly.write(point)], maxlen=2)
+        first = solved(choices[0], None)
+        if first is None or (deadline and deadline.passed):
+            return first
+        gain = _LEAST_GAIN if program.size > _LARGE else 0.0
+        return descend(first, step, self._problem.value, deadline, least_gain=gain)

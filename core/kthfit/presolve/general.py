@@ -1,16 +1,15 @@
-"""What can be done for a model of no known shape."""
+"""Presolve for any model: units, bounds from its linear constraints, and a descent."""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.model import Expression, Point, Problem
 from kthfit.model.feasibility import is_feasible, mended
-from kthfit.presolve.base import Restatement, Shape, Tuning
+from kthfit.presolve.base import Restatement, Shape, Tuning, with_big_m
 from kthfit.presolve.descent import Descent
 from kthfit.presolve.tightening import tightened
 from kthfit.presolve.units import in_fitting_units
@@ -19,7 +18,7 @@ from kthfit.presolve.units import in_fitting_units
 class GeneralModel(Shape):
     def __init__(self, problem: Problem, deadline: Deadline) -> None:
         self._problem, self._plain = problem, in_fitting_units(problem)
-        self._tight = _chained(self._plain, tightened(self._plain.problem, deadline))
+        self._tight = self._plain.then(partial(tightened, deadline=deadline))
         self.negligible = _negligible(self._tight.problem.objective)
 
     def good_point(self, seed: int, deadline: Deadline) -> Point | None:
@@ -38,7 +37,7 @@ class GeneralModel(Shape):
         self, start: Point | None, tuning: Tuning, deadline: Deadline
     ) -> Iterator[Restatement]:
         chosen = self._tight if tuning.proven_bounds else self._plain
-        yield replace(chosen, problem=replace(chosen.problem, big_m=tuning.big_m))
+        yield chosen.then(partial(with_big_m, tuning.big_m))
 
     def _descended(self, point: Point, deadline: Deadline) -> Point | None:
         descended = self._descent.from_point(self._tight.express(point), deadline)
@@ -54,11 +53,3 @@ def _negligible(objective: Expression) -> float:
     costs = [np.abs(m.data) * term.unit()[m.indices] for term, m in objective.terms.items()]
     sizes = np.concatenate(costs) if costs else np.ones(1)
     return float(min(1e-12 * sizes.max(), 1e-9 * sizes.min()))
-
-
-def _chained(first: Restatement, second: Restatement) -> Restatement:
-    return replace(
-        second,
-        restore=lambda point: first.restore(second.restore(point)),
-        express=lambda point: second.express(first.express(point)),
-    )

@@ -1,6 +1,7 @@
 """Bounds that a model's linear constraints imply, found by LP. They make each M smaller."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,16 +11,19 @@ from kthfit.lowering import Assembly, Builder
 from kthfit.model import (
     Expression,
     Interval,
+    Largest,
     Linear,
     OrderStatistic,
     Problem,
-    Same,
     Term,
     Variable,
     as_expression,
 )
+from kthfit.model.linear_forms import LinearForms
 from kthfit.numerics.convex import minimiser
-from kthfit.presolve.base import Restatement
+from kthfit.numerics.program import Rows
+from kthfit.numerics.propagation import propagated
+from kthfit.presolve.base import Restatement, renamed
 
 #: A finite bound is worth an LP only while their number times their size stays below this.
 _WORTHWHILE = 2e6
@@ -28,29 +32,29 @@ _OVERHEAD = 5e3
 
 
 def tightened(problem: Problem, deadline: Deadline) -> Restatement:
-    """The problem, with implied bounds on its variables and on what its statistics rank."""
+    """The problem, with implied bounds on its variables and on the rows that it ranks."""
     linear = [c for c in problem.constraints if isinstance(c, Linear) and c.body.is_affine]
     if not linear or not _may_need_big_m(problem):
         return Restatement(problem)
     region = _Region(Problem(problem.variables, as_expression(0.0), tuple(linear)), deadline)
-    bounds: dict[Term, Interval] = {
-        block: region.bounds(Expression.of(block), {}) for block in _bounded_by(problem, linear)
-    }
+    bounds: dict[Term, Interval] = {b: region.bounds_on(b) for b in _bounded_by(problem, linear)}
     twins = {block: _rescaled(block, bounds.get(block)) for block in problem.variables}
     implied: dict[Term, Interval] = {twins[b]: bounds[b] for b in twins if b in bounds}
-    replacements: dict[Term, Expression] = {b: Expression.of(twin) for b, twin in twins.items()}
-    bounded: dict[int, Same] = {}  # the two middles of a median share their entries
-    for atom in problem.all_terms():
-        if isinstance(atom, OrderStatistic) and atom.values.is_affine:
-            ranked = bounded.setdefault(id(atom.values), Same(atom.values.substitute(replacements)))
-            if ranked not in implied:
-                implied[ranked] = region.bounds(atom.values, bounds)
-            replacements[atom] = Expression.of(replace(atom, values=Expression.of(ranked)))
-    return Restatement(
-        replace(problem.substitute(tuple(twins.values()), replacements), implied=implied),
-        restore=lambda point: {block: point[twin] for block, twin in twins.items()},
-        express=lambda point: {twin: point[block] for block, twin in twins.items()},
-        steps=("The bounds behind each M are tightened by linear programs.",),
+    # The two middles of a median share their entries.
+    ranked = {
+        id(atom.values): atom.values
+        for atom in problem.all_terms()
+        if isinstance(atom, OrderStatistic | Largest) and atom.values.is_affine
+    }
+    parts = [(rows, rows.interval(bounds)) for rows in ranked.values()]
+    tighter = [region.tightened(rows, loose) for rows, loose in parts]
+    if not all(np.array_equal(new, old) for new, (_, old) in zip(tighter, parts, strict=True)):
+        changes: dict[Term, Expression] = {b: Expression.of(twin) for b, twin in twins.items()}
+        forms = LinearForms(as_expression(list(ranked.values())).substitute(changes))
+        implied[forms] = Interval(*np.hstack(tighter))
+    steps = ("The bounds behind each M are tightened by linear programs.",)
+    return renamed(problem, twins).then(
+        lambda twin: Restatement(replace(twin, implied=implied), steps=steps)
     )
 
 
@@ -69,7 +73,7 @@ def _may_need_big_m(problem: Problem) -> bool:
     return has_logic or not set(problem.all_terms()) <= set(problem.variables)
 
 
-def _bounded_by(problem: Problem, linear: list[Linear]) -> list[Term]:
+def _bounded_by(problem: Problem, linear: list[Linear]) -> list[Variable]:
     """The blocks whose bounds an M may depend on."""
     others = [each.body for each in problem.constraints if not any(each is c for c in linear)]
     atoms = [
@@ -90,12 +94,29 @@ class _Region:
         program = self._assembly.program
         self._size = _OVERHEAD + program.inequalities.matrix.nnz + program.equalities.matrix.nnz
 
-    def bounds(self, values: Expression, known: dict[Term, Interval]) -> Interval:
-        lower, upper = values.interval(known)
-        pays = 2 * values.size * self._size <= _WORTHWHILE
+    def bounds_on(self, block: Variable) -> Interval:
+        bounds = block.interval({})
+        if not self._pays_for(block.size) and not self._assembly.lossy:
+            columns, scales = self._assembly.columns_of(block)
+            bounds = Interval(*(side[columns] * scales for side in self._propagated))
+        return self.tightened(Expression.of(block), bounds)
+
+    def tightened(self, values: Expression, bounds: Interval) -> Interval:
+        (lower, upper), pays = bounds, self._pays_for(values.size)
         least = self._least(values, np.isinf(lower), pays)
         most = -self._least(-values, np.isinf(upper), pays)
         return Interval(np.maximum(lower, least), np.minimum(upper, most))
+
+    def _pays_for(self, count: int) -> bool:
+        return bool(2 * count * self._size <= _WORTHWHILE)
+
+    @cached_property
+    def _propagated(self) -> tuple[Floats, Floats]:
+        program = self._assembly.program
+        rows = Rows.stack([program.inequalities, program.equalities, -program.equalities])
+        lower, upper = propagated(rows.matrix, rows.limit, program.lower, program.upper)
+        # Bounds that cross show infeasibility, which is for the solver to report.
+        return (lower, upper) if np.all(lower <= upper) else (program.lower, program.upper)
 
     def _least(self, values: Expression, is_missing: Mask, pays: bool) -> Floats:
         least = np.full(values.size, -np.inf)

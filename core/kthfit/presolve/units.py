@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from kthfit.arrays import Floats, row_of_entries
-from kthfit.model import Atom, Expression, Problem, Term, Variable, as_expression
-from kthfit.presolve.base import Restatement
+from kthfit.model import Atom, Expression, Problem, Variable, as_expression
+from kthfit.presolve.base import Restatement, renamed
 
 #: A unit may be this many times the values at which the model's rows change sign.
 _COARSEST = 256.0
@@ -19,7 +19,7 @@ _NOISE = 1e-15
 
 def in_fitting_units(problem: Problem) -> Restatement:
     """The problem, in units under which a solver's tolerance hides no constant or variable."""
-    return _with_twins(
+    return renamed(
         problem, {b: _coarsened(_refined(b, problem), b, problem) for b in problem.variables}
     )
 
@@ -27,22 +27,7 @@ def in_fitting_units(problem: Problem) -> Restatement:
 def constraints_alone(problem: Problem) -> Restatement:
     """The problem with no objective, in units that only its constraints and bounds suggest."""
     alone = Problem(problem.variables, as_expression(0.0), problem.constraints)
-    return _with_twins(
-        alone, {b: replace(b, scale=_stated_sizes(b, alone)) for b in alone.variables}
-    )
-
-
-def _with_twins(problem: Problem, twins: dict[Variable, Variable]) -> Restatement:
-    replacements: dict[Term, Expression] = {
-        block: Expression.of(twin) for block, twin in twins.items() if twin is not block
-    }
-    if not replacements:
-        return Restatement(problem)
-    return Restatement(
-        problem.substitute(tuple(twins.values()), replacements),
-        restore=lambda point: {block: point[twin] for block, twin in twins.items()},
-        express=lambda point: {twin: point[block] for block, twin in twins.items()},
-    )
+    return renamed(alone, {b: replace(b, scale=_stated_sizes(b, alone)) for b in alone.variables})
 
 
 def _stated_sizes(block: Variable, problem: Problem) -> Floats:

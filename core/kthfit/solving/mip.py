@@ -10,7 +10,6 @@ from kthfit.backend import Backend, Stop
 from kthfit.model import Point
 from kthfit.model.feasibility import mended
 from kthfit.presolve import Shape
-from kthfit.presolve.regression.base import FramedRegression
 from kthfit.presolve.units import constraints_alone
 from kthfit.solving.options import Options
 from kthfit.solving.outer_approximation import OuterApproximation
@@ -33,7 +32,7 @@ def solve_as_mip(
     verifier.run.solver, verifier.run.formulation = backends[0].name, options.formulation
     shape = shape_of(verifier.problem, deadline)
     start = _starting_point(verifier, shape, backends, options, start, deadline)
-    if start is None and isinstance(shape, FramedRegression):
+    if start is None and shape.has_heuristic:
         return
     for _ in range(_MOST_PREPARATIONS):
         if verifier.check_exact():
@@ -44,10 +43,8 @@ def solve_as_mip(
         staged = stage(shape.restatements(start, options.tuning, deadline), backends, options)
         OuterApproximation(verifier, shape, staged, options, deadline).run(start)
         verifier.check_exact()
-        has_improved = start is not None and verifier.objective < 0.999 * verifier.problem.value(
-            start
-        )
-        may_gain = has_improved and options.big_m is None and verifier.objective > 0
+        at_start = verifier.problem.value(start) if start else -math.inf
+        may_gain = 0 < verifier.objective < 0.999 * at_start and options.big_m is None
         if verifier.is_proven or verifier.run.stop not in _FINISHED or not may_gain:
             return
         start = verifier.point
@@ -64,7 +61,7 @@ def _starting_point(
     """The point to prepare around. With no warm start, only an exact fit is kept as an answer."""
     with deadline.passing_on_interrupt():
         start = start or shape.good_point(options.seed, deadline)
-    if start is None and isinstance(shape, FramedRegression):
+    if start is None and shape.has_heuristic:
         start = _any_feasible_point(verifier, backends, options, deadline)
         start = start and shape.polish(start)
     if start is not None:

@@ -12,13 +12,13 @@ from kthfit.backend import Backend, Solver, Specialist, Stop
 from kthfit.errors import InputError, NotApplicableError, UnavailableError, UnsupportedError
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_nearly_feasible, mended
-from kthfit.presolve import ResidualModel
 from kthfit.registry import Catalogue, registry
 from kthfit.solving.mip import solve_as_mip
 from kthfit.solving.options import Options
 from kthfit.solving.result import Result
 from kthfit.solving.specialists import consult, objection_of
 from kthfit.solving.verification import Verifier
+from kthfit.structure import regression_in
 
 _ENVIRONMENT = {"solver": "KTHFIT_SOLVER", "formulation": "KTHFIT_FORMULATION"}
 #: The most entries in a vector for which a general solver is a quick second opinion.
@@ -140,7 +140,7 @@ def _wants_a_second_opinion(verifier: Verifier) -> bool:
         return False
     if verifier.point is None:
         return True
-    regression = ResidualModel.of(verifier.problem)
+    regression = regression_in(verifier.problem)
     if regression and regression.trims:  # where the search lacks the digits, so does any big-M
         return False
     return max(term.size for term in verifier.problem.all_terms()) <= _SMALL

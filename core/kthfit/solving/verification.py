@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from kthfit.backend import Stop
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_feasible, mended, tolerance, without_noise
-from kthfit.presolve import ResidualModel
 from kthfit.solving.result import Reason, Result, Size, Status
+from kthfit.structure import regression_in
 
 _REASONS = {
     Stop.TIME_LIMIT: Reason.TIME_LIMIT,
@@ -47,8 +47,8 @@ class Verifier:
         self.point: Point | None = None
         self.objective = math.inf
         self.unbounded = False
-        #: The point's objective is zero but for rounding, and none can be lower.
-        self._is_zero = False
+        #: A value that the point's objective has but for rounding, and that none can be below.
+        self._attained: float | None = None
         self._trivial = float(problem.objective.interval().lower[0])
         #: The best bound from each solver. One that is refuted costs only that solver its word.
         self._bounds: dict[str, float] = {}
@@ -83,10 +83,10 @@ class Verifier:
 
     def check_exact(self) -> bool:
         """Whether the point is an exact fit of a regression, which needs no further proof."""
-        if self.point is not None and not self._is_zero:
-            regression = ResidualModel.of(self.problem)
-            self._is_zero = regression is not None and regression.is_exact(self.point)
-        return self._is_zero
+        regression = regression_in(self.problem)
+        if self._attained is None and self.point and regression and regression.is_exact(self.point):
+            self._attained = regression.constant
+        return self._attained is not None
 
     def prove_zero(self) -> None:
         """Take the running solver's word that no objective is below zero, to its tolerance."""
@@ -94,18 +94,19 @@ class Verifier:
             return
         self.offer(without_noise(self.point))
         allowed = tolerance(self.problem.objective, self.point, _NEGLIGIBLE)
-        self._is_zero |= bool(abs(self.objective) <= allowed[0])
+        if abs(self.objective) <= allowed[0]:
+            self._attained = 0.0
 
     @property
     def bound(self) -> float:
-        if self._is_zero:
-            return min(self.objective, 0.0)
+        if self._attained is not None:
+            return min(self.objective, self._attained)
         unrefuted = (bound for bound in self._bounds.values() if not self.refutes(bound))
         return min(max([self._trivial, *unrefuted]), self._least_seen)
 
     @property
     def gap(self) -> float:
-        if self._is_zero or self.objective == self.bound:
+        if self._attained is not None or self.objective == self.bound:
             return 0.0
         return (self.objective - self.bound) / abs(self.objective) if self.objective else math.inf
 

@@ -1,4 +1,4 @@
-"""Recognise a regression in a problem: a loss on residuals, and perhaps a penalty beside it."""
+"""A regression: a scenario problem whose values are the sizes of residuals."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,94 +7,61 @@ from typing import Self
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
-from kthfit.model import (
-    Abs,
-    Atom,
-    Expression,
-    KthSmallest,
-    OrderStatistic,
-    Point,
-    Problem,
-    Square,
-    SumSmallest,
-    Term,
-)
+from kthfit.model import Abs, Point, Square
 from kthfit.model.residuals import Residuals, design_of
 from kthfit.numerics import order
 from kthfit.numerics.exact_fits import fits_exactly
+from kthfit.structure.scenarios import ScenarioProblem, Statistic
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: A larger model is likely sparse, and is not worth making dense to treat as a regression.
 _WIDEST, _MOST_CELLS = 200, 2 * 10**7
 
 
-@dataclass(frozen=True, eq=False)
-class ResidualModel:
-    """Minimise loss + penalty over continuous variables, perhaps under constraints.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Regression(ScenarioProblem):
+    """A loss on residuals and a penalty that is never negative, over continuous variables."""
 
-    The loss is at least `factor` times the h-th smallest of `sizes`, or with `summed`, times the
-    sum of the h smallest. It is exactly that if `is_simple`: a median of an even count is not.
-    """
-
-    problem: Problem
     #: The absolute values or the squares of the residuals.
     sizes: Abs | Square
-    h: float
-    weights: Floats | None
-    summed: bool
-    factor: float
-    is_simple: bool
-    penalty: Expression
 
     @classmethod
-    def of(cls, problem: Problem) -> Self | None:
-        objective = problem.objective
-        sizes = _residual_sizes(objective)
-        if sizes is None or any(block.integer for block in problem.variables):
+    def of(cls, form: ScenarioProblem) -> Self | None:
+        sizes, blocks = form.scenarios.values.only_term, form.problem.variables
+        if not isinstance(sizes, Abs | Square) or any(block.integer for block in blocks):
             return None
-        width = sum(block.size for block in problem.variables)
+        width = sum(block.size for block in blocks)
         is_narrow = width <= _WIDEST and width * sizes.size <= _MOST_CELLS
-        if not (is_narrow or isinstance(sizes.values, Residuals)):
-            return None
-        loss = {term: m for term, m in objective.terms.items() if _sizes_in(term) is sizes}
-        others = {term: m for term, m in objective.terms.items() if term not in loss}
-        penalty = Expression(others, objective.constant, scalar=True)
-        if (
-            any(matrix.data.min() < 0 for matrix in loss.values())
-            or penalty.interval().lower[0] < 0
+        if form.penalty.interval().lower[0] < 0 or not (
+            is_narrow or isinstance(sizes.values, Residuals)
         ):
             return None
-        statistics = [term for term in loss if isinstance(term, OrderStatistic)]
-        if len(loss) == 1 and not statistics and loss[sizes].nnz == sizes.size:
-            factors = loss[sizes].toarray()[0]
-            factor = float(factors.min())
-            weights = None if factor == factors.max() else factors / factor
-            h = sizes.size if weights is None else float(weights.sum())
-            return cls(problem, sizes, h, weights, True, factor, True, penalty)
-        is_median = all(
-            isinstance(term, KthSmallest) and np.array_equal(term.weights, statistics[0].weights)  # type: ignore[arg-type]
-            for term in loss
-        )
-        if not (is_median or len(loss) == len(statistics) == 1):
-            return None
-        top = max(statistics, key=lambda statistic: statistic.k)
-        summed, factor = isinstance(top, SumSmallest), float(loss[top].data[0])
-        return cls(problem, sizes, top.k, top.weights, summed, factor, len(loss) == 1, penalty)
+        return cls(**vars(form), sizes=sizes)
+
+    @property
+    def h(self) -> float:
+        return self.scenarios.k
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.scenarios.weights
+
+    @property
+    def summed(self) -> bool:
+        return self.statistic is Statistic.SUM_SMALLEST
 
     @property
     def power(self) -> int:
-        return 2 if isinstance(self.sizes, Square) else 1
+        return self.scenarios.power
 
     @property
     def trims(self) -> bool:
-        return self.h < (self.sizes.size if self.weights is None else float(self.weights.sum()))
+        return self.scenarios.trims
 
     @cached_property
     def is_free(self) -> bool:
         """Whether the coefficients appear nowhere but in the residuals, unless fixed at zero."""
-        is_alone = not (
-            self.penalty.terms or self.penalty.constant.any() or self.problem.constraints
-        )
+        is_alone = not (self.penalty.terms or self.problem.constraints)
         return is_alone and not np.isfinite(self.bounds[:, self.movable]).any()
 
     @cached_property
@@ -139,15 +106,3 @@ class ResidualModel:
         blocks = self.problem.variables
         edges = np.cumsum([block.size for block in blocks])[:-1]
         return dict(zip(blocks, np.split(coefficients + 0.0, edges), strict=True))
-
-
-def _residual_sizes(objective: Expression) -> Abs | Square | None:
-    """The residuals are what a statistic ranks or, failing that, the first thing to be sized."""
-    ranked = [term for term in objective.terms if isinstance(term, OrderStatistic)]
-    sizes = next(map(_sizes_in, [*ranked, *objective.terms]), None)
-    return sizes if sizes is not None and sizes.values.is_affine else None
-
-
-def _sizes_in(term: Term) -> Abs | Square | None:
-    inner: Term | Atom | None = term.values.only_term if isinstance(term, OrderStatistic) else term
-    return inner if isinstance(inner, Abs | Square) else None

@@ -12,12 +12,12 @@ from kthfit.backend import Settings, Specialist, Stop
 from kthfit.model import Expression, Point, Problem, Variable
 from kthfit.model.feasibility import is_feasible, mended
 from kthfit.model.functions import quantile
-from kthfit.presolve import ResidualModel
 from kthfit.registry import registry
 from kthfit.regression.data import Data
 from kthfit.regression.restrictions import Restrictions
 from kthfit.regression.statement import state
 from kthfit.solving import Options, solve
+from kthfit.structure import regression_in
 from kthfit.testing.checks import Check, require
 from kthfit.testing.oracles import lms_optimum, lts_optimum
 from kthfit.testing.problems import TRAITS, awkward_regression
@@ -88,7 +88,7 @@ def _check(specialist: Specialist, sample: _Sample) -> None:
             continue
         require(is_feasible(problem, claim.point), "its point is infeasible")
         if claim.exact:
-            regression = ResidualModel.of(problem)
+            regression = regression_in(problem)
             require(regression and regression.is_exact(claim.point), "its fit is not exact")
         elif claim.stop is Stop.OPTIMAL:
             # Beside an offset of 1e12, no floats may lie any nearer to the best coefficients.

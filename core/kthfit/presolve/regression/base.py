@@ -9,14 +9,14 @@ import numpy as np
 
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats, Indices
-from kthfit.model import Interval, KnownBounds, Point, Variable
+from kthfit.model import Interval, KnownBounds, Point, Problem, Variable
 from kthfit.model.feasibility import mended
 from kthfit.numerics.whitening import spreads
-from kthfit.presolve.base import Restatement, Shape, Tuning
+from kthfit.presolve.base import Restatement, Shape, Tuning, with_big_m
 from kthfit.presolve.coordinates import Frame, power_of_two
 from kthfit.presolve.regression.substitution import substituted
 from kthfit.presolve.units import in_fitting_units
-from kthfit.structure.regression import ResidualModel
+from kthfit.structure import Regression
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 Box: TypeAlias = tuple[Floats, Floats]
@@ -35,7 +35,7 @@ class FramedRegression(Shape):
 
     has_heuristic = True
 
-    def __init__(self, model: ResidualModel) -> None:
+    def __init__(self, model: Regression) -> None:
         self.model = model
 
     @property
@@ -66,9 +66,22 @@ class FramedRegression(Shape):
     def restatements(
         self, start: Point | None, tuning: Tuning, deadline: Deadline
     ) -> Iterator[Restatement]:
+        for restatement in self._without_constant(start, tuning, deadline):
+            yield restatement.then(self._with_constant) if self.model.constant else restatement
+
+    def _with_constant(self, problem: Problem) -> Restatement:
+        constant = self.model.constant
+        ceiling = float(np.nextafter(problem.ceiling + constant, np.inf))
+        return Restatement(
+            replace(problem, objective=problem.objective + constant, ceiling=ceiling)
+        )
+
+    def _without_constant(
+        self, start: Point | None, tuning: Tuning, deadline: Deadline
+    ) -> Iterator[Restatement]:
         problem = self.model.problem
         if start is None or not len(self.columns):
-            yield in_fitting_units(replace(problem, big_m=tuning.big_m))
+            yield with_big_m(tuning.big_m, problem).then(in_fitting_units)
             return
         ceiling = 1.001 * problem.value(start)
         frame = self.frame_around(start, ceiling)

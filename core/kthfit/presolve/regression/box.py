@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats, Mask
 from kthfit.numerics import order
+from kthfit.numerics.propagation import propagated
 from kthfit.presolve.coordinates import ROW_ERROR
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
@@ -36,11 +38,9 @@ class Limits:
     def with_implied_bounds(self) -> Self:
         """These limits, and the bounds on single entries that follow from several of them."""
         rows, ends = np.vstack([self.matrix, -self.matrix]), np.append(self.upper, -self.lower)
-        rows, ends = rows[np.isfinite(ends)], ends[np.isfinite(ends)]
-        size = rows.shape[1]
-        lower, upper = np.full(size, -np.inf), np.full(size, np.inf)
-        for _ in range(3):
-            lower, upper = _propagated(rows, ends, lower, upper)
+        size, is_finite = rows.shape[1], np.isfinite(ends)
+        free = np.full(size, np.inf)
+        lower, upper = propagated(csr_array(rows[is_finite]), ends[is_finite], -free, free)
         is_single = np.count_nonzero(self.matrix, axis=1) == 1
         widths = _ratios((self.upper - self.lower)[is_single, None], np.abs(self.matrix[is_single]))
         is_new = upper - lower < widths.min(axis=0, initial=np.inf) / 2
@@ -158,20 +158,6 @@ class _Cones:
         # A row of zeros never moves, so it is in the band everywhere or nowhere.
         exits[:, ~design.any(axis=1) & (np.abs(offsets) > reach)] = 0
         return exits
-
-
-def _propagated(rows: Floats, ends: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-    """Tighter bounds on u from rows @ u <= ends, each row alone, rounded outwards."""
-    least = rows * np.where(rows > 0, lower, np.where(rows < 0, upper, 0.0))
-    is_open = np.isinf(least)
-    least[is_open] = 0
-    doubt = 1e-13 * (np.abs(ends) + np.abs(least).sum(axis=1))
-    room = (ends + doubt - least.sum(axis=1))[:, None] + least
-    is_alone = is_open.sum(axis=1, keepdims=True) == is_open
-    reach = room / np.where(rows, rows, 1.0)
-    most = np.where(is_alone & (rows > 0), reach, np.inf).min(axis=0, initial=np.inf)
-    fewest = np.where(is_alone & (rows < 0), reach, -np.inf).max(axis=0, initial=-np.inf)
-    return np.maximum(lower, fewest), np.minimum(upper, most)
 
 
 def _slopes(rows: Floats, centres: Floats, half_widths: Floats) -> tuple[Floats, Floats]:

@@ -44,7 +44,7 @@ class FreeRegression(FramedRegression):
 
     def objective_for(self, value: float) -> float:
         """The objective at a value of that loss."""
-        return self.model.factor * value ** (1 if self.model.summed else self.model.power)
+        return self.model.objective_for(value ** (1 if self.model.summed else self.model.power))
 
     def fit_of(self, point: Point) -> Floats:
         return folded(self.model.design, self.model.coefficients(point), self.columns)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from kthfit.model import Abs, Expression, Linear, Point, Square, Variable
 from kthfit.model.feasibility import is_feasible
 from kthfit.model.inference import inferred_bounds
 from kthfit.numerics import compensated
+from kthfit.numerics.descent import descend
 from kthfit.numerics.rank import independent_columns, with_full_rank
 from kthfit.numerics.whitening import damping, whitening
 from kthfit.presolve.coordinates import ROW_ERROR, Frame, power_of_two
@@ -27,7 +28,6 @@ from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: A coefficient this small, in the frame's units, is tried as an exact zero.
 _NEARLY_ZERO = 1e-7
-_MOST_STEPS = 20
 _MUCH_BETTER = 0.01
 
 
@@ -62,13 +62,11 @@ class RestrictedRegression(FramedRegression):
 
     def polish(self, point: Point) -> Point:
         """Descend again while the point gets so much better that its frame was too coarse."""
-        for _ in range(_MOST_STEPS):
-            earlier, point = point, self._descended(point, Deadline()) or point
-            if not self.model.problem.value(point) < _MUCH_BETTER * self.model.problem.value(
-                earlier
-            ):
-                break
-        return point
+        step = partial(self._descended, deadline=Deadline())
+        first = step(point) or point
+        value = self.model.problem.value
+        is_far = value(first) < _MUCH_BETTER * value(point)
+        return descend(first, step, value, least_gain=1 - _MUCH_BETTER) if is_far else first
 
     def frame_around(self, start: Point, ceiling: float) -> Frame:
         """Whiten the kept rows together with whatever confines the coefficients."""
@@ -146,23 +144,19 @@ class RestrictedRegression(FramedRegression):
 
     def _concentrated(self, point: Point, frame: Frame, deadline: Deadline) -> Point | None:
         """Descend. Trimmed squares do so on the kept rows alone, which makes each step tiny."""
-        model, best, least = self.model, None, np.inf
+        model = self.model
         by_rows = model.trims and model.summed and model.power == 2
-        for _ in range(_MOST_STEPS if by_rows else 1):
+
+        def step(point: Point) -> Point | None:
             shares = self.loss.shares(self.loss.residuals(self.fit_of(point))) if by_rows else None
-            descended = None
-            with suppress(OutOfTime):
-                framed = self.in_frame(frame, shares=shares)
-                descended = Descent(framed.problem).from_point(framed.express(point), deadline)
-            if descended is None:
-                break
-            point = framed.restore(descended)
-            if model.problem.value(point) >= least * (1 - 1e-7):
-                break
-            best, least = point, model.problem.value(point)
-            if deadline.passed:
-                break
-        return best
+            framed = self.in_frame(frame, shares=shares)
+            descended = Descent(framed.problem).from_point(framed.express(point), deadline)
+            return descended and framed.restore(descended)
+
+        first = step(point)
+        if not (first and by_rows) or deadline.passed:
+            return first
+        return descend(first, step, model.problem.value, deadline, least_gain=1e-7)
 
     def _snapped(self, point: Point, frame: Frame) -> Point:
         """The point with the exact zeros that the change of variables blurred."""

@@ -10,7 +10,7 @@ from kthfit.arrays import Floats, Indices
 from kthfit.model import Expression, Linear, Problem, Term, Variable
 from kthfit.numerics import factoring
 from kthfit.presolve.coordinates import Frame
-from kthfit.structure.regression import ResidualModel
+from kthfit.structure import Regression
 
 #: A larger entry in the frame's design would swamp the other rows in a QR factorisation.
 _WIDEST_COMPRESSED = 1e4
@@ -21,7 +21,7 @@ _SECONDS_PER_ENTRY = 2e-7
 
 
 def substituted(
-    model: ResidualModel, frame: Frame, columns: Indices, u: Variable, shares: Floats | None = None
+    model: Regression, frame: Frame, columns: Indices, u: Variable, shares: Floats | None = None
 ) -> tuple[Problem, dict[Term, Expression]]:
     """The problem in u, penalty, bounds and constraints too, and what each old term has become.
 
