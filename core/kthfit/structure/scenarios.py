@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from kthfit.arrays import Floats, Indices, row_of_entries
+from kthfit.arrays import Floats, Indices, Sparse, row_of_entries
 from kthfit.model import Abs, Atom, Expression, KthSmallest, Largest, Problem, Square, as_expression
 
 
@@ -104,11 +104,20 @@ class ScenarioProblem:
         return self.factor * statistic + self.constant
 
 
+def _atoms_in(values: Expression) -> dict[Atom, Sparse]:
+    """Each atom with its factors. A k-th largest is given as a k-th smallest."""
+    return dict(
+        (term.mirrored(), -m) if isinstance(term, KthSmallest) and m.data.max() < 0 else (term, m)
+        for term, m in values.terms.items()
+        if isinstance(term, Atom)
+    )
+
+
 def _is_largest_of_rows(values: Expression) -> bool:
     """Whether each entry is affine but for a positive multiple of one maximum of such entries."""
     if values.is_affine:
         return True
-    atoms = {term: m for term, m in values.terms.items() if isinstance(term, Atom)}
+    atoms = _atoms_in(values)
     uses = sum(np.diff(matrix.indptr) for matrix in atoms.values())
     return bool(np.max(uses) == 1) and all(
         matrix.data.min() > 0 and _is_maximum(atom) for atom, matrix in atoms.items()
@@ -126,8 +135,8 @@ def _is_maximum(atom: Atom) -> bool:
 
 def _rows_of(values: Expression) -> tuple[Expression, Indices]:
     """Affine rows and the entry that each belongs to, such that an entry is its largest row."""
-    atoms = {term: m for term, m in values.terms.items() if isinstance(term, Atom)}
-    affine = values.without(atoms)
+    atoms = _atoms_in(values)
+    affine = values.without({term for term in values.terms if isinstance(term, Atom)})
     parts, owners = [], []
     for atom, matrix in atoms.items():
         pieces, entries = _pieces_of(atom)
