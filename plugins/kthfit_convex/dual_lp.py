@@ -2,29 +2,30 @@
 
 For any t with X't = 0, t'y = t'r whatever the coefficients. So t'y bounds the sum of w abs(r)
 if abs(t) <= w, and the largest abs(r) if sum(abs(t)) <= 1. The dual has only p equations.
+What the LP solver's tolerance leaves of X't is removed by least squares.
 """
 
-import math
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from kthfit._utils.deadline import Deadline, OutOfTime, keep_time, seconds_left
+from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.model import Point, Problem
-from kthfit.numerics.whitening import whitening
+from kthfit.numerics.convex import vertex_and_duals
+from kthfit.numerics.least_squares import LeastSquaresSystem
+from kthfit.numerics.program import Program, Rows
 from kthfit.presolve import FreeRegression, regression_shape
-from kthfit.presolve.coordinates import Frame, power_of_two
+from kthfit.presolve.coordinates import ROW_ERROR, power_of_two, rounded_step
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 _MOST_PASSES = 4
 #: A residual of this many units keeps its sign, so its exact size cannot matter.
 _FAR = 1e7
-#: Roughly what the LP solver takes to set up, before it looks at the clock.
-_SECONDS_PER_ENTRY = 5e-7
 
 
 class DualLp(Specialist):
@@ -62,18 +63,22 @@ def _least_absolute(loss: TrimmedLoss, fit: Floats, deadline: Deadline) -> tuple
     weights = np.ones(loss.n) if loss.weights is None else loss.weights
     bound, unit = 0.0, np.inf
     with suppress(OutOfTime):
+        system = _factored(loss)
+        rows = system.whitened * np.sqrt(loss.n)
         for _ in range(_MOST_PASSES):
-            typical = float(np.median(np.abs(loss.residuals(fit))))
+            residuals = loss.residuals(fit)
+            typical = float(np.median(np.abs(residuals)))
             if typical > 1e-3 * unit or (not typical and np.isfinite(unit)):
                 break
-            frame = _frame(loss, fit, typical or float(np.abs(loss.residuals(fit)).mean()))
-            rows, offsets, unit = frame.scaled.design, frame.scaled.response, frame.unit
-            limits = np.column_stack([-weights, weights]) / weights.max()
-            dual = _maximise(np.clip(offsets, -_FAR, _FAR), deadline, A_eq=rows.T, bounds=limits)
-            if not dual.success:
+            unit = power_of_two(typical or float(np.abs(residuals).mean()))
+            offsets = residuals / unit
+            limits, gains = weights / weights.max(), np.clip(offsets, -_FAR, _FAR)
+            solution = vertex_and_duals(_dual(rows, gains, -limits, limits), deadline.remaining)
+            if solution is None:
                 break
-            fit = frame.coefficients(-dual.eqlin.marginals)
-            multipliers = _orthogonal(dual.x, rows)
+            vertex, duals = solution
+            fit = rounded_step(fit, system.transform, -unit * np.sqrt(loss.n) * duals)
+            multipliers = system.remainder(vertex)
             largest = np.abs(multipliers / weights).max()
             bound = max(
                 bound, unit * _dual_value(offsets, multipliers) / largest if largest else 0.0
@@ -83,20 +88,22 @@ def _least_absolute(loss: TrimmedLoss, fit: Floats, deadline: Deadline) -> tuple
 
 def _chebyshev_bound(loss: TrimmedLoss, fit: Floats) -> float:
     """Only the rows at the edge of the band take part."""
-    frame = _frame(loss, fit, loss.value(fit))
-    sizes = np.abs(frame.scaled.response)
+    system, residuals = _factored(loss), loss.residuals(fit)
+    unit = power_of_two(float(loss.of(residuals)))
+    rows, offsets = system.whitened * np.sqrt(loss.n), residuals / unit
+    sizes = np.abs(offsets)
     edge = np.argsort(-sizes)[: max(np.count_nonzero(sizes > 0.999 * sizes.max()), 5 * loss.p)]
-    rows, offsets = frame.scaled.design[edge], frame.scaled.response[edge]
-    budget = {"A_ub": np.ones((1, 2 * len(edge))), "b_ub": [1.0]}
-    dual = _maximise(
-        np.append(offsets, -offsets), Deadline(), np.hstack([rows.T, -rows.T]), **budget
-    )
-    if not dual.success:
+    # Each multiplier is split into its positive and negative parts.
+    parts, gains = np.vstack([rows[edge], -rows[edge]]), np.append(offsets[edge], -offsets[edge])
+    program = _dual(parts, gains, np.zeros(len(parts)), np.full(len(parts), np.inf))
+    budget = Rows(csr_array(np.ones((1, len(parts)))), np.ones(1))
+    solution = vertex_and_duals(replace(program, inequalities=budget))
+    if solution is None:
         return 0.0
-    multipliers = _orthogonal(dual.x[: len(edge)] - dual.x[len(edge) :], rows)
-    return (
-        frame.unit * _dual_value(offsets, multipliers) / max(float(np.abs(multipliers).sum()), 1.0)
-    )
+    multipliers = np.zeros(loss.n)
+    multipliers[edge] = np.subtract(*np.split(solution[0], 2))
+    multipliers = system.remainder(multipliers)
+    return unit * _dual_value(offsets, multipliers) / max(float(np.abs(multipliers).sum()), 1.0)
 
 
 def _dual_value(offsets: Floats, multipliers: Floats) -> float:
@@ -104,20 +111,12 @@ def _dual_value(offsets: Floats, multipliers: Floats) -> float:
     return float(offsets @ multipliers - 1e-11 * np.abs(offsets) @ np.abs(multipliers))
 
 
-def _frame(loss: TrimmedLoss, fit: Floats, size: float) -> Frame:
-    return Frame(loss, fit, power_of_two(size), whitening(loss.design) * np.sqrt(loss.n))
+def _factored(loss: TrimmedLoss) -> LeastSquaresSystem:
+    return LeastSquaresSystem(loss.design, np.ones(loss.n), ROW_ERROR)
 
 
-def _maximise(gains: Floats, deadline: Deadline, A_eq: Floats, **rest: Any) -> Any:
-    from scipy.optimize import linprog
-
-    keep_time(_SECONDS_PER_ENTRY * A_eq.size)
-    seconds = min(seconds_left(), math.inf if deadline.remaining is None else deadline.remaining)
-    options: Any = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
-    options |= {"presolve": False, "time_limit": seconds}
-    return linprog(-gains, A_eq=A_eq, b_eq=np.zeros(len(A_eq)), options=options, **rest)
-
-
-def _orthogonal(multipliers: Floats, rows: Floats) -> Floats:
-    """Remove what the solver's tolerance left of X't."""
-    return np.asarray(multipliers - rows @ np.linalg.lstsq(rows, multipliers)[0])
+def _dual(rows: Floats, gains: Floats, lower: Floats, upper: Floats) -> Program:
+    """Maximise gains @ t within the bounds, with rows' t = 0."""
+    balance = Rows(csr_array(rows.T), np.zeros(rows.shape[1]))
+    no_rows = Rows(csr_array((0, len(rows))), np.empty(0))
+    return Program(-gains, lower, upper, np.zeros(len(rows), dtype=bool), no_rows, balance)

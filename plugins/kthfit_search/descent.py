@@ -6,7 +6,8 @@ import numpy as np
 
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
-from kthfit.presolve.heuristic.concentration import least_squares_steps, minimax_step
+from kthfit.numerics.least_squares import least_squares_steps
+from kthfit.numerics.minimax import minimax_step
 from kthfit_search.chart import Chart
 
 _MOST_STEPS = 30

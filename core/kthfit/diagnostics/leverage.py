@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import chdtr, chdtri
 
 from kthfit.arrays import Floats, Indices, Mask, with_ones
+from kthfit.numerics.descent import descend
 from kthfit.numerics.rank import independent_columns
 from kthfit.numerics.whitening import standardised
 
@@ -72,12 +73,12 @@ class _Ellipsoid(NamedTuple):
         return _nearest_half(points, self.squared_distances(points))
 
     def concentrated(self, points: Floats, steps: int) -> Self:
-        current = self
-        for _ in range(steps):
-            earlier, current = current, self.of(current.nearest_half(points))
-            if np.array_equal(earlier.centre, current.centre):
-                break
-        return current
+        """The first step is always taken, since a start's few points have a tiny volume."""
+
+        def step(last: Self) -> Self:
+            return self.of(last.nearest_half(points))
+
+        return descend(step(self), step, _Ellipsoid.log_volume, most_steps=steps - 1)
 
 
 def _sample(counts: Floats) -> Indices:

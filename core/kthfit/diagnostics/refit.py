@@ -9,8 +9,8 @@ import numpy as np
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
 from kthfit.numerics import compensated
+from kthfit.numerics.least_squares import LeastSquaresSystem
 from kthfit.numerics.rank import independent_columns
-from kthfit.numerics.whitening import whitening
 
 #: A term this far below the rounding of a typical response stands for 0.
 _DUST = 1e-22
@@ -98,14 +98,8 @@ class LeastSquares:
 
 def _solve(design: Floats, response: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The estimates, and their variances for errors of variance 1."""
-    roots = np.sqrt(weights)
-    # Whitening first keeps every digit when a column is a timestamp.
-    transform = whitening(design * roots[:, None])
-    whitened = roots[:, None] * compensated.product(design, transform, 1e-11)
-    inverse = np.linalg.pinv(whitened.T @ whitened, hermitian=True)
-    estimates = transform @ inverse @ ((roots * response) @ whitened)
-    misses = roots * compensated.affine(design, -estimates, response)
-    estimates += transform @ inverse @ (misses @ whitened)
+    system = LeastSquaresSystem(design, np.sqrt(weights))
+    estimates = system.solve(response)
     effects = np.abs(estimates) * np.abs(design).max(axis=0)
     estimates[effects < _DUST * np.median(np.abs(response))] = 0.0
-    return estimates, np.sum(transform @ inverse * transform, axis=1)
+    return estimates, system.variances()

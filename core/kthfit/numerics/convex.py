@@ -1,6 +1,5 @@
 """Programs with no discrete choice left: LPs through SciPy, convex quadratics through Clarabel."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -46,13 +45,28 @@ def minimiser(program: Program, seconds: float | None = None) -> Floats | None:
     if np.any(program.factors[:, 0] != program.factors[:, 1]):
         return None
     is_tall = len(program.inequalities) > _MOST_SIMPLEX_ROWS
-    solve = _conic_minimiser if len(program.quadratics) or is_tall else _linear_minimiser
-    return solve(program, math.inf if seconds is None else seconds)
+    if len(program.quadratics) or is_tall:
+        solution, _ = _conic_solution(program, seconds, _TOLERANCE / 100)
+        # Short of full accuracy it may still be a good point, and the caller checks it anyway.
+        return None if "Infeasible" in str(solution.status) else np.nan_to_num(solution.x)
+    result = _linear_solution(program, seconds)
+    return np.asarray(result.x) if result.success else None
+
+
+def vertex_and_duals(
+    program: Program, seconds: float | None = None
+) -> tuple[Floats, Floats] | None:
+    """An optimal vertex of a dense LP with few rows, and the duals of its equalities.
+
+    A dual is the rate at which the least cost rises with that row's limit.
+    """
+    result = _linear_solution(program, seconds, 10 * _TOLERANCE, presolve=False)
+    return (result.x, result.eqlin.marginals) if result.success else None
 
 
 def dual_bound(program: Program, seconds: float | None = None) -> float | None:
     """A lower bound on a convex program's cost, if the interior-point method converges."""
-    solution, scale = _conic_solution(program, math.inf if seconds is None else seconds, 1e-9)
+    solution, scale = _conic_solution(program, seconds, 1e-9)
     if str(solution.status) != "Solved":
         return None
     least = min(solution.obj_val, solution.obj_val_dual)
@@ -61,23 +75,21 @@ def dual_bound(program: Program, seconds: float | None = None) -> float | None:
 
 def is_unbounded(program: Program) -> bool:
     """Whether a linear program's cost is shown to fall without end. Integrality is ignored."""
-    return bool(_linear_solution(program, math.inf).status == _UNBOUNDED)
+    return bool(_linear_solution(program, None).status == _UNBOUNDED)
 
 
-def _entries(program: Program) -> int:
+def _time_limit(program: Program, seconds: float | None) -> float:
+    """The seconds to give a solver. The step is abandoned if it could not even start in time."""
     blocks = program.inequalities, program.equalities, program.quadratics
-    return int(sum(rows.matrix.nnz + 10 * len(rows) for rows in blocks))
+    keep_time(_SECONDS_PER_ENTRY * sum(rows.matrix.nnz + 10 * len(rows) for rows in blocks))
+    return seconds_left() if seconds is None else min(seconds, seconds_left())
 
 
-def _linear_minimiser(program: Program, seconds: float) -> Floats | None:
-    result = _linear_solution(program, seconds)
-    return np.asarray(result.x) if result.success else None
-
-
-def _linear_solution(program: Program, seconds: float) -> Any:
+def _linear_solution(
+    program: Program, seconds: float | None, tolerance: float = _TOLERANCE, presolve: bool = True
+) -> Any:
     from scipy.optimize import linprog  # slow to import, and most fits never need it
 
-    keep_time(_SECONDS_PER_ENTRY * _entries(program))
     return linprog(
         program.cost,
         program.inequalities.matrix,
@@ -86,24 +98,19 @@ def _linear_solution(program: Program, seconds: float) -> Any:
         program.equalities.limit,
         np.column_stack([program.lower, program.upper]),
         options={
-            "primal_feasibility_tolerance": _TOLERANCE,
-            "dual_feasibility_tolerance": _TOLERANCE,
-            "time_limit": min(seconds, seconds_left()),
+            "primal_feasibility_tolerance": tolerance,
+            "dual_feasibility_tolerance": tolerance,
+            "presolve": presolve,
+            "time_limit": _time_limit(program, seconds),
         },
     )
 
 
-def _conic_minimiser(program: Program, seconds: float) -> Floats | None:
-    solution, _ = _conic_solution(program, seconds, _TOLERANCE / 100)
-    # Short of full accuracy it may still be a good point, and the caller checks it anyway.
-    return None if "Infeasible" in str(solution.status) else np.nan_to_num(solution.x)
-
-
-def _conic_solution(program: Program, seconds: float, tolerance: float) -> tuple[Any, float]:
+def _conic_solution(program: Program, seconds: float | None, tolerance: float) -> tuple[Any, float]:
     """Clarabel's solution, and what to multiply its objective by to get the program's."""
     import clarabel
 
-    keep_time(_SECONDS_PER_ENTRY * _entries(program))
+    seconds = _time_limit(program, seconds)
     program, curvature = _with_squares_in_the_objective(program)
     identity = sparse.eye_array(program.size, format="csr")
     is_fixed = program.lower == program.upper
@@ -117,11 +124,8 @@ def _conic_solution(program: Program, seconds: float, tolerance: float) -> tuple
     cones += [clarabel.SecondOrderConeT(3)] * len(program.quadratics)
 
     settings = clarabel.DefaultSettings()
-    settings.verbose, settings.max_threads, settings.time_limit = (
-        False,
-        1,
-        min(seconds, seconds_left()),
-    )
+    settings.verbose, settings.max_threads = False, 1
+    settings.time_limit = min(seconds, seconds_left())
     settings.tol_feas = settings.tol_gap_rel = settings.tol_gap_abs = tolerance
     scale = max(np.abs(program.cost[:-1]).max(), curvature.max()) or 1.0
     hessian = sparse.csc_matrix(sparse.diags_array(curvature / scale))

@@ -8,13 +8,14 @@ import numpy as np
 
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.numerics import compensated
-from kthfit.numerics.whitening import damping, distinct_spread, extremeness, whitening
+from kthfit.numerics.least_squares import LeastSquaresSystem
+from kthfit.numerics.whitening import damping, distinct_spread, extremeness
 
 #: Data that were saved with 15 digits are this far off, as a share of their size.
 ROUNDING = 32 * EPS
 #: The shares of the response's spread that its own rounding may take, and that of the other terms.
 _OWN_SHARE, _OTHERS_SHARE = 1e-4, 1e-10
-_REFINEMENTS = 3
+_PROJECTIONS = 3
 
 
 def is_rounding(residuals: Floats, design: Floats, response: Floats, coefficients: Floats) -> Mask:
@@ -54,21 +55,18 @@ def exact_solution(design: Floats, response: Floats) -> Floats | None:
     if not response.any():
         return np.zeros(design.shape[1])
     factors = damping(extremeness(np.column_stack([design, response]), centred=False))
-    balanced = design * factors[:, None]
-    transform = whitening(balanced)
-    whitened = factors[:, None] * compensated.product(design, transform, 1e-8)
-    coefficients = np.zeros(design.shape[1])
-    for _ in range(_REFINEMENTS):
-        residuals = factors * compensated.affine(design, -coefficients, response)
-        coefficients += transform @ (residuals @ whitened)
+    system = LeastSquaresSystem(design, factors, row_error=1e-8)
+    coefficients = system.solve(response)
+    residuals = system.residuals(response, coefficients)
+    coefficients += system.transform @ system.step(residuals)
     # What the plane itself leaves, before its coefficients are rounded.
-    for _ in range(_REFINEMENTS):
-        residuals -= whitened @ (residuals @ whitened)
+    for _ in range(_PROJECTIONS):
+        residuals = system.remainder(residuals)
     allowed = negligible_residuals(response, factors > 0) + 2 * EPS * np.abs(response)
     if not np.all(np.abs(residuals) <= factors * allowed):
         return None
     # A coefficient that should be 0 but is 1e-17 fails on any row where it is the only term.
-    effects = np.abs(balanced * coefficients).max(axis=0)
+    effects = np.abs(design * factors[:, None] * coefficients).max(axis=0)
     for negligible in (1e-8, 8 * EPS, 0.0):
         snapped = np.where(effects <= negligible * effects.max(initial=0), 0.0, coefficients)
         residuals = compensated.affine(design, -snapped, response)

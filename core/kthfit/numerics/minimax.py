@@ -8,6 +8,8 @@ import numpy as np
 
 from kthfit._utils.deadline import seconds_left
 from kthfit.arrays import Floats
+from kthfit.numerics.least_squares import RIDGE
+from kthfit.numerics.whitening import whitening
 
 _TOLERANCE = 1e-13
 _LEAST_PIVOT = 1e-9
@@ -42,6 +44,14 @@ def minimax(rows: Floats, targets: Floats, margins: Floats | float = 0.0) -> Flo
         leaving = _ratio_test(duals=inverse[-1], rates=normal @ inverse)
         normals[leaving], limits[leaving] = normal, sign * targets[worst] + margins[worst]
     return best * scale
+
+
+def minimax_step(rows: Floats, residuals: Floats) -> Floats:
+    """The Chebyshev fit to these residuals, for rows of any rank."""
+    width = rows.shape[1]
+    held = np.vstack([rows, np.sqrt(RIDGE) * np.eye(width)])
+    transform = whitening(held)
+    return transform @ minimax(held @ transform, np.append(residuals, np.zeros(width)))
 
 
 def _reach(rows: Floats) -> float:

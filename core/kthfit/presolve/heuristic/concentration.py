@@ -6,13 +6,9 @@ from typing import Self
 import numpy as np
 
 from kthfit.arrays import Floats
-from kthfit.numerics.factoring import gram
-from kthfit.numerics.minimax import minimax
-from kthfit.numerics.whitening import whitening
+from kthfit.numerics.least_squares import least_squares_steps
+from kthfit.numerics.minimax import minimax_step
 from kthfit.structure.trimmed_loss import TrimmedLoss
-
-#: Leaves a direction that the kept rows do not determine where it is.
-_RIDGE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -70,23 +66,6 @@ class Trials:
             for rows, residuals in zip(kept, self.residuals, strict=True)
         ]
         return self.fits + np.array(steps)
-
-
-def least_squares_steps(design: Floats, shares: Floats, targets: Floats) -> Floats:
-    """The weighted least-squares fit for each row of `shares`."""
-    grams = np.array([gram(design, share) for share in shares])
-    diagonal = np.arange(design.shape[1])
-    grams[:, diagonal, diagonal] = grams[:, diagonal, diagonal] * (1 + _RIDGE) + _RIDGE
-    moments = (shares * targets) @ design
-    return np.asarray(np.linalg.solve(grams, moments[:, :, None])[:, :, 0], dtype=np.float64)
-
-
-def minimax_step(rows: Floats, residuals: Floats) -> Floats:
-    """The Chebyshev fit to these residuals, for rows of any rank."""
-    width = rows.shape[1]
-    held = np.vstack([rows, np.sqrt(_RIDGE) * np.eye(width)])
-    transform = whitening(held)
-    return transform @ minimax(held @ transform, np.append(residuals, np.zeros(width)))
 
 
 def _shortest_intervals(residuals: Floats, count: int) -> tuple[Floats, Floats]:

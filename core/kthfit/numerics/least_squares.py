@@ -1,0 +1,65 @@
+"""Weighted least squares: to the last digit for one fit, and quickly for many trial fits."""
+
+from functools import cached_property
+
+import numpy as np
+
+from kthfit.arrays import Floats
+from kthfit.numerics import compensated
+from kthfit.numerics.factoring import gram, has_eigenvalues_above
+from kthfit.numerics.whitening import whitening
+
+#: Leaves a direction that the rows do not determine where it is.
+RIDGE = 1e-12
+
+
+class LeastSquaresSystem:
+    """A design with independent columns, factored once for any number of right-hand sides.
+
+    Each row is multiplied by its entry of `roots`, the square root of its weight. Whitening
+    first keeps every digit when a column is a timestamp. A *step* is in the whitened coordinates:
+    it changes the coefficients by `transform @ step`, and the weighted fit by `whitened @ step`.
+    """
+
+    def __init__(self, design: Floats, roots: Floats, row_error: float = 1e-11) -> None:
+        self.design, self.roots = design, roots
+        self.transform = whitening(design * roots[:, None])
+        self.whitened = roots[:, None] * compensated.product(design, self.transform, row_error)
+
+    def solve(self, response: Floats) -> Floats:
+        """The best coefficients, refined once on their compensated residuals."""
+        rough = self.transform @ self.step(self.roots * response)
+        return rough + self.transform @ self.step(self.residuals(response, rough))
+
+    def residuals(self, response: Floats, coefficients: Floats) -> Floats:
+        """The weighted residuals."""
+        return self.roots * compensated.affine(self.design, -coefficients, response)
+
+    def step(self, residuals: Floats) -> Floats:
+        """The step that best removes these weighted residuals."""
+        return np.asarray(self._inverse_gram @ (residuals @ self.whitened))
+
+    def remainder(self, residuals: Floats) -> Floats:
+        """What that step leaves of them, which is orthogonal to every weighted column."""
+        return np.asarray(residuals - self.whitened @ self.step(residuals))
+
+    def variances(self) -> Floats:
+        """The coefficients' variances, for errors of variance 1."""
+        return np.asarray(np.sum(self.transform @ self._inverse_gram * self.transform, axis=1))
+
+    @cached_property
+    def _inverse_gram(self) -> Floats:
+        """Rounding keeps the whitened columns from being quite orthonormal."""
+        products = gram(self.whitened)
+        if has_eigenvalues_above(products, 0.1) and np.all(np.diagonal(products) > 0.1):
+            return np.asarray(np.linalg.inv(products), dtype=np.float64)
+        return np.asarray(np.linalg.pinv(products, hermitian=True), dtype=np.float64)
+
+
+def least_squares_steps(design: Floats, shares: Floats, targets: Floats) -> Floats:
+    """The weighted fit for each row of `shares`, by normal equations on a well-scaled design."""
+    grams = np.array([gram(design, share) for share in shares])
+    diagonal = np.arange(design.shape[1])
+    grams[:, diagonal, diagonal] = grams[:, diagonal, diagonal] * (1 + RIDGE) + RIDGE
+    moments = (shares * targets) @ design
+    return np.asarray(np.linalg.solve(grams, moments[:, :, None])[:, :, 0], dtype=np.float64)
