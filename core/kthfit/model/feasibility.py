@@ -32,7 +32,9 @@ def is_nearly_feasible(problem: Problem, point: Point) -> bool:
     return _meets(problem, point, _leeway)
 
 
-def tolerance(values: Expression, point: Point, share: float = FEASIBILITY) -> Floats:
+def tolerance(
+    values: Expression, point: Point, share: float = FEASIBILITY, rounding: float = _ROUNDING
+) -> Floats:
     """How far each entry may be above zero and still count as zero.
 
     It is a share of the entry's constant or, where there is none, of its terms. Integers are exact,
@@ -51,8 +53,10 @@ def tolerance(values: Expression, point: Point, share: float = FEASIBILITY) -> F
     for rows, inner_share in (has_constant, 0.0), (~has_constant, share):
         for atom, matrix in values.terms.items():
             if isinstance(atom, Atom) and rows.any():
-                allowed += rows * (abs(matrix) @ _tolerance_within(atom, point, inner_share))
-    return np.asarray(allowed + _ROUNDING * values.magnitude(point))
+                allowed += rows * (
+                    abs(matrix) @ _tolerance_within(atom, point, inner_share, rounding)
+                )
+    return np.asarray(allowed + rounding * values.magnitude(point))
 
 
 def mended(problem: Problem, point: Point) -> Point:
@@ -118,9 +122,9 @@ def _leeway(values: Expression, point: Point) -> Floats:
     return FEASIBILITY * _unit(values, point) + 1e-14 * values.magnitude(point)
 
 
-def _tolerance_within(atom: Atom, point: Point, share: float) -> Floats:
+def _tolerance_within(atom: Atom, point: Point, share: float, rounding: float) -> Floats:
     """How far the atom moves when its arguments move within their own tolerances."""
-    arguments, allowed = atom.values.evaluate(point), tolerance(atom.values, point, share)
+    arguments, allowed = atom.values.evaluate(point), tolerance(atom.values, point, share, rounding)
     box = Variable("arguments", arguments - allowed, arguments + allowed)
     with np.errstate(all="ignore"):
         lower, upper = replace(atom, values=Expression.of(box)).interval({})

@@ -93,7 +93,8 @@ class Verifier:
         if self.point is None or self.refutes(self._bounds[self.run.solver]):
             return
         self.offer(without_noise(self.point))
-        allowed = tolerance(self.problem.objective, self.point, _NEGLIGIBLE)
+        # With no allowance for rounding, since large values that cancel would inflate it.
+        allowed = tolerance(self.problem.objective, self.point, _NEGLIGIBLE, rounding=0.0)
         if abs(self.objective) <= allowed[0]:
             self._attained = 0.0
 

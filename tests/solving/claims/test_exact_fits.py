@@ -75,6 +75,15 @@ def test_an_offset_does_not_make_a_column_redundant():
     assert kthfit.fit(1.7e15 + STEPS, np.cos(STEPS), "ols").redundant == ()
 
 
+def test_a_model_of_no_known_shape_is_not_zero_by_values_that_cancel():
+    X = [[1, 1e-11, 0], [1, 1e-11, -2], [1, 0, -2], [1, 0, 0], [1, 0, 1]]
+    model = kthfit.Model()
+    b, _ = model.variable(3), model.variable(binary=True)
+    model.minimize(np.max(abs(X @ b - [4.1e-10, -2e-11, 1e9, 1e9, 1e9])))
+    result = model.solve(start=[(b, [1e9, -1e20, 8.6e-11]), (_, 0)])
+    assert result.status == "feasible"
+
+
 def test_a_model_of_no_known_shape_is_not_zero_by_its_units():
     model = kthfit.Model()
     b, z = model.variable(), model.variable(binary=True)
