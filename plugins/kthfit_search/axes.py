@@ -10,20 +10,20 @@ import numpy as np
 from kthfit.arrays import EPS, Floats
 
 _SAMPLE = 600
-_SWEEPS = 4
+_CYCLES = 4
 _TINY = 1e-300
 
 
-def slim_axes(design: Floats, transform: Floats) -> Floats:
-    """A transform to follow a whitening one."""
+def sheared_axes(design: Floats, transform: Floats) -> Floats:
+    """The shears and scalings, as one matrix, that shorten the columns of design @ transform."""
     rows = design @ transform
     lengths = np.abs(rows).sum(axis=1) + _TINY
     farthest = np.argpartition(-lengths, len(transform) - 1)[: len(transform)]
     sample = np.union1d(np.arange(0, len(rows), len(rows) // _SAMPLE + 1), farthest)
-    # A very far row must lie along one axis, or rounding blurs it. Lesser ones need not prevail.
+    # A very far row must lie along one axis, or rounding swamps it. The root damps the rest.
     damping = np.sqrt(lengths[sample])
     columns, axes = rows[sample].T / damping, np.eye(len(transform))
-    for _ in range(_SWEEPS):
+    for _ in range(_CYCLES):
         for pivot in np.argsort(-np.abs(columns).sum(axis=1)):
             shears = _shortening_multiples(columns, pivot)
             columns -= np.outer(shears, columns[pivot])

@@ -1,24 +1,24 @@
-"""Rough forecasts of a proof's work, in the units that a walk counts: a nanosecond or two each.
+"""Rough forecasts of a proof's work, in the units that the kernels count: a nanosecond or two each.
 
-They choose how to begin and whether to try unasked. No bound rests on them.
+They choose how to begin and whether `auto` tries a proof. No bound rests on them.
 """
 
 import math
 
 from kthfit.structure.trimmed_loss import TrimmedLoss
-from kthfit_search.subsets import MOST_ROWS
+from kthfit_search.kernels.lts_branching import MOST_ROWS
 
-#: About ten seconds' worth.
+#: The work that `auto` allows when there is no time limit.
 BUDGET = 8e9
 #: A forecast may be too high by this factor.
-_LUCK = 20
+_FORECAST_ERROR = 20
 #: These stand in for anything too large to matter.
-_FOREVER, _MOST_COLUMNS = 10**15, 30
+_HUGE, _MOST_COLUMNS = 10**15, 30
 
 
 def is_out_of_reach(loss: TrimmedLoss) -> bool:
-    """Whether even a lucky search would exceed the budget."""
-    return _work_on_rows(loss) > BUDGET / 2 and _work_on_boxes(loss) > _LUCK * BUDGET
+    """Whether a proof would exceed the budget even if the forecast is far too high."""
+    return _work_on_rows(loss) > BUDGET / 2 and _work_on_boxes(loss) > _FORECAST_ERROR * BUDGET
 
 
 def allowed(loss: TrimmedLoss) -> float:
@@ -31,16 +31,16 @@ def first_bound(loss: TrimmedLoss) -> float:
     return float(max(loss.n, 100) * 5.7 ** min(loss.p, _MOST_COLUMNS))
 
 
-def opening_nodes(loss: TrimmedLoss, budgeted: bool) -> int:
+def row_pass_nodes(loss: TrimmedLoss, budgeted: bool) -> int:
     """The nodes to expect from branching on rows alone, or 0 if boxes look quicker."""
-    limit = min(_work_on_boxes(loss), BUDGET / 2 if budgeted else _FOREVER)
+    limit = min(_work_on_boxes(loss), BUDGET / 2 if budgeted else _HUGE)
     return _row_nodes(loss) if _work_on_rows(loss) < limit else 0
 
 
 def _row_nodes(loss: TrimmedLoss) -> int:
-    """A branch ends when it has dropped all the spare rows, or kept a few more than p."""
+    """The size of the tree on rows, whose branches drop all spare rows or keep just over p."""
     kept = loss.p + (2 + (int(loss.h) - loss.p) // 8 if loss.squares else 1)
-    return min(math.comb(loss.n - int(loss.h) + kept, kept), _FOREVER)
+    return min(math.comb(loss.n - int(loss.h) + kept, kept), _HUGE)
 
 
 def _work_on_rows(loss: TrimmedLoss) -> float:

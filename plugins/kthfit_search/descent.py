@@ -1,42 +1,53 @@
-"""Local improvement of a point, within a chart."""
+"""Local improvement of a candidate point, in the search's coordinates."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
+from kthfit.numerics.descent import descend
 from kthfit.numerics.least_squares import least_squares_steps
 from kthfit.numerics.minimax import minimax_step
-from kthfit_search.chart import Chart
+from kthfit_search.coordinates import SearchCoordinates
 
-_MOST_STEPS = 30
+_MOST_STEPS = 29
+#: A step that gains a smaller share is rounding, and is not taken.
 _LEAST_GAIN = 1e-10
 #: A Chebyshev fit is all but sure to rest on rows among this many of the farthest, for each column.
 _OUTER_ROWS = 100
 
 
-def descended(chart: Chart, point: Floats, deadline: Deadline) -> Floats:
-    """Refit on the kept rows for as long as that helps."""
-    best, least = point, math.inf
-    for _ in range(_MOST_STEPS):
-        residuals = chart.residuals(point)
-        value = float(chart.loss.of(residuals))
-        if not value < least * (1 - _LEAST_GAIN) or deadline.passed:
-            break
-        best, least = point, value
+class _Candidate(NamedTuple):
+    point: Floats
+    residuals: Floats
+    value: float
+
+
+def improved(coordinates: SearchCoordinates, start: Floats, deadline: Deadline) -> Floats:
+    """The point reached by refitting on the kept rows for as long as that lowers the loss."""
+
+    def at(point: Floats) -> _Candidate:
+        residuals = coordinates.residuals(point)
+        return _Candidate(point, residuals, float(coordinates.loss.of(residuals)))
+
+    def step(old: _Candidate) -> _Candidate | None:
+        if deadline.passed or not np.isfinite(old.value):
+            return None
         try:
-            point = point - np.append(_step(chart, residuals), 0.0)
+            new = at(old.point - np.append(_step(coordinates, old.residuals), 0.0))
         except np.linalg.LinAlgError:
-            break
-    return best
+            return None
+        return new if new.value < old.value * (1 - _LEAST_GAIN) else None
+
+    return descend(at(start), step, lambda each: each.value, most_steps=_MOST_STEPS).point
 
 
-def _step(chart: Chart, residuals: Floats) -> Floats:
-    design, shares = chart.entries[:, :-1], chart.loss.shares(residuals)
-    if chart.loss.squares:
+def _step(coordinates: SearchCoordinates, residuals: Floats) -> Floats:
+    design, shares = coordinates.entries[:, :-1], coordinates.loss.shares(residuals)
+    if coordinates.loss.squares:
         return np.asarray(least_squares_steps(design, shares[None, :], residuals)[0])
     kept = np.flatnonzero(shares)
-    count = min(_OUTER_ROWS * chart.loss.p, len(kept))
+    count = min(_OUTER_ROWS * coordinates.loss.p, len(kept))
     outer = kept[np.argpartition(np.abs(residuals[kept]), -count)[-count:]]
     return minimax_step(design[outer], residuals[outer])

@@ -1,6 +1,5 @@
 """The exact search, from a start to a proven optimum or to whatever ends it sooner."""
 
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,13 +12,13 @@ from kthfit.presolve.heuristic.multistart import good_fit, on_ordinary_rows
 from kthfit.presolve.heuristic.refit import is_exact, refit
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget
-from kthfit_search.crew import compile_for
+from kthfit_search.compiling import compile_for
 from kthfit_search.incumbent import Incumbent
-from kthfit_search.rounds import Rounds
-from kthfit_search.watch import Watch
+from kthfit_search.monitor import Monitor
+from kthfit_search.scheduler import Scheduler
 
 #: A fit's rounded coefficients may miss the gap aimed for by this factor.
-_ALLOWANCE = 10
+_GAP_TOLERANCE = 10
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Found:
 
 @np.errstate(all="ignore")
 def search(loss: TrimmedLoss, start: Floats, settings: Settings) -> Found:
-    """Minimise an unweighted loss, from any start."""
+    """Minimise an unweighted loss from any start. With no proof, try also without far rows."""
     deadline = Deadline(settings.time_limit)
     found = _search_once(loss, start, settings)
     if found.stop not in (Stop.FAILED, Stop.WORK_LIMIT):
@@ -53,32 +52,31 @@ def search(loss: TrimmedLoss, start: Floats, settings: Settings) -> Found:
 
 
 def _search_once(loss: TrimmedLoss, start: Floats, settings: Settings) -> Found:
-    watch = Watch(settings)
+    monitor = Monitor(settings)
     if loss.h <= loss.p:
         start = refit(loss, np.zeros(loss.n))
-    best = Incumbent(loss, start, watch)
-    watch.objective = best.value
-    watch.oversee(partial(_prove, best, settings, watch))
+    best = Incumbent(loss, start, monitor)
+    monitor.objective = best.value
+    monitor.run(partial(_prove, best, settings, monitor))
     if best.is_exact:
-        return Found(Stop.OPTIMAL, best.fit, 0.0, watch.nodes)
-    fit, value = best.in_haste()
-    is_closed = watch.bound >= value * (1 - _ALLOWANCE * settings.gap)
-    stop = Stop.OPTIMAL if is_closed else watch.stop or Stop.FAILED
-    return Found(stop, fit, min(watch.bound, value), watch.nodes)
+        return Found(Stop.OPTIMAL, best.fit, 0.0, monitor.nodes)
+    fit, value = best.without_refit()
+    is_closed = monitor.bound >= value * (1 - _GAP_TOLERANCE * settings.gap)
+    stop = Stop.OPTIMAL if is_closed else monitor.stop or Stop.FAILED
+    return Found(stop, fit, min(monitor.bound, value), monitor.nodes)
 
 
 @np.errstate(all="ignore")  # a wild point may overflow, and then loses
-def _prove(best: Incumbent, settings: Settings, watch: Watch) -> None:
+def _prove(best: Incumbent, settings: Settings, monitor: Monitor) -> None:
     best.is_exact = is_exact(best.loss, best.fit)
     if best.is_exact:
         return
     if settings.budgeted and budget.is_out_of_reach(best.loss):
-        watch.stop = Stop.WORK_LIMIT
+        monitor.stop = Stop.WORK_LIMIT
         return
-    compile_for(best.loss.squares, watch)
+    compile_for(best.loss.squares, monitor)
     work = 0
-    while not watch.passed and (chart := best.new_chart()):
-        with closing(Rounds(chart, best, settings, watch, work)) as rounds:
-            work = rounds.run()
-    if not watch.passed:
-        best.settle()
+    while not monitor.passed and best.recentre():
+        work = Scheduler(best, settings, monitor, work).run()
+    if not monitor.passed:
+        best.refit_pending()

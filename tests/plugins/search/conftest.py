@@ -1,7 +1,7 @@
 import pytest
 
 from kthfit_search import budget
-from kthfit_search.crew import compile_for
+from kthfit_search.compiling import compile_for
 
 
 @pytest.fixture(autouse=True, scope="package")
@@ -15,4 +15,4 @@ def _compiled():
 def _either_way(request, monkeypatch):
     """Small problems are mostly settled by branching on rows, which would hide a bad box bound."""
     if request.param == "by boxes":
-        monkeypatch.setattr(budget, "opening_nodes", lambda loss, budgeted: 0)
+        monkeypatch.setattr(budget, "row_pass_nodes", lambda loss, budgeted: 0)

@@ -1,6 +1,8 @@
 """The first run, later runs, and installs that cannot be written to."""
 
+import importlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,7 +13,8 @@ import numba
 import pytest
 
 import kthfit_search
-from kthfit_search.caching import KernelCache
+from kthfit_search.kernels import jit
+from kthfit_search.kernels.caching import KernelCache
 
 SCRIPT = """
 import numpy as np
@@ -47,18 +50,31 @@ def test_a_warm_run_says_nothing():
     assert notices() == 0
 
 
+def test_the_cache_is_keyed_on_the_kernels_and_on_just_what_they_import():
+    kernels = {*Path(jit.__file__).parent.glob("*.py")}
+    code = "".join(file.read_text() for file in kernels)
+    imported = set()
+    for package, name in re.findall(r"^from (kthfit\S*) import (\w+)", code, re.MULTILINE):
+        module = sys.modules.get(f"{package}.{name}") or importlib.import_module(package)
+        imported.add(Path(module.__file__))
+    assert {*jit.SOURCES} == kernels | imported
+
+
 @pytest.mark.slow
-def test_it_compiles_once_and_again_after_a_change_to_any_file(install):
+def test_it_compiles_once_and_again_only_after_a_change_to_a_kernel(install):
+    def after_editing(name):
+        with (install / name).open("a") as file:
+            file.write("# changed\n")
+        return notices()
+
     assert [notices(), notices()] == [1, 0]
-    with (install / "lanes.py").open("a") as file:
-        file.write("# changed\n")
-    assert notices() == 1
+    assert [after_editing("scheduler.py"), after_editing("kernels/simd.py")] == [0, 1]
 
 
 @pytest.mark.parametrize("has_home", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_read_only_install_works(install, has_home):
     # A file in a directory's place keeps even the superuser from writing there.
-    blocked = install / "__pycache__"
+    blocked = install / "kernels" / "__pycache__"
     blocked.touch()
     home = str(install.parent / "home" if has_home else blocked)
     assert notices(HOME=home, XDG_CACHE_HOME=home) == 1
@@ -127,8 +143,8 @@ def test_a_damaged_cache_is_rebuilt(tmp_path):
 def test_compiling_outlives_a_process_whose_time_is_up(tmp_path):
     hurried = SCRIPT.replace("Settings()", "Settings(time_limit=0.3)")
     assert python(hurried, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["TIME_LIMIT"] * 2
-    assert not any(tmp_path.rglob("walk.walk*.nbc"))
+    assert not any(tmp_path.rglob("depth_first.explore*.nbc"))
     for _ in range(600):
-        if not any(tmp_path.rglob("walk.walk*.nbc")):
+        if not any(tmp_path.rglob("depth_first.explore*.nbc")):
             time.sleep(0.2)
     assert notices(NUMBA_CACHE_DIR=str(tmp_path)) == 0

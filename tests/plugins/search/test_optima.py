@@ -104,10 +104,10 @@ def test_boxes_agree_with_branching_on_rows(squares, n, p, h, seed, monkeypatch)
     """The two share no bound, and reach sizes that enumeration does not."""
     table = np.random.default_rng(seed).standard_t(3, (n, p))
     loss = TrimmedLoss(with_intercept(table[:, 1:]), table[:, 0], h, squares)
-    monkeypatch.setattr(budget, "opening_nodes", lambda loss, budgeted: 10**7)
+    monkeypatch.setattr(budget, "row_pass_nodes", lambda loss, budgeted: 10**7)
     by_rows = search(loss, np.zeros(p), Settings())
     assert by_rows.stop is Stop.OPTIMAL
-    monkeypatch.setattr(budget, "opening_nodes", lambda loss, budgeted: 0)
+    monkeypatch.setattr(budget, "row_pass_nodes", lambda loss, budgeted: 0)
     assert_proves(loss, np.zeros(p), loss.value(by_rows.coefficients))
 
 

@@ -10,7 +10,7 @@ import pytest
 from kthfit.backend import Settings, Stop
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.structure.trimmed_loss import TrimmedLoss
-from kthfit_search import budget, engine, sweep
+from kthfit_search import budget, engine, passes
 from kthfit_search.engine import search
 from reference import contaminated, with_intercept
 
@@ -57,8 +57,8 @@ def test_the_bound_is_valid_and_rises_whenever_the_work_runs_out(squares, monkey
     loss = synthetic(5000, 4, squares)
     start, bounds = good_fit(loss), []
     monkeypatch.setattr(budget, "is_out_of_reach", lambda loss: False)
-    monkeypatch.setattr(sweep, "_SCOUTING", 4.0)
-    monkeypatch.setattr(sweep, "_HEAD_START", 0)
+    monkeypatch.setattr(passes, "_BOUNDING_WORK", 4.0)
+    monkeypatch.setattr(passes, "_BOUNDING_DELAY", 0)
     for work in 1e6, 1e7, 3e7:
         monkeypatch.setattr(budget, "allowed", lambda loss, work=work: work)
         one, two = (search(loss, start, Settings(threads=n, budgeted=True)) for n in (1, 2))

@@ -20,13 +20,13 @@ _SECONDS_BETWEEN_CALLS = 0.2
 _GRACE = 0.2
 
 
-class Watch(Deadline):
-    """A deadline that passes when the caller wants the search to end."""
+class Monitor(Deadline):
+    """A deadline that also passes on Ctrl-C or at the callback's wish, and holds the progress."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings.time_limit)
         self.stop: Stop | None = None
-        #: What the kernels look at.
+        #: The flag that the kernels poll.
         self.halt = np.zeros(1, dtype=np.intp)
         self.objective, self.bound, self.nodes = math.inf, 0.0, 0
         self._callback = settings.callback
@@ -35,21 +35,21 @@ class Watch(Deadline):
     def passed(self) -> bool:
         return bool(self.halt[0])
 
-    def _call_off(self, reason: Stop) -> None:
+    def _request_stop(self, reason: Stop) -> None:
         self.stop, self.halt[0] = self.stop or reason, 1
 
-    def oversee(self, task: Callable[[], None]) -> None:
-        """Run the task until it ends or is called off."""
-        self._look_up()
+    def run(self, task: Callable[[], None]) -> None:
+        """Run the task in another thread, and report progress until it ends or must stop."""
+        self._poll()
         if self.passed:
             return
         thread = ThreadPoolExecutor(1, "kthfit-search")
         running = thread.submit(copy_context().run, task)
         try:
-            while not self.passed and wait([running], self._next_look()).not_done:
-                self._look_up()
+            while not self.passed and wait([running], self._next_poll()).not_done:
+                self._poll()
         except KeyboardInterrupt:
-            self._call_off(Stop.INTERRUPTED)
+            self._request_stop(Stop.INTERRUPTED)
         finally:
             self.halt[0] = 1
             thread.shutdown(wait=False)
@@ -57,12 +57,12 @@ class Watch(Deadline):
             with suppress(OutOfTime):
                 running.result()
 
-    def _next_look(self) -> float:
+    def _next_poll(self) -> float:
         return min(_SECONDS_BETWEEN_CALLS, math.inf if self.remaining is None else self.remaining)
 
-    def _look_up(self) -> None:
+    def _poll(self) -> None:
         progress = Progress(self.objective, self.bound, self.nodes, self.elapsed)
         if self.remaining == 0:
-            self._call_off(Stop.TIME_LIMIT)
+            self._request_stop(Stop.TIME_LIMIT)
         elif self._callback and self._callback(progress):
-            self._call_off(Stop.INTERRUPTED)
+            self._request_stop(Stop.INTERRUPTED)

@@ -9,24 +9,25 @@ the last pivot.
 import math
 
 from kthfit.arrays import Floats
-from kthfit_search.boxes import Patch
-from kthfit_search.compiling import inlined, subroutine
-from kthfit_search.lanes import LANES
+
+from .boxes import Node
+from .jit import inlined, subroutine
+from .simd import SIMD_WIDTH
 
 _UNDERFLOW = 1e-290
 
 
 @inlined
-def absorb_listed(factor: Floats, blocks: Floats, row: int, weight: float, spare: Floats) -> None:
-    """Take in a row of a list, by way of the array `spare`."""
-    for axis in range(len(spare)):
-        spare[axis] = blocks[row // LANES, axis, row % LANES]
-    absorb(factor, spare, weight)
+def add_listed_row(factor: Floats, blocks: Floats, row: int, weight: float, buffer: Floats) -> None:
+    """Add a row of a list to the factor, by way of `buffer`."""
+    for axis in range(len(buffer)):
+        buffer[axis] = blocks[row // SIMD_WIDTH, axis, row % SIMD_WIDTH]
+    add_row(factor, buffer, weight)
 
 
 @subroutine
-def absorb(factor: Floats, row: Floats, weight: float) -> None:
-    """Take in a row, and overwrite it."""
+def add_row(factor: Floats, row: Floats, weight: float) -> None:
+    """Add a weighted row to the factor. The row is overwritten."""
     width = len(row)
     for axis in range(width):
         factor[width, axis] += weight * row[axis] * row[axis]
@@ -47,21 +48,21 @@ def absorb(factor: Floats, row: Floats, weight: float) -> None:
 
 
 @inlined
-def add_tangent(factor: Floats, patch: Patch, growth: float) -> float:
-    """Add the sum's gradient at the centre to the patch, and return its value, less rounding."""
-    width = len(patch.centre)
-    value = doubt = 0.0
+def add_tangent(factor: Floats, node: Node, growth: float) -> float:
+    """Add the sum's gradient at the centre to the node's. Returns its value, less rounding."""
+    width = len(node.centre)
+    value = error = 0.0
     for axis in range(width):
-        residual = patch.centre[axis]
+        residual = node.centre[axis]
         for later in range(axis + 1, width):
-            residual += factor[axis, later] * patch.centre[later]
-        pull = factor[axis, axis] * residual
-        value += pull * residual
-        patch.gradient[axis] += 2 * pull
+            residual += factor[axis, later] * node.centre[later]
+        weighted = factor[axis, axis] * residual
+        value += weighted * residual
+        node.gradient[axis] += 2 * weighted
         for later in range(axis + 1, width):
-            patch.gradient[later] += 2 * pull * factor[axis, later]
-        doubt += math.sqrt(factor[width, axis]) * patch.doubts[axis]
-    return value - 2 * growth * doubt * math.sqrt(value)
+            node.gradient[later] += 2 * weighted * factor[axis, later]
+        error += math.sqrt(factor[width, axis]) * node.errors[axis]
+    return value - 2 * growth * error * math.sqrt(value)
 
 
 @inlined

@@ -22,7 +22,7 @@ class NotCached(Exception):
 
 @contextmanager
 def only_from_cache() -> Iterator[None]:
-    """Calling a kernel that the cache lacks raises `NotCached`."""
+    """Within this block, calling a kernel that the cache lacks raises `NotCached`."""
     token = _may_compile.set(False)
     try:
         yield
@@ -31,7 +31,7 @@ def only_from_cache() -> Iterator[None]:
 
 
 class KernelCache(FunctionCache):
-    """Raises RuntimeError if no directory is writable."""
+    """One kernel's cache. Making it raises RuntimeError if no directory is writable."""
 
     def __init__(self, function: Any) -> None:
         super().__init__(function)

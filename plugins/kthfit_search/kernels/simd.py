@@ -1,14 +1,15 @@
-"""Eight floats that kernels treat as one number, so that each step is a vector instruction.
+"""Explicit SIMD for Numba: vectors of eight floats, which kernels use like single numbers.
 
 Most boxes have a few dozen rows left. On loops that short, the checks and scalar remainders of
 automatic vectorisation cost more than the arithmetic. LLVM maps these vectors to any processor.
+The public functions are declarations only. The rest of the module gives Numba their instructions.
 """
 
 # Numba's interface for extensions has no annotations.
 # mypy: disable-error-code="import-untyped, no-untyped-call, type-var, untyped-decorator"
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,80 +20,80 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from kthfit.arrays import Floats, Indices
 
-LANES = 8
-LANE_NUMBERS = np.arange(LANES, dtype=np.float64)[None, :]
+SIMD_WIDTH = 8
+SLOTS = np.arange(SIMD_WIDTH, dtype=np.float64)[None, :]
 
 #: Eight floats, with + - * / and abs. A plain float stands for eight copies of itself.
-Lanes: TypeAlias = Any
+Vector: TypeAlias = Any
 #: The eight results of a comparison, with & and |.
-Flags: TypeAlias = Any
+VectorMask: TypeAlias = Any
 
 
-def load(array: Floats, *index: int) -> Lanes:
+def load(array: Floats, *index: int) -> Vector:
     """array[*index, :], where the last axis is contiguous and has eight entries."""
 
 
-def store(lanes: Lanes, array: Floats, *index: int) -> None:
-    """array[*index, :] = lanes."""
+def store(vector: Vector, array: Floats, *index: int) -> None:
+    """array[*index, :] = vector."""
 
 
-def collect(blocks: Floats, rows: Indices, column: int) -> Lanes:
+def gather(blocks: Floats, rows: Indices, column: int) -> Vector:
     """blocks[row // 8, column, row % 8] for the first eight rows."""
 
 
-def splat(number: float) -> Lanes:
+def splat(number: float) -> Vector:
     """Eight copies of a number."""
 
 
-def where(flags: Flags, chosen: Lanes, otherwise: Lanes) -> Lanes:
+def where(mask: VectorMask, chosen: Vector, otherwise: Vector) -> Vector:
     """As in NumPy."""
 
 
-def larger(first: Lanes, second: Lanes) -> Lanes:
-    """The larger in each lane, or the second if either is nan."""
+def larger(first: Vector, second: Vector) -> Vector:
+    """The larger in each slot, or the second if either is nan."""
 
 
-def smaller(first: Lanes, second: Lanes) -> Lanes:
-    """The smaller in each lane, or the second if either is nan."""
+def smaller(first: Vector, second: Vector) -> Vector:
+    """The smaller in each slot, or the second if either is nan."""
 
 
-def root(lanes: Lanes) -> Lanes:
+def sqrt(vector: Vector) -> Vector:
     """The square roots."""
 
 
-def total(lanes: Lanes) -> float:
+def total(vector: Vector) -> float:
     """The sum of the eight."""
     raise NotImplementedError
 
 
-def largest(lanes: Lanes) -> float:
+def largest(vector: Vector) -> float:
     """The largest of the eight."""
     raise NotImplementedError
 
 
-class _Vector(types.Type):
+class _Simd(types.Type):
     def __init__(self, name: str, element: ir.Type) -> None:
         super().__init__(name)
         self.element = element
 
 
-@register_model(_Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: _Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(vector.element, LANES))
+@register_model(_Simd)
+class _SimdModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Simd) -> None:
+        super().__init__(manager, vector, ir.VectorType(vector.element, SIMD_WIDTH))
 
 
-_LANES, _FLAGS = _Vector("Lanes", ir.DoubleType()), _Vector("Flags", ir.IntType(1))
-_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_VECTOR, _MASK = _Simd("Vector", ir.DoubleType()), _Simd("VectorMask", ir.IntType(1))
+_DOUBLES, _INT = ir.VectorType(ir.DoubleType(), SIMD_WIDTH), ir.IntType(32)
 _Emitter: TypeAlias = Callable[..., ir.Value]
 
 
-def _define(function: Any, emit: _Emitter, result: Any = _LANES, arity: int = 2) -> None:
-    """Teach Numba a function of lanes, given the instructions for it."""
+def _define(function: Any, emit: _Emitter, result: Any = _VECTOR, arity: int = 2) -> None:
+    """Teach Numba a function of vectors, given the instructions for it."""
     is_operator = function is abs or function.__module__ == "_operator"
 
     def result_type(*operands: Any) -> Any:
-        is_ours = not is_operator or any(isinstance(each, _Vector) for each in operands)
+        is_ours = not is_operator or any(isinstance(each, _Simd) for each in operands)
         return result if is_ours else None
 
     def lower(context: Any, builder: Any, signature: Any, operands: Any) -> ir.Value:
@@ -107,21 +108,21 @@ def _define(function: Any, emit: _Emitter, result: Any = _LANES, arity: int = 2)
     if not is_operator:
         lower_builtin(function, types.VarArg(types.Any))(lower)
     elif arity == 1:
-        lower_builtin(function, _Vector)(lower)
+        lower_builtin(function, _Simd)(lower)
     else:
-        for operands in (_Vector, _Vector), (_Vector, types.Float), (types.Float, _Vector):
+        for operands in (_Simd, _Simd), (_Simd, types.Float), (types.Float, _Simd):
             lower_builtin(function, *operands)(lower)
 
 
-def _shuffled(builder: Any, vector: ir.Value, order: list[int]) -> ir.Value:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), len(order))(order))
+def _shuffled(builder: Any, vector: ir.Value, order: Sequence[int]) -> ir.Value:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT, len(order))(list(order)))
 
 
 def _broadcast(builder: Any, value: ir.Value) -> ir.Value:
     if isinstance(value.type, ir.VectorType):
         return value
-    first = builder.insert_element(_DOUBLES(ir.Undefined), value, ir.IntType(32)(0))
-    return _shuffled(builder, first, [0] * LANES)
+    first = builder.insert_element(_DOUBLES(ir.Undefined), value, _INT(0))
+    return _shuffled(builder, first, [0] * SIMD_WIDTH)
 
 
 def _instruction(name: str, **options: Any) -> _Emitter:
@@ -129,9 +130,9 @@ def _instruction(name: str, **options: Any) -> _Emitter:
 
 
 def _intrinsic(name: str) -> _Emitter:
-    def emit(builder: Any, lanes: ir.Value) -> ir.Value:
-        kind, symbol = ir.FunctionType(_DOUBLES, [_DOUBLES]), f"llvm.{name}.v{LANES}f64"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), [lanes])
+    def emit(builder: Any, vector: ir.Value) -> ir.Value:
+        kind, symbol = ir.FunctionType(_DOUBLES, [_DOUBLES]), f"llvm.{name}.v{SIMD_WIDTH}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), [vector])
 
     return emit
 
@@ -145,11 +146,11 @@ def _choice(symbol: str) -> _Emitter:
 
 
 def _reduction(combine: _Emitter) -> _Emitter:
-    def emit(builder: Any, lanes: ir.Value) -> ir.Value:
-        while half := lanes.type.count // 2:
-            front = _shuffled(builder, lanes, list(range(half)))
-            lanes = combine(builder, front, _shuffled(builder, lanes, list(range(half, 2 * half))))
-        return builder.extract_element(lanes, ir.IntType(32)(0))
+    def emit(builder: Any, vector: ir.Value) -> ir.Value:
+        while half := vector.type.count // 2:
+            front, back = (_shuffled(builder, vector, range(at, at + half)) for at in (0, half))
+            vector = combine(builder, front, back)
+        return builder.extract_element(vector, _INT(0))
 
     return emit
 
@@ -178,34 +179,35 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
     return context.get_dummy_value()
 
 
-@lower_builtin(collect, types.Array, types.Array, types.Integer)
-def _collect(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
+@lower_builtin(gather, types.Array, types.Array, types.Integer)
+def _gather(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
     rows = context.make_array(signature.args[1])(context, builder, values[1]).data
-    kinds, lanes = (signature.args[0], types.intp, signature.args[2]), _DOUBLES(ir.Undefined)
-    for lane in range(LANES):
-        row = builder.load(cgutils.gep_inbounds(builder, rows, lane))
-        block, slot = builder.udiv(row, row.type(LANES)), builder.urem(row, row.type(LANES))
+    kinds, vector = (signature.args[0], types.intp, signature.args[2]), _DOUBLES(ir.Undefined)
+    for slot in range(SIMD_WIDTH):
+        row = builder.load(cgutils.gep_inbounds(builder, rows, slot))
+        size = row.type(SIMD_WIDTH)
+        block, source = builder.udiv(row, size), builder.urem(row, size)
         address = _address(context, builder, kinds, (values[0], block, values[2]))
-        entry = builder.gep(builder.bitcast(address, ir.DoubleType().as_pointer()), [slot])
-        lanes = builder.insert_element(lanes, builder.load(entry), ir.IntType(32)(lane))
-    return lanes
+        entry = builder.gep(builder.bitcast(address, ir.DoubleType().as_pointer()), [source])
+        vector = builder.insert_element(vector, builder.load(entry), _INT(slot))
+    return vector
 
 
-type_callable(load)(lambda context: lambda array, block, column=None: _LANES)
-type_callable(store)(lambda context: lambda lanes, array, block, column=None: types.none)
-type_callable(collect)(lambda context: lambda blocks, rows, column: _LANES)
+type_callable(load)(lambda context: lambda array, block, column=None: _VECTOR)
+type_callable(store)(lambda context: lambda vector, array, block, column=None: types.none)
+type_callable(gather)(lambda context: lambda blocks, rows, column: _VECTOR)
 
 for _name in "add", "sub", "mul":
     for _function in getattr(operator, _name), getattr(operator, f"i{_name}"):
         _define(_function, _instruction(f"f{_name}", flags=["contract"]))
 for _name, _symbol in ("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">="):
-    _define(getattr(operator, _name), _comparison(_symbol), _FLAGS)
+    _define(getattr(operator, _name), _comparison(_symbol), _MASK)
 _define(operator.truediv, _instruction("fdiv"))
-_define(operator.and_, _instruction("and_"), _FLAGS)
-_define(operator.or_, _instruction("or_"), _FLAGS)
+_define(operator.and_, _instruction("and_"), _MASK)
+_define(operator.or_, _instruction("or_"), _MASK)
 _define(abs, _intrinsic("fabs"), arity=1)
-_define(root, _intrinsic("sqrt"), arity=1)
-_define(splat, lambda builder, lanes: lanes, arity=1)
+_define(sqrt, _intrinsic("sqrt"), arity=1)
+_define(splat, lambda builder, vector: vector, arity=1)
 _define(where, _instruction("select"), arity=3)
 _define(larger, _choice(">"))
 _define(smaller, _choice("<"))

@@ -1,0 +1,174 @@
+"""Depth-first branch and bound on a stack of boxes, for either loss."""
+
+from typing import Any, NamedTuple
+
+from kthfit.arrays import Floats, Indices
+
+from . import boxes, lms_bound, lts_bound  # noqa: F401 (the last two specialise `losses`)
+from .boxes import AGE, LIST, LOW, STATE, Node
+from .jit import inlined, kernel
+from .lms_branching import Lms
+from .losses import IMPROVED, PRUNED, Goal, branch_on_rows, fix_rows, relax, score_axes
+from .lts_branching import Lts
+from .rows import Lists, RowList, Scratch, interval, listed, weights_of
+from .simd import SIMD_WIDTH, total, where
+
+#: Why `explore` returns: it ran out of boxes or work, `node.point` may be a better fit, the top
+#: box survives near infinity and may need a rank cut, or it can be neither pruned nor split.
+PAUSED, CANDIDATE, AT_INFINITY, STUCK = range(4)
+
+#: Decided rows leave a list once no more than this share of it is undecided.
+_FEW_UNDECIDED = 0.6
+#: A box that shrinks to this share of its volume is looked at again rather than split.
+_SHRUNK = 0.5
+#: How many boxes from the top of a stack share a list when `explore` begins.
+_SMALL_HULL, _LARGE_HULL = 5, 12
+#: The height of a stack. An axis runs out of digits after 53 halvings.
+_BOXES_PER_AXIS = 96
+#: A box that reaches this scale is as good as at infinity.
+_SMALL_SCALE = 1e-2
+
+
+class PackedCuts(NamedTuple):
+    """Rank cuts, as rows weighted by their scores. A fit must keep a weight of 1 from each cut."""
+
+    blocks: Floats
+    ends: Indices
+    #: The age at which a box near infinity is handed back, for a new cut to be separated.
+    separation_age: int
+
+
+class Workspace(NamedTuple):
+    """One thread's working arrays."""
+
+    loss: Any
+    lists: Lists
+    node: Node
+    scratch: Scratch
+    stack: Floats
+
+    @staticmethod
+    def over(blocks: Floats, h: float, squares: bool) -> "Workspace":
+        count, width = len(blocks) * SIMD_WIDTH, blocks.shape[1] - 1
+        loss = Lts.empty(width, count, float(h)) if squares else Lms.empty(width)
+        lists, scratch = Lists.over(blocks, h), Scratch.empty(len(blocks))
+        stack = boxes.empty_boxes(_BOXES_PER_AXIS * width, width)
+        return Workspace(loss, lists, Node.empty(width), scratch, stack)
+
+
+@kernel
+def restore_lists(workspace: Workspace, goal: Goal, count: int) -> int:
+    """Give each box on a newly loaded stack its list of undecided rows. Returns the work done.
+
+    Lists are not kept between calls, since they hold only for one cutoff. The small boxes on top
+    lie close together, so one list made for their hull spares each a scan of all the rows.
+    """
+    loss, lists, node, scratch, stack = workspace
+    place, work, hull = 0, 0, stack[count]
+    for index in range(count):
+        if (count - index == _SMALL_HULL or count - index == _LARGE_HULL) and not goal.halt[0]:
+            rows = listed(lists, place)
+            boxes.enclose(stack, index, count, hull)
+            boxes.load_box(node, hull)
+            relax(loss, goal, rows, hull, node, scratch)
+            if score_axes(loss, goal, rows, hull, node, scratch)[0] <= _FEW_UNDECIDED * rows.length:
+                place += fix_rows(loss, goal, lists, rows, hull, node, scratch)
+            work += 2 * len(rows.blocks) * (len(node.point) + 8)
+        stack[index, STATE, LIST] = place
+    return work
+
+
+@kernel
+def explore(
+    workspace: Workspace, goal: Goal, cuts: PackedCuts, count: int, quota: int
+) -> tuple[int, int, int, int]:
+    """Branch and bound on the first `count` boxes of the stack, for about `quota` units of work.
+
+    Returns why it stopped, the number of boxes left, the nodes visited and the work done.
+    """
+    loss, lists, node, scratch, stack = workspace
+    event, nodes, work, width = PAUSED, 0, 0, len(node.point)
+    while event == PAUSED and count and work < quota and not goal.halt[0]:
+        box = stack[count - 1]
+        rows, age = listed(lists, int(box[STATE, LIST])), int(box[STATE, AGE])
+        boxes.load_box(node, box)
+        value, spare = relax(loss, goal, rows, box, node, scratch)
+        slack = boxes.greatest_slack(node, value)
+        nodes, work = nodes + 1, work + (len(rows.blocks) + 6) * (width + 8)
+        if spare < 0 or slack < 0 or _violates_a_cut(cuts, node, goal.band):
+            count -= 1
+            continue
+
+        undecided, is_better = score_axes(loss, goal, rows, box, node, scratch)
+        stall = boxes.count_stall(box, undecided + spare)
+        node_limit = _node_limit(goal, lists, rows, spare, age, stall, width)
+        if is_better:
+            event = CANDIDATE
+            _propose_centre(node)
+        elif node_limit:
+            outcome, effort = branch_on_rows(loss, goal, rows, box, node, scratch, node_limit)
+            work += effort
+            if outcome == PRUNED:
+                count -= 1
+                continue
+            if outcome == IMPROVED:
+                event = CANDIDATE
+
+        is_due = undecided <= _FEW_UNDECIDED * rows.length or _is_stale(age, width)
+        if is_due and fix_rows(loss, goal, lists, rows, box, node, scratch):
+            box[STATE, LIST], box[STATE, AGE] = rows.place + 1, 0
+            work += rows.length * width // 2
+        # In discrete data, tied rows that no split will decide can dominate the scores.
+        is_discrete = len(cuts.ends) > 0 or rows.weight > 1.5 * rows.length
+        waited = max(age, stall) if is_discrete else stall
+        by_length = waited > 2 * width and nodes % 3 != 0
+        if box[LOW, width - 1] < _SMALL_SCALE and age >= cuts.separation_age:
+            event = AT_INFINITY
+        elif boxes.shrink(box, node, slack) < _SHRUNK and age < len(stack):
+            box[STATE, AGE] += 1
+        elif count + 1 < len(stack) and boxes.split(box, stack[count], node, by_length):
+            count += 1
+        elif event == PAUSED:
+            event = STUCK
+            _propose_centre(node)
+    return event, count, nodes, work
+
+
+@inlined
+def _node_limit(
+    goal: Goal, lists: Lists, rows: RowList, spare: float, age: int, stall: int, width: int
+) -> int:
+    """The nodes for branching on rows: a few if none is spare, more the longer splitting stalls."""
+    node_limit = goal.node_limit + (width if spare * rows.length <= rows.weight / 2 else 0)
+    if _is_stale(age, width) and (rows.needed < lists.needed[0] or age >= 6 * width):
+        node_limit += width << min(age // width, 12)
+    elif _is_stale(stall, width):
+        node_limit += width << min(stall // width + 1, 12)
+    return node_limit
+
+
+@inlined
+def _propose_centre(node: Node) -> None:
+    for axis in range(len(node.point)):
+        node.point[axis] = node.centre[axis]
+
+
+@inlined
+def _is_stale(age: int, width: int) -> bool:
+    return age > 0 and age % (2 * width) == 0
+
+
+@inlined
+def _violates_a_cut(cuts: PackedCuts, node: Node, band: float) -> bool:
+    first = 0
+    for end in cuts.ends:
+        kept = 0.0
+        for block in range(first, end):
+            sizes, spreads, _ = interval(cuts.blocks, block, node, band)
+            kept += total(where(sizes > spreads, 0.0, weights_of(cuts.blocks, block)))
+            if kept >= 1:
+                break
+        if kept < 1:
+            return True
+        first = end
+    return False

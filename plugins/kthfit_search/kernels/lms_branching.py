@@ -1,0 +1,107 @@
+"""Solving a box for least median of squares, by branching on which rows to drop.
+
+If some rows cannot all lie in the band, a fit drops the first of them, or keeps it and drops the
+second, and so on. Boxes alone would never finish where the optimum is not a single point.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kthfit.arrays import Floats, Indices
+
+from . import losses
+from .boxes import Node
+from .jit import inlined, specialises
+from .losses import PRUNED, UNDECIDED, Goal
+from .rows import RowList, Scratch, weights_of
+from .simd import SIMD_WIDTH, larger, largest, load, splat, store, total, where
+from .simplex import Basis, is_in_conflict, solve
+
+_MOST_DROPPED = 64
+
+
+class Lms(NamedTuple):
+    """The working arrays for least median of squares."""
+
+    basis: Basis
+    #: At each depth, the rows in conflict, how many they are, and how many have been tried.
+    members: Indices
+    sizes: Indices
+    tried: Indices
+
+    @staticmethod
+    def empty(width: int) -> "Lms":
+        members = np.zeros((_MOST_DROPPED, width + 1), dtype=np.intp)
+        return Lms(Basis.empty(width), members, *np.zeros((2, _MOST_DROPPED), dtype=np.intp))
+
+
+@specialises(losses.branch_on_rows, Lms)
+def branch_on_rows(
+    lms: Lms, goal: Goal, rows: RowList, box: Floats, node: Node, scratch: Scratch, node_limit: int
+) -> tuple[int, int]:
+    """Solve a linear program at each node, and branch on the rows that it finds in conflict."""
+    spare, unit = _prepare(rows, scratch)
+    # The slopes now hold the rows' scales in the linear program, negated for a dropped row.
+    scales, width, depth, work = scratch.slopes, len(node.point), 0, 0
+    for _ in range(node_limit):
+        outcome, pivots = solve(lms.basis, goal, rows, scales, unit, node)
+        work += pivots * width * (len(rows.blocks) + 2 * width + 8) // 2
+        if outcome != PRUNED:
+            return outcome, work
+        _record(lms, depth, rows, spare)
+        while lms.tried[depth] == lms.sizes[depth]:
+            if depth == 0:
+                return PRUNED, work
+            depth -= 1
+            spare += _toggle(rows, scales, lms.members[depth, lms.tried[depth]])
+            lms.tried[depth] += 1
+        spare -= _toggle(rows, scales, lms.members[depth, lms.tried[depth]])
+        depth += 1
+        if depth == _MOST_DROPPED:
+            break
+    return UNDECIDED, work
+
+
+@inlined
+def _prepare(rows: RowList, scratch: Scratch) -> tuple[float, float]:
+    """Scale the undecided rows alike. Returns the weight to spare, and the least spread."""
+    possible = most = splat(0.0)
+    for block in range(len(rows.blocks)):
+        spreads = load(scratch.spreads, block)
+        scales = where(load(scratch.priorities, block) > 0.0, 1.0 / spreads, 0.0)
+        store(scales, scratch.slopes, block)
+        possible += where(load(scratch.sizes, block) > spreads, 0.0, weights_of(rows.blocks, block))
+        most = larger(scales, most)
+    return total(possible) - rows.needed, 1 / largest(most)
+
+
+@inlined
+def _record(lms: Lms, depth: int, rows: RowList, spare: float) -> None:
+    """Note the rows in conflict that may yet be dropped."""
+    size = 0
+    for member in range(len(lms.basis.members)):
+        row = lms.basis.members[member]
+        if not is_in_conflict(lms.basis, member) or _must_keep(lms, depth, row):
+            continue
+        if rows.blocks[row // SIMD_WIDTH, -1, row % SIMD_WIDTH] <= spare:
+            lms.members[depth, size] = row
+            size += 1
+    lms.sizes[depth], lms.tried[depth] = size, 0
+
+
+@inlined
+def _must_keep(lms: Lms, depth: int, row: int) -> bool:
+    """Whether an earlier branch has dealt with the fits that drop this row."""
+    for earlier in range(depth):
+        for place in range(lms.tried[earlier]):
+            if lms.members[earlier, place] == row:
+                return True
+    return False
+
+
+@inlined
+def _toggle(rows: RowList, scales: Floats, row: int) -> float:
+    """Drop a row or take it back, and return its weight."""
+    scales[row // SIMD_WIDTH, row % SIMD_WIDTH] *= -1
+    return float(rows.blocks[row // SIMD_WIDTH, -1, row % SIMD_WIDTH])

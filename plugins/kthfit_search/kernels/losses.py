@@ -1,0 +1,62 @@
+"""The steps of branch and bound that depend on the loss.
+
+Each loss has working arrays of its own type, `Lms` or `Lts`, which selects its version of a step.
+"""
+
+from typing import Any, NamedTuple
+
+from kthfit.arrays import Floats, Indices
+
+from .boxes import Node
+from .rows import Lists, RowList, Scratch
+
+#: The outcomes of branching on rows: no better fit is in the box, one was found, or neither.
+PRUNED, IMPROVED, UNDECIDED = range(3)
+
+
+class Goal(NamedTuple):
+    """To show that no fit has a loss below `cutoff`."""
+
+    cutoff: float
+    #: The half-width within which such a fit would have its kept residuals.
+    band: float
+    #: A fit whose loss is above the cutoff by this share still improves on the best one known.
+    tolerance: float
+    #: In the pass that branches on rows alone, the nodes that each box may take. Otherwise 0.
+    node_limit: int
+    #: Its one entry is set to stop every worker.
+    halt: Indices
+
+
+def relax(
+    loss: Any, goal: Goal, rows: RowList, box: Floats, node: Node, scratch: Scratch
+) -> tuple[float, float]:
+    """Set the node's gradient. Returns the relaxation at the centre, and the spare weight."""
+    raise NotImplementedError
+
+
+def score_axes(
+    loss: Any, goal: Goal, rows: RowList, box: Floats, node: Node, scratch: Scratch
+) -> tuple[float, bool]:
+    """After `relax`, fill in the rows' priorities and the axes' branching scores.
+
+    Returns about how many rows are undecided, and whether the centre is known to beat the cutoff.
+    """
+    raise NotImplementedError
+
+
+def fix_rows(
+    loss: Any, goal: Goal, lists: Lists, rows: RowList, box: Floats, node: Node, scratch: Scratch
+) -> bool:
+    """After `score_axes`, push a list without the decided rows, and tell whether it did."""
+    raise NotImplementedError
+
+
+def branch_on_rows(
+    loss: Any, goal: Goal, rows: RowList, box: Floats, node: Node, scratch: Scratch, node_limit: int
+) -> tuple[int, int]:
+    """Try to solve the box by branching on rows. Returns the outcome and the work done.
+
+    If the outcome is IMPROVED, `node.point` is the better fit.
+    """
+    raise NotImplementedError
