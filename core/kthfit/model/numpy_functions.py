@@ -155,7 +155,7 @@ _MOVES = (
     *(np.atleast_1d, np.copy, np.ravel, np.reshape, np.squeeze, np.transpose),
     *(np.delete, np.flip, np.repeat, np.roll, np.take, np.tile),
 )
-NUMPY_MEANINGS |= {
+_MEANINGS: dict[Any, Function] = {
     **{ufunc: _operator(operation) for ufunc, operation in _OPERATORS.items()},
     np.divide: lambda left, right: as_expression(left) / right,
     np.power: lambda base, exponent: as_expression(base) ** exponent,
@@ -184,3 +184,4 @@ NUMPY_MEANINGS |= {
     np.where: _where,
     **{each: operator.attrgetter(each.__name__) for each in (np.shape, np.ndim, np.size)},
 }
+NUMPY_MEANINGS.update(_MEANINGS)

@@ -21,7 +21,7 @@ class Descent:
         self._problem = problem
         self._assembly = Assembly(lower(problem, Formulation()))
 
-    def from_point(self, point: Point, deadline: Deadline | None = None) -> Point | None:
+    def from_point(self, point: Point, deadline: Deadline) -> Point | None:
         """A feasible point that no step improves, or None. The given one need not be feasible."""
         program = self._assembly.program
 
@@ -34,12 +34,12 @@ class Descent:
         def step(point: Point) -> Point | None:
             choices.append(self._assembly.write(point))
             is_settled = (choices[-2] == choices[-1])[program.integer].all()
-            return None if is_settled else solved(choices[-1], deadline and deadline.remaining)
+            return None if is_settled else solved(choices[-1], deadline.remaining)
 
         # The first step may use the grace after the deadline: without it there is no point.
         choices = deque([self._assembly.write(point)], maxlen=2)
         first = solved(choices[0], None)
-        if first is None or (deadline and deadline.passed):
+        if first is None or deadline.passed:
             return first
         gain = _LEAST_GAIN if program.size > _LARGE else 0.0
         return descend(first, step, self._problem.value, deadline, least_gain=gain)

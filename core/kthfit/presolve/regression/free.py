@@ -66,7 +66,7 @@ class FreeRegression(FramedRegression):
             return refitted
         with suppress(OutOfTime):
             framed = self.in_frame(self.frame_around(point, np.inf))
-            if descended := Descent(framed.problem).from_point(framed.express(point)):
+            if descended := Descent(framed.problem).from_point(framed.express(point), Deadline()):
                 return framed.restore(descended)
         return point
 
