@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from kthfit.backend import Backend, Feature, IsolatedBackend, Program, Solve
+from kthfit.backend import Backend, Feature, IsolatedBackend, Program
 from kthfit.hooks import hookimpl
 
 
@@ -14,12 +14,7 @@ class Gurobi(IsolatedBackend):
     priority = 10  # below the open solvers: the licence that comes with gurobipy is a small one
     resolution = 1e-6  # at large coefficients its bound has passed the optimum by 5e-8
     is_well_behaved = True
-
-    @staticmethod
-    def load() -> Solve:
-        from kthfit_gurobi import translation
-
-        return translation.solve
+    solve_function = "kthfit_gurobi.translation:solve"
 
     def native(self, program: Program) -> Any:
         from kthfit_gurobi import native, translation

@@ -47,7 +47,7 @@ def run(
     # In the main thread, Gurobi would print a line at Ctrl-C.
     interrupted = was_interrupted(lambda: _optimize(model), model.terminate)
     stop = Stop.INTERRUPTED if interrupted else STOPS.get(model.Status, Stop.FAILED)
-    if stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED, Stop.FAILED):
+    if stop.leaves_no_result:
         return Outcome(stop)
     if not model.IsMIP and stop is not Stop.OPTIMAL:
         return Outcome(stop)  # an unfinished iterate need not be feasible

@@ -19,7 +19,8 @@ def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
 def translate(program: Program, environment: Any) -> Any:
     """The model, whose variables are the program's columns in order."""
     model = gurobipy.Model(env=environment)
-    x = _add_columns(model, program)
+    kinds = np.select([program.binary, program.integer], ["B", "I"], "C")
+    x = model.addMVar(program.size, program.lower, program.upper, program.cost, kinds).tolist()
 
     def form(terms: list[tuple[int, float]]) -> Any:
         return gurobipy.LinExpr([(coefficient, x[column]) for column, coefficient in terms])
@@ -35,10 +36,3 @@ def translate(program: Program, environment: Any) -> Any:
         model.addGenConstrIndicator(x[switch], True, form(terms), GRB.LESS_EQUAL, limit)
     model.update()
     return model
-
-
-def _add_columns(model: Any, program: Program) -> list[Any]:
-    binary = program.integer & (program.lower >= 0) & (program.upper <= 1)
-    kinds = np.select([binary, program.integer], [GRB.BINARY, GRB.INTEGER], GRB.CONTINUOUS)
-    block = model.addMVar(program.size, program.lower, program.upper, program.cost, kinds)
-    return list(block.tolist())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from kthfit.backend import Backend, Feature, IsolatedBackend, Program, Solve
+from kthfit.backend import Backend, Feature, IsolatedBackend, Program
 from kthfit.hooks import hookimpl
 
 
@@ -14,12 +14,7 @@ class Highs(IsolatedBackend):
     priority = 30
     resolution = 1e-6  # at large coefficients its bound has passed the optimum by 2e-7
     is_well_behaved = True
-
-    @staticmethod
-    def load() -> Solve:
-        from kthfit_highs import translation
-
-        return translation.solve
+    solve_function = "kthfit_highs.translation:solve"
 
     def native(self, program: Program) -> Any:
         from kthfit_highs import translation

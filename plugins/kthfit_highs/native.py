@@ -42,7 +42,7 @@ def run(
         _report_progress(highs, columns)
     interrupted = _run_in_new_thread(highs)
     stop = Stop.INTERRUPTED if interrupted else STOPS.get(highs.getModelStatus().name, Stop.FAILED)
-    if stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED, Stop.FAILED):
+    if stop.leaves_no_result:
         return Outcome(stop)
     info = highs.getInfo()
     if is_mip:

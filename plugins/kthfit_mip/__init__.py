@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from kthfit.backend import Backend, Feature, IsolatedBackend, Program, Solve
+from kthfit.backend import Backend, Feature, IsolatedBackend, Program
 from kthfit.embedding import Helpers, Host
 from kthfit.hooks import hookimpl
 
@@ -14,12 +14,7 @@ class MipCbc(IsolatedBackend):
     requires = {"mip": "mip", "cbcbox": "cbcbox"}  # noqa: RUF012
     priority = -30
     largest_trusted = 1e5  # CBC has missed an optimum at 1e6
-
-    @staticmethod
-    def load() -> Solve:
-        from kthfit_mip import native
-
-        return native.solve
+    solve_function = "kthfit_mip.native:solve"
 
     def native(self, program: Program) -> Any:
         from kthfit_mip.translation import translate

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable
-from numbers import Real
 from typing import Any
 
 import mip
@@ -29,8 +28,6 @@ class MipHost(Host):
         return any(variable.name == self.name for variable in self.model.vars)
 
     def read(self, expression: Any) -> Form | None:
-        if isinstance(expression, Real):
-            return Form([], float(expression))
         if isinstance(expression, mip.Var):
             return Form([(expression, 1.0)])
         if isinstance(expression, mip.LinExpr) and not expression.sense:

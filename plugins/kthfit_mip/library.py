@@ -12,7 +12,7 @@ from kthfit.errors import UnavailableError
 ProgressCallback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 
 
-class Search:
+class CbcHandle:
     """A handle on the CBC model behind a python-mip model, valid while that model lives."""
 
     def __init__(self, model: Any) -> None:

@@ -11,7 +11,7 @@ from kthfit._utils.deadline import Deadline
 from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, was_interrupted
 from kthfit.errors import InputError
 from kthfit_mip import options
-from kthfit_mip.library import Search
+from kthfit_mip.library import CbcHandle
 from kthfit_mip.translation import translate
 
 #: Any other status is a failure.
@@ -28,9 +28,11 @@ STOPS = {
 def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
     options.check(settings, cbcbox.cbc_bin_path())
     model = translate(program)
-    search = Search(model)
-    _configure(model, search, replace(settings, time_limit=deadline.remaining))
-    interrupted = _run_in_new_thread(model, search)
+    cbc = CbcHandle(model)
+    _configure(model, cbc, replace(settings, time_limit=deadline.remaining))
+    cancelled = Event()
+    cbc.stop_when(cancelled.is_set)
+    interrupted = was_interrupted(model.optimize, cancelled.set)
     stop = STOPS.get(model.status.name, Stop.FAILED)
     if interrupted:
         stop = Stop.INTERRUPTED
@@ -44,10 +46,10 @@ def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
     # A proof that CBC finished only after it was told to stop is not kept.
     is_doubtful = model.status.name == "OPTIMAL" and stop is not Stop.OPTIMAL
     bound = None if is_doubtful or abs(model.objective_bound) >= 1e30 else model.objective_bound
-    return Outcome(stop, values, bound, search.nodes() if has_branched else 0)
+    return Outcome(stop, values, bound, cbc.nodes() if has_branched else 0)
 
 
-def _configure(model: Any, search: Search, settings: Settings) -> None:
+def _configure(model: Any, cbc: CbcHandle, settings: Settings) -> None:
     model.verbose = int(settings.verbose)
     # python-mip writes its own values for these at the start of each solve.
     model.max_mip_gap, model.max_mip_gap_abs = settings.gap, 0.0
@@ -55,12 +57,5 @@ def _configure(model: Any, search: Search, settings: Settings) -> None:
     parameters = options.parameters(settings)
     model.seed = int(parameters.get("randomSeed", 1))
     for name, value in parameters.items():
-        if not search.set(name, value):
+        if not cbc.set(name, value):
             raise InputError(f"CBC does not accept {value!r} for its option {name!r}")
-
-
-def _run_in_new_thread(model: Any, search: Search) -> bool:
-    """Run CBC, and tell whether Ctrl-C stopped it."""
-    cancelled = Event()
-    search.stop_when(cancelled.is_set)
-    return was_interrupted(model.optimize, cancelled.set)

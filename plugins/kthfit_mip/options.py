@@ -1,7 +1,7 @@
 """CBC's options by name, which mean the same to its library and to its command line."""
 
 import re
-import subprocess
+from subprocess import DEVNULL, PIPE, STDOUT, run
 
 from kthfit.backend import TOLERANCE, Settings
 from kthfit.errors import InputError
@@ -56,22 +56,12 @@ def check(settings: Settings, executable: str) -> None:
             raise InputError(f"CBC has no option {name!r}")
         if not re.fullmatch(r"[\w.+-]+", _text(value)):
             raise InputError(f"CBC does not accept {value!r} for its option {name!r}")
-        reply = _reply(executable, f"-{name}", _text(value))
+        command = [executable, f"-{name}", _text(value), "-quit"]
+        reply = run(command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, errors="replace").stdout
         if re.search(rf"(no match for|parameter -|matches for) `?{name}\b", reply, re.IGNORECASE):
             raise InputError(f"CBC has no option {name!r}")
         if COMPLAINT.search(reply):
             raise InputError(f"CBC does not accept {value!r} for its option {name!r}")
-
-
-def _reply(executable: str, *arguments: str) -> str:
-    return subprocess.run(
-        [executable, *arguments, "-quit"],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        errors="replace",
-        check=False,
-    ).stdout
 
 
 def _text(value: object) -> str:

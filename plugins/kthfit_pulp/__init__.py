@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from importlib import metadata
 from typing import Any
 
-from kthfit.backend import Backend, Feature, IsolatedBackend, Program, Solve
+from kthfit.backend import Backend, Feature, IsolatedBackend, Program
 from kthfit.embedding import Helpers, Host
 from kthfit.hooks import hookimpl
 from kthfit_gurobi import Gurobi
@@ -30,15 +30,10 @@ class PulpCbc(PulpRoute):
     priority = -40
     resolution = 1e-5  # the program reaches CBC in a file, rounded to 13 digits
     largest_trusted = 3e4  # the CBC inside PuLP 3 has missed an optimum at 1e5
+    solve_function = "kthfit_pulp.cbc:solve"
 
     def __init__(self) -> None:
         self.requires = {"pulp": "pulp"} | ({} if brings_cbc() else {"cbcbox": "cbcbox"})
-
-    @staticmethod
-    def load() -> Solve:
-        from kthfit_pulp import cbc
-
-        return cbc.solve
 
 
 class PulpHighs(PulpRoute):
@@ -47,12 +42,7 @@ class PulpHighs(PulpRoute):
     requires = {"pulp": "pulp", "highspy": "highspy"}  # noqa: RUF012
     priority = -10
     resolution = Highs.resolution
-
-    @staticmethod
-    def load() -> Solve:
-        from kthfit_pulp import interfaces
-
-        return interfaces.solve_with_highs
+    solve_function = "kthfit_pulp.interfaces:solve_with_highs"
 
 
 class PulpScip(PulpRoute):
@@ -61,12 +51,7 @@ class PulpScip(PulpRoute):
     requires = {"pulp": "pulp", "pyscipopt": "pyscipopt"}  # noqa: RUF012
     priority = -11
     is_well_behaved = False
-
-    @staticmethod
-    def load() -> Solve:
-        from kthfit_pulp import interfaces
-
-        return interfaces.solve_with_scip
+    solve_function = "kthfit_pulp.interfaces:solve_with_scip"
 
 
 class PulpGurobi(PulpRoute):
@@ -75,12 +60,7 @@ class PulpGurobi(PulpRoute):
     requires = {"pulp": "pulp", "gurobipy": "gurobipy"}  # noqa: RUF012
     priority = -12
     resolution = Gurobi.resolution
-
-    @staticmethod
-    def load() -> Solve:
-        from kthfit_pulp import interfaces
-
-        return interfaces.solve_with_gurobi
+    solve_function = "kthfit_pulp.interfaces:solve_with_gurobi"
 
 
 def brings_cbc() -> bool:

@@ -137,7 +137,7 @@ def _read_output(folder: Path, program: Program) -> tuple[Stop, Floats | None]:
         return Stop.FAILED, None
     headline = (folder / REPORT).read_text().partition("\n")[0]
     stop = next((stop for words, stop in STOPS.items() if headline.startswith(words)), Stop.FAILED)
-    if stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED, Stop.FAILED):
+    if stop.leaves_no_result:
         return stop, None
     values = _read_values(folder / VALUES, program.size)
     if values is None:

@@ -2,35 +2,28 @@
 
 import math
 from collections.abc import Hashable
-from numbers import Real
 from typing import Any
 
 import pulp
 
 from kthfit.embedding import Form, Host
+from kthfit_pulp.translation import add_variable
 
 
 class PulpHost(Host):
     """PuLP drops SOS1 sets, and its default solver needs bounds, so it claims no feature."""
 
     library = "PuLP"
-
-    def __init__(self, model: Any, name: str) -> None:
-        super().__init__(model, name)
-        self._rows = 0
+    _rows = 0
 
     def is_taken(self) -> bool:
         return any(variable.name == self.name for variable in self.model.variables())
 
     def read(self, expression: Any) -> Form | None:
-        if isinstance(expression, Real):
-            return Form([], float(expression))
         if isinstance(expression, pulp.LpVariable):
             return Form([(expression, 1.0)])
-        if (
-            isinstance(expression, pulp.LpAffineExpression)
-            and getattr(expression, "sense", None) is None
-        ):
+        is_constraint = getattr(expression, "sense", None) is not None
+        if isinstance(expression, pulp.LpAffineExpression) and not is_constraint:
             return Form(list(expression.items()), expression.constant)
         return None
 
@@ -45,10 +38,7 @@ class PulpHost(Host):
         return None if variable.varValue is None else float(variable.varValue)
 
     def add_variable(self, name: str, lower: float, upper: float, integer: bool) -> Any:
-        bounds = (bound if math.isfinite(bound) else None for bound in (lower, upper))
-        return self.model.add_variable(
-            name, *bounds, pulp.LpInteger if integer else pulp.LpContinuous
-        )
+        return add_variable(self.model, name, lower, upper, integer)
 
     def add_row(self, terms: list[tuple[Any, float]], limit: float, equality: bool) -> None:
         body = pulp.lpSum(coefficient * variable for variable, coefficient in terms)

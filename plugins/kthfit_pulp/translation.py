@@ -15,7 +15,9 @@ _expression = getattr(pulp.LpAffineExpression, "from_list", pulp.LpAffineExpress
 def translate(program: Program) -> tuple[Any, list[Any]]:
     """The problem and its variable for each column, which is also the order of `variables()`."""
     problem = pulp.LpProblem("kthfit", pulp.LpMinimize)
-    x = [_add_column(problem, program, column) for column in range(program.size)]
+    digits = len(str(program.size))  # names are padded, as PuLP 3 sorts variables by them
+    columns = enumerate(zip(program.lower, program.upper, program.integer, strict=True))
+    x = [add_variable(problem, f"x{j:0{digits}}", *column) for j, column in columns]
 
     def form(terms: Iterable[tuple[int, float]]) -> Any:
         return _expression([(x[column], coefficient) for column, coefficient in terms])
@@ -32,11 +34,6 @@ def translate(program: Program) -> tuple[Any, list[Any]]:
     return problem, x
 
 
-def _add_column(problem: Any, program: Program, column: int) -> Any:
-    lower, upper = float(program.lower[column]), float(program.upper[column])
-    return problem.add_variable(
-        f"x{column:0{len(str(program.size))}}",  # padded, as PuLP 3 sorts variables by name
-        lower if math.isfinite(lower) else None,
-        upper if math.isfinite(upper) else None,
-        pulp.LpInteger if program.integer[column] else pulp.LpContinuous,
-    )
+def add_variable(problem: Any, name: str, lower: float, upper: float, integer: bool) -> Any:
+    bounds = (float(bound) if math.isfinite(bound) else None for bound in (lower, upper))
+    return problem.add_variable(name, *bounds, pulp.LpInteger if integer else pulp.LpContinuous)

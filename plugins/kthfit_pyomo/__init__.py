@@ -7,7 +7,7 @@ interfaces ignore.
 from collections.abc import Iterable
 from typing import Any
 
-from kthfit.backend import Backend, Feature, IsolatedBackend, Program, Solve
+from kthfit.backend import Backend, Feature, IsolatedBackend, Program
 from kthfit.embedding import Helpers, Host
 from kthfit.hooks import hookimpl
 from kthfit_gurobi import Gurobi
@@ -30,12 +30,7 @@ class PyomoHighs(PyomoRoute):
     requires = PYOMO | {"highspy": "highspy"}
     priority = 0
     resolution = Highs.resolution
-
-    @staticmethod
-    def load() -> Solve:
-        from kthfit_pyomo import interfaces
-
-        return interfaces.solve_with_highs
+    solve_function = "kthfit_pyomo.interfaces:solve_with_highs"
 
 
 class PyomoScip(PyomoRoute):
@@ -43,12 +38,7 @@ class PyomoScip(PyomoRoute):
     features = frozenset(Feature) - {Feature.INDICATOR}
     requires = PYOMO | {"pyscipopt": "pyscipopt"}
     priority = -1
-
-    @staticmethod
-    def load() -> Solve:
-        from kthfit_pyomo import interfaces
-
-        return interfaces.solve_with_scip
+    solve_function = "kthfit_pyomo.interfaces:solve_with_scip"
 
 
 class PyomoGurobi(PyomoRoute):
@@ -58,12 +48,7 @@ class PyomoGurobi(PyomoRoute):
     priority = -2
     resolution = Gurobi.resolution
     is_well_behaved = True  # of the three, only this interface loads without redirecting output
-
-    @staticmethod
-    def load() -> Solve:
-        from kthfit_pyomo import interfaces
-
-        return interfaces.solve_with_gurobi
+    solve_function = "kthfit_pyomo.interfaces:solve_with_gurobi"
 
 
 @hookimpl

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import pyomo.environ as pyo
@@ -21,8 +20,6 @@ class PyomoHost(Host):
         return hasattr(self.model, self.name)
 
     def read(self, expression: Any) -> Form | None:
-        if isinstance(expression, Real):
-            return Form([], float(expression))
         if not hasattr(expression, "polynomial_degree") or expression.is_logical_type():
             return None
         parts = generate_standard_repn(expression, quadratic=False)

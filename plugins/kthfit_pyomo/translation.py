@@ -36,15 +36,11 @@ def translate(program: Program) -> Any:
 
 
 def _add_columns(model: Any, program: Program) -> list[Any]:
-    model.x = pyo.Var(range(program.size))
-    x = list(model.x.values())
-    for variable, lower, upper, is_integer in zip(
-        x, program.lower.tolist(), program.upper.tolist(), program.integer, strict=True
-    ):
-        if is_integer:
-            variable.domain = pyo.Binary if lower >= 0 and upper <= 1 else pyo.Integers
-        variable.bounds = lower, upper
-    if program.start is not None:
-        for variable, value in zip(x, program.start.tolist(), strict=True):
-            variable.set_value(value, skip_validation=True)
-    return x
+    model.x, binary = pyo.Var(range(program.size)), program.binary
+    for column, variable in model.x.items():
+        if program.integer[column]:
+            variable.domain = pyo.Binary if binary[column] else pyo.Integers
+        variable.bounds = float(program.lower[column]), float(program.upper[column])
+        if program.start is not None:
+            variable.set_value(float(program.start[column]), skip_validation=True)
+    return list(model.x.values())

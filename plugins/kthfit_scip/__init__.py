@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kthfit.backend import Backend, Feature, IsolatedBackend, Program, Solve
+from kthfit.backend import Backend, Feature, IsolatedBackend, Program
 from kthfit.hooks import hookimpl
 
 
@@ -14,12 +14,7 @@ class Scip(IsolatedBackend):
     features = frozenset(Feature)
     requires = {"pyscipopt": "pyscipopt"}  # noqa: RUF012
     priority = 20
-
-    @staticmethod
-    def load() -> Solve:
-        from kthfit_scip import translation
-
-        return translation.solve
+    solve_function = "kthfit_scip.translation:solve"
 
     def native(self, program: Program) -> Any:
         from kthfit_scip import native, translation

@@ -73,7 +73,7 @@ def run(
     if serving.is_worker() and deadline.remaining is not None:
         _report_progress(model, columns)
     stop = _optimize(model)
-    if stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED, Stop.FAILED):
+    if stop.leaves_no_result:
         return Outcome(stop)
     values = _incumbent(model, columns) if model.getNSols() else None
     return Outcome(stop, values, _bound(model), model.getNTotalNodes())

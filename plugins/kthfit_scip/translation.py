@@ -12,7 +12,7 @@ from kthfit.backend import Outcome, Program, Settings, Stop
 from kthfit_scip.native import Start, can_hold, run, start_of
 
 
-class Model(pyscipopt.Model):  # type: ignore[misc]
+class OrderedModel(pyscipopt.Model):  # type: ignore[misc]
     """Lists its variables as they were added, as the other libraries do, and not by their type."""
 
     def getVars(self, transformed: bool = False) -> list[Any]:
@@ -27,7 +27,7 @@ def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
 
 def translate(program: Program, names: Sequence[str] = ()) -> tuple[Any, list[Any], Start]:
     """The model, its variable for each column, and a start for all its variables."""
-    model = Model()
+    model = OrderedModel()
     model.hideOutput()
     x = _add_columns(model, program, names or [""] * program.size)
 
@@ -56,8 +56,7 @@ def _product(left: Any, right: Any) -> Any:
 
 
 def _add_columns(model: Any, program: Program, names: Sequence[str]) -> list[Any]:
-    binary = program.integer & (program.lower >= 0) & (program.upper <= 1)
-    kinds = np.select([binary, program.integer], ["B", "I"], "C").tolist()
+    kinds = np.select([program.binary, program.integer], ["B", "I"], "C").tolist()
     return [
         model.addVar(name, vtype=kind, lb=lower, ub=upper, obj=cost)
         for name, kind, lower, upper, cost in zip(

@@ -81,11 +81,11 @@ def test_progress_that_is_sent_ahead_is_true(route, monkeypatch):
 @on_routes("highs", "pulp:cbc", "pulp:highs", "gurobi")
 def test_a_large_program_with_a_time_limit_goes_to_a_worker(route, monkeypatch):
     monkeypatch.setattr(isolated, "_SMALL", 0)
-    hired, hire = [], workers.Worker.hire
-    monkeypatch.setattr(workers.Worker, "hire", lambda: hired.append(route) or hire())
+    acquired, acquire = [], workers.Worker.acquire
+    monkeypatch.setattr(workers.Worker, "acquire", lambda: acquired.append(route) or acquire())
     for limit in (None, 60):
         assert route.solve(SMALL, Settings(time_limit=limit)).values == pytest.approx([3, 0])
-    assert len(hired) == 1
+    assert len(acquired) == 1
 
 
 def test_a_large_program_does_not_wait_for_a_slow_library(monkeypatch):

@@ -38,6 +38,11 @@ class Stop(Enum):
     HEURISTIC = auto()  # it never sets out to prove anything
     FAILED = auto()
 
+    @property
+    def leaves_no_result(self) -> bool:
+        """Whether a solver that stopped so has no point or bound worth reading."""
+        return self in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED, Stop.FAILED)
+
 
 @dataclass(frozen=True)
 class Progress:

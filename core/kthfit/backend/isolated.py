@@ -6,10 +6,11 @@ it can be killed, which alone keeps a time limit through a step that never looks
 
 import os
 import warnings
-from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TypeAlias
 
 from kthfit._utils.deadline import Deadline
@@ -37,11 +38,13 @@ class IsolatedBackend(Backend):
 
     #: Whether the library is safe in the caller's process, which saves starting a worker.
     is_well_behaved = False
+    #: Where its `Solve` is, as "module:function". That module may import the library.
+    solve_function: str
 
-    @staticmethod
-    @abstractmethod
-    def load() -> Solve:
-        """Import the library. A worker is sent only this, as it may not find a subclass."""
+    @property
+    def load(self) -> Callable[[], Solve]:
+        """Imports the `Solve`. A worker is sent only this, as it may not find a subclass."""
+        return partial(resolve_name, self.solve_function)
 
     def solve(self, program: Program, settings: Settings) -> Outcome:
         clock = Deadline(settings.time_limit)
@@ -51,14 +54,14 @@ class IsolatedBackend(Backend):
                 solve = self.load()
                 return solve(program, settings, Deadline(_seconds_left(settings, clock)))
             # A small program may be solved in the moment that is left, so it waits for the library.
-            patience = _late(settings) if may_overrun else Deadline()
-            worker = _loaded_worker(self, settings.verbose, patience)
+            deadline = _late(settings) if may_overrun else Deadline()
+            worker = _loaded_worker(self, settings.verbose, deadline)
         except KeyboardInterrupt:
             return Outcome(Stop.INTERRUPTED)
         if worker is None:
             return Outcome(Stop.TIME_LIMIT)
         settings = replace(settings, time_limit=_seconds_left(settings, clock), callback=None)
-        return _Errand(worker, self.name).run(program, settings)
+        return _WorkerSolve(worker, self.name).run(program, settings)
 
 
 def _coefficients(program: Program) -> int:
@@ -83,15 +86,15 @@ def _folder() -> Path:
         return Path(os.sep)
 
 
-def _loaded_worker(route: IsolatedBackend, verbose: bool, patience: Deadline) -> Worker | None:
+def _loaded_worker(route: IsolatedBackend, verbose: bool, deadline: Deadline) -> Worker | None:
     while True:
-        worker = Worker.hire()
+        worker = Worker.acquire()
         worker.is_verbose = verbose
         try:
             worker.send(route.load, _folder(), dict(os.environ))
             kind, content = worker.receive()
             while kind is None:
-                if patience.passed:
+                if deadline.passed:
                     worker.kill()
                     return None
                 kind, content = worker.receive()
@@ -100,63 +103,63 @@ def _loaded_worker(route: IsolatedBackend, verbose: bool, patience: Deadline) ->
             return worker
         except WorkerDied as death:
             worker.kill()
-            if not worker.has_solved:  # or else it has only left after a long wait
+            if not worker.has_solved:  # one that has solved before only exited when idle
                 raise UnavailableError(f"The solver {route.name!r} did not load: {death}") from None
         except BaseException:
             worker.kill()
             raise
 
 
-class _Errand:
-    """One solve in a worker, and the best that has been heard of it."""
+class _WorkerSolve:
+    """One solve in a worker. The incumbent and bound that it reports survive if it is killed."""
 
     def __init__(self, worker: Worker, name: str) -> None:
         self._worker, self._name = worker, name
-        self._heard = Outcome(Stop.FAILED)
+        self._outcome = Outcome(Stop.FAILED)
         self._is_answered = False
-        self._called_off: Stop | None = None
+        self._cancelled_by: Stop | None = None
 
     def run(self, program: Program, settings: Settings) -> Outcome:
         try:
-            if stop := self._attend(program, settings):
-                self._called_off = stop
+            if stop := self._send_and_wait(program, settings):
+                self._cancelled_by = stop
                 self._worker.interrupt()
-                self._listen(Deadline(_GRACE[stop]))
+                self._receive_until(Deadline(_GRACE[stop]))
         except WorkerDied as death:
-            if not self._called_off:
-                self._heard = replace(self._heard, bound=None)
+            if not self._cancelled_by:
+                self._outcome = replace(self._outcome, bound=None)
                 message = f"The solver {self._name!r} crashed, with {death}"
                 warnings.warn(message, RuntimeWarning, stacklevel=2)
         finally:
-            if self._is_answered and not self._called_off:
+            if self._is_answered and not self._cancelled_by:
                 self._worker.release()
             else:
                 self._worker.kill()
-        if self._called_off and self._heard.stop in (Stop.INTERRUPTED, Stop.FAILED):
-            return replace(self._heard, stop=self._called_off)
-        if self._called_off is Stop.INTERRUPTED:  # the caller must learn of it in any case
-            return replace(self._heard, stop=Stop.INTERRUPTED)
-        return self._heard
+        if self._cancelled_by and self._outcome.stop in (Stop.INTERRUPTED, Stop.FAILED):
+            return replace(self._outcome, stop=self._cancelled_by)
+        if self._cancelled_by is Stop.INTERRUPTED:  # the caller must learn of it in any case
+            return replace(self._outcome, stop=Stop.INTERRUPTED)
+        return self._outcome
 
-    def _attend(self, program: Program, settings: Settings) -> Stop | None:
-        """Wait for the outcome, or return the reason to wait no longer."""
+    def _send_and_wait(self, program: Program, settings: Settings) -> Stop | None:
+        """None once the outcome has arrived, or else the reason to cancel the solve."""
         late = _late(settings)
         try:
             self._worker.send(program, settings)
-            self._listen(late)
+            self._receive_until(late)
         except KeyboardInterrupt:
             return Stop.INTERRUPTED
         return None if self._is_answered else Stop.TIME_LIMIT
 
-    def _listen(self, deadline: Deadline) -> None:
+    def _receive_until(self, deadline: Deadline) -> None:
         while not self._is_answered and not deadline.passed:
             match self._worker.receive():
                 case Reply.POINT, values:
-                    self._heard = replace(self._heard, values=values)
+                    self._outcome = replace(self._outcome, values=values)
                 case Reply.BOUND, bound:
-                    self._heard = replace(self._heard, bound=bound)
+                    self._outcome = replace(self._outcome, bound=bound)
                 case Reply.OUTCOME, outcome:
-                    self._heard, self._is_answered = outcome, True
+                    self._outcome, self._is_answered = outcome, True
                 case Reply.ERROR, error:
                     self._is_answered = True
                     raise error

@@ -60,7 +60,7 @@ def serve(descriptor: int) -> None:
     _replies = os.fdopen(descriptor, "wb")
     signal.signal(signal.SIGINT, signal.default_int_handler)
     requests: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_listen, args=[requests], daemon=True).start()
+    threading.Thread(target=_read_requests, args=[requests], daemon=True).start()
     with suppress(Empty, KeyboardInterrupt, BrokenPipeError):
         while True:
             last = _solve(requests.get(timeout=_MOST_IDLE), requests)
@@ -92,7 +92,7 @@ def _portable(error: Exception) -> Exception:
     return stand_in
 
 
-def _listen(requests: SimpleQueue[bytes]) -> None:
+def _read_requests(requests: SimpleQueue[bytes]) -> None:
     with suppress(EOFError, pickle.UnpicklingError):
         while (request := pickle.load(sys.stdin.buffer)) is not STOP:
             requests.put(request)

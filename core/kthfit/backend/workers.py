@@ -53,7 +53,7 @@ class Worker:
         ]
 
     @classmethod
-    def hire(cls) -> "Worker":
+    def acquire(cls) -> "Worker":
         """An idle worker, or else a new one."""
         with _lock:
             if _idle:

@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from kthfit.embedding.host import Host
+from kthfit.embedding.host import Form, Host
 from kthfit.errors import InputError
 from kthfit.model import Expression, Point, Variable, as_expression
 
@@ -26,7 +27,8 @@ class Entries:
         variables: list[Any] = []
         rows, places, coefficients, constants = [], [], [], []
         for row, expression in enumerate(expressions):
-            form = host.read(expression)
+            is_number = isinstance(expression, Real)
+            form = Form([], float(expression)) if is_number else host.read(expression)
             if form is None:
                 raise InputError(f"Expression {row} is not a linear {host.library} expression.")
             constants.append(form.constant)

@@ -31,11 +31,11 @@ class Host(ABC):
 
     @abstractmethod
     def read(self, expression: Any) -> Form | None:
-        """One of the host's expressions, variables or numbers, or None if it is not linear."""
+        """The terms of one of the host's expressions or variables, or None if it is not linear."""
 
     @abstractmethod
     def key_of(self, variable: Any) -> Hashable:
-        """What tells a variable from the others, since `==` builds a constraint."""
+        """A dictionary key for a variable, which cannot be its own: `==` builds a constraint."""
 
     @abstractmethod
     def bounds_of(self, variable: Any) -> tuple[float, float]: ...

@@ -73,3 +73,7 @@ class Program:
     @property
     def size(self) -> int:
         return len(self.cost)
+
+    @property
+    def binary(self) -> Mask:
+        return self.integer & (self.lower >= 0) & (self.upper <= 1)
