@@ -11,7 +11,7 @@ from kthfit.lowering import Assembly, lower
 from kthfit.model import Expression, Problem, Variable
 from kthfit.testing.backends import check_answer
 from kthfit.testing.known_answers import KnownAnswer
-from kthfit.testing.programs import Median, program, rows
+from kthfit.testing.programs import LmsPrograms, program, rows
 
 
 def awkward_median(seed):
@@ -34,7 +34,7 @@ def awkward_median(seed):
     y = design @ rng.normal(size=p) + noise
     outliers = y[-n // 4 :]
     outliers += rng.normal(8, 5, size=len(outliers))
-    return Median(design, y, h)
+    return LmsPrograms(design, y, h)
 
 
 def with_split_coefficients(data, m):

@@ -8,7 +8,7 @@ import pytest
 from backend.routes import on_routes, solver_of
 from kthfit.backend import Settings, Stop
 from kthfit.errors import InputError
-from kthfit.testing.programs import Median, market_split, program, rows
+from kthfit.testing.programs import LmsPrograms, market_split, program, rows
 
 SMALL = program([-3, -2], upper=3, integer=True, inequalities=rows([[2, 2]], [7]))
 BAD_VALUES = {
@@ -38,7 +38,7 @@ def test_long_log_does_not_hang(route, capfd):
 @on_routes(solver="scip")
 def test_warnings_of_the_lp_solver_are_hidden(route, capfd):
     outcome = route.solve(
-        Median.of_a_line(seed=0).big_m(), Settings(options={"numerics/feastol": 1e-11})
+        LmsPrograms.of_a_line(seed=0).big_m(), Settings(options={"numerics/feastol": 1e-11})
     )
     assert outcome.stop is Stop.OPTIMAL
     assert capfd.readouterr() == ("", "")
@@ -62,7 +62,7 @@ def test_seed_fixes_the_search(route):
     if solver_of(route) == "cbc":  # its seed shows in the points that its heuristics find
         problem, options = market_split(slack=True)[0], {"maxNodes": 50}
     else:
-        problem, options = Median.of_a_line(seed=0, n=12).big_m(), {}
+        problem, options = LmsPrograms.of_a_line(seed=0, n=12).big_m(), {}
 
     def search(seed):
         outcome = route.solve(problem, Settings(seed=seed, threads=1, options=options))
@@ -110,6 +110,6 @@ def test_relaxation_cannot_be_passed_off_as_the_answer(route):
 
 @on_routes(solver="gurobi")
 def test_cutoff_below_the_optimum_is_not_infeasibility(route):
-    outcome = route.solve(Median.of_a_line(seed=0).big_m(), Settings(options={"Cutoff": 500}))
+    outcome = route.solve(LmsPrograms.of_a_line(seed=0).big_m(), Settings(options={"Cutoff": 500}))
     assert outcome.stop is Stop.WORK_LIMIT
     assert outcome.values is None

@@ -13,7 +13,7 @@ import pytest
 
 from backend.routes import on_routes, solver_of
 from kthfit.backend import Feature, Settings, Stop
-from kthfit.testing.programs import Median, market_split, program, rows, violation
+from kthfit.testing.programs import LmsPrograms, market_split, program, rows, violation
 
 BRIEF = Settings(time_limit=0.15, threads=1)
 NODE_LIMITS = {
@@ -45,7 +45,7 @@ def test_time_limit_keeps_the_start(route):
 @pytest.mark.parametrize("seconds", [0, 1e-4])
 @pytest.mark.parametrize("integer", [False, True])
 def test_time_limit_before_the_first_relaxation_ends(route, seconds, integer):
-    problem = Median.of_a_line(seed=0).big_m()
+    problem = LmsPrograms.of_a_line(seed=0).big_m()
     problem = replace(problem, integer=problem.integer & integer)
     outcome = route.solve(problem, Settings(time_limit=seconds))
     optimum = 1024 if integer else 0
@@ -67,7 +67,7 @@ def test_node_limit(route):
 
 @on_routes(solver="cbc")
 def test_iteration_limit_returns_no_relaxation(route):
-    problem = Median.of_a_line(seed=0).big_m()
+    problem = LmsPrograms.of_a_line(seed=0).big_m()
     outcome = route.solve(problem, Settings(options={"maxIterations": 3}))
     if outcome.stop is Stop.OPTIMAL:  # the newer executables run past this limit
         assert problem.cost @ outcome.values == pytest.approx(1024)

@@ -10,7 +10,7 @@ from kthfit.cli.compare import compare
 from kthfit.cli.export import export
 from kthfit.cli.fit import fit
 from kthfit.cli.plugins import plugins
-from kthfit.cli.terminal import Exit, abandon, reporting_errors, say
+from kthfit.cli.terminal import Exit, discard_buffer, reporting_errors, say
 
 app = typer.Typer(
     help="Robust regression with a proof of optimality. Try: kthfit fit stars",
@@ -32,7 +32,7 @@ def main() -> None:
         app(prog_name="kthfit")
     except OSError as error:  # the help, or a solver's own temporary file, met a full disk
         if sys.stdout is not None:
-            abandon(sys.stdout)
+            discard_buffer(sys.stdout)
         place = f" ({error.filename!r})" if error.filename else ""
         say(f"Error: {error.strerror or error}{place}.")
         sys.exit(Exit.BAD_INPUT)

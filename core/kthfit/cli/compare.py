@@ -44,7 +44,7 @@ Out = Annotated[
 Plot = Annotated[Path | None, flags.option("--plot", "FILE", "Draw the performance profile.")]
 
 
-@groups.taking(groups.MODEL, groups.SOLVING, groups.TUNING, groups.FILE)
+@groups.taking(*groups.MODEL, *groups.SOLVING, *groups.TUNING, *groups.FILE)
 def compare(
     context: typer.Context,
     sources: Sources,

@@ -11,16 +11,12 @@ from kthfit.cli.terminal import say, show
 from kthfit.regression.formulating import formulate
 
 Out = Annotated[
-    Path | None,
-    typer.Option("--out", metavar="FILE", help="An .lp or .mps file. With none, print the model."),
+    Path | None, flags.option("--out", "FILE", "An .lp or .mps file. With none, print the model.")
 ]
-Solver = Annotated[
-    str | None,
-    typer.Option("--solver", metavar="S", help="Rewrite whatever this solver lacks."),
-]
+Solver = Annotated[str | None, flags.option("--solver", "S", "Rewrite whatever this solver lacks.")]
 
 
-@groups.taking(groups.MODEL, groups.TUNING, groups.FILE)
+@groups.taking(*groups.MODEL, *groups.TUNING, *groups.FILE)
 def export(
     context: typer.Context,
     source: flags.Source,

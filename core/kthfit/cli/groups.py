@@ -1,74 +1,85 @@
 """Groups of flags that several commands take, and read from their `typer.Context`."""
 
-import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeAlias
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any, TypeAlias
 
-from kthfit.cli import flags
+from kthfit.cli.flags import option, switch
 
-#: Each parameter's flag and default.
-Group: TypeAlias = dict[str, tuple[Any, Any]]
 Command: TypeAlias = Callable[..., None]
 
-MODEL: Group = {
-    "method": (flags.Method, "lms"),
-    "h": (flags.H, None),
-    "no_intercept": (flags.NoIntercept, False),
-    "weights": (flags.Weights, None),
-    "penalty": (flags.Penalty, None),
-    "alpha": (flags.Alpha, None),
-    "budget": (flags.Budget, None),
-    "max_nonzero": (flags.MaxNonzero, None),
-}
-TUNING: Group = {
-    "big_m": (flags.BigM, None),
-    "no_warm_start": (flags.NoWarmStart, False),
-    "no_scaling": (flags.NoScaling, False),
-    "no_proven_bounds": (flags.NoProvenBounds, False),
-    "no_rewrites": (flags.NoRewrites, False),
-}
-SOLVING: Group = {
-    "time_limit": (flags.TimeLimit, None),
-    "gap": (flags.Gap, None),
-    "threads": (flags.Threads, None),
-    "solver_options": (flags.SolverOptions, None),
-}
-FILE: Group = {
-    "separator": (flags.Separator, None),
-    "decimal": (flags.Decimal, None),
-    "encoding": (flags.Encoding, None),
-    "sheet": (flags.Sheet, None),
-    "header": (flags.Header, None),
-    "dates": (flags.Dates, None),
-    "first_year": (flags.FirstYear, None),
-    "durations": (flags.Durations, None),
-    "missing": (flags.Missing, None),
-    "drop_rows": (flags.DropRows, None),
-}
+
+def _flag(flag: str, kind: Any, value: str, text: str, default: object = None) -> Parameter:
+    return _parameter(flag, Annotated[kind | None, option(flag, value, text)], default)
 
 
-def taking(*groups: Group) -> Callable[[Command], Command]:
-    """Give a command these flags as well as those that it names."""
+def _switch(flag: str, text: str) -> Parameter:
+    return _parameter(flag, Annotated[bool, switch(flag, text)], False)
+
+
+def _parameter(flag: str, annotation: object, default: object) -> Parameter:
+    name = flag.removeprefix("--").replace("-", "_")
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+_METHODS = "lms (default), lts, median-squares, lad, chebyshev, ols, ridge or lasso."
+_H = (
+    "The rows to keep: a count, a fraction such as 0.75, or a rule: max-breakdown (default), "
+    "rousseeuw-leroy or half."
+)
+MODEL = [
+    _flag("--method", str, "M", _METHODS, default="lms"),
+    _flag("--h", str, "H", _H),
+    _switch("--no-intercept", "Fit through the origin."),
+    _flag("--weights", str, "COLUMN", "How many times each row counts."),
+    _flag("--penalty", str, "l1|l2", "Penalise the slopes."),
+    _flag("--alpha", float, "A", "The penalty's weight (default 1)."),
+    _flag("--budget", float, "T", "Limit the penalty's sum instead."),
+    _flag("--max-nonzero", int, "K", "Use at most K slopes."),
+]
+TUNING = [
+    _flag("--big-m", float, "M", "Your own big-M, in place of proven ones."),
+    _switch("--no-warm-start", "Give the solver no starting fit."),
+    _switch("--no-scaling", "Give the solver the data unscaled."),
+    _switch("--no-proven-bounds", "Derive no coefficient bounds."),
+    _switch("--no-rewrites", "Refuse what the solver lacks."),
+]
+SOLVING = [
+    _flag("--time-limit", float, "SECONDS", "Work this long, then report the best fit."),
+    _flag("--gap", float, "G", "The relative gap to prove (default 1e-6)."),
+    _flag("--threads", int, "N", "The most threads to use."),
+    _flag(
+        "--solver-option", list[str], "NAME=VALUE", "One of the solver's own options. Repeatable."
+    ),
+]
+FILE = [
+    _flag("--separator", str, "CHAR", "What separates cells, or 'tab'."),
+    _flag("--decimal", str, ".|,", "The decimal mark."),
+    _flag("--encoding", str, "NAME", "Such as utf-8 or cp1252."),
+    _flag("--sheet", str, "NAME", "The sheet of a workbook."),
+    _flag("--header", int, "LINE", "The line of column names; 0 for none."),
+    _flag("--dates", str, "dmy|mdy|ymd", "The order in dates like 01/02/2024."),
+    _flag("--first-year", int, "YEAR", "The earliest that a two-digit year may mean."),
+    _flag("--durations", str, "h:mm|m:ss", "The units in times like 12:30."),
+    _flag("--missing", list[str], "TEXT", "A cell that means 'missing'. Repeatable."),
+    _flag("--drop-row", list[int], "ROW", "Leave out a data row, from 1. Repeatable."),
+]
+
+
+def taking(*shared: Parameter) -> Callable[[Command], Command]:
+    """Give a command these flags, after those that it names."""
 
     def extended(command: Command) -> Command:
-        own = inspect.signature(command).parameters
+        own = signature(command).parameters
 
         @wraps(command)
         def run(**given: Any) -> None:
             command(**{name: given[name] for name in own})
 
-        shared = [
-            inspect.Parameter(
-                name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=flag
-            )
-            for group in groups
-            for name, (flag, default) in group.items()
-        ]
-        run.__signature__ = inspect.Signature([*own.values(), *shared])  # type: ignore[attr-defined]
-        run.__annotations__ = command.__annotations__ | {
-            each.name: each.annotation for each in shared
-        }
+        every = [*own.values(), *shared]
+        run.__signature__ = Signature(every)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in every}
         return run
 
     return extended

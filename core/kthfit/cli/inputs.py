@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 #: A command's parameters by name, as in `typer.Context.params`. Absent ones take their defaults.
 Flags = Mapping[str, Any]
 
-_FILE = [name for name in groups.FILE if name != "drop_rows"]
+_FILE = [flag.name for flag in groups.FILE if flag.name != "drop_row"]
 _MODEL = ("method", "penalty", "alpha", "budget", "max_nonzero")
 _SOLVE = ("solver", "formulation", "time_limit", "gap", "seed", "threads", "big_m", "verbose")
 _NEGATED = ("warm_start", "scaling", "proven_bounds", "rewrites")
@@ -25,7 +25,7 @@ def load(source: str, flags: Flags) -> tuple["Table", Data]:
     """DATA as it was read, and as FORMULA, --weights and --no-intercept make it into numbers."""
     from kthfit.files import read_table
 
-    drop_rows = [row - 1 for row in flags.get("drop_rows") or ()]
+    drop_rows = [row - 1 for row in flags.get("drop_row") or ()]
     table = read_table(source, **_given(flags, _FILE), drop_rows=drop_rows)
     intercept = not flags.get("no_intercept")
     return table, gather(flags.get("formula"), None, table, flags.get("weights"), intercept)
@@ -33,22 +33,19 @@ def load(source: str, flags: Flags) -> tuple["Table", Data]:
 
 def model_keywords(flags: Flags) -> dict[str, Any]:
     """The keywords of `kthfit.fit` that say what to minimise."""
-    return {**_given(flags, _MODEL), "h": _h(flags.get("h"))}
+    h = flags.get("h")
+    return {**_given(flags, _MODEL), "h": None if h is None else _number_or_text(h)}
 
 
 def solve_keywords(flags: Flags) -> dict[str, Any]:
     """The keywords of `kthfit.fit` that say how to minimise it."""
     switches = {name: not flags.get(f"no_{name}") for name in _NEGATED}
-    options = dict(map(_solver_option, flags.get("solver_options") or ()))
+    options = dict(map(_solver_option, flags.get("solver_option") or ()))
     return {**_given(flags, _SOLVE), **switches, "solver_options": options}
 
 
 def _given(flags: Flags, names: Iterable[str]) -> dict[str, Any]:
     return {name: flags[name] for name in names if flags.get(name) is not None}
-
-
-def _h(text: str | None) -> float | str | None:
-    return None if text is None else _number_or_text(text)
 
 
 def _solver_option(text: str) -> tuple[str, bool | float | str]:

@@ -4,6 +4,7 @@ import math
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -22,8 +23,8 @@ def watching(verbose: bool) -> Iterator[Callable[[Progress], None] | None]:
         with _log_on_standard_error():
             yield None
     elif sys.stderr.isatty():
-        with _Ticker() as ticker:
-            yield ticker.note
+        with _progress_on_terminal() as callback:
+            yield callback
     else:
         yield None
 
@@ -36,40 +37,35 @@ def progress_line(seconds: float, now: Progress | None) -> str:
     return f"{seconds:.0f} s: {known}Ctrl-C keeps the best fit"
 
 
-class _Ticker(threading.Thread):
-    """Redraws the line from its own thread, since not every solver calls back."""
+@contextmanager
+def _progress_on_terminal() -> Iterator[Callable[[Progress], None]]:
+    """Redraw the line from a thread of its own, since not every solver calls back."""
+    clock, done = Deadline(), threading.Event()
+    latest: deque[Progress | None] = deque([None], maxlen=1)
+    # A solver may point standard error at the null device, to silence itself.
+    terminal = os.dup(sys.stderr.fileno())
 
-    def __init__(self) -> None:
-        super().__init__(daemon=True)
-        self._clock, self._done = Deadline(), threading.Event()
-        self._latest: Progress | None = None
-        # A solver may point standard error at the null device, to silence itself.
-        self._terminal = os.dup(sys.stderr.fileno())
-
-    def note(self, now: Progress) -> None:
-        self._latest = now
-
-    def run(self) -> None:
-        if self._done.wait(_QUIET_SECONDS):
-            return None
-        while True:
-            width = os.get_terminal_size(self._terminal).columns or 80
-            self._draw(progress_line(self._clock.elapsed, self._latest)[: width - 1])
-            if self._done.wait(_SECONDS_BETWEEN_LINES):
-                return self._draw("")
-
-    def _draw(self, line: str) -> None:
+    def draw(line: str) -> None:
         # The cursor goes back to the margin, so that any other message overwrites the line.
-        os.write(self._terminal, f"\r{line}{_ERASE_LINE}\r".encode())
+        os.write(terminal, f"\r{line}{_ERASE_LINE}\r".encode())
 
-    def __enter__(self) -> "_Ticker":
-        self.start()
-        return self
+    def redraw_until_done() -> None:
+        if done.wait(_QUIET_SECONDS):
+            return
+        while not done.is_set():
+            width = os.get_terminal_size(terminal).columns or 80
+            draw(progress_line(clock.elapsed, latest[0])[: width - 1])
+            done.wait(_SECONDS_BETWEEN_LINES)
+        draw("")
 
-    def __exit__(self, *_: object) -> None:
-        self._done.set()
-        self.join()
-        os.close(self._terminal)
+    thread = threading.Thread(target=redraw_until_done, daemon=True)
+    thread.start()
+    try:
+        yield latest.append
+    finally:
+        done.set()
+        thread.join()
+        os.close(terminal)
 
 
 @contextmanager

@@ -34,11 +34,12 @@ def exit_for(report: Report, require_optimal: bool = False) -> Exit:
 
 
 def say(message: str) -> None:
+    """Print a line to standard error."""
     try:
         if sys.stderr is not None:
             print(printable(message), file=sys.stderr, flush=True)
     except OSError:  # there is nowhere left to complain
-        abandon(sys.stderr)
+        discard_buffer(sys.stderr)
 
 
 def show(results: object) -> None:
@@ -48,11 +49,11 @@ def show(results: object) -> None:
     try:
         print(results, flush=True)
     except OSError as error:
-        abandon(sys.stdout)
+        discard_buffer(sys.stdout)
         raise InputError(f"Standard output cannot be written: {error.strerror}.") from None
 
 
-def abandon(stream: TextIO) -> None:
+def discard_buffer(stream: TextIO) -> None:
     """Discard what a stream still holds, which Python would try to write again as it exits."""
     with suppress(OSError, ValueError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

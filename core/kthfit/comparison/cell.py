@@ -5,6 +5,7 @@ import inspect
 import pickle
 import platform
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property
 from importlib import metadata
@@ -22,20 +23,12 @@ from kthfit.regression.record import plain
 Record: TypeAlias = dict[str, Any]
 
 _LIBRARIES = ("kthfit", "numpy", "scipy", "numba", "highspy", "pyscipopt", "gurobipy")
-_LIBRARIES_BETWEEN = ("pyomo", "pulp", "mip", "cbcbox")
-_NO_ANSWER = (
-    "n",
-    "p",
-    "h",
-    "reason",
-    "objective",
-    "bound",
-    "gap",
-    "coefficients",
-    "scale",
-    "refit",
+_MODELLING_LIBRARIES = ("pyomo", "pulp", "mip", "cbcbox")
+#: The fields that are None in the record of a cell with no fit.
+_FIELDS_OF_A_FIT = (
+    *("n", "p", "h", "reason", "objective", "bound", "gap", "coefficients", "scale", "refit"),
+    *("claimed", "nodes", "variables", "integers", "constraints", "seconds"),
 )
-_NO_RUN = ("claimed", "nodes", "variables", "integers", "constraints", "seconds")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +55,8 @@ class Cell:
     def failure(self, status: str, error: str | None) -> Record:
         """The record of this cell with no fit in it."""
         asked = {key: self.keywords[key] for key in ("method", "formulation", "solver", "seed")}
-        nothing: Record = {
-            **dict.fromkeys(_NO_ANSWER + _NO_RUN),
-            "outliers": [],
-            "rewrites": [],
-            "options": {},
-        }
+        nothing = dict.fromkeys(_FIELDS_OF_A_FIT)
+        nothing.update(outliers=[], rewrites=[], options={})
         outcome = {"status": str(status), "error": error, "versions": versions()}
         return {"data": self.name, **asked, "asked": asked, **nothing, **outcome}
 
@@ -91,10 +80,8 @@ class Cell:
         """Load the solver's library on a tiny fit, so that the cell's time is that of solving."""
         x = np.arange(6.0)
         route = {key: self.keywords[key] for key in ("method", "formulation", "solver")}
-        try:
+        with suppress(KthfitError):
             fit(x, np.sin(x), **route)
-        except KthfitError:
-            return
 
 
 def registered_parts() -> tuple[Any, ...]:
@@ -109,11 +96,9 @@ def registered_parts() -> tuple[Any, ...]:
 @cache
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
-    for library in _LIBRARIES + _LIBRARIES_BETWEEN:
-        try:
+    for library in _LIBRARIES + _MODELLING_LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
             found[library] = metadata.version(library)
-        except metadata.PackageNotFoundError:
-            continue
     return found
 
 

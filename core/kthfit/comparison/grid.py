@@ -90,16 +90,17 @@ def compare(
     return Comparison([records[cell.key] for cell in cells if cell.key in records], is_complete)
 
 
-def _run(cells: Sequence[Cell], patience: float, jobs: int | None) -> Iterator[tuple[str, Record]]:
+def _run(cells: Sequence[Cell], timeout: float, jobs: int | None) -> Iterator[tuple[str, Record]]:
+    """Each cell's key and record, as it finishes."""
     from joblib import Parallel, delayed
 
     # Each task only waits for its own process, so threads do, unless the caller chose a backend.
     parallel = Parallel(jobs, prefer="threads", batch_size=1, return_as="generator_unordered")
-    yield from parallel(delayed(_keyed)(cell.key, cell, patience) for cell in cells)
+    yield from parallel(delayed(_keyed)(cell.key, cell, timeout) for cell in cells)
 
 
-def _keyed(key: str, cell: Cell, patience: float) -> tuple[str, Record]:
-    return key, run_isolated(cell, patience)
+def _keyed(key: str, cell: Cell, timeout: float) -> tuple[str, Record]:
+    return key, run_isolated(cell, timeout)
 
 
 def _data_sets(data: Any, formula: str | None, weights: Any, intercept: bool) -> dict[str, Data]:

@@ -14,8 +14,8 @@ from kthfit.comparison.cell import Cell, Record
 _CHILD = "from kthfit.comparison.isolation import child; child()"
 
 
-def run_isolated(cell: Cell, patience: float) -> Record:
-    """The cell's record. After `patience` seconds, its process is killed."""
+def run_isolated(cell: Cell, timeout: float) -> Record:
+    """The cell's record. After `timeout` seconds, its process is killed."""
     import cloudpickle
 
     with TemporaryDirectory() as folder:
@@ -29,24 +29,25 @@ def run_isolated(cell: Cell, patience: float) -> Record:
         with Path(folder, "log").open("w+", errors="replace") as log:
             try:
                 status = subprocess.run(
-                    [sys.executable, "-P", "-c", _CHILD, str(answer), str(2 * patience)],
+                    [sys.executable, "-P", "-c", _CHILD, str(answer), str(2 * timeout)],
                     input=cloudpickle.dumps(cell),
                     stdout=log,
                     stderr=log,
                     env=inherited | paths,
-                    timeout=patience,
+                    timeout=timeout,
                     check=False,
                 ).returncode
             except subprocess.TimeoutExpired:
-                return cell.failure("hung", f"Killed after {patience:g} seconds.")
+                return cell.failure("hung", f"Killed after {timeout:g} seconds.")
             if answer.exists():
                 return dict(json.loads(answer.read_text()))
             log.seek(0)
-            last_words = log.read().strip().rpartition("\n")[2]
-            return cell.failure("crashed", f"Exit status {status}. {last_words}".strip())
+            last_line = log.read().strip().rpartition("\n")[2]
+            return cell.failure("crashed", f"Exit status {status}. {last_line}".strip())
 
 
 def child() -> None:
+    """The entry point of that process: a pickled cell in, and a file with its record out."""
     answer, lifetime = Path(sys.argv[1]), float(sys.argv[2])
     faulthandler.dump_traceback_later(lifetime, exit=True)  # in case the parent is gone by then
     cell: Cell = pickle.load(sys.stdin.buffer)

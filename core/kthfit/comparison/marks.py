@@ -19,12 +19,8 @@ def marked(records: Sequence[Record]) -> list[Record]:
             best[record["data"]] = min(record["objective"], best.get(record["data"], math.inf))
     best |= {record["data"]: 0.0 for record in records if _is_exact(record)}
     return [
-        {
-            **record,
-            "leaks": _leaks(record),
-            "disagrees": _disagrees(record, best.get(record["data"])),
-        }
-        for record in records
+        {**each, "leaks": _leaks(each), "disagrees": _disagrees(each, best.get(each["data"]))}
+        for each in records
     ]
 
 

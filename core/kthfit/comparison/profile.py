@@ -17,10 +17,8 @@ def ratios(records: Sequence[Record]) -> dict[tuple[str, str], Floats]:
     """For each route, its time over the fastest route's on each problem: infinite with no proof."""
     times: dict[tuple[str, str], dict[tuple[str, int], float]] = defaultdict(dict)
     for record in records:
-        asked, is_proven = (
-            record["asked"],
-            record["status"] == "optimal" and not record["disagrees"],
-        )
+        asked = record["asked"]
+        is_proven = record["status"] == "optimal" and not record["disagrees"]
         route = asked["formulation"] or "default", asked["solver"]
         times[route][record["data"], asked["seed"]] = record["seconds"] if is_proven else math.inf
     problems = list(dict.fromkeys(problem for route in times.values() for problem in route))
@@ -41,21 +39,14 @@ def draw(records: Sequence[Record]) -> Any:
     for (formulation, solver), each in by_route.items():
         factors = np.unique([1.0, *each[np.isfinite(each)], 1.3 * finite.max()])
         shares = (each <= factors[:, None]).mean(axis=1)
-        style = {
-            "color": f"C{formulations.index(formulation)}",
-            "linestyle": _DASHES[solvers.index(solver) % 4],
-        }
-        lines += axes.step(factors, shares, where="post", **style)  # type: ignore[arg-type]
+        colour, dash = f"C{formulations.index(formulation)}", _DASHES[solvers.index(solver) % 4]
+        lines += axes.step(factors, shares, where="post", color=colour, linestyle=dash)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set(xlim=(1, 1.3 * finite.max()), ylim=(-0.02, 1.02))
     axes.set(xlabel="Time, as a multiple of the fastest route's", ylabel="Share of problems proven")
-    legend = figure.legend(
-        lines,
-        [" on ".join(route) for route in by_route],
-        loc="outside right upper",
-        fontsize="small",
-    )
+    labels = [" on ".join(route) for route in by_route]
+    legend = figure.legend(lines, labels, loc="outside right upper", fontsize="small")
     for label in legend.get_texts():
         label.set_parse_math(False)
     return figure

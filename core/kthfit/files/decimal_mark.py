@@ -22,7 +22,7 @@ def with_decimal(
         return replace(notation, decimal=".")
     share = _CELLS_SAMPLED // len(columns) + 1
     marked = [column[containing(column, "[.,]")].head(share) for column in columns]
-    bare = numbers.undressed(pd.concat(marked, ignore_index=True).str.strip())
+    bare = numbers.normalised(pd.concat(marked, ignore_index=True).str.strip())
     bare = bare[numbers.are_numbers(bare)]
     points, commas = (bare.str.contains(mark, regex=False) for mark in ".,")
     if separator == "," and points.any() and not (points & commas).any():
@@ -42,5 +42,5 @@ def _may_group_with_points(column: pd.Series) -> bool:
     pointed = cells[containing(cells, r"[0-9]\.[0-9]{3}")]
     if not len(pointed):
         return False
-    is_whole = numbers.undressed(cells).str.fullmatch("[+-]?[1-9][0-9]{0,2}")
+    is_whole = numbers.normalised(cells).str.fullmatch("[+-]?[1-9][0-9]{0,2}")
     return bool(is_whole.any() or len(numbers.currencies(pointed)))

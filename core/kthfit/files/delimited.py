@@ -9,7 +9,7 @@ from kthfit._utils import limits
 from kthfit.errors import InputError
 from kthfit.files.grid import Row
 from kthfit.files.layout import Layout
-from kthfit.files.lines import BLANKS, Line, cut, is_rule, lines_of, mark_of, unmarked
+from kthfit.files.lines import BLANKS, cut, is_rule, lines_of, mark_of, unmarked
 from kthfit.files.spaced import Spacing
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1a]")
@@ -49,7 +49,7 @@ def check_size(text: str, layout: Layout, name: str) -> None:
     limits.check_table(max(text.count("\n"), text.count("\r")) - 1, max(layout.width, named), name)
 
 
-class Rows:
+class TextRows:
     """Each row, with the line on which it starts. Comments are counted and passed over."""
 
     def __init__(self, text: str, layout: Layout, header: int | None) -> None:
@@ -62,7 +62,9 @@ class Rows:
     def __iter__(self) -> Iterator[Row]:
         lines = lines_of(self.text)
         spacing = Spacing(self.layout) if self.layout.separator == BLANKS else None
-        feed = _Feed(lines)
+        # The reader is handed a row's first line, and takes more only while a quoted cell goes on.
+        pending: list[str] = []
+        feed = iter(lambda: pending.pop() if pending else next(lines)[1], None)
         # An unclosed quotation mark would otherwise swallow the rest of the file into one cell.
         reader = csv.reader(
             feed, delimiter=self.layout.separator, skipinitialspace=True, strict=True
@@ -80,7 +82,7 @@ class Rows:
             elif spacing:
                 yield number, spacing.cells(number, line)
             else:
-                feed.pending = line
+                pending.append(line)
                 try:
                     yield number, next(reader)
                 except csv.Error as error:
@@ -108,18 +110,3 @@ class Rows:
         if separator == BLANKS:
             return mark == "#"
         return _NUMBER.fullmatch(cut(unmarked(line, separator), separator)[0]) is not None
-
-
-class _Feed:
-    """Gives the CSV reader a row's first line, and more only while a quoted cell goes on."""
-
-    def __init__(self, lines: Iterator[Line]) -> None:
-        self.lines = lines
-        self.pending: str | None = None
-
-    def __iter__(self) -> "_Feed":
-        return self
-
-    def __next__(self) -> str:
-        line, self.pending = self.pending, None
-        return next(self.lines)[1] if line is None else line

@@ -35,9 +35,7 @@ def table_of(
     filled = (row for row in rows if row[0] >= (header or 0) and "".join(row[1]).strip())
     top = list(islice(filled, _ROWS_SAMPLED))
     if not top:
-        remedy = (
-            "Check that it was saved with its data." if not header else "Give an earlier header."
-        )
+        remedy = "Give an earlier header." if header else "Check that it was saved with its data."
         raise InputError(f"{name} is empty{f' from line {header} on' * bool(header)}. {remedy}")
     titles = 0
     if header is None:

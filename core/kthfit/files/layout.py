@@ -189,10 +189,8 @@ def _names(line: str, separator: str, width: int) -> list[str]:
 
 def _commented_names(line: str, separator: str, width: int, is_in_use: bool) -> list[str]:
     """The mark stays where it is part of a name: "#", "# of cars", "% fat"."""
-    whole, bare = (
-        _names(line, separator, width),
-        _names(unmarked(line, separator), separator, width),
-    )
+    whole = _names(line, separator, width)
+    bare = _names(unmarked(line, separator), separator, width)
     if separator == BLANKS:
         return bare if len(bare) == width else whole
     is_comment = is_in_use or mark_of(line, separator) in ("#", "//", "!", ";")

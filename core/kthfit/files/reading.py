@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from inspect import getfullargspec
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,6 @@ from kthfit.tables.table import Table
 
 Source = str | os.PathLike[str]
 
-#: The keywords that say how a file is written.
-_OPTIONS = (
-    *("separator", "decimal", "encoding", "sheet", "header"),
-    *("dates", "first_year", "durations", "missing", "drop_rows"),
-)
 _PARQUET = b"PAR1"
 #: How zip archives (xlsx, ods) and old Excel files begin.
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -56,8 +52,9 @@ def read(source: Source, **options: Any) -> pd.DataFrame:
         >>> kthfit.read("stars", drop_rows=[0]).shape
         (46, 2)
     """
-    for option in options.keys() - _OPTIONS:
-        raise InputError(unknown("option", option, _OPTIONS))
+    known = getfullargspec(read_table).kwonlyargs
+    for option in options.keys() - known:
+        raise InputError(unknown("option", option, known))
     table = read_table(source, **options)
     return pd.DataFrame({name: table.values(name) for name in table.names})
 
@@ -149,7 +146,7 @@ def _delimited(
     delimited.check_text(text, name)
     layout = layout_of(text, separator, header, notation)
     delimited.check_size(text, layout, name)
-    rows = delimited.Rows(text, layout, header)
+    rows = delimited.TextRows(text, layout, header)
     table = table_of(rows, name, header, notation, layout.separator)
     return _noting(
         table, *[f"Skipped {counted(rows.comments, 'line')} of comments."] * bool(rows.comments)
@@ -164,7 +161,7 @@ def _workbook(
     sheet, notes = workbook.sheet_of(content, name, None if wanted is None else str(wanted))
     notation = with_decimal(notation, workbook.text_columns(sheet), None)
     rows = (
-        (line, [workbook.as_text(cell, notation.decimal) for cell in cells])
+        (line, [workbook.cell_text(cell, notation.decimal) for cell in cells])
         for line, cells in workbook.rows_of(sheet, content)
     )
     return _noting(table_of(rows, name, header, notation), *notes)

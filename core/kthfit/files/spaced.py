@@ -63,11 +63,8 @@ class Spacing:
         is_text = not any(_DIGIT.search(word) for word in words[first:end])
         others = words[:first] + words[end:]
         has_values = all(_DIGIT.search(word) for word in others)
-        return (
-            [*words[:first], " ".join(words[first:end]), *words[end:]]
-            if is_text and has_values
-            else []
-        )
+        joined = [*words[:first], " ".join(words[first:end]), *words[end:]]
+        return joined if is_text and has_values else []
 
     def _placed(self, line: str) -> list[str]:
         """Each word in the column that it stands in, if the columns are aligned."""

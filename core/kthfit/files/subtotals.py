@@ -49,13 +49,13 @@ def subtotals_of(cells: pd.DataFrame, decimal: str | None) -> list[int]:
     if len(cells) < 3 or not numeric:
         return []
     keys = cells[[name for name in cells if name not in numeric or name == cells.columns[0]]]
-    suspects, certain = _suspects(keys.reset_index(drop=True))
+    candidates, certain = _candidates(keys.reset_index(drop=True))
     amounts = _amounts(cells[numeric], decimal or ".")
     last = len(cells) - 1
-    below = _totals(amounts, suspects, certain)
+    below = _totals(amounts, candidates, certain)
     above = _totals(
         _Amounts(amounts.values[::-1], amounts.units),
-        {last - row: label for row, label in suspects.items()},
+        {last - row: label for row, label in candidates.items()},
         {last - row for row in certain},
     )
     return list(cells.index[sorted(below | {last - row for row in above})])
@@ -64,7 +64,7 @@ def subtotals_of(cells: pd.DataFrame, decimal: str | None) -> list[int]:
 def _holds_numbers(cells: pd.Series) -> bool:
     cells = cells.str.strip()
     cells = cells[~cells.isin(NO_VALUE)]
-    return bool(2 * numbers.are_numbers(numbers.undressed(cells)).sum() > len(cells))
+    return bool(2 * numbers.are_numbers(numbers.normalised(cells)).sum() > len(cells))
 
 
 def _amounts(cells: pd.DataFrame, decimal: str) -> _Amounts:
@@ -72,7 +72,7 @@ def _amounts(cells: pd.DataFrame, decimal: str) -> _Amounts:
     for place, (_, column) in enumerate(cells.items()):
         plain = numbers.plain(column.mask(column.isin(NO_VALUE))) if decimal == "." else None
         if plain is None:
-            plain = numbers.parse(numbers.undressed(column.str.strip()), decimal).to_numpy()
+            plain = numbers.parse(numbers.normalised(column.str.strip()), decimal).to_numpy()
         values[:, place] = np.where(np.abs(plain) < 1e200, plain, np.nan)
     top, units = np.nan_to_num(values[:_ROWS_SAMPLED]), np.zeros(cells.shape[1])
     for places in range(8, -1, -1):
@@ -80,20 +80,20 @@ def _amounts(cells: pd.DataFrame, decimal: str) -> _Amounts:
     return _Amounts(values, units)
 
 
-def _suspects(keys: pd.DataFrame) -> tuple[dict[int, str], set[int]]:
+def _candidates(keys: pd.DataFrame) -> tuple[dict[int, str], set[int]]:
     """The rows whose label, or lack of one, suggests a total; and those that leave no doubt."""
-    suspects: dict[int, str] = {}
+    candidates: dict[int, str] = {}
     certain: set[int] = set()
     for _, column in keys.items():
         column = column.str.strip()
         blank = column.index[column == ""]
         if 2 * len(blank) <= len(column):
-            suspects = dict.fromkeys(blank, "") | suspects
+            candidates = dict.fromkeys(blank, "") | candidates
         labels = column[containing(column, _LABEL)]
-        suspects |= dict(zip(labels.index, labels.str.lower(), strict=True))
+        candidates |= dict(zip(labels.index, labels.str.lower(), strict=True))
         certain |= {*labels.index[containing(labels, f"(?i){_CERTAIN}")]}
         certain |= _named_after_groups(labels, column)
-    return suspects, certain
+    return candidates, certain
 
 
 def _named_after_groups(labels: pd.Series, column: pd.Series) -> set[int]:
@@ -110,41 +110,41 @@ def _named_after_groups(labels: pd.Series, column: pd.Series) -> set[int]:
     return {*labels.index[is_named]} if groups[is_larger].nunique() > 1 else set()
 
 
-def _totals(amounts: _Amounts, suspects: dict[int, str], certain: set[int]) -> set[int]:
+def _totals(amounts: _Amounts, candidates: dict[int, str], certain: set[int]) -> set[int]:
     """The rows that total the ones before them."""
-    matches = _matches(amounts, suspects, certain)
-    found = _beyond_chance(matches, suspects) | certain
+    matches = _matches(amounts, candidates, certain)
+    found = _beyond_chance(matches, candidates) | certain
     if by_chance := matches.keys() - found:  # they belong in the sums, which they had cut short
-        others = {row: label for row, label in suspects.items() if row not in by_chance}
-        found = _beyond_chance(_matches(amounts, others, certain), suspects) | certain
+        others = {row: label for row, label in candidates.items() if row not in by_chance}
+        found = _beyond_chance(_matches(amounts, others, certain), candidates) | certain
     return found or _unmarked(amounts.values)
 
 
-def _beyond_chance(matches: dict[int, bool], suspects: dict[int, str]) -> set[int]:
+def _beyond_chance(matches: dict[int, bool], candidates: dict[int, str]) -> set[int]:
     """One row can add up by chance. All the rows of one label do not, nor do several long sums."""
     alike = defaultdict(list)
-    for row, label in suspects.items():
+    for row, label in candidates.items():
         alike[label].append(row)
-    faithful = {label for label, rows in alike.items() if all(row in matches for row in rows)}
+    consistent = {label for label, rows in alike.items() if all(row in matches for row in rows)}
     found = set()
     for label, rows in alike.items():
         convincing = [row for row in rows if matches.get(row)]
-        if label in faithful and (len(rows) > 1 or len(faithful) > 1 or (convincing and label)):
+        if label in consistent and (len(rows) > 1 or len(consistent) > 1 or (convincing and label)):
             found.update(rows)
         elif len(convincing) > 1:
             found.update(convincing)
     return found
 
 
-def _matches(amounts: _Amounts, suspects: dict[int, str], certain: set[int]) -> dict[int, bool]:
-    """The suspects that add up, each with whether it is convincing by itself."""
-    if not suspects:
+def _matches(amounts: _Amounts, candidates: dict[int, str], certain: set[int]) -> dict[int, bool]:
+    """The candidates that add up, each with whether it is convincing by itself."""
+    if not candidates:
         return {}
     values = amounts.values.copy()
     starts, sums = [0], [np.zeros(values.shape[1])]
     running, summed, misses = sums[0], 0, 0
     matches: dict[int, bool] = {}
-    for row in sorted(suspects):
+    for row in sorted(candidates):
         running, summed = running + np.nansum(values[summed:row], axis=0), row
         reach = [*range(len(starts) - 1, max(len(starts) - _GROUPS_SPANNED, 0), -1), 0]
         sizes = row - np.array([starts[each] for each in reach])
@@ -152,11 +152,11 @@ def _matches(amounts: _Amounts, suspects: dict[int, str], certain: set[int]) -> 
         adds_up = _agree(values[row], totals, amounts.units * (sizes[:, None] + 1) / 2)
         best = int(adds_up.sum(axis=1).argmax())
         group = values[row - sizes[best] : row]
-        is_mean = re.search(_MEANS, suspects[row]) is not None
-        verdict = _verdict(values[row], group, adds_up[best], amounts.units, is_mean)
-        if verdict is not None:
-            matches[row] = verdict
-        if verdict is not None or row in certain:
+        is_mean = re.search(_MEANS, candidates[row]) is not None
+        is_clear = _is_total(values[row], group, adds_up[best], amounts.units, is_mean)
+        if is_clear is not None:
+            matches[row] = is_clear
+        if is_clear is not None or row in certain:
             values[row], misses = np.nan, 0
             starts.append(row + 1)
             sums.append(running)
@@ -170,7 +170,7 @@ def _agree(stated: Floats, computed: Floats, rounding: Floats) -> Mask:
     return np.asarray((np.abs(stated - computed) <= room) & (stated != 0))
 
 
-def _verdict(
+def _is_total(
     stated: Floats, group: Floats, adds_up: Mask, units: Floats, is_mean: bool
 ) -> bool | None:
     """None if the row is no total of the group, and otherwise whether that is beyond chance."""
@@ -178,17 +178,17 @@ def _verdict(
     is_filled = ~np.isnan(stated) & ~np.isnan(group).all(axis=0)
     if not is_filled.any():
         return None
-    stated, group, adds_up = stated[is_filled], group[:, is_filled], adds_up[is_filled]
+    stated, group = stated[is_filled], group[:, is_filled]
+    adds_up, units = adds_up[is_filled], units[is_filled]
     if is_mean:
-        adds_up = np.abs(stated - np.nanmean(group, axis=0)) <= 0.51 * units[
-            is_filled
-        ] + 1e-9 * np.abs(stated)
+        rounding = 0.51 * units + 1e-9 * np.abs(stated)
+        adds_up = np.abs(stated - np.nanmean(group, axis=0)) <= rounding
     elif not (len(group) == 1 and adds_up.all()):  # a lone 1 among zeros is no sum
         adds_up &= np.count_nonzero(np.nan_to_num(group), axis=0) > 1
     # A year, a rate or a price is not summed, but stays within the group's range.
     is_within = (np.nanmin(group, axis=0) <= stated) & (stated <= np.nanmax(group, axis=0))
     is_explained = adds_up if is_mean else adds_up | is_within | (stated == 0)
-    is_trivial = not adds_up.all() and (np.abs(stated) < 10 * units[is_filled])[adds_up].all()
+    is_trivial = not adds_up.all() and (np.abs(stated) < 10 * units)[adds_up].all()
     if is_trivial or not is_explained.all():
         return None
     return bool(len(group) >= 3 and adds_up.sum() >= min(2, len(stated)))

@@ -80,7 +80,7 @@ def text_columns(sheet: CalamineSheet) -> list[pd.Series]:
     ]
 
 
-def as_text(cell: object, decimal: str | None) -> str:
+def cell_text(cell: object, decimal: str | None) -> str:
     """A cell as a CSV file with that decimal mark would hold it, to the last digit."""
     if isinstance(cell, float):
         text = repr(cell).removesuffix(".0")

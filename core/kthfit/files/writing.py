@@ -50,9 +50,9 @@ def _write_text(table: Table, results: pd.DataFrame, path: Path) -> None:
     """In the input's own dialect, so that the new columns read as the old ones do."""
     decimal = table.notation.decimal or "."
     usual = ";" if decimal == "," or table.separator == ";" else ","
-    frame = pd.DataFrame({name: _defused(native(cells)) for name, cells in table.cells.items()})
+    frame = pd.DataFrame({name: _escaped(native(cells)) for name, cells in table.cells.items()})
     frame = frame.join(results)
-    frame.columns = pd.Index(_defused(frame.columns.to_series()))
+    frame.columns = pd.Index(_escaped(frame.columns.to_series()))
     is_ascii = all(
         column.astype(TEXT).str.fullmatch(r"[\x00-\x7f]*").all()
         for column in (frame.columns.to_series(), *(each for _, each in frame.items()))
@@ -70,14 +70,14 @@ def _write_text(table: Table, results: pd.DataFrame, path: Path) -> None:
     )
 
 
-def _defused(column: pd.Series) -> pd.Series:
+def _escaped(column: pd.Series) -> pd.Series:
     """With an apostrophe before any text that a spreadsheet would run."""
     if not is_factor(column):
         return column
     cells = texts(column)
-    suspects = cells[cells.str.match(f"(?:{_FORMULA_START})").fillna(False)]
-    live = suspects[~numbers.are_numbers(suspects.str.strip())]
-    live = live[~numbers.are_numbers(numbers.undressed(live.str.strip()))]
+    candidates = cells[cells.str.match(f"(?:{_FORMULA_START})").fillna(False)]
+    live = candidates[~numbers.are_numbers(candidates.str.strip())]
+    live = live[~numbers.are_numbers(numbers.normalised(live.str.strip()))]
     if len(live):
         cells = cells.copy()
         cells[live.index] = "'" + live

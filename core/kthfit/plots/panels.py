@@ -28,7 +28,7 @@ _MOST_NAMED = 12
 #: As shares of a panel.
 _LETTER_WIDTH, _LETTER_HEIGHT = 0.014, 0.027
 #: With more points than this, they are drawn small, and as an image within a vector file.
-_CROWD = 2000
+_MANY_POINTS = 2000
 _KINDS = {
     "regular": (PLAIN, "o"),
     "vertical outlier": (FLAGGED, "^"),
@@ -173,7 +173,7 @@ def _cutoffs(ax: Axes, fit: Fit) -> None:
 def _points(
     ax: Axes, x: Floats, y: Floats, rows: Mask, colour: str, marker: str = "o", label: str = ""
 ) -> None:
-    is_crowded = len(x) > _CROWD
+    is_crowded = len(x) > _MANY_POINTS
     look: dict[str, Any] = {"ms": 2, "alpha": 0.4} if is_crowded else {"ms": 5, "alpha": 0.85}
     if rows.any():
         ax.plot(
@@ -205,7 +205,7 @@ def _name_rows(ax: Axes, fit: Fit, x: Floats, y: Floats) -> None:
 
 
 def _legend(ax: Axes, fit: Fit) -> None:
-    if fit.n <= _CROWD:
+    if fit.n <= _MANY_POINTS:
         ax.legend(fontsize=9, edgecolor="#DDDDDD")
     else:  # there may be no empty corner, and looking for one is slow
         below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.14)}

@@ -55,7 +55,10 @@ class Data:
                 f"X has {len(predictors)} rows, but y has {len(response)}. Give one y for each row."
             )
         names = tuple(f"x{column + 1}" for column in range(predictors.shape[1]))
-        return cls(predictors, response, names, as_weights(weights, len(response))).checked()
+        weights, n = None if weights is None else _column(weights, "weights"), len(response)
+        if weights is not None and len(weights) != n:
+            raise InputError(f"There are {len(weights)} weights for {n} rows. Give one for each.")
+        return cls(predictors, response, names, weights).checked()
 
     def checked(self) -> Self:
         limits.check_model(*self.predictors.shape)
@@ -145,13 +148,6 @@ def as_matrix(X: Any) -> Floats:
     if matrix.ndim not in (1, 2):
         raise InputError(f"X must be a table of rows and columns, not of shape {matrix.shape}.")
     return matrix[:, None] if matrix.ndim == 1 else matrix
-
-
-def as_weights(values: Any, rows: int) -> Floats | None:
-    weights = None if values is None else _column(values, "weights")
-    if weights is not None and len(weights) != rows:
-        raise InputError(f"There are {len(weights)} weights for {rows} rows. Give one for each.")
-    return weights
 
 
 def _numbers(values: Any, name: str) -> Floats:

@@ -9,10 +9,10 @@ import pandas as pd
 from kthfit._utils.text import counted, listed
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
-from kthfit.regression.data import Data, Origin, as_weights
+from kthfit.regression.data import Data, Origin
 from kthfit.tables.columns import as_numbers, is_factor
 from kthfit.tables.encoding import Encoding
-from kthfit.tables.lookalikes import near_twins
+from kthfit.tables.lookalikes import similar_levels_note
 from kthfit.tables.table import Table
 
 if TYPE_CHECKING:
@@ -50,12 +50,8 @@ class _Roles:
 
 def from_predictors(X: Any, y: Any, weights: Any, intercept: bool) -> Data:
     """Every column of X is a predictor, and a gap is an error, as it is in an array."""
-    table, bare = Table.of(X), Data.of(None, y, weights)
-    if len(table.cells) != len(bare.response):
-        raise InputError(
-            f"X has {len(table.cells)} rows, but y has {len(bare.response)}. "
-            "Give one y for each row."
-        )
+    table = Table.of(X)
+    bare = Data.of(np.empty((len(table.cells), 0)), y, weights)
     frame = pd.DataFrame({name: table.column(name) for name in table.names}, table.cells.index)
     for row, column in np.argwhere(frame.isna().to_numpy())[:1]:
         raise InputError(
@@ -88,8 +84,8 @@ def from_table(source: Any, formula: str | None, weights: Any, intercept: bool) 
         _refuse_gaps(frame if counts is None else frame.assign(**{" weights": counts[frame.index]}))
     used = table.cells.index.isin(frame.index[kept])
     labels = pd.Index(table.cells[roles.labels[0]]) if roles.labels else table.labels
-    twins = [note for name in encoding.levels for note in near_twins(frame[name])]
-    origin = Origin(encoding, used, labels, (*table.notes, *roles.notes, *twins), intercept)
+    similar = [note for name in encoding.levels for note in similar_levels_note(frame[name])]
+    origin = Origin(encoding, used, labels, (*table.notes, *roles.notes, *similar), intercept)
     kept_weights = None if counts is None else counts[used]
     return Data(predictors, response[kept], encoding.names, kept_weights, name, origin).checked()
 
@@ -132,8 +128,7 @@ def _columns_in_use(table: Table, roles: _Roles) -> pd.DataFrame:
 
 def _weights(table: Table, weights: Any) -> Floats | None:
     if not isinstance(weights, str):
-        counts = as_weights(weights, len(table.cells))
-        return Data.of(None, np.zeros(len(table.cells)), counts).weights
+        return Data.of(None, np.zeros(len(table.cells)), weights).weights
     column = table.column(weights)
     if column.dtype.kind not in "biuf":
         raise InputError(f"The weights in {weights!r} are not numbers. Name another column.")

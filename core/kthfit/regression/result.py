@@ -13,6 +13,7 @@ from kthfit.diagnostics.outliers import Diagnosis
 from kthfit.diagnostics.refit import LeastSquares
 from kthfit.numerics import compensated, order
 from kthfit.regression.data import Data
+from kthfit.regression.record import record_of
 from kthfit.solving.result import Report
 
 if TYPE_CHECKING:
@@ -162,8 +163,6 @@ class Fit(Report):
 
     def record(self) -> dict[str, Any]:
         """Plain data that strict JSON can hold. Rows count from 1, as in a file."""
-        from kthfit.regression.record import record_of
-
         return record_of(self)
 
     def _repr_html_(self) -> str:

@@ -7,15 +7,7 @@ import pandas as pd
 
 from kthfit.errors import InputError
 from kthfit.tables import dates, durations, numbers
-from kthfit.tables.cells import (
-    TEXT,
-    as_a_factor,
-    containing,
-    first_of,
-    native,
-    shortened,
-    texts,
-)
+from kthfit.tables.cells import TEXT, as_a_factor, containing, first_of, native, shortened, texts
 
 #: Cells that mean "missing" in a column of text, unless the user names others.
 _MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")
@@ -55,7 +47,7 @@ def is_factor(column: pd.Series) -> bool:
 
 def are_values(cells: pd.Series) -> pd.Series:
     """Which cells are numbers, dates or durations."""
-    is_value = numbers.are_numbers(numbers.undressed(cells))
+    is_value = numbers.are_numbers(numbers.normalised(cells))
     others = cells[~is_value & containing(cells, "[0-9]")]
     if len(others):
         is_value[others.index] = dates.are_dates(others) | durations.are_durations(others)
@@ -83,7 +75,7 @@ def _parsed(cells: pd.Series, notation: Notation) -> pd.Series | None:
         return _to_the_last_digit(pd.Series(plain, cells.index), cells)
     if len(cells) and not containing(cells, "(?i)[0-9]|inf").any():
         return None
-    bare = numbers.undressed(cells)
+    bare = numbers.normalised(cells)
     if _are_mostly(numbers.are_numbers(bare), bare):
         return _to_the_last_digit(_numbers(cells, bare, notation.decimal), cells)
     if _are_mostly(dates.are_dates(cells), cells):
@@ -132,10 +124,10 @@ def _numbers(cells: pd.Series, bare: pd.Series, decimal: str | None) -> pd.Serie
                 f"{first_of(differing)}, whose mark may stand for decimals or for thousands. "
                 "Give decimal='.' or decimal=','."
             )
-    strays = cells[values.isna()]
-    if len(strays) and numbers.are_numbers(bare[strays.index]).iloc[0]:
+    unread = cells[values.isna()]
+    if len(unread) and numbers.are_numbers(bare[unread.index]).iloc[0]:
         raise InputError(
-            f"{first_of(strays)}, but the decimal mark is {decimal or '.'!r}. Correct that cell, "
+            f"{first_of(unread)}, but the decimal mark is {decimal or '.'!r}. Correct that cell, "
             f"or give decimal={'.' if decimal == ',' else ','!r}."
         )
     named = numbers.currencies(cells[values.notna()])
@@ -150,17 +142,17 @@ def _numbers(cells: pd.Series, bare: pd.Series, decimal: str | None) -> pd.Serie
 
 def _complete(values: pd.Series, cells: pd.Series, kind: str) -> pd.Series:
     """The values, if every cell gave one."""
-    strays = cells[values.isna()]
-    if not len(strays):
+    unread = cells[values.isna()]
+    if not len(unread):
         return values
     at_the_top = (
         " If that row holds units, give drop_rows=[0]; if it holds the column names, give "
         "their line as header=LINE."
     )
     raise InputError(
-        f"{first_of(strays)}, which is not a {kind} like the rest. Correct it, or leave such rows "
-        f"out with missing={shortened(strays.iloc[0])!r}. {as_a_factor(strays.name)}"
-        f"{at_the_top if strays.index[0] == 0 else ''}"
+        f"{first_of(unread)}, which is not a {kind} like the rest. Correct it, or leave such rows "
+        f"out with missing={shortened(unread.iloc[0])!r}. {as_a_factor(unread.name)}"
+        f"{at_the_top if unread.index[0] == 0 else ''}"
     )
 
 

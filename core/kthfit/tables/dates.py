@@ -106,9 +106,8 @@ def _fields(cells: pd.Series) -> pd.DataFrame:
 def _in_order(written: pd.DataFrame, order: str) -> pd.DataFrame:
     """The fields that were taken for day, month and year, as what they are in this order."""
     names = {"d": "day", "m": "month", "y": "year"}
-    return written.rename(columns={names[a]: names[b] for a, b in zip("dmy", order, strict=True)})[
-        written.columns
-    ]
+    renamed = {names[taken]: names[meant] for taken, meant in zip("dmy", order, strict=True)}
+    return written.rename(columns=renamed)[written.columns]
 
 
 def _evident_order(written: pd.DataFrame, parts: pd.DataFrame, cells: pd.Series) -> str:

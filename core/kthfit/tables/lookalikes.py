@@ -39,13 +39,15 @@ _LOOKS = {
 _FEWEST_LEVELS = 3
 
 
-def near_twins(column: pd.Series) -> list[str]:
+def similar_levels_note(column: pd.Series) -> list[str]:
     """A note if some of a factor's levels differ only in case, spacing or a final full stop."""
     levels = pd.Series(column.dropna().unique()).astype(str)
     keys = levels.str.normalize("NFKC").str.casefold().str.replace(r"\s+|\.$", "", regex=True)
-    twins = [repr(level) for level in levels[keys[keys.duplicated(keep=False)].sort_values().index]]
+    similar = [
+        repr(level) for level in levels[keys[keys.duplicated(keep=False)].sort_values().index]
+    ]
     note = f"Column {column.name!r} has separate levels that are spelled nearly alike"
-    return [f"{note}: {listed(twins)}."] if twins else []
+    return [f"{note}: {listed(similar)}."] if similar else []
 
 
 def refuse_lookalikes(column: pd.Series) -> None:

@@ -74,12 +74,12 @@ def whole(cells: pd.Series) -> pd.Series | None:
     return None
 
 
-def undressed(cells: pd.Series) -> pd.Series:
+def normalised(cells: pd.Series) -> pd.Series:
     """The cells with no currency, and with minus, per cent and exponents in their plain forms."""
-    is_dressed = containing(cells, r"[\p{Nd}-]") & ~are_numbers(cells)
-    if not is_dressed.any():
+    is_formatted = containing(cells, r"[\p{Nd}-]") & ~are_numbers(cells)
+    if not is_formatted.any():
         return cells
-    return cells.mask(is_dressed, respelled(_without_currency(cells[is_dressed]), _SPELLINGS))
+    return cells.mask(is_formatted, respelled(_without_currency(cells[is_formatted]), _SPELLINGS))
 
 
 def currencies(cells: pd.Series) -> pd.Series:
@@ -113,18 +113,18 @@ def _without_currency(cells: pd.Series) -> pd.Series:
 
 
 def are_numbers(cells: pd.Series) -> pd.Series:
-    """Which undressed cells are numbers with either decimal mark."""
+    """Which normalised cells are numbers with either decimal mark."""
     return matching(cells, *PATTERNS.values())
 
 
 def evident_decimal(cells: pd.Series) -> str | None:
-    """The mark that more of the undressed cells demand. 1,234 and 1.234 demand neither."""
+    """The mark that more of the normalised cells demand. 1,234 and 1.234 demand neither."""
     with_point, with_comma = (int(matching(cells, each).sum()) for each in PATTERNS.values())
     return None if with_point == with_comma else "." if with_point > with_comma else ","
 
 
 def parse(cells: pd.Series, decimal: str) -> pd.Series:
-    """The values of undressed cells, with NaN for any that is no number with this mark."""
+    """The values of normalised cells, with NaN for any that is no number with this mark."""
     digits = cells.where(matching(cells, PATTERNS[decimal]))
     rules = [(f"[{_GROUPING[decimal]} ']", ""), (",", ".")]
     return pd.Series(plain(respelled(digits, rules)), cells.index)

@@ -89,34 +89,25 @@ def _is_exact(formulation: Formulation, statistic: _Statistic) -> None:
     lowered = lower(problem, formulation)
     assembly, solver = Assembly(lowered), registry().solvers[_SOLVER]
     assert isinstance(solver, Backend)
+    program = assembly.program
 
     def objective(values: Floats) -> float:
-        return lowered.map_back(assembly.objective_for(float(assembly.program.cost @ values)))
+        return lowered.map_back(assembly.objective_for(float(program.cost @ values)))
 
     for place in _POINTS:
         point = {x: np.array(place)}
         expected, start = problem.value(point), assembly.write(point)
         held = np.isin(np.arange(len(start)), assembly.columns_of(x)[0])
-        bounds = (
-            np.where(held, start, side) for side in (assembly.program.lower, assembly.program.upper)
-        )
-        outcome = solver.solve(
-            replace(assembly.program, lower=next(bounds), upper=next(bounds)), Settings()
-        )
-        require(
-            outcome.stop is Stop.OPTIMAL, f"at x = {place} the model is {outcome.stop.name.lower()}"
-        )
+        least, most = np.where(held, start, [program.lower, program.upper])
+        outcome = solver.solve(replace(program, lower=least, upper=most), Settings())
+        at = f"at x = {place}"
+        require(outcome.stop is Stop.OPTIMAL, f"{at} the model is {outcome.stop.name.lower()}")
         assert outcome.values is not None
         found = objective(outcome.values)
-        require(
-            abs(found - expected) < 1e-3, f"at x = {place} it gives {found:.6g}, not {expected:.6g}"
-        )
-        missed = violation(assembly.program, start)
-        require(
-            missed < 1e-9,
-            f"at x = {place} the values that its variables stand for break a constraint",
-        )
-        require_close(objective(start), expected, f"at x = {place} the warm start's objective")
+        require(abs(found - expected) < 1e-3, f"{at} it gives {found:.6g}, not {expected:.6g}")
+        is_feasible = violation(program, start) < 1e-9
+        require(is_feasible, f"{at} the values that its variables stand for break a constraint")
+        require_close(objective(start), expected, f"{at} the warm start's objective")
 
 
 def _regression(formulation: Formulation, seed: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import inf
 
 from kthfit.backend import Feature, Program
-from kthfit.testing.programs import Median, program, rows
+from kthfit.testing.programs import LmsPrograms, program, rows
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def _linear() -> Iterator[KnownAnswer]:
 
 
 def _medians(largest_m: float) -> Iterator[KnownAnswer]:
-    line = Median.of_a_line
+    line = LmsPrograms.of_a_line
     yield KnownAnswer("big-M", line(1).big_m(), 1024)
     for start, rank in ("an optimal", 0), ("a poor", 3):
         started = replace(line(3).big_m(), start=line(3).start(rank))

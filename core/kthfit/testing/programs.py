@@ -72,7 +72,7 @@ def market_split(slack: bool, size: int = 50, equations: int = 6) -> tuple[Progr
 
 
 @dataclass(frozen=True)
-class Median:
+class LmsPrograms:
     """Least median of squares on data in general position, scaled to an optimal cost of 1024.
 
     Every form begins with the coefficients, the level, and a binary for each row.
@@ -83,7 +83,7 @@ class Median:
     h: int
 
     @classmethod
-    def of_a_line(cls, seed: int, n: int = 9) -> "Median":
+    def of_a_line(cls, seed: int, n: int = 9) -> "LmsPrograms":
         random = np.random.default_rng(seed)
         design = np.column_stack([np.ones(n), random.normal(size=n)])
         y = design @ random.normal(size=2) + random.normal(size=n)

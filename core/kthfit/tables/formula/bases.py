@@ -1,6 +1,5 @@
 """Polynomials, splines and scaling, with R's arguments. Each remembers its basis in `_state`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,15 +13,13 @@ from kthfit.arrays import Floats
 from kthfit.tables.formula.values import numbers
 
 
-def _of_formulaic(name: str) -> Callable[..., Any]:
-    def transform(x: Any, *arguments: Any, **keywords: Any) -> Any:
-        found = TRANSFORMS[name](numbers(x), *arguments, **keywords)
-        columns = as_columns(found)
-        if not isinstance(columns, dict):
-            return np.asarray(found)
-        return pd.DataFrame({key: np.asarray(each) for key, each in columns.items()}, x.index)
-
-    return transform
+def _formulaic(name: str, x: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    """One of formulaic's transforms of x, as an array or, with several columns, a frame."""
+    found = TRANSFORMS[name](numbers(x), *arguments, **keywords)
+    columns = as_columns(found)
+    if not isinstance(columns, dict):
+        return np.asarray(found)
+    return pd.DataFrame({key: np.asarray(each) for key, each in columns.items()}, x.index)
 
 
 def _poly(x: pd.Series, degree: Any = 1, *, raw: bool = False, _state: Any) -> Any:
@@ -31,7 +28,7 @@ def _poly(x: pd.Series, degree: Any = 1, *, raw: bool = False, _state: Any) -> A
     limits.check_model(len(x), degree)
     if not raw and not _state and degree >= x.nunique():
         raise ValueError("the degree must be below the number of distinct values")
-    return _of_formulaic("poly")(x, int(degree), raw=raw, _state=_state)
+    return _formulaic("poly", x, int(degree), raw=raw, _state=_state)
 
 
 def _b_spline(
@@ -49,17 +46,15 @@ def _b_spline(
     _state: Any,
 ) -> Any:
     """The keyword-only arguments are formulaic's."""
-    intercept = intercept or include_intercept
+    points, intercept = numbers(x), intercept or include_intercept
     ends = (lower_bound, upper_bound) if boundary_knots is None else np.sort(boundary_knots)
     if not _state:
-        _state["edges"] = _knots(numbers(x), knots, (df or 0) - degree - intercept, ends)
+        _state["edges"] = _knots(points, knots, (df or 0) - degree - intercept, ends)
     lower, *inner, upper = _state["edges"]
-    if (lower in inner and numbers(x).min() < lower) or (
-        upper in inner and numbers(x).max() > upper
-    ):
+    if (lower in inner and points.min() < lower) or (upper in inner and points.max() > upper):
         raise ValueError("a knot falls on the boundary, so the spline has no values beyond it")
     arguments = None, inner, int(degree), intercept, lower, upper, extrapolation
-    return _of_formulaic("bs")(x, *arguments)
+    return _formulaic("bs", x, *arguments)
 
 
 def _natural_spline(
@@ -88,11 +83,8 @@ def _natural_spline(
 
 def _knots(points: Floats, given: Any, count: int, ends: Any) -> Floats:
     """The boundary knots, and between them those given or else `count` quantiles."""
-    lower, upper = ends
-    lower, upper = (
-        points.min() if lower is None else lower,
-        points.max() if upper is None else upper,
-    )
+    lower = points.min() if ends[0] is None else ends[0]
+    upper = points.max() if ends[1] is None else ends[1]
     if given is None:
         limits.check_model(len(points), count)
         shares = np.linspace(0, 1, max(int(count), 0) + 2)[1:-1]
@@ -103,9 +95,9 @@ def _knots(points: Floats, given: Any, count: int, ends: Any) -> Floats:
     return knots
 
 
-def _remembering(name: str) -> Any:
+def _stateful(name: str) -> Any:
     def transform(x: Any, *arguments: Any, _state: Any, **keywords: Any) -> Any:
-        return _of_formulaic(name)(x, *arguments, _state=_state, **keywords)
+        return _formulaic(name, x, *arguments, _state=_state, **keywords)
 
     return stateful_transform(transform)
 
@@ -114,5 +106,5 @@ BASES = {
     "poly": stateful_transform(_poly),
     "bs": stateful_transform(_b_spline),
     "ns": stateful_transform(_natural_spline),
-    **{name: _remembering(name) for name in ("scale", "center", "standardize", "cr", "cs", "cc")},
+    **{name: _stateful(name) for name in ("scale", "center", "standardize", "cr", "cs", "cc")},
 }

@@ -22,7 +22,7 @@ from kthfit.tables.formula.values import gaps_in, is_logical, is_text, numbers
 
 
 @dataclass(frozen=True, eq=False)
-class Variable:
+class FormulaVariable:
     """One operand of the formula, such as `g` or `log(x)`, as it was in the fit."""
 
     name: str
@@ -78,7 +78,7 @@ class Variable:
 class Design:
     """A right side with what it learnt from the data, such as levels and the knots of a spline."""
 
-    variables: dict[int, Variable]
+    variables: dict[int, FormulaVariable]
     #: For each term, the coding of each variable in it.
     terms: tuple[dict[int, Coding], ...]
 
@@ -97,7 +97,7 @@ class Design:
         for place, node in nodes.items():
             used &= ~_gaps(node, learnt[place].value, frame)
         values = {place: each.value[used] for place, each in learnt.items()}
-        variables = {at: Variable.of(nodes[at], learnt[at], values[at]) for at in nodes}
+        variables = {at: FormulaVariable.of(nodes[at], learnt[at], values[at]) for at in nodes}
         if not used.any():
             return cls({}, ()), np.empty((0, 0)), used
         terms = tuple(
@@ -158,7 +158,7 @@ def _gaps(node: ast.expr, value: Any, frame: pd.DataFrame) -> Mask:
 
 
 def _fully_coded(
-    terms: list[Term], variables: dict[int, Variable], intercept: bool
+    terms: list[Term], variables: dict[int, FormulaVariable], intercept: bool
 ) -> Iterator[tuple[Term, set[int]]]:
     """Each term, and the factors in it that get a dummy for every level in place of contrasts.
 

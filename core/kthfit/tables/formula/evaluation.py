@@ -87,8 +87,8 @@ def _learn(node: ast.expr, frame: pd.DataFrame) -> Learnt:
     name, operands = _as_call(node)
     arguments = [_learn(each, frame) for each in operands]
     keywords = {_python_name(k): _learn(k.value, frame) for k in getattr(node, "keywords", [])}
-    remembers = hasattr(functions.function(name), "__is_stateful_transform__")
-    if remembers:
+    is_stateful = hasattr(functions.function(name), "__is_stateful_transform__")
+    if is_stateful:
         state: dict[str, Any] = {}
         keywords["_state"] = Learnt(state, state)
     call = Call(name, tuple(a.value for a in arguments), {k: v.value for k, v in keywords.items()})
@@ -99,9 +99,9 @@ def _learn(node: ast.expr, frame: pd.DataFrame) -> Learnt:
         name, tuple(a.recipe for a in arguments), {k: v.recipe for k, v in keywords.items()}
     )
     is_rowwise = all(each.is_rowwise for each in (*arguments, *keywords.values()))
-    if remembers:  # of its first argument only
+    if is_stateful:  # of its first argument only
         is_rowwise &= len(_columns(call)) == 1
-    return Learnt(value, recipe, is_rowwise and (remembers or _is_rowwise(call, value)))
+    return Learnt(value, recipe, is_rowwise and (is_stateful or _is_rowwise(call, value)))
 
 
 def _as_call(node: ast.expr) -> tuple[str, list[ast.expr]]:

@@ -41,21 +41,23 @@ def constant(name: str) -> Any:
 def function(name: str) -> Function:
     """By its name, by its class in `ast` for an operator, or after a dot for a method."""
     if name.startswith("."):
-        return _foreign(lambda owner, *rest, **keywords: _method(owner, name)(*rest, **keywords))
+        return _library_function(
+            lambda owner, *rest, **keywords: _method(owner, name)(*rest, **keywords)
+        )
     if not is_library_name(name):
         hint = unknown("function", name, _SUGGESTED)
         raise InputError(f"{hint} NumPy's work too, as in np.sinc(x).")
     if name in _FUNCTIONS:
         return _FUNCTIONS[name]
     found = constant(name)
-    return _entrywise(found) if isinstance(found, np.ufunc) else _foreign(found)
+    return _entrywise(found) if isinstance(found, np.ufunc) else _library_function(found)
 
 
 def _method(owner: Any, name: str) -> Any:
     return operator.attrgetter(name[1:])(owner)
 
 
-def _foreign(call: Function) -> Function:
+def _library_function(call: Function) -> Function:
     """A function of NumPy or pandas. It gets copies, in NumPy's types, with dates as days."""
 
     def plain(value: Any) -> Any:

@@ -73,8 +73,8 @@ class Formula:
         declared = set()
         for node in ast.walk(self.right):
             match node:
-                case ast.Call(ast.Name(function), [ast.Name(column), *_]):
-                    declared |= {column} if function in _FACTOR_MAKERS else set()
+                case ast.Call(ast.Name(maker), [ast.Name(column), *_]) if maker in _FACTOR_MAKERS:
+                    declared.add(column)
         return declared
 
     def check_response_is_apart(self) -> None:
