@@ -75,7 +75,7 @@ def _configure(model: Any, settings: Settings, seconds: float | None) -> None:
 
 
 def _set(model: Any, name: str, value: bool | int | float | str) -> None:
-    """Gurobi itself only warns of a value out of range, and takes the nearest one."""
+    """Set an option or refuse it. Gurobi would only warn, and take the nearest valid value."""
     known = {known.lower() for known in dir(GRB.Param) if not known.startswith("_")}
     if name.replace("_", "").lower() not in known:
         raise InputError(f"Gurobi has no option {name!r}")

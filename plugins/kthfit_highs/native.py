@@ -81,7 +81,7 @@ def _configure(highs: Any, settings: Settings, seconds: float | None) -> None:
 
 
 def _holds_all_of(highs: Any, program: Program) -> bool:
-    """HiGHS declines rows with a huge coefficient, and would then solve without them."""
+    """Whether every row was loaded. HiGHS silently skips those with a huge coefficient."""
     rows = len(program.inequalities) + len(program.equalities)
     return bool(highs.getNumRow() == rows and highs.getNumCol() >= program.size)
 

@@ -26,12 +26,12 @@ class CbcHandle:
         return not self._library.Cbc_setParam(self._model, name.encode(), value.encode())
 
     def stop_when(self, is_cancelled: Callable[[], bool]) -> None:
-        """An older CBC has no such callback, and runs to its end."""
+        """Have the solve stop once the function returns true. An older CBC runs to its end."""
         if hasattr(self._library, "Cbc_setProgressCallback"):
             self._callback = ProgressCallback(lambda *_: is_cancelled())  # must outlive the solve
             self._library.Cbc_setProgressCallback(self._model, self._callback, None)
             self.set("progressInterval", "0.1")
 
     def nodes(self) -> int:
-        """Ask only after a branch and bound: otherwise CBC aborts the process."""
+        """The count of nodes. CBC aborts the process if asked when it has not branched."""
         return int(self._library.Cbc_getNodeCount(self._model))

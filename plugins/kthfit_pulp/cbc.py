@@ -83,7 +83,7 @@ def _refuse_gap_options(settings: Settings) -> None:
 
 
 def _can_hold(program: Program) -> bool:
-    """CBC calls a program infeasible if it has a coefficient from 1e20 up."""
+    """Whether every coefficient is below 1e20, from which CBC calls a program infeasible."""
     blocks = (program.inequalities, program.equalities)
     return all((np.abs(rows.matrix.data) < 1e20).all() for rows in blocks)
 
@@ -157,9 +157,10 @@ def _is_feasible(program: Program, x: Floats) -> bool:
 
 
 def _read_values(path: Path, size: int) -> Floats | None:
-    """The file holds the numbers of rows and of columns as ints, and then doubles.
+    """The columns' values in CBC's binary solution file, or None if it is incomplete.
 
-    Those are the cost, the rows' activities and duals, and the columns' values and reduced costs.
+    It holds the counts of rows and columns as ints, and then as doubles the cost, the rows'
+    activities and duals, and the columns' values and reduced costs.
     """
     content = path.read_bytes() if path.exists() else b""
     if len(content) < 8:

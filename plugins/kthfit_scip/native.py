@@ -51,7 +51,7 @@ SAFEGUARDS: dict[str, bool | float | str] = {
 
 
 def can_hold(program: Program) -> bool:
-    """SCIP raises a bare Exception at an infinite coefficient."""
+    """Whether every coefficient is finite to SCIP, which otherwise raises a bare Exception."""
     blocks = (program.inequalities, program.equalities, program.indicators, program.quadratics)
     coefficients = np.concatenate([program.cost, *(rows.matrix.data for rows in blocks)])
     return bool(np.abs(coefficients).max() < INFINITY)

@@ -51,7 +51,7 @@ def translate(program: Program, names: Sequence[str] = ()) -> tuple[Any, list[An
 
 
 def _product(left: Any, right: Any) -> Any:
-    """SCIP writes x * x to an MPS file as two halves, which Gurobi refuses, and a power as one."""
+    """left * right, with a square as a power: SCIP writes x * x to MPS as Gurobi cannot read."""
     return buildGenExprObj(left) ** 2 if left is right else left * right
 
 
@@ -66,7 +66,7 @@ def _add_columns(model: Any, program: Program, names: Sequence[str]) -> list[Any
 
 
 def _start_of_slacks(model: Any, indicators: list[Any], program: Program) -> Start:
-    """SCIP gives each indicator a slack of its own, and discards a start that leaves it out."""
+    """Starting values for the slack that SCIP adds to each indicator, and needs in a start."""
     if program.start is None or not indicators:
         return []
     excess = program.indicators.matrix @ program.start - program.indicators.limit

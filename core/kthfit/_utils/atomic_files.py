@@ -21,7 +21,7 @@ _REMEDIES = {
 
 @contextmanager
 def writing_to(path: Path) -> Iterator[None]:
-    """Explain whatever the system refuses within the block."""
+    """Turn an OSError within the block into an InputError that names the path and a remedy."""
     if "\0" in str(path):
         raise InputError(f"{str(path)!r} is no file name. Give another.")
     try:
@@ -35,7 +35,7 @@ def writing_to(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft that takes the path's place only if the block ends well."""
+    """Yield a temporary path, whose file replaces `path` only if the block raises nothing."""
     with writing_to(path):
         target = Path(os.path.realpath(path))
         with TemporaryDirectory(dir=target.parent, prefix=".kthfit-") as folder:

@@ -38,7 +38,7 @@ def _controller() -> Any:
 
 @in_forked_child
 def _forget_other_threads() -> None:
-    """They do not exist in a forked child, and so would never leave."""
+    """In a forked child, drop the parent's other threads, which would never lift the limit."""
     _callers[:] = [caller for caller in _callers if caller == threading.get_ident()]
     if not _callers:
         _limit.close()

@@ -20,7 +20,7 @@ def fork_safe_lock() -> threading.Lock:
 
 
 def in_forked_child(repair: Callable[[], None]) -> Callable[[], None]:
-    """Have a function undo, in a new child, what the parent's threads were in the midst of."""
+    """A decorator: run the function in every forked child, to repair the state it inherits."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=repair)
     return repair
@@ -28,7 +28,7 @@ def in_forked_child(repair: Callable[[], None]) -> Callable[[], None]:
 
 @in_forked_child
 def _unlock_cached_properties() -> None:
-    """Python 3.11 holds a lock, shared by all instances, while it computes a cached property."""
+    """Renew the locks of cached properties, which Python 3.11 may hold across a fork."""
     modules = [module for name, module in list(sys.modules.items()) if name.startswith("kthfit")]
     members = (each for module in filter(None, modules) for each in vars(module).values())
     for kind in (each for each in members if isinstance(each, type)):

@@ -45,7 +45,7 @@ def unknown(kind: str, name: str, known: Sequence[str]) -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A question after a space, if known names are near or end in this one, as pulp:cbc does."""
+    """A space and 'Did you mean ...?' if any known names resemble this one, or else nothing."""
     lowered, name = {each.lower(): each for each in known}, name.lower()
     near = [name] if name in lowered else [each for each in lowered if each.endswith(f":{name}")]
     near = near or get_close_matches(name, lowered)

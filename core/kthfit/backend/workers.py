@@ -26,11 +26,11 @@ _idle: list["Worker"] = []
 
 
 class WorkerDied(Exception):
-    """Its text is the exit status and the last line that the worker printed."""
+    """A worker process ended. The message has its exit status and last line of output."""
 
 
 class Worker:
-    """One process, for one thread at a time."""
+    """A solver's process and the pipes to it, for use by one thread at a time."""
 
     def __init__(self) -> None:
         with _lock:
@@ -100,7 +100,7 @@ class Worker:
             self._pipes[0].flush()
 
     def _show_log(self, to_end: bool) -> None:
-        """The log has a pipe of its own, so its end may come before or after the last reply."""
+        """Print the solver's log if verbose. `to_end` waits for its end, which may lag a reply."""
         while not self._log.empty() or (to_end and not self._has_whole_log):
             line = self._log.get()
             self._has_whole_log = line.endswith(END_OF_LOG)

@@ -100,7 +100,7 @@ def _announce(cell: Record, done: int, total: int) -> None:
 
 
 def _save(found: Comparison, out: Path | None, plot: Path | None) -> None:
-    """Neither file is replaced until both are ready."""
+    """Write the table and the profile. Neither file is replaced until both are ready."""
     with ExitStack() as drafts:
         if out:
             text = _WRITERS[out.suffix.lower()](found).rstrip("\n") + "\n"

@@ -83,7 +83,7 @@ def _save(
     kind: PlotKind | None,
     keywords: dict[str, Any],
 ) -> None:
-    """Neither file is replaced until both are ready."""
+    """Write the rows and the picture. Neither file is replaced until both are ready."""
     from kthfit.files.writing import write_rows
 
     with ExitStack() as drafts:

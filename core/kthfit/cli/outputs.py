@@ -1,4 +1,4 @@
-"""Which paths may be written: never the input."""
+"""Checks on the paths of output files, which must be writable and never the input."""
 
 import os
 import sys

@@ -38,7 +38,7 @@ def check_picture(kind: PlotKind | None, data: Data, keywords: dict[str, Any]) -
 
 
 def save_picture(figure: "Figure", path: Path) -> None:
-    """By way of memory, since Matplotlib's PDF writer turns a full disk into another error."""
+    """Save a figure by way of memory: Matplotlib's PDF writer misreports a full disk."""
     image = io.BytesIO()
     figure.savefig(image, format=path.suffix[1:].lower(), dpi=150)
     path.write_bytes(image.getbuffer())

@@ -70,7 +70,7 @@ def _progress_on_terminal() -> Iterator[Callable[[Progress], None]]:
 
 @contextmanager
 def _log_on_standard_error() -> Iterator[None]:
-    """Solvers write their logs to file descriptor 1, where only results belong."""
+    """Send file descriptor 1, where solvers log, to standard error within the block."""
     _flush()
     saved = os.dup(1)
     os.dup2(2, 1)

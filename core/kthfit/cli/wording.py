@@ -1,4 +1,4 @@
-"""The library speaks of keywords and row positions. The command line has flags and file rows."""
+"""Rewrite the library's messages for the command line: keywords as flags, and rows from 1."""
 
 import re
 

@@ -62,7 +62,7 @@ class Cell:
 
     @cached_property
     def key(self) -> str:
-        """Changes with anything that could change the result, a formulation's own code included."""
+        """A hash of all that could change the cell's result, including the code of its plugins."""
         import cloudpickle
 
         parts = [each.parts.get(self.keywords.get(each.kind, "")) for each in registry().catalogues]

@@ -119,7 +119,7 @@ def _data_sets(data: Any, formula: str | None, weights: Any, intercept: bool) ->
 
 
 def _routes(formulations: list[Any], solvers: list[Any], seeds: Sequence[int]) -> list[Route]:
-    """A solver that uses no formulation runs once for each seed."""
+    """Every formulation, solver and seed. A solver that uses no formulation is paired with None."""
     direct = {
         name for name, part in registry().solvers.parts.items() if isinstance(part, Specialist)
     }

@@ -29,7 +29,7 @@ def _is_exact(record: Record) -> bool:
 
 
 def _leaks(record: Record) -> bool:
-    """The solver claimed a better objective than its answer has."""
+    """Whether the solver claimed a better objective than its answer has, as when a big-M leaks."""
     claimed, objective = record["claimed"], record["objective"]
     if claimed is None or objective is None or _is_exact(record):
         return False
@@ -38,7 +38,7 @@ def _leaks(record: Record) -> bool:
 
 
 def _disagrees(record: Record, best: float | None) -> bool:
-    """Another cell found a point below this one's bound, or below the answer that it ended on."""
+    """Whether the best objective of any cell is below this cell's bound or final answer."""
     if best is None or record["error"] is not None or _is_exact(record):
         return False
     if record["status"] in ("infeasible", "unbounded"):

@@ -15,7 +15,7 @@ from kthfit.model import Expression, Point, Variable, as_expression
 
 @dataclass(frozen=True, eq=False)
 class Entries:
-    """The expressions as they stand now, over one block for all the host variables in them."""
+    """A snapshot of the host's expressions, over one block that holds all their variables."""
 
     values: Expression
     block: Variable

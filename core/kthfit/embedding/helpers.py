@@ -128,7 +128,7 @@ class Helpers:
 def _lowered(
     host: Host, entries: Entries, statistic: Expression, formulation: str, sense: Sense
 ) -> tuple[Variable, Builder, list[str]]:
-    """The variable for the statistic, and what ties it down, in the host's features."""
+    """A variable for the statistic, the lowered model that defines it, and the rewrites used."""
     result = Variable(host.name, *statistic.interval(), scale=statistic.unit())
     excess = Expression.of(result) - statistic
     tie = {"==": excess == 0, ">=": excess >= 0, "<=": excess <= 0}[sense]

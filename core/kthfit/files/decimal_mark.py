@@ -37,7 +37,7 @@ def with_decimal(
 
 
 def _may_group_with_points(column: pd.Series) -> bool:
-    """Whether 1.200 stands beside 950, or is money, which seldom has three decimals."""
+    """Whether a column's points may mark thousands: 1.200 beside 950, or in an amount of money."""
     cells = column.str.strip()
     pointed = cells[containing(cells, r"[0-9]\.[0-9]{3}")]
     if not len(pointed):

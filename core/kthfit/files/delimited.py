@@ -50,7 +50,7 @@ def check_size(text: str, layout: Layout, name: str) -> None:
 
 
 class TextRows:
-    """Each row, with the line on which it starts. Comments are counted and passed over."""
+    """A text's rows of cells, each with its line number. Comments are skipped and counted."""
 
     def __init__(self, text: str, layout: Layout, header: int | None) -> None:
         self.text, self.layout, self.header = text, layout, header
@@ -92,7 +92,7 @@ class TextRows:
                     ) from None
 
     def _is_comment(self, number: int, line: str) -> bool:
-        """A row may start with a mark too: "#1", "% of sales", or "*" for a missing value."""
+        """Whether a line is a comment. Data can start alike: "#1", "% of sales", "*" for a gap."""
         separator = self.layout.separator
         mark = mark_of(line, separator)
         if not mark:

@@ -31,7 +31,7 @@ def table_of(
     notation: Notation,
     separator: str | None = None,
 ) -> Table:
-    """The rows below the header, which is found unless its line is given. 0 stands for none."""
+    """A table of the rows below line `header`: None to detect that line, 0 if there is none."""
     filled = (row for row in rows if row[0] >= (header or 0) and "".join(row[1]).strip())
     top = list(islice(filled, _ROWS_SAMPLED))
     if not top:
@@ -86,6 +86,7 @@ def _frame(rows: Iterator[Row], names: list[str], name: str) -> pd.DataFrame:
 
 
 def _evened(line: int, cells: list[str], width: int) -> list[str]:
+    """A row padded or cut to `width` cells. It is an error to cut off a filled one."""
     if "".join(cells[width:]).strip():
         raise InputError(
             f"Line {line} has {len(cells)} cells, but there are {counted(width, 'column name')}. "

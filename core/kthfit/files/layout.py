@@ -42,6 +42,7 @@ class Layout:
 
 
 def layout_of(text: str, given: str | None, header: int | None, notation: Notation) -> Layout:
+    """Try each separator, or the one given, on the first lines, and take the best layout."""
     separator = _declared(text, given)
     sample = _sample(text, header)
     ways = [(each, WORD) for each in separator or (*_SEPARATORS, BLANKS)]
@@ -95,7 +96,7 @@ def _layout(
     notation: Notation,
     is_lenient: bool,
 ) -> Layout:
-    """The table that this way of cutting the lines would find."""
+    """The layout that results if the sampled lines are cut at this separator."""
     rows = {
         number: cells
         for number, line in sample
@@ -123,7 +124,7 @@ def _layout(
 
 
 def _shapes(rows: Sequence[list[str]], notation: Notation) -> list[tuple[bool, ...]]:
-    """Which of each row's first cells are values."""
+    """For each row, which of its first cells hold a number, a date or a duration."""
     rows = [row[:_CELLS_SAMPLED] for row in rows]
     if not rows:
         return []
@@ -137,7 +138,7 @@ def _first_of_the_data(
     usual: tuple[bool, ...],
     data: list[int],
 ) -> int:
-    """Up from the first two usual rows in succession, for as long as the rows hold values."""
+    """The first line of data: go up from two typical rows for as long as rows hold values."""
     typical = [number for number in data if shapes[number] == usual]
     pairs = (a for a, b in pairwise(numbers) if a in typical and b in typical)
     place = numbers.index(next(pairs, typical[0]))
@@ -147,7 +148,7 @@ def _first_of_the_data(
 
 
 def _heading(above: list[Line], separator: str, width: int, is_given: bool) -> dict[int, list[str]]:
-    """The last plain lines that have a name for each column, or else the comment that has."""
+    """The column names by line: from the last plain lines above the data, or a comment."""
     heading: dict[int, list[str]] = {}
     for number, line in reversed([each for each in above if not mark_of(each[1], separator)]):
         names = _names(line, separator, width)
@@ -171,7 +172,7 @@ def _heading(above: list[Line], separator: str, width: int, is_given: bool) -> d
 
 
 def _fits(names: list[str], separator: str, width: int) -> bool:
-    """R leaves out the name of the first column."""
+    """Whether there are enough names for the columns. R leaves out the first column's."""
     return len(names) >= max(width - 1, 2) and (separator != BLANKS or len(names) <= width)
 
 
@@ -188,7 +189,7 @@ def _names(line: str, separator: str, width: int) -> list[str]:
 
 
 def _commented_names(line: str, separator: str, width: int, is_in_use: bool) -> list[str]:
-    """The mark stays where it is part of a name: "#", "# of cars", "% fat"."""
+    """The column names in a comment. Its mark stays if part of a name: "# of cars", "% fat"."""
     whole = _names(line, separator, width)
     bare = _names(unmarked(line, separator), separator, width)
     if separator == BLANKS:
@@ -199,7 +200,7 @@ def _commented_names(line: str, separator: str, width: int, is_in_use: bool) -> 
 
 
 def _misfit(layout: Layout) -> int:
-    """0 if there is a name for each column, 1 if they are one short, and 2 if there are none."""
+    """How ill the names suit the columns: 0 if each has one, 1 if one is short, 2 with none."""
     most = max(map(len, layout.heading.values()), default=0)
     starts = [name.strip()[:1] for names in layout.heading.values() for name in names]
     if not most or 2 * sum(map(str.isdigit, starts)) > len(starts):
@@ -223,7 +224,7 @@ def _mixes_blanks(tabbed: Layout, spaced: Layout, notation: Notation) -> bool:
 
 
 def _has_runs(layout: Layout, notation: Notation) -> bool:
-    """Whether some cell is no value, but several with spaces between them."""
+    """Whether a cell holds several values between spaces, as a wrong separator leaves them."""
     rows = [cut(line, layout.separator, layout.piece) for _, line in layout.full]
     runs = [
         cell.split()
@@ -235,7 +236,7 @@ def _has_runs(layout: Layout, notation: Notation) -> bool:
 
 
 def _widened(layout: Layout, sample: list[Line]) -> Layout:
-    """As wide as the names, if a few rows are: a last column of flags is mostly empty."""
+    """The layout with a column for every name, where most rows leave the last ones empty."""
     above = [line for line in sample if line[0] < layout.start]
     rows = [line for line in sample[len(above) :] if not mark_of(line[1], BLANKS)]
     width = len(cut(unmarked(above[-1][1], BLANKS), BLANKS)) if above else 0

@@ -25,7 +25,7 @@ def lines_of(text: str) -> Iterator[Line]:
 
 
 def mark_of(line: str, separator: str) -> str:
-    """What would make the line a comment, if anything."""
+    """The comment mark that starts the line, such as # or //, or else the empty string."""
     found = _MARK.match(line)
     return found[1] if found and separator not in found[0].lstrip(" ") else ""
 

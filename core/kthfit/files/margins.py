@@ -22,7 +22,7 @@ _MOST_FOOTNOTES = 20
 
 
 def header_of(lines: Sequence[int], rows: Sequence[list[str]], notation: Notation) -> int:
-    """Which of the first non-empty rows names the columns: the one with words above the values."""
+    """The index of the row of column names: the one with words above the columns of values."""
     is_value, is_word = values_and_words(rows, notation)
     later = slice(len(rows) // 2, None)
     numeric = is_value[later].sum(axis=0) > is_word[later].sum(axis=0)
@@ -49,7 +49,7 @@ def header_of(lines: Sequence[int], rows: Sequence[list[str]], notation: Notatio
 
 
 def footer_of(cells: pd.DataFrame, notation: Notation) -> dict[int, str]:
-    """The last rows that are no data, each with what it is instead."""
+    """The totals, statistics and notes that end a table: a description for each row's index."""
     found: dict[int, str] = {}
     statistics: dict[int, str] = {}
     for row in range(len(cells) - 1, max(len(cells) - _MOST_FOOTNOTES, 1), -1):
@@ -72,14 +72,14 @@ def footer_of(cells: pd.DataFrame, notation: Notation) -> dict[int, str]:
 
 
 def _is_headed(word: re.Pattern[str], filled: pd.Series, cells: pd.DataFrame) -> bool:
-    """Whether a row starts with the word. One that its column repeats is a level: low, average."""
+    """Whether a row starts with the word, unless its column repeats it as a factor's level."""
     if len(filled) < 2 or not word.fullmatch(filled.iloc[0]):
         return False
     return bool((cells[filled.index[0]].str.strip() == filled.iloc[0]).sum() == 1)
 
 
 def _is_described(words: pd.Series, cells: pd.DataFrame) -> bool:
-    """Whether a row has levels beside its name, as the firm Total has a country."""
+    """Whether a row has factor levels, as a firm called Total would, and so is data."""
     others = words.iloc[1:]
     return any(
         word not in NO_VALUE and (cells[name] == word).sum() > 1 for name, word in others.items()

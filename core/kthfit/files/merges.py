@@ -24,9 +24,9 @@ def ranges_of(sheet: CalamineSheet, content: bytes) -> list[Range]:
 
 
 def filled(sheet: CalamineSheet, ranges: list[Range]) -> Iterable[list[Any]]:
-    """The rows, with each merged value down its range, and each merged number across it too.
+    """The sheet's rows, with a merged value copied down its range, and a number across it too.
 
-    A row or column with no value of its own only makes others taller or wider, and stays empty.
+    A row or column that is empty apart from merged ranges stays empty.
     """
     if not ranges:
         return sheet.iter_rows()
@@ -59,7 +59,7 @@ def _holds_names(rows: list[list[Any]], row: int, left: int, right: int) -> bool
 
 
 def _qualify(rows: list[list[Any]], groups: list[tuple[Any, int, range]]) -> None:
-    """Put a heading before the names under it, if another heading has the same ones."""
+    """Prefix column names with the merged heading above them, where they would else repeat."""
     names = {
         (row, column): (heading, rows[row][column])
         for heading, row, columns in groups

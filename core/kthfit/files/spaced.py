@@ -1,4 +1,4 @@
-"""Rows whose cells stand between blanks. A row of another width is placed, or refused."""
+"""Rows of cells that spaces or tabs separate, including rows with too few or too many words."""
 
 import re
 from itertools import pairwise
@@ -14,6 +14,8 @@ _REMARK = re.compile(r'[ \t](?:#|!|//|%) [^"]*$')
 
 
 class Spacing:
+    """Cuts lines at blanks. Where the count of cells is wrong, it tries other readings."""
+
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.is_padded = any(re.search(r"  |\t|^ ", line) for _, line in layout.full)
@@ -50,11 +52,11 @@ class Spacing:
         return is_wordy and any(self.layout.valued) and not _DIGIT.search(words[0])
 
     def _with_gaps(self, line: str) -> list[str]:
-        """Where one space separates cells, two enclose an empty one."""
+        """The cells if single spaces separate them, so that two spaces enclose an empty one."""
         return [] if self.is_padded or '"' in line else line.split(" ")
 
     def _joined(self, words: list[str]) -> list[str]:
-        """With the spare words in the only column of text, as in New York."""
+        """The cells if the extra words belong to the only column of text, as in New York."""
         spare, valued = len(words) - self.layout.width, self.layout.valued
         if spare < 1 or valued.count(False) != 1:
             return []
@@ -67,7 +69,7 @@ class Spacing:
         return joined if is_text and has_values else []
 
     def _placed(self, line: str) -> list[str]:
-        """Each word in the column that it stands in, if the columns are aligned."""
+        """The cells by each word's position in the line, or none unless the columns are aligned."""
         cells = [""] * len(self.spans)
         for word in self.layout.piece.finditer(line.expandtabs()):
             start, end = word.span()

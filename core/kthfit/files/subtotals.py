@@ -1,4 +1,4 @@
-"""Rows that sum up other rows. A name only raises the question, and arithmetic settles it."""
+"""Find rows of subtotals. A label such as "Total" makes a candidate, and arithmetic decides."""
 
 import re
 from collections import defaultdict
@@ -81,7 +81,7 @@ def _amounts(cells: pd.DataFrame, decimal: str) -> _Amounts:
 
 
 def _candidates(keys: pd.DataFrame) -> tuple[dict[int, str], set[int]]:
-    """The rows whose label, or lack of one, suggests a total; and those that leave no doubt."""
+    """The rows whose label suggests a total, with that label; and those that surely are one."""
     candidates: dict[int, str] = {}
     certain: set[int] = set()
     for _, column in keys.items():
@@ -111,7 +111,7 @@ def _named_after_groups(labels: pd.Series, column: pd.Series) -> set[int]:
 
 
 def _totals(amounts: _Amounts, candidates: dict[int, str], certain: set[int]) -> set[int]:
-    """The rows that total the ones before them."""
+    """The rows that total the ones before them: the candidates that add up, or else any row."""
     matches = _matches(amounts, candidates, certain)
     found = _beyond_chance(matches, candidates) | certain
     if by_chance := matches.keys() - found:  # they belong in the sums, which they had cut short
@@ -121,7 +121,7 @@ def _totals(amounts: _Amounts, candidates: dict[int, str], certain: set[int]) ->
 
 
 def _beyond_chance(matches: dict[int, bool], candidates: dict[int, str]) -> set[int]:
-    """One row can add up by chance. All the rows of one label do not, nor do several long sums."""
+    """The matches too regular to be chance: all rows with one label, or several long sums."""
     alike = defaultdict(list)
     for row, label in candidates.items():
         alike[label].append(row)
@@ -137,7 +137,7 @@ def _beyond_chance(matches: dict[int, bool], candidates: dict[int, str]) -> set[
 
 
 def _matches(amounts: _Amounts, candidates: dict[int, str], certain: set[int]) -> dict[int, bool]:
-    """The candidates that add up, each with whether it is convincing by itself."""
+    """The candidates that total earlier rows, each with whether chance alone is ruled out."""
     if not candidates:
         return {}
     values = amounts.values.copy()
@@ -173,7 +173,7 @@ def _agree(stated: Floats, computed: Floats, rounding: Floats) -> Mask:
 def _is_total(
     stated: Floats, group: Floats, adds_up: Mask, units: Floats, is_mean: bool
 ) -> bool | None:
-    """None if the row is no total of the group, and otherwise whether that is beyond chance."""
+    """None if the stated row is no total of the group, or else whether chance is ruled out."""
     group = group[~np.isnan(group).all(axis=1)]
     is_filled = ~np.isnan(stated) & ~np.isnan(group).all(axis=0)
     if not is_filled.any():
@@ -195,7 +195,7 @@ def _is_total(
 
 
 def _unmarked(values: Floats) -> set[int]:
-    """Totals that look like any other row. They count only if they close group after group."""
+    """Rows of totals with no label. They count only if they divide the whole table into groups."""
     found: list[int] = []
     start = 0
     while len(group := values[start : start + _LONGEST_UNMARKED_GROUP]) > 2:

@@ -61,7 +61,7 @@ def rows_of(sheet: CalamineSheet, content: bytes) -> Iterator[tuple[int, list[An
 
 
 def _elapsed(cell: Any) -> Any:
-    """Among times, one of a day or more is given as a date in January 1900."""
+    """A cell in a column of times. One of a day or more arrives as a date in January 1900."""
     if not isinstance(cell, date) or (cell.year, cell.month) != (1900, 1):
         return cell
     return datetime.fromisoformat(cell.isoformat()) - datetime(1899, 12, 31)

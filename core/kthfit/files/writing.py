@@ -47,7 +47,7 @@ def write_rows(table: Table, fit: Fit, path: Path) -> None:
 
 
 def _write_text(table: Table, results: pd.DataFrame, path: Path) -> None:
-    """In the input's own dialect, so that the new columns read as the old ones do."""
+    """Write CSV or TSV with the input's decimal mark, and its semicolons if it had them."""
     decimal = table.notation.decimal or "."
     usual = ";" if decimal == "," or table.separator == ";" else ","
     frame = pd.DataFrame({name: _escaped(native(cells)) for name, cells in table.cells.items()})
@@ -71,7 +71,7 @@ def _write_text(table: Table, results: pd.DataFrame, path: Path) -> None:
 
 
 def _escaped(column: pd.Series) -> pd.Series:
-    """With an apostrophe before any text that a spreadsheet would run."""
+    """The column with an apostrophe before any text that a spreadsheet would run as a formula."""
     if not is_factor(column):
         return column
     cells = texts(column)
@@ -112,7 +112,7 @@ def _write_workbook(table: Table, results: pd.DataFrame, path: Path) -> None:
 
 
 def _write_cell(sheet: Any, row: int, place: int, cell: Any, formats: dict[type, Any]) -> None:
-    """Each kind by its own method, since `write` would look for formulas and links in text."""
+    """Write a cell by its type, since XlsxWriter's `write` makes formulas and links of text."""
     if pd.isna(cell) is True or (isinstance(cell, str) and not cell):
         return
     if isinstance(cell, bool | np.bool_):
@@ -148,7 +148,7 @@ def _write_parquet(table: Table, results: pd.DataFrame, path: Path) -> None:
 
 
 def _with_types(table: Table) -> pd.DataFrame:
-    """Numbers and dates in the columns that were read from text and lose nothing by it."""
+    """The cells, with each text column as numbers or dates if that loses nothing."""
     frame = table.cells.copy(deep=False)
     for name, cells in table.cells.items():
         if not isinstance(cells.dtype, pd.StringDtype) or cells.str.fullmatch(_CODE).any():

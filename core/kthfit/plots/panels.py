@@ -182,7 +182,7 @@ def _points(
 
 
 def _outliers(ax: Axes, fit: Fit, x: Floats, y: Floats) -> None:
-    """With the outlier map's markers, since its legend also serves the panels beside it."""
+    """Draw the flagged rows with the outlier map's markers, as its legend serves all panels."""
     for kind in ("vertical outlier", "bad leverage"):
         _points(ax, x, y, fit.diagnosis.kinds == kind, *_KINDS[kind])
 
@@ -213,6 +213,6 @@ def _legend(ax: Axes, fit: Fit) -> None:
 
 
 def _show_dates(ax: Axes) -> None:
-    """matplotlib also counts days since 1970."""
+    """Label the x axis with dates. Like a fit, Matplotlib counts days since 1970."""
     locator = AutoDateLocator()  # type: ignore[no-untyped-call]
     ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]

@@ -151,7 +151,7 @@ def as_matrix(X: Any) -> Floats:
 
 
 def _numbers(values: Any, name: str) -> Floats:
-    """A copy, since diagnostics are computed later, when the caller's array may have changed."""
+    """The values as floats, copied: the caller's array may change before diagnostics run."""
     if hasattr(values, "toarray"):
         raise InputError(f"{name} is sparse. Give {name}.toarray().")
     try:

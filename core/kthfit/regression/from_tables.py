@@ -49,7 +49,7 @@ class _Roles:
 
 
 def from_predictors(X: Any, y: Any, weights: Any, intercept: bool) -> Data:
-    """Every column of X is a predictor, and a gap is an error, as it is in an array."""
+    """The data of `fit(X, y)` for a table X. Every column is a predictor; a gap is an error."""
     table = Table.of(X)
     bare = Data.of(np.empty((len(table.cells), 0)), y, weights)
     frame = pd.DataFrame({name: table.column(name) for name in table.names}, table.cells.index)
@@ -67,7 +67,7 @@ def from_predictors(X: Any, y: Any, weights: Any, intercept: bool) -> Data:
 
 
 def from_table(source: Any, formula: str | None, weights: Any, intercept: bool) -> Data:
-    """By a formula or, with none, the last column on the others. Rows with gaps are left out."""
+    """The data by a formula, or else the last column on the rest. Rows with gaps are left out."""
     table = Table.of(source)
     roles = _roles(table, formula, weights if isinstance(weights, str) else None)
     frame = _columns_in_use(table, roles)
@@ -114,7 +114,7 @@ def _roles(table: Table, text: str | None, weights: str | None) -> _Roles:
 
 
 def _columns_in_use(table: Table, roles: _Roles) -> pd.DataFrame:
-    """Without the rows that are no data, which must not count in a mean or a knot."""
+    """The typed responses and predictors, without rows of totals and other dropped rows."""
     factors = roles.formula.declared_factors if roles.formula else set()
     columns = {
         name: table.levels(name) if name in factors else table.column(name)
@@ -144,7 +144,7 @@ def _refuse_gaps(frame: pd.DataFrame) -> NoReturn:
 
 
 def _response(frame: pd.DataFrame, roles: _Roles) -> tuple[str, Floats, Mask]:
-    """Its name, its values and its gaps."""
+    """The response's name, its values, and which rows lack one."""
     for name in roles.responses:
         if not frame[name].count():
             _refuse_gaps(frame)

@@ -29,7 +29,7 @@ Constraints: TypeAlias = (
 
 @dataclass(frozen=True)
 class Restrictions:
-    """The intercept is never restricted. To restrict one, pass it as a column of ones."""
+    """A penalty and limits on the slopes. To restrict an intercept, give a column of ones."""
 
     penalty: str | None = None
     alpha: float | None = None

@@ -200,7 +200,7 @@ class Fit(Report):
 
     @property
     def _free_coefficients(self) -> int:
-        """A penalty lets coefficients outnumber the rows, but not follow every one of them."""
+        """The p of the scale and breakdown point. Under restrictions it is at most half of h."""
         if not self.is_restricted:
             return self.p
         return int(min(self._active.sum(), self.kept_weight // 2))

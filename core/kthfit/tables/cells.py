@@ -49,7 +49,7 @@ def containing(cells: pd.Series, pattern: str) -> pd.Series:
 
 
 def respelled(cells: pd.Series, rules: Iterable[tuple[str, str]]) -> pd.Series:
-    """With each pattern in turn replaced."""
+    """The cells after each (pattern, replacement) rule in turn."""
     values = _arrow(cells)
     for pattern, replacement in rules:
         values = pc.replace_substring_regex(values, pattern, replacement)
@@ -62,7 +62,7 @@ def _arrow(cells: pd.Series) -> pa.Array:
 
 
 def fields(cells: pd.Series, pattern: str) -> pd.DataFrame:
-    """The pattern's named groups, for the cells that match it in full. One left out is empty."""
+    """A column for each named group, and a row for each cell that matches the whole pattern."""
     cells = cells[matching(cells, pattern)]
     found = pc.extract_regex(_arrow(cells), f"^(?:{pattern})$")
     frame: pd.DataFrame = pa.table(found).to_pandas(types_mapper=lambda _: TEXT)
@@ -70,6 +70,7 @@ def fields(cells: pd.Series, pattern: str) -> pd.DataFrame:
 
 
 def first_of(cells: pd.Series) -> str:
+    """The start of an error message that points at the first of these cells."""
     return f"Column {cells.name!r}, row index {cells.index[0]}, holds {shortened(cells.iloc[0])!r}"
 
 

@@ -55,9 +55,9 @@ def are_values(cells: pd.Series) -> pd.Series:
 
 
 def typed(column: pd.Series, notation: Notation) -> pd.Series:
-    """Numbers, dates or durations if the cells mostly are, and then all must be. Otherwise text.
+    """A column as numbers, dates or durations if most cells are such, and otherwise as text.
 
-    The index holds each row's position, for messages.
+    An unreadable cell among the values is an error, which cites the column's index as its row.
     """
     column = native(column)
     if not is_factor(column) or isinstance(column.dtype, pd.CategoricalDtype):
@@ -87,7 +87,7 @@ def _parsed(cells: pd.Series, notation: Notation) -> pd.Series | None:
 
 
 def _to_the_last_digit(values: pd.Series, cells: pd.Series) -> pd.Series:
-    """Integers, where floats would round them."""
+    """The values, or the cells as 64-bit integers if floats would round them."""
     exact = numbers.whole(cells) if values.abs().max() >= 2**53 else None
     return values if exact is None else exact
 
@@ -101,12 +101,13 @@ def without_codes(column: pd.Series, notation: Notation) -> pd.Series:
 
 
 def as_text(column: pd.Series, notation: Notation) -> pd.Series:
+    """A column as trimmed, normalised text, with gaps for the cells that mean "missing"."""
     cells = texts(native(column)).str.strip().str.normalize("NFC").astype(TEXT)
     return cells.mask(cells.isin(["", *(notation.missing or _MISSING)]))
 
 
 def _are_mostly(are_values: pd.Series, cells: pd.Series) -> bool:
-    """Half of the cells, or most distinct ones: a mark such as <0.5 may fill most of a column."""
+    """Whether half the cells are values, or most distinct ones are: <0.5 may fill a column."""
     if 2 * are_values.sum() >= len(cells):
         return True
     values = cells[are_values].nunique()
@@ -141,7 +142,7 @@ def _numbers(cells: pd.Series, bare: pd.Series, decimal: str | None) -> pd.Serie
 
 
 def _complete(values: pd.Series, cells: pd.Series, kind: str) -> pd.Series:
-    """The values, if every cell gave one."""
+    """The parsed values, or an error that points at the first cell that gave none."""
     unread = cells[values.isna()]
     if not len(unread):
         return values

@@ -104,14 +104,14 @@ def _fields(cells: pd.Series) -> pd.DataFrame:
 
 
 def _in_order(written: pd.DataFrame, order: str) -> pd.DataFrame:
-    """The fields that were taken for day, month and year, as what they are in this order."""
+    """Fields that were read as day, month and year, reassigned for an order such as "mdy"."""
     names = {"d": "day", "m": "month", "y": "year"}
     renamed = {names[taken]: names[meant] for taken, meant in zip("dmy", order, strict=True)}
     return written.rename(columns=renamed)[written.columns]
 
 
 def _evident_order(written: pd.DataFrame, parts: pd.DataFrame, cells: pd.Series) -> str:
-    """The order that a number above 12, or writing with dots, shows."""
+    """The order dmy or mdy, as a field above 12 or dotted dates show. Doubt is an error."""
     first, second = written[["day", "month"]].max()
     has_dots = parts["mark"].str.startswith(".").all()
     order = "dmy" if first > 12 else "mdy" if second > 12 else "dmy" if has_dots else None
@@ -137,7 +137,7 @@ def _span(written: pd.DataFrame, order: str) -> float:
 
 
 def _in_full(years: pd.Series, first_year: int | None, cells: pd.Series) -> pd.Series:
-    """Two-digit years with their century. The turn of the hundred years must not cut a series."""
+    """Two-digit years with their century. It is an error if that would split a run of years."""
     start = first_year or FIRST_YEAR
     full = start + (years - start) % 100
     seen = np.unique(full)

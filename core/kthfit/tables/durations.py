@@ -41,7 +41,7 @@ def parse(cells: pd.Series, two_parts: str | None) -> pd.Series:
 
 
 def hours_of_day(hours: pd.Series, halves: pd.Series) -> pd.Series:
-    """From 0 to 23, where a half of the day is named by A or P."""
+    """The hours on a 24-hour clock. `halves` holds A for a.m., P for p.m., or nothing."""
     halves = halves.str.upper()
     named = (hours % 12 + 12 * (halves == "P").astype(int)).where(hours <= 12)
     return hours.where(halves == "", named)

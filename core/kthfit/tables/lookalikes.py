@@ -51,7 +51,7 @@ def similar_levels_note(column: pd.Series) -> list[str]:
 
 
 def refuse_lookalikes(column: pd.Series) -> None:
-    """For a column of text that is about to become labels or a factor."""
+    """Raise an error if a text column looks like numbers or times that could not be read."""
     cells = column.dropna()
     if cells.nunique() < _FEWEST_LEVELS:
         return

@@ -56,7 +56,7 @@ def _currency() -> str:
 
 
 def plain(cells: pd.Series) -> Floats | None:
-    """The values if every cell is written as a program writes it, which is quick to try."""
+    """The cells as floats if all are plain numbers such as -1.5e3, and otherwise None."""
     try:
         return np.asarray(pa.array(cells).cast(pa.float64()), dtype=np.float64)
     except pa.ArrowInvalid:
@@ -118,7 +118,7 @@ def are_numbers(cells: pd.Series) -> pd.Series:
 
 
 def evident_decimal(cells: pd.Series) -> str | None:
-    """The mark that more of the normalised cells demand. 1,234 and 1.234 demand neither."""
+    """The decimal mark under which more cells are numbers, or None in a tie, as with 1,234."""
     with_point, with_comma = (int(matching(cells, each).sum()) for each in PATTERNS.values())
     return None if with_point == with_comma else "." if with_point > with_comma else ","
 

@@ -54,20 +54,20 @@ class Table:
         return list(self.cells.columns)
 
     def values(self, name: str) -> pd.Series:
-        """Numbers, dates, durations or text."""
+        """A column as numbers, dates, durations or text, without the dropped rows."""
         if name not in self._typed:
             self._typed[name] = without_codes(typed(self.raw(name), self.notation), self.notation)
         return self._typed[name]
 
     def column(self, name: str) -> pd.Series:
-        """The values for a model, in which text that looks like numbers or times has no place."""
+        """A column's values for a model. Text that looks like numbers or times is an error."""
         column = self.values(name)
         if isinstance(column.dtype, pd.StringDtype):
             refuse_lookalikes(column)
         return column
 
     def levels(self, name: str) -> pd.Series:
-        """A column that is to be a factor, whatever it holds."""
+        """A column that is to be a factor: its values if they can be read, and else its text."""
         try:
             return self.column(name)
         except InputError:

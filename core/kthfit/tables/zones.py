@@ -27,7 +27,7 @@ _OFFSET = re.compile(
 
 
 def in_utc(clock: pd.Series, zones: pd.Series, cells: pd.Series) -> pd.Series:
-    """The moments with no zone attached. The cells are for messages."""
+    """Local times in UTC, given each one's zone. `cells` has the original text, for errors."""
     names = set(zones.unique())
     if names <= {""}:
         return clock

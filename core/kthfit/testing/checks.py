@@ -68,7 +68,7 @@ def require_close(
 
 
 def require_proven(report: Report, optimum: float) -> None:
-    """The core mends what a plugin gets wrong, so this also looks at what the solver claimed."""
+    """Require a proof of the optimum, and that the solver's own claim was right too."""
     if report.claimed is not None and optimum:
         require_close(report.claimed, optimum, "the solver's own objective", 1e-5)
     require(report.status == "optimal", f"the status is {report.status} ({report.reason})")

@@ -55,7 +55,7 @@ def formulation_checks(formulation: Formulation) -> list[Check]:
 
 
 def check_regression(seed: int, formulation: str, solver: str) -> None:
-    """With no warm start, which would hide a model that has lost the optimum."""
+    """Fit a seeded LMS problem against enumeration, with no warm start to hide a lost optimum."""
     problem = awkward_regression(seed)
     options: dict[str, Any] = {"formulation": formulation, "solver": solver, "warm_start": False}
     found = fit(

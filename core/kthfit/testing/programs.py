@@ -110,7 +110,7 @@ class LmsPrograms:
         return np.append(np.append(fit, self._level(fit)), dropped)
 
     def big_m(self, m: float = 200.0, box: float = 100.0) -> Program:
-        """Here a binary of 1 drops its row."""
+        """The big-M program, in which a binary of 1 drops its row."""
         n, p = self.design.shape
         sides = [
             np.vstack([self.design, -self.design]),
@@ -129,7 +129,7 @@ class LmsPrograms:
         )
 
     def indicator(self) -> Program:
-        """Here a binary of 1 keeps its row."""
+        """The program with indicators, in which a binary of 1 keeps its row."""
         base = self.big_m(0.0)
         return replace(
             base,
@@ -140,7 +140,7 @@ class LmsPrograms:
         )
 
     def sos1(self) -> Program:
-        """Here a binary of 1 keeps its row, by forcing a slack to zero."""
+        """The program with SOS1 sets, in which a binary of 1 forces its row's slack to zero."""
         base, n = self.indicator(), len(self.y)
         sides = np.hstack([base.indicators.matrix.toarray(), np.tile(-np.eye(n), (2, 1))])
         return program(

@@ -45,7 +45,7 @@ def _b_spline(
     extrapolation: str = "extend",
     _state: Any,
 ) -> Any:
-    """The keyword-only arguments are formulaic's."""
+    """R's `bs`. The keyword-only arguments are those of formulaic's version."""
     points, intercept = numbers(x), intercept or include_intercept
     ends = (lower_bound, upper_bound) if boundary_knots is None else np.sort(boundary_knots)
     if not _state:

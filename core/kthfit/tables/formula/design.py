@@ -63,7 +63,7 @@ class FormulaVariable:
         return Coding(np.empty(0), suffixes)
 
     def block(self, value: Any, coding: Coding) -> Floats:
-        """Its columns, with NaN for a gap."""
+        """The variable's columns in the design matrix, with NaN for a gap."""
         if self.levels is not None:
             codes = labelled(value.rename(self.name), self.levels).cat.codes.to_numpy()
             return np.where(codes[:, None] < 0, np.nan, coding.matrix[codes])
@@ -144,7 +144,7 @@ class Design:
 
 
 def response_of(formula: Formula, frame: pd.DataFrame) -> tuple[str, Floats, Mask]:
-    """The left side, which is arithmetic: its name, its values and its gaps."""
+    """The name, values and gaps of the formula's left side, evaluated as plain arithmetic."""
     value = learn(formula.left, frame).value
     if value.size != len(frame) or is_text(value):
         raise InputError(f"A formula takes one numeric response, left of the ~. {EXAMPLE}")
@@ -160,10 +160,10 @@ def _gaps(node: ast.expr, value: Any, frame: pd.DataFrame) -> Mask:
 def _fully_coded(
     terms: list[Term], variables: dict[int, FormulaVariable], intercept: bool
 ) -> Iterator[tuple[Term, set[int]]]:
-    """Each term, and the factors in it that get a dummy for every level in place of contrasts.
+    """Each term, with its factors that get a dummy for every level in place of contrasts.
 
-    Those are the ones without which the term lies in no earlier term. With no intercept, so is
-    the first factor of all.
+    As in R, a factor does if the rest of its term is in no earlier term, or if it is the first
+    factor of a model with no intercept.
     """
     for at, term in enumerate(terms):
         factors = sorted(place for place in term if variables[place].is_factor)

@@ -2,7 +2,7 @@
 
 A part that sums up a column, such as `mean(x)`, enters the recipe as the value that it had. A
 call that gives a value for each row is tried again on selections of the rows. If a row's value
-changes with its company, as in `rank(x)`, there is no recipe.
+depends on the other rows, as in `rank(x)`, there is no recipe.
 """
 
 import ast
@@ -30,7 +30,7 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    """Each argument is a column, a call or a fixed value."""
+    """A function by name, with arguments that are columns, further calls or fixed values."""
 
     function: str
     arguments: tuple[Any, ...]
@@ -38,6 +38,8 @@ class Call:
 
 
 class Learnt(NamedTuple):
+    """An expression's value on the fitted rows, and how to compute it for new ones."""
+
     value: Any
     #: A column, a call or the value itself.
     recipe: Any
@@ -68,6 +70,7 @@ def follow(recipe: Any, frame: pd.DataFrame) -> Any:
 
 @contextmanager
 def explaining(name: str) -> Iterator[None]:
+    """Turn any failure within the block into an InputError that names the formula's term."""
     try:
         with np.errstate(all="ignore"):  # what is not finite is reported later, with its row
             yield
@@ -169,7 +172,7 @@ def _on_rows(call: Call, rows: Indices) -> Call:
 
 
 def _is_rowwise(call: Call, value: Any) -> bool:
-    """Whether the rows keep their values in reverse, in halves and alone."""
+    """Whether a call gives a row the same value with the others reversed, halved or absent."""
     rows = np.flatnonzero(~gaps_in(value))
     if not len(rows):
         return True

@@ -29,7 +29,7 @@ class Coding:
 
     @classmethod
     def of(cls, levels: list[str], contrasts: Any, is_full: bool) -> "Coding":
-        """A dummy for every level, or else the contrasts."""
+        """A dummy for every level if `is_full`, or else the contrasts: treatment by default."""
         if is_full or len(levels) == 1:
             kept = levels if is_full else []
             return cls(np.eye(len(levels), len(kept)), tuple(f"[{level}]" for level in kept))
@@ -89,7 +89,7 @@ def _ordered(x: pd.Series, levels: Any = None, labels: Any = None, *, _state: An
 
 
 def _relevel(x: pd.Series, ref: Any, *, _state: Any) -> pd.Series:
-    """A number as `ref` is a level's position, from 1."""
+    """R's `relevel`: make `ref` the first level. A number is a level's position, from 1."""
     if not values.is_text(x):
         raise TypeError("it takes a factor, as in relevel(factor(k), '2')")
     column = _factor(x, _state=_state)
@@ -143,7 +143,7 @@ def _interval_names(edges: Floats, right: bool, is_closed: bool) -> list[str]:
 
 
 def _relabelled(codes: pd.Series, labels: Any, count: int) -> pd.Series:
-    """Levels that are given one label become one level."""
+    """A factor from level codes and a label for each level. Equal labels merge their levels."""
     if np.size(labels) != count:
         raise ValueError(f"it has {count} levels, but {np.size(labels)} labels")
     merged, names = pd.factorize(values.labels(np.atleast_1d(labels)))

@@ -39,7 +39,7 @@ def constant(name: str) -> Any:
 
 
 def function(name: str) -> Function:
-    """By its name, by its class in `ast` for an operator, or after a dot for a method."""
+    """The function for a name: "log", an operator's class in `ast`, or ".method"."""
     if name.startswith("."):
         return _library_function(
             lambda owner, *rest, **keywords: _method(owner, name)(*rest, **keywords)
@@ -58,7 +58,7 @@ def _method(owner: Any, name: str) -> Any:
 
 
 def _library_function(call: Function) -> Function:
-    """A function of NumPy or pandas. It gets copies, in NumPy's types, with dates as days."""
+    """Wrap a NumPy or pandas function to get copies of columns, with dates as days."""
 
     def plain(value: Any) -> Any:
         if not isinstance(value, pd.Series):
@@ -86,7 +86,7 @@ def _entrywise(ufunc: np.ufunc) -> Function:
 
 
 def _comparable(left: Any, right: Any) -> tuple[Any, Any]:
-    """As text where text meets text or a factor meets a number, and otherwise as numbers."""
+    """Both sides as text if both are text or one is a factor, and otherwise as numbers."""
     words = [each for each in (left, right) if is_text(each)]
     as_text = len(words) == 2 or any(map(has_rows, words))
     if as_text and not (is_logical(left) or is_logical(right)):
@@ -125,7 +125,7 @@ def _log(x: Any, base: Any = np.e) -> Any:
 
 
 def _round(x: Any, digits: int = 0) -> Any:
-    """The nearer of the two candidates as floats, so 0.15 goes to 0.1. A tie goes to the even."""
+    """R's `round`: to the nearer candidate as a float, so 0.15 gives 0.1. Ties go to even."""
     points, power = numbers(x), 10.0 ** np.floor(digits + 0.5)
     count = np.floor(points * power)
     below, above = count / power, np.ceil(points * power) / power
@@ -134,7 +134,7 @@ def _round(x: Any, digits: int = 0) -> Any:
 
 
 def _rank(x: Any) -> Any:
-    """Ties share their mean rank, and gaps come last."""
+    """R's `rank`: ties share their mean rank, and gaps come last."""
     ranks = pd.Series(numbers(x)).rank()
     return ranks.fillna(ranks.count() + ranks.isna().cumsum())
 

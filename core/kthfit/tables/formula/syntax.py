@@ -82,7 +82,7 @@ def names_in(node: ast.AST) -> list[str]:
 
 
 class _Parser:
-    """By precedence climbing."""
+    """Reads a formula's tokens into a syntax tree, by precedence climbing."""
 
     def __init__(self, text: str, columns: Collection[str]) -> None:
         self._tokens = deque((each.lastgroup, each[0]) for each in _TOKEN.finditer(text))

@@ -54,7 +54,7 @@ class Formula:
 
     @property
     def variables(self) -> dict[int, ast.expr]:
-        """Those that are left on the right once terms such as `- x` are taken away."""
+        """The operands that the terms use, such as `g` or `log(x)`, by place in the formula."""
         places = sorted({place for term in self.terms for place in term})
         return {place: self._expanded.variables[place] for place in places}
 
@@ -95,7 +95,7 @@ class Formula:
 
 
 class _Algebra:
-    """Multiplies out a right side."""
+    """Expands a formula's right side into terms, as `a * b` into `a`, `b` and `a:b`."""
 
     def __init__(self, right: ast.expr, others: Sequence[str]) -> None:
         self.variables: list[ast.expr] = []

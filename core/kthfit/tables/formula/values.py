@@ -28,12 +28,12 @@ def is_logical(value: Any) -> bool:
 
 
 def is_text(value: Any) -> bool:
-    """Factors count as text."""
+    """Whether a value is text or a factor."""
     return _kind(value) in "OUT"
 
 
 def numbers(value: Any) -> Any:
-    """Floats. A logical counts as 0 or 1, also where a file spelled it out."""
+    """A value as floats. A logical counts as 0 or 1, even where it is the text TRUE or FALSE."""
     if is_text(value):
         words = np.asarray(value, dtype=object)
         for stray in {str(word) for word in pd.unique(words[pd.notna(words)])} - {*_TRUTHS}:
@@ -43,7 +43,7 @@ def numbers(value: Any) -> Any:
 
 
 def logicals(value: Any) -> Any:
-    """With pandas' missing value, which `&` and `|` treat as R treats NA."""
+    """A value as nullable booleans, whose gaps `&` and `|` treat as R treats NA."""
     entries = np.atleast_1d(numbers(value))
     truths = pd.arrays.BooleanArray(entries != 0, np.isnan(entries))
     return truths if np.ndim(value) else truths[0]
@@ -57,7 +57,7 @@ def label(value: Any) -> str:
 
 
 def labels(value: Any) -> Any:
-    """Text, with None for a gap."""
+    """A value as the labels of factor levels, with None for a gap."""
     codes, distinct = pd.factorize(value if has_rows(value) else np.atleast_1d(value))
     words = np.array([*map(label, distinct), None], dtype=object)[codes]
     return words if np.ndim(value) else words[0]
