@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import kthfit
-from reference import load
+from reference import load, optimum
 
 TRIMMED = ["lms", "lts"]
 EVERY = [*TRIMMED, "median-squares", "lad", "chebyshev", "ols", "ridge", "lasso"]
@@ -105,3 +105,20 @@ def test_the_breakdown_point_is_the_share_of_bad_rows_that_ruins_the_fit():
         return abs(kthfit.fit(moved_X, moved_y).coef[0])
 
     assert slope_with(bad - 1) < 100 < slope_with(bad)
+
+
+def test_a_mostly_zero_dummy_gets_a_fit_and_diagnostics():
+    fit = kthfit.fit(*load("rare_dummy"))
+    assert fit.objective == pytest.approx(optimum("rare_dummy"))
+    assert fit.scale > 0
+    assert fit.distances.max() < 10
+
+
+@pytest.mark.parametrize("method", TRIMMED)
+def test_an_exact_fit_has_scale_zero_and_flags_the_rows_off_the_line(method):
+    x = np.arange(20) / 10
+    y = 0.7 * x + 0.1
+    y[[3, 4, 9, 17, 18]] += [1, -2, 1e-6, 3, 1e9]
+    fit = kthfit.fit(x, y, method)
+    assert (fit.status, fit.scale, fit.outliers.tolist()) == ("optimal", 0, [3, 4, 9, 17, 18])
+    assert fit.refit.coef == pytest.approx([0.7])

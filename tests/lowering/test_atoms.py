@@ -3,9 +3,11 @@
 from itertools import combinations, product
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import kthfit
+from reference import DATA
 from routes import MAIN_ROUTES, ROUTES, SPELLINGS, installed, quick_and_slow
 
 N, RADIUS = 6, 3
@@ -161,3 +163,12 @@ def test_continuous_squares_in_both_directions(solver):
     disc.add((y**2).sum() <= 25)
     disc.maximize([3, 4] @ y)
     check(disc.solve(solver=solver), 25)
+
+
+def test_a_quantile_of_scenario_losses_can_be_minimised():
+    losses = pd.read_csv(DATA / "losses.csv").to_numpy()
+    model = kthfit.Model()
+    shares = model.variable(4, lower=0, upper=1)
+    model.add(shares.sum() == 1)
+    model.minimize(kthfit.quantile(losses @ shares, 0.9))
+    assert model.solve().objective == pytest.approx(0.0133505979578)

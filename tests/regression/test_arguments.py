@@ -1,6 +1,7 @@
 """The rules for h, and errors that name their cause before any solver starts."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import kthfit
@@ -83,3 +84,22 @@ def test_the_callers_arrays_are_left_alone():
     predictors.flags.writeable = response.flags.writeable = False
     for method in ("lms", "lts", "lad", "lasso"):
         assert kthfit.fit(predictors, response, method, intercept=False).status == "optimal"
+
+
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
+@pytest.mark.parametrize("container", [np.array, lambda X: pd.DataFrame(X, columns=["x1", "x2"])])
+def test_nan_and_infinity_are_caught_with_their_row_and_column(value, word, container):
+    X, y = load("heart")
+    X = X.copy()
+    X[4, 1] = value
+    with pytest.raises(kthfit.InputError, match=f"{word} at row index 4, column 'x2'"):
+        kthfit.fit(container(X), y)
+
+
+def test_models_past_the_limits_are_refused():
+    with pytest.raises(kthfit.InputError, match="2,001 coefficients"):
+        kthfit.fit(np.zeros((3, 2001)), np.zeros(3))
+    with pytest.raises(kthfit.InputError, match="5,000,001 rows"):
+        kthfit.fit(None, np.broadcast_to(0.0, 5_000_001))
+    with pytest.raises(kthfit.InputError, match="for a general solver"):
+        kthfit.fit(np.broadcast_to(0.0, (60_001, 99)), np.zeros(60_001), solver="highs")

@@ -93,3 +93,23 @@ def test_lts_agrees_with_enumeration(solver):
         for seed in range(16)
     ]
     assert sum(fit.status == "optimal" for fit in fits) >= 13
+
+
+def test_a_leaking_big_m_or_a_time_limit_never_reads_as_a_false_optimum():
+    X, y = load("heart")
+    leaky = kthfit.fit(X, y, solver="highs", big_m=1e9, warm_start=False)
+    assert leaky.objective == pytest.approx(np.sort(np.abs(y - leaky.predict(X)))[7])
+    assert leaky.bound <= optimum("heart") * (1 + 1e-9)
+    hurried = kthfit.fit(*load("hbk"), solver="highs", time_limit=0.1)
+    assert (hurried.status, hurried.reason) == ("feasible", "time_limit")
+
+
+@pytest.mark.parametrize("solver", ["search", "highs", "scip"])
+def test_optimal_means_one_gap_on_every_solver(solver):
+    fit = kthfit.fit(
+        *load("heart"), solver=solver, formulation=None if solver == "search" else "sos1"
+    )
+    assert fit.status == "optimal"
+    assert (
+        optimum("heart") * (1 - 1e-6) <= fit.bound <= fit.objective <= optimum("heart") * (1 + 1e-6)
+    )

@@ -1,5 +1,4 @@
 import html
-import pickle
 
 import pytest
 
@@ -35,8 +34,3 @@ def test_a_fit_with_no_answer_says_why():
     assert fit.record()["coefficients"] is None
     with pytest.raises(kthfit.NoAnswerError):
         _ = fit.outliers
-
-
-def test_a_fit_pickles_whatever_functions_it_was_given():
-    fit = kthfit.fit(*load("heart"), constraints=lambda b: b[0] >= 0, callback=lambda _: False)
-    assert pickle.loads(pickle.dumps(fit)).record() == fit.record()

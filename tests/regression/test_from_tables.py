@@ -78,12 +78,3 @@ def test_a_later_change_to_the_callers_data_does_not_reach_the_fit():
     X[:], y[:], frame.iloc[:, :] = 0, 0, 0.0
     for fit in fits:
         assert np.sort(np.abs(fit.residuals))[24] == pytest.approx(optimum("stars"))
-
-
-def test_models_past_the_limits_are_refused():
-    with pytest.raises(kthfit.InputError, match="2,001 coefficients"):
-        kthfit.fit(np.zeros((3, 2001)), np.zeros(3))
-    with pytest.raises(kthfit.InputError, match="5,000,001 rows"):
-        kthfit.fit(None, np.broadcast_to(0.0, 5_000_001))
-    with pytest.raises(kthfit.InputError, match="for a general solver"):
-        kthfit.fit(np.broadcast_to(0.0, (60_001, 99)), np.zeros(60_001), solver="highs")

@@ -1,11 +1,12 @@
-"""The faults that users of robust regression tools report, one test for each."""
+"""`fit` on awkward designs, and what must not change its answer: row order, units, pickling."""
+
+import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import kthfit
-from reference import DATA, load, optimum, with_intercept
+from reference import load, with_intercept
 
 
 @pytest.fixture(params=["lms", "lts"])
@@ -46,22 +47,6 @@ def test_a_factor_with_many_small_levels_gets_a_fit(method, solver):
     assert len(fit.outliers) <= 6
 
 
-def test_a_mostly_zero_dummy_gets_a_fit_and_diagnostics():
-    fit = kthfit.fit(*load("rare_dummy"))
-    assert fit.objective == pytest.approx(optimum("rare_dummy"))
-    assert fit.scale > 0
-    assert fit.distances.max() < 10
-
-
-def test_an_exact_fit_has_scale_zero_and_flags_the_rows_off_the_line(method):
-    x = np.arange(20) / 10
-    y = 0.7 * x + 0.1
-    y[[3, 4, 9, 17, 18]] += [1, -2, 1e-6, 3, 1e9]
-    fit = kthfit.fit(x, y, method)
-    assert (fit.status, fit.scale, fit.outliers.tolist()) == ("optimal", 0, [3, 4, 9, 17, 18])
-    assert fit.refit.coef == pytest.approx([0.7])
-
-
 @pytest.mark.parametrize(("shift", "x_unit", "y_unit"), [(1.7e12, 1e5, 1), (0, 1e-9, 1e-8)])
 def test_timestamps_and_tiny_units_give_the_same_analysis(method, shift, x_unit, y_unit):
     X, y = load("stars")
@@ -90,36 +75,6 @@ def test_a_zero_or_duplicate_column_is_named_as_redundant(method):
     assert "set to 0: zero, copy." in str(fit.summary())
 
 
-@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
-@pytest.mark.parametrize("container", [np.array, lambda X: pd.DataFrame(X, columns=["x1", "x2"])])
-def test_nan_and_infinity_are_caught_with_their_row_and_column(value, word, container):
-    X, y = load("heart")
-    X = X.copy()
-    X[4, 1] = value
-    with pytest.raises(kthfit.InputError, match=f"{word} at row index 4, column 'x2'"):
-        kthfit.fit(container(X), y)
-
-
-def test_a_leaking_big_m_or_a_time_limit_never_reads_as_a_false_optimum():
-    X, y = load("heart")
-    leaky = kthfit.fit(X, y, solver="highs", big_m=1e9, warm_start=False)
-    assert leaky.objective == pytest.approx(np.sort(np.abs(y - leaky.predict(X)))[7])
-    assert leaky.bound <= optimum("heart") * (1 + 1e-9)
-    hurried = kthfit.fit(*load("hbk"), solver="highs", time_limit=0.1)
-    assert (hurried.status, hurried.reason) == ("feasible", "time_limit")
-
-
-@pytest.mark.parametrize("solver", ["search", "highs", "scip"])
-def test_optimal_means_one_gap_on_every_solver(solver):
-    fit = kthfit.fit(
-        *load("heart"), solver=solver, formulation=None if solver == "search" else "sos1"
-    )
-    assert fit.status == "optimal"
-    assert (
-        optimum("heart") * (1 - 1e-6) <= fit.bound <= fit.objective <= optimum("heart") * (1 + 1e-6)
-    )
-
-
 def test_barely_more_rows_than_coefficients(method):
     X, y = load("heart")
     fit = kthfit.fit(X[:4], y[:4], method)
@@ -129,10 +84,6 @@ def test_barely_more_rows_than_coefficients(method):
         kthfit.fit(X[:3], y[:3], method)
 
 
-def test_a_quantile_of_scenario_losses_can_be_minimised():
-    losses = pd.read_csv(DATA / "losses.csv").to_numpy()
-    model = kthfit.Model()
-    shares = model.variable(4, lower=0, upper=1)
-    model.add(shares.sum() == 1)
-    model.minimize(kthfit.quantile(losses @ shares, 0.9))
-    assert model.solve().objective == pytest.approx(0.0133505979578)
+def test_a_fit_pickles_whatever_functions_it_was_given():
+    fit = kthfit.fit(*load("heart"), constraints=lambda b: b[0] >= 0, callback=lambda _: False)
+    assert pickle.loads(pickle.dumps(fit)).record() == fit.record()
