@@ -205,7 +205,7 @@ def test_a_forked_child_gets_back_ctrl_c_and_cached_properties():
 @posix
 def test_a_worker_ends_with_its_parent():
     worker = workers.Worker()
-    worker.send(ROUTES["scip"], os.curdir, {})
+    worker.send(ROUTES["scip"].load, os.curdir, {})
     worker.send(market_split(slack=False)[0], Settings())
     while worker.receive()[0] is not serving.Reply.LOADED:
         pass
