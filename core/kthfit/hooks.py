@@ -40,7 +40,7 @@ def kthfit_rewrites() -> Iterable[Rewrite[Any]]:
 
 @hookspec
 def kthfit_preparers() -> Iterable[Preparer]:
-    """Offer starts, scaling and proven bounds for problems of a known shape."""
+    """Offer starts, scaling and proven bounds for problems of a known kind."""
     return ()
 
 

@@ -18,7 +18,7 @@ from kthfit.model import Point, Problem
 from kthfit.numerics.convex import vertex_and_duals
 from kthfit.numerics.least_squares import LeastSquaresSystem
 from kthfit.numerics.program import Program, Rows
-from kthfit.presolve import FreeRegression, regression_shape
+from kthfit.presolve import FreePresolver, regression_presolver
 from kthfit.presolve.coordinates import ROW_ERROR, power_of_two, rounded_step
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.structure.trimmed_loss import TrimmedLoss
@@ -35,26 +35,32 @@ class DualLp(Specialist):
     priority = 110
 
     def objection(self, problem: Problem) -> str | None:
-        shape = regression_shape(problem)
-        if isinstance(shape, FreeRegression) and shape.model.power == 1 and shape.model.is_simple:
-            return "it trims no rows" if shape.model.trims else None
+        presolver = regression_presolver(problem)
+        if (
+            isinstance(presolver, FreePresolver)
+            and presolver.form.power == 1
+            and presolver.form.is_simple
+        ):
+            return "it trims no rows" if presolver.form.trims else None
         return "it takes only the sum or the largest of the absolute residuals, with no restriction"
 
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
-        shape, deadline = regression_shape(problem), Deadline(settings.time_limit)
-        assert isinstance(shape, FreeRegression)
-        fit, bound = good_fit(shape.loss), 0.0
-        if not shape.loss.p:
-            return Claim(Stop.OPTIMAL, shape.point_of(fit), problem.value(shape.point_of(fit)))
-        if shape.is_exact(shape.point_of(fit)):
-            return Claim(Stop.OPTIMAL, shape.point_of(fit), exact=True)
-        if shape.model.summed:
-            fit, bound = _least_absolute(shape.loss, fit, deadline)
+        presolver, deadline = regression_presolver(problem), Deadline(settings.time_limit)
+        assert isinstance(presolver, FreePresolver)
+        fit, bound = good_fit(presolver.loss), 0.0
+        if not presolver.loss.p:
+            return Claim(
+                Stop.OPTIMAL, presolver.point_of(fit), problem.value(presolver.point_of(fit))
+            )
+        if presolver.is_exact(presolver.point_of(fit)):
+            return Claim(Stop.OPTIMAL, presolver.point_of(fit), exact=True)
+        if presolver.form.summed:
+            fit, bound = _least_absolute(presolver.loss, fit, deadline)
         else:
             with suppress(OutOfTime):
-                bound = _chebyshev_bound(shape.loss, fit)
+                bound = _chebyshev_bound(presolver.loss, fit)
         return Claim(
-            Stop.OPTIMAL, shape.point_of(fit), shape.model.objective_for(bound * (1 - 1e-10))
+            Stop.OPTIMAL, presolver.point_of(fit), presolver.form.objective_for(bound * (1 - 1e-10))
         )
 
 

@@ -10,10 +10,10 @@ from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.model import Point, Problem, Variable
 from kthfit.model.residuals import Residuals
-from kthfit.presolve import FreeRegression
+from kthfit.presolve import FreePresolver
 from kthfit.structure import Regression
 from kthfit_convex.penalties import L1Penalty, L2Penalty, Penalty
-from kthfit_convex.recognition import Shrinkage, sum_of_squares
+from kthfit_convex.shrinkage import Shrinkage, sum_of_squares
 from kthfit_convex.squares import LocalQuadratic, SumOfSquares
 
 _MOST_REFINEMENTS = 4
@@ -28,17 +28,17 @@ class DirectLeastSquares(Specialist):
     priority = 110
 
     def objection(self, problem: Problem) -> str | None:
-        model, shrinkage = sum_of_squares(problem), Shrinkage.of(problem)
-        if (model and model.is_free) or (shrinkage and shrinkage.power == 2):
+        form, shrinkage = sum_of_squares(problem), Shrinkage.of(problem)
+        if (form and form.is_free) or (shrinkage and shrinkage.power == 2):
             return None
         return "it takes only a sum of squares, with at most an l2 penalty or budget on the slopes"
 
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
-        shrinkage, model = Shrinkage.of(problem), sum_of_squares(problem)
-        assert model is not None
+        shrinkage, form = Shrinkage.of(problem), sum_of_squares(problem)
+        assert form is not None
         if shrinkage:
             return _shrunk(shrinkage, L2Penalty, settings.gap)
-        return _ordinary(FreeRegression(model), settings.gap)
+        return _ordinary(FreePresolver(form), settings.gap)
 
 
 class CoordinateDescent(Specialist):
@@ -60,46 +60,50 @@ class CoordinateDescent(Specialist):
         return _shrunk(shrinkage, L1Penalty, settings.gap)
 
 
-def _ordinary(shape: FreeRegression, gap: float) -> Claim:
-    loss = shape.loss
+def _ordinary(presolver: FreePresolver, gap: float) -> Claim:
+    loss = presolver.loss
     if not loss.p:
-        point = shape.point_of(np.empty(0))
-        return Claim(Stop.OPTIMAL, point, shape.model.objective_for(loss.value(np.empty(0))))
-    squares = SumOfSquares(_residuals(shape.model, loss.design), loss.weights, loss.has_intercept)
+        point = presolver.point_of(np.empty(0))
+        return Claim(Stop.OPTIMAL, point, presolver.form.objective_for(loss.value(np.empty(0))))
+    squares = SumOfSquares(
+        _residuals(presolver.form, loss.design), loss.weights, loss.has_intercept
+    )
     penalty = L2Penalty(squares)
     at, bound = _minimum(penalty, squares.at_zero(), 0, gap)
-    point = shape.point_of(_corrected(penalty, at, 0))
+    point = presolver.point_of(_corrected(penalty, at, 0))
     # Where rounding the coefficients shows in the sum, the careful refit does better.
     terms = np.abs(loss.design[:1000]).max(axis=0) @ np.abs(at.coefficients)
     if at.rss > (1e-7 * terms) ** 2 * loss.total_weight and bound >= at.rss * (1 - gap):
-        return Claim(Stop.OPTIMAL, point, shape.model.objective_for(bound))
-    point = shape.polish(point)
-    return Claim(Stop.OPTIMAL, point, shape.model.objective_for(bound), exact=shape.is_exact(point))
+        return Claim(Stop.OPTIMAL, point, presolver.form.objective_for(bound))
+    point = presolver.polish(point)
+    return Claim(
+        Stop.OPTIMAL, point, presolver.form.objective_for(bound), exact=presolver.is_exact(point)
+    )
 
 
 def _shrunk(shrinkage: Shrinkage, kind: type[Penalty], gap: float) -> Claim:
-    model, budget = shrinkage.model, shrinkage.budget
-    has_intercept = len(shrinkage.slopes) < model.design.shape[1]
-    penalty = kind(SumOfSquares(_residuals(model, model.design), model.weights, has_intercept))
+    form, budget = shrinkage.form, shrinkage.budget
+    has_intercept = len(shrinkage.slopes) < form.design.shape[1]
+    penalty = kind(SumOfSquares(_residuals(form, form.design), form.weights, has_intercept))
     at_zero = penalty.squares.at_zero()
     if not at_zero.pull.any():
         return Claim(
-            Stop.OPTIMAL, model.point(at_zero.coefficients), model.objective_for(at_zero.rss)
+            Stop.OPTIMAL, form.point(at_zero.coefficients), form.objective_for(at_zero.rss)
         )
     try:
         alpha = shrinkage.alpha if budget is None else _alpha_for(penalty, at_zero, budget)
     except OutOfTime:
-        return Claim(Stop.TIME_LIMIT, model.point(at_zero.coefficients))
+        return Claim(Stop.TIME_LIMIT, form.point(at_zero.coefficients))
     assert alpha is not None
     at, bound = _minimum(penalty, at_zero, alpha, gap)
     if budget is None:
         return Claim(
-            Stop.OPTIMAL, model.point(_corrected(penalty, at, alpha)), model.objective_for(bound)
+            Stop.OPTIMAL, form.point(_corrected(penalty, at, alpha)), form.objective_for(bound)
         )
     if (size := penalty.size(at.slopes)) > budget:
         at = penalty.squares.expansion(at.slopes * (budget / size) ** (1 / penalty.power), at)
     bound -= alpha * budget * (1 + 1e-14)
-    return Claim(Stop.OPTIMAL, model.point(at.coefficients), model.objective_for(bound))
+    return Claim(Stop.OPTIMAL, form.point(at.coefficients), form.objective_for(bound))
 
 
 def _corrected(penalty: Penalty, at: LocalQuadratic, alpha: float) -> Floats:
@@ -110,12 +114,12 @@ def _corrected(penalty: Penalty, at: LocalQuadratic, alpha: float) -> Floats:
     return at.coefficients
 
 
-def _residuals(model: Regression, design: Floats) -> Residuals:
+def _residuals(form: Regression, design: Floats) -> Residuals:
     """The problem's own where they will do, since they keep what they learn of the design."""
-    stated = model.sizes.values
+    stated = form.sizes.values
     if isinstance(stated, Residuals) and stated.design is design:
         return stated
-    return Residuals(design, model.response, Variable.free("coefficients", design.shape[1]))
+    return Residuals(design, form.response, Variable.free("coefficients", design.shape[1]))
 
 
 def _minimum(

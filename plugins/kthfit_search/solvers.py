@@ -9,7 +9,7 @@ from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.model import Point, Problem
-from kthfit.presolve import FreeRegression, regression_shape
+from kthfit.presolve import FreePresolver, regression_presolver
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.presolve.heuristic.refit import is_exact
 from kthfit.structure.trimmed_loss import TrimmedLoss
@@ -27,18 +27,18 @@ class Heuristic(Specialist):
     priority = -100
 
     def objection(self, problem: Problem) -> str | None:
-        return None if regression_shape(problem) else _NOT_A_REGRESSION
+        return None if regression_presolver(problem) else _NOT_A_REGRESSION
 
     @blas.one_thread()
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
-        shape, deadline = regression_shape(problem), Deadline(settings.time_limit)
-        assert shape is not None
+        presolver, deadline = regression_presolver(problem), Deadline(settings.time_limit)
+        assert presolver is not None
         with deadline.passing_on_interrupt():
-            found = shape.good_point(settings.seed or 0, deadline)
-            points = [each for each in (found, start and shape.polish(start)) if each]
+            found = presolver.good_point(settings.seed or 0, deadline)
+            points = [each for each in (found, start and presolver.polish(start)) if each]
         best = points[0] if len(points) == 1 else min(points, key=problem.value, default=None)
         stop = _stop_at(deadline) if deadline.passed else Stop.HEURISTIC
-        return Claim(stop, best, exact=best is not None and shape.is_exact(best))
+        return Claim(stop, best, exact=best is not None and presolver.is_exact(best))
 
 
 class Search(Specialist):
@@ -49,14 +49,14 @@ class Search(Specialist):
     priority = 100
 
     def objection(self, problem: Problem) -> str | None:
-        shape = regression_shape(problem)
-        if shape is None:
+        presolver = regression_presolver(problem)
+        if presolver is None:
             return _NOT_A_REGRESSION
-        if not isinstance(shape, FreeRegression):
+        if not isinstance(presolver, FreePresolver):
             return "it takes no penalty, bound or constraint on the coefficients"
-        if not shape.is_trimmed_loss:
+        if not presolver.is_trimmed_loss:
             return "it takes only the h-th smallest residual, or the sum of the h smallest squares"
-        weights, h = shape.model.weights, shape.model.h
+        weights, h = presolver.form.weights, presolver.form.h
         if weights is not None and (
             np.any(weights % 1) or h % 1 or (weights - 1).sum() > _MOST_REPEATS
         ):
@@ -65,38 +65,42 @@ class Search(Specialist):
 
     @blas.one_thread()
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
-        shape, deadline = regression_shape(problem), Deadline(settings.time_limit)
-        assert isinstance(shape, FreeRegression)
-        loss = _with_repeated_rows(shape.loss)
+        presolver, deadline = regression_presolver(problem), Deadline(settings.time_limit)
+        assert isinstance(presolver, FreePresolver)
+        loss = _with_repeated_rows(presolver.loss)
         with deadline.passing_on_interrupt():
             fit = _first_fit(
-                loss, None if start is None else shape.fit_of(start), settings, deadline
+                loss, None if start is None else presolver.fit_of(start), settings, deadline
             )
         if is_exact(loss, fit):
-            return Claim(Stop.OPTIMAL, shape.point_of(fit), exact=True)
+            return Claim(Stop.OPTIMAL, presolver.point_of(fit), exact=True)
         if not loss.p:
-            return Claim(Stop.OPTIMAL, shape.point_of(fit), shape.objective_for(loss.value(fit)))
+            return Claim(
+                Stop.OPTIMAL, presolver.point_of(fit), presolver.objective_for(loss.value(fit))
+            )
         if deadline.passed:
-            return Claim(_stop_at(deadline), shape.point_of(fit))
-        return _searched(shape, loss, fit, replace(settings, time_limit=deadline.remaining))
+            return Claim(_stop_at(deadline), presolver.point_of(fit))
+        return _searched(presolver, loss, fit, replace(settings, time_limit=deadline.remaining))
 
 
-def _searched(shape: FreeRegression, loss: TrimmedLoss, fit: Floats, settings: Settings) -> Claim:
+def _searched(
+    presolver: FreePresolver, loss: TrimmedLoss, fit: Floats, settings: Settings
+) -> Claim:
     try:
         with LOADING:
             from kthfit_search.engine import search
 
-        found = search(loss, fit, _in_units_of(shape, settings))
+        found = search(loss, fit, _in_units_of(presolver, settings))
     except KeyboardInterrupt:  # while Numba was loading
-        return Claim(Stop.INTERRUPTED, shape.point_of(fit))
-    point, bound = shape.point_of(found.coefficients), shape.objective_for(found.bound)
+        return Claim(Stop.INTERRUPTED, presolver.point_of(fit))
+    point, bound = presolver.point_of(found.coefficients), presolver.objective_for(found.bound)
     exact = found.bound == 0 and is_exact(loss, found.coefficients)
     return Claim(found.stop, point, bound, found.nodes, exact)
 
 
-def _in_units_of(shape: FreeRegression, settings: Settings) -> Settings:
+def _in_units_of(presolver: FreePresolver, settings: Settings) -> Settings:
     """The settings, with progress reported as the problem's own objective."""
-    callback, convert = settings.callback, shape.objective_for
+    callback, convert = settings.callback, presolver.objective_for
     if callback is None:
         return settings
     return replace(

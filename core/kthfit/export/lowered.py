@@ -22,7 +22,7 @@ from kthfit.lowering import Assembly, Builder, Rewrite
 from kthfit.lowering.assembly import COST_OF_UNIT
 from kthfit.model import Expression, Problem, Variable
 from kthfit.solving import Options
-from kthfit.solving.selection import Stage, shape_of, stage
+from kthfit.solving.selection import Selection, presolver_for, select
 from kthfit.solving.solve import solvers_for
 
 #: The solver that takes every primitive as it is, and writes them all.
@@ -101,29 +101,29 @@ def lowered(problem: Problem, options: Options, maximizes: bool = False) -> Lowe
     """The model for the named solver or, with none, with every primitive left as it is."""
     backend = _backend(_WRITER if options.solver in (None, "auto") else str(options.solver))
     deadline = Deadline(options.time_limit)
-    shape = shape_of(problem, Deadline())  # a bound that the model needs cannot wait
-    good_point = cache(lambda: shape.good_point(options.seed, deadline))
-    start = good_point() if shape.has_heuristic else None
-    staged = stage(shape.restatements(start, options.tuning, deadline), [backend], options)
-    model, rewrites = staged.rewritten()
+    presolver = presolver_for(problem, Deadline())  # a bound that the model needs cannot wait
+    good_point = cache(lambda: presolver.good_point(options.seed, deadline))
+    start = good_point() if presolver.has_heuristic else None
+    selection = select(presolver.restatements(start, options.tuning, deadline), [backend], options)
+    model, rewrites = selection.rewritten()
     if relaxing := [rewrite.name for rewrite in rewrites if not rewrite.exact]:
         raise UnsupportedError(
             f"{backend.name!r} reaches this problem through rounds of {relaxing[0]}, so no one "
             "model stands for it. Leave the solver out, or name one that takes quadratic terms."
         )
-    originals = _with_originals(model, problem, staged)
-    assembly = Assembly(model, options.scaling and staged.restatement.originals is not None)
+    originals = _with_originals(model, problem, selection)
+    assembly = Assembly(model, options.scaling and selection.restatement.originals is not None)
     program = replace(assembly.program, cost=assembly.program.cost * (assembly.unit / COST_OF_UNIT))
 
     def warm_start() -> Floats | None:
         point = good_point() if options.warm_start else None
-        return None if point is None else assembly.write(staged.restatement.express(point))
+        return None if point is None else assembly.write(selection.restatement.express(point))
 
     labels = [(block.label(j), j, block) for block in originals for j in range(block.size)]
     columns = {label: int(assembly.columns_of(block)[0][j]) for label, j, block in labels}
-    assumed = staged.restatement.assumed or model.assumed
-    steps = list(_steps(staged, rewrites, assumed))
-    used = staged.lowered.formulation.name if staged.lowered.consulted else None
+    assumed = selection.restatement.assumed or model.assumed
+    steps = list(_steps(selection, rewrites, assumed))
+    used = selection.lowered.formulation.name if selection.lowered.consulted else None
     return LoweredModel(
         program, warm_start, _names(model), columns, used, steps, assumed, model, backend, maximizes
     )
@@ -138,11 +138,11 @@ def _backend(name: str) -> Backend:
     return solver
 
 
-def _with_originals(model: Builder, problem: Problem, staged: Stage) -> list[Variable]:
+def _with_originals(model: Builder, problem: Problem, selection: Selection) -> list[Variable]:
     """The original variables, added back where a change of variables removed them."""
-    originals = staged.restatement.originals
+    originals = selection.restatement.originals
     if originals is None:
-        return list(staged.restatement.problem.variables)
+        return list(selection.restatement.problem.variables)
     blocks = []
     for block in problem.variables:
         values = originals[block]
@@ -155,15 +155,15 @@ def _with_originals(model: Builder, problem: Problem, staged: Stage) -> list[Var
     return blocks
 
 
-def _steps(staged: Stage, rewrites: list[Rewrite[Any]], assumed: bool) -> Iterator[str]:
-    yield from staged.restatement.steps
-    formulation = staged.lowered.formulation
-    if staged.lowered.consulted:
+def _steps(selection: Selection, rewrites: list[Rewrite[Any]], assumed: bool) -> Iterator[str]:
+    yield from selection.restatement.steps
+    formulation = selection.lowered.formulation
+    if selection.lowered.consulted:
         yield f"Formulation {formulation.name}: {formulation.description}"
-    if staged.lowered.map_back(4.0) != 4.0:
+    if selection.lowered.map_back(4.0) != 4.0:
         yield "The optimum is the square of the original objective."
     for rewrite in rewrites:
-        yield f"Rewrite {rewrite.name}, for the solver {staged.backend.name}."
+        yield f"Rewrite {rewrite.name}, for the solver {selection.backend.name}."
     if assumed:
         yield "WARNING: a bound or an M is assumed, so this model may have lost the optimum."
 

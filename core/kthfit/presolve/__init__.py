@@ -4,31 +4,31 @@ from collections.abc import Iterable
 
 from kthfit.hooks import hookimpl
 from kthfit.model import Problem
-from kthfit.presolve.base import Preparer, Restatement, Shape, Tuning
-from kthfit.presolve.general import GeneralModel
-from kthfit.presolve.regression.free import FreeRegression
-from kthfit.presolve.regression.restricted import RestrictedRegression
+from kthfit.presolve.base import Preparer, Presolver, Restatement, Tuning
+from kthfit.presolve.general import GeneralPresolver
+from kthfit.presolve.regression.free import FreePresolver
+from kthfit.presolve.regression.restricted import RestrictedPresolver
 from kthfit.structure import regression_in
 
 __all__ = [
-    "FreeRegression",
-    "GeneralModel",
+    "FreePresolver",
+    "GeneralPresolver",
     "Preparer",
+    "Presolver",
     "Restatement",
-    "RestrictedRegression",
-    "Shape",
+    "RestrictedPresolver",
     "Tuning",
-    "regression_shape",
+    "regression_presolver",
 ]
 
 
-def regression_shape(problem: Problem) -> FreeRegression | RestrictedRegression | None:
+def regression_presolver(problem: Problem) -> FreePresolver | RestrictedPresolver | None:
     model = regression_in(problem)
     if model is None:
         return None
-    return FreeRegression(model) if model.is_free else RestrictedRegression(model)
+    return FreePresolver(model) if model.is_free else RestrictedPresolver(model)
 
 
 @hookimpl
 def kthfit_preparers() -> Iterable[Preparer]:
-    return [regression_shape]
+    return [regression_presolver]

@@ -65,7 +65,7 @@ def with_big_m(big_m: float | None, problem: Problem) -> Restatement:
     return Restatement(replace(problem, big_m=big_m))
 
 
-class Shape(ABC):
+class Presolver(ABC):
     """Finds good points of one problem, and restates it in ways that are easier to solve."""
 
     #: An objective this close to zero is zero but for rounding, if the solver's bound agrees.
@@ -94,4 +94,4 @@ class Shape(ABC):
 
 
 #: Returns a presolver for the problem, or None if it is of another kind.
-Preparer: TypeAlias = Callable[[Problem], Shape | None]
+Preparer: TypeAlias = Callable[[Problem], Presolver | None]

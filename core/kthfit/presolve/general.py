@@ -9,13 +9,13 @@ import numpy as np
 from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.model import Expression, Point, Problem
 from kthfit.model.feasibility import is_feasible, mended
-from kthfit.presolve.base import Restatement, Shape, Tuning, with_big_m
+from kthfit.presolve.base import Presolver, Restatement, Tuning, with_big_m
 from kthfit.presolve.descent import Descent
 from kthfit.presolve.tightening import tightened
 from kthfit.presolve.units import in_fitting_units
 
 
-class GeneralModel(Shape):
+class GeneralPresolver(Presolver):
     def __init__(self, problem: Problem, deadline: Deadline) -> None:
         self._problem, self._plain = problem, in_fitting_units(problem)
         self._tight = self._plain.then(partial(tightened, deadline=deadline))

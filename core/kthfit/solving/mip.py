@@ -9,11 +9,11 @@ from kthfit._utils.deadline import Deadline
 from kthfit.backend import Backend, Stop
 from kthfit.model import Point
 from kthfit.model.feasibility import mended
-from kthfit.presolve import Shape
+from kthfit.presolve import Presolver
 from kthfit.presolve.units import constraints_alone
 from kthfit.solving.options import Options
 from kthfit.solving.outer_approximation import OuterApproximation
-from kthfit.solving.selection import shape_of, stage
+from kthfit.solving.selection import presolver_for, select
 from kthfit.solving.verification import Verifier
 
 #: A much better point than the start gives a smaller M, and so another chance of a proof.
@@ -30,9 +30,9 @@ def solve_as_mip(
     deadline: Deadline,
 ) -> None:
     verifier.run.solver, verifier.run.formulation = backends[0].name, options.formulation
-    shape = shape_of(verifier.problem, deadline)
-    start = _starting_point(verifier, shape, backends, options, start, deadline)
-    if start is None and shape.has_heuristic:
+    presolver = presolver_for(verifier.problem, deadline)
+    start = _starting_point(verifier, presolver, backends, options, start, deadline)
+    if start is None and presolver.has_heuristic:
         return
     for _ in range(_MOST_PREPARATIONS):
         if verifier.check_exact():
@@ -40,8 +40,10 @@ def solve_as_mip(
         if deadline.passed:
             verifier.run.stop = Stop.INTERRUPTED if deadline.interrupted else Stop.TIME_LIMIT
             return
-        staged = stage(shape.restatements(start, options.tuning, deadline), backends, options)
-        OuterApproximation(verifier, shape, staged, options, deadline).run(start)
+        selection = select(
+            presolver.restatements(start, options.tuning, deadline), backends, options
+        )
+        OuterApproximation(verifier, presolver, selection, options, deadline).run(start)
         verifier.check_exact()
         at_start = verifier.problem.value(start) if start else -math.inf
         may_gain = 0 < verifier.objective < 0.999 * at_start and options.big_m is None
@@ -52,7 +54,7 @@ def solve_as_mip(
 
 def _starting_point(
     verifier: Verifier,
-    shape: Shape,
+    presolver: Presolver,
     backends: Sequence[Backend],
     options: Options,
     start: Point | None,
@@ -60,15 +62,15 @@ def _starting_point(
 ) -> Point | None:
     """The point to prepare around. With no warm start, only an exact fit is kept as an answer."""
     with deadline.passing_on_interrupt():
-        start = start or shape.good_point(options.seed, deadline)
-    if start is None and shape.has_heuristic:
+        start = start or presolver.good_point(options.seed, deadline)
+    if start is None and presolver.has_heuristic:
         start = _any_feasible_point(verifier, backends, options, deadline)
-        start = start and shape.polish(start)
+        start = start and presolver.polish(start)
     if start is not None:
         start = mended(verifier.problem, start)
     if start is None or verifier.witness(start) == math.inf:
         return None
-    if options.warm_start or shape.is_exact(start):
+    if options.warm_start or presolver.is_exact(start):
         verifier.offer(start)
     return start
 

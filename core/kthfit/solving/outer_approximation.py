@@ -10,12 +10,12 @@ from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.backend import Outcome, Program, Stop
 from kthfit.lowering import Assembly, Builder, Quadratic
 from kthfit.model import Expression, Point, as_expression
-from kthfit.presolve import Shape
+from kthfit.presolve import Presolver
 from kthfit.solving import free_columns
 from kthfit.solving.calling import Caller
 from kthfit.solving.options import Options
 from kthfit.solving.result import Size
-from kthfit.solving.selection import Stage
+from kthfit.solving.selection import Selection
 from kthfit.solving.trust import believed_bound
 from kthfit.solving.verification import Verifier
 
@@ -27,19 +27,28 @@ _OUTDATED = 0.1
 
 
 class OuterApproximation:
-    """The solver's runs on one staged problem. Each gives a point to evaluate and a bound."""
+    """The solver's runs on one lowered problem. Each gives a point to evaluate and a bound."""
 
     def __init__(
-        self, verifier: Verifier, shape: Shape, stage: Stage, options: Options, deadline: Deadline
+        self,
+        verifier: Verifier,
+        presolver: Presolver,
+        selection: Selection,
+        options: Options,
+        deadline: Deadline,
     ) -> None:
-        self._verifier, self._shape, self._stage = verifier, shape, stage
+        self._verifier, self._presolver, self._selection = verifier, presolver, selection
         self._options, self._run = options, verifier.run
-        self._caller = Caller(stage.backend, options, deadline, may_give_up=shape.has_heuristic)
-        self._run.solver = stage.backend.name
-        self._run.formulation = stage.lowered.formulation.name if stage.lowered.consulted else None
+        self._caller = Caller(
+            selection.backend, options, deadline, may_give_up=presolver.has_heuristic
+        )
+        self._run.solver = selection.backend.name
+        self._run.formulation = (
+            selection.lowered.formulation.name if selection.lowered.consulted else None
+        )
         #: Where a relaxation must be tight.
         self._points: list[Point] = []
-        #: The best bound on the staged problem, whether or not that rests on a guess.
+        #: The best bound on the restated problem, whether or not that rests on a guess.
         self._bound = -math.inf
         #: Whether the last program left out a number that may be all that bounds it.
         self._is_lossy = False
@@ -49,9 +58,9 @@ class OuterApproximation:
             self._points.append(self._lowered_point(start))
         idle, least_gap = 0, math.inf
         for count in range(_MOST_ROUNDS):
-            model, rewrites = self._stage.rewritten(self._points)
+            model, rewrites = self._selection.rewritten(self._points)
             self._run.rewrites = [rewrite.name for rewrite in rewrites]
-            self._run.assumed = self._stage.restatement.assumed or model.assumed
+            self._run.assumed = self._selection.restatement.assumed or model.assumed
             is_exact = all(rewrite.exact for rewrite in rewrites)
             self._solve(model)
             if self._run.stop is Stop.INFEASIBLE_OR_UNBOUNDED:
@@ -66,7 +75,7 @@ class OuterApproximation:
                 return
 
     def _is_worth_another(self, gap: float) -> bool:
-        objective, ceiling = self._verifier.objective, self._stage.restatement.problem.ceiling
+        objective, ceiling = self._verifier.objective, self._selection.restatement.problem.ceiling
         is_closed = gap <= self._options.attainable_gap * abs(objective) < math.inf
         is_outdated = objective < _OUTDATED * ceiling < math.inf
         is_over = is_closed or is_outdated or self._verifier.is_proven
@@ -76,7 +85,7 @@ class OuterApproximation:
         assembly = Assembly(model, self._options.scaling)
         program = assembly.program
         if self._options.warm_start and self._verifier.point is not None:
-            start = assembly.write(self._stage.restatement.express(self._verifier.point))
+            start = assembly.write(self._selection.restatement.express(self._verifier.point))
             program = replace(program, start=start)
         outcome, run = self._caller.solve(program), self._run
         run.stop, run.size = outcome.stop, _size_of(program)
@@ -84,40 +93,40 @@ class OuterApproximation:
         run.rewrites += [free_columns.NAME] * self._caller.splits(program)
         if outcome.values is not None:
             claimed = assembly.objective_for(float(program.cost @ outcome.values))
-            run.claimed = self._stage.lowered.map_back(claimed)
+            run.claimed = self._selection.lowered.map_back(claimed)
             with suppress(OutOfTime):  # the bound is still to be taken
                 self._take_point(assembly.read(outcome.values))
         self._is_lossy = assembly.lossy or assembly.loosened
         self._take_bound(assembly, outcome)
 
     def _take_point(self, solved: Point) -> None:
-        restatement = self._stage.restatement
+        restatement = self._selection.restatement
         point = restatement.restore(
             {block: solved[block] for block in restatement.problem.variables}
         )
         self._verifier.offer(point)
-        polished = self._shape.polish(point)
+        polished = self._presolver.polish(point)
         self._verifier.offer(polished, preferred=True)
         self._points += [solved, self._lowered_point(polished)]
 
     def _take_bound(self, assembly: Assembly, outcome: Outcome) -> None:
         verifier, unit = self._verifier, assembly.unit
-        bound = believed_bound(assembly, self._stage.backend, outcome, self._options.solver_gap)
+        bound = believed_bound(assembly, self._selection.backend, outcome, self._options.solver_gap)
         if bound == -math.inf:
             return
-        negligible = self._shape.negligible
+        negligible = self._presolver.negligible
         slack = min(1e-8 * unit, 1e5 * negligible)
         is_zero = abs(verifier.objective) <= negligible and bound >= -slack
         if abs(bound) < 1e-5 * unit:  # this near zero, the tolerances are all that there is
             bound -= 1e-7 * unit
-        self._bound = max(self._bound, self._stage.lowered.map_back(bound))
+        self._bound = max(self._bound, self._selection.lowered.map_back(bound))
         if not self._run.assumed:
             verifier.prove(self._bound)
             if is_zero:
                 verifier.prove_zero()
 
     def _lowered_point(self, point: Point) -> Point:
-        return self._stage.lowered.complete(self._stage.restatement.express(point))
+        return self._selection.lowered.complete(self._selection.restatement.express(point))
 
     def _settle_unbounded(self, is_exact: bool) -> bool:
         """Tell infeasible from unbounded. An unbounded relaxation alone settles nothing."""
@@ -130,8 +139,8 @@ class OuterApproximation:
         if not is_exact:
             # With each square's base held at a feasible point, the relaxation is exact.
             anchor = self._lowered_point(verifier.point)
-            model, _ = self._stage.rewritten([anchor])
-            for constraint in self._stage.lowered.constraints:
+            model, _ = self._selection.rewritten([anchor])
+            for constraint in self._selection.lowered.constraints:
                 if isinstance(constraint, Quadratic):
                     model.constraints.append(
                         Expression.of(constraint.left) == anchor[constraint.left]
@@ -143,7 +152,7 @@ class OuterApproximation:
 
     def _find_any_point(self) -> bool:
         for _ in range(_MOST_ROUNDS):
-            model, rewrites = self._stage.rewritten(self._points)
+            model, rewrites = self._selection.rewritten(self._points)
             model.objective = as_expression(0.0)
             assembly = Assembly(model, self._options.scaling)
             outcome = self._caller.solve(assembly.program)
@@ -159,7 +168,7 @@ class OuterApproximation:
 
     def _widen(self, reach: float) -> None:
         """Make the relaxation tight far out on both sides, where it was open."""
-        blocks = self._stage.lowered.variables
+        blocks = self._selection.lowered.variables
         for sign in (1, -1):
             self._points.append(
                 {b: np.clip(sign * reach * b.unit(), b.lower, b.upper) for b in blocks}

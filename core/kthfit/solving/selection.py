@@ -14,14 +14,14 @@ from kthfit.lowering import Assembly, Builder, Lowering, Rewrite, lower, rewritt
 from kthfit.lowering.rewrite import lacks
 from kthfit.model import Atom, Point, Problem
 from kthfit.model.residuals import Residuals
-from kthfit.presolve import GeneralModel, Restatement, Shape
+from kthfit.presolve import GeneralPresolver, Presolver, Restatement
 from kthfit.registry import registry
 from kthfit.solving.options import Options
 from kthfit.solving.trust import is_trusted
 
 
 @dataclass(frozen=True)
-class Stage:
+class Selection:
     """A problem that is lowered, and that the back end can take once it is rewritten."""
 
     restatement: Restatement
@@ -36,17 +36,17 @@ class Stage:
         return is_trusted(Assembly(self.rewritten()[0], options.scaling), self.backend)
 
 
-def shape_of(problem: Problem, deadline: Deadline) -> Shape:
+def presolver_for(problem: Problem, deadline: Deadline) -> Presolver:
     for term in problem.all_terms():
         if isinstance(term, Atom) and isinstance(term.values, Residuals):
             limits.FORMULATED_CELLS.check(term.values.design.size, "The model for a general solver")
-    shapes = (recognise(problem) for recognise in registry().preparers)
-    return next(filter(None, shapes), None) or GeneralModel(problem, deadline)
+    presolvers = (recognise(problem) for recognise in registry().preparers)
+    return next(filter(None, presolvers), None) or GeneralPresolver(problem, deadline)
 
 
-def stage(
+def select(
     restatements: Iterable[Restatement], backends: Sequence[Backend], options: Options
-) -> Stage:
+) -> Selection:
     """The first combination that works, unless a later one spares the solver a huge M."""
     refusals: list[UnsupportedError] = []
     for restatement in restatements:
@@ -63,7 +63,7 @@ def _candidates(
     backends: Sequence[Backend],
     options: Options,
     refusals: list[UnsupportedError],
-) -> Iterator[Stage]:
+) -> Iterator[Selection]:
     """Among several solvers, those that need no rewrite come first."""
     rewrites = list(registry().rewrites.parts.values()) if options.rewrites else []
     lowered = cache(partial(_lowered, restatement.problem))
@@ -91,7 +91,7 @@ def _checked(
     backend: Backend,
     rewrites: Sequence[Rewrite[Any]],
     options: Options,
-) -> Stage:
+) -> Selection:
     if isinstance(lowered, UnsupportedError):
         raise lowered
     if options.formulation and not lowered.consulted:
@@ -99,7 +99,7 @@ def _checked(
             f"The formulation {options.formulation!r} does not apply: this problem has no order "
             "statistic for it to express. Leave the formulation out."
         )
-    candidate = Stage(restatement, lowered, backend, rewrites)
+    candidate = Selection(restatement, lowered, backend, rewrites)
     model, _ = candidate.rewritten()
     has_free = any(block.lower.min() == -float("inf") for block in model.variables)
     if has_free and Feature.FREE not in backend.features and not rewrites:

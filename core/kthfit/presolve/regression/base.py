@@ -12,7 +12,7 @@ from kthfit.arrays import Floats, Indices
 from kthfit.model import Interval, KnownBounds, Point, Problem, Variable
 from kthfit.model.feasibility import mended
 from kthfit.numerics.whitening import spreads
-from kthfit.presolve.base import Restatement, Shape, Tuning, with_big_m
+from kthfit.presolve.base import Presolver, Restatement, Tuning, with_big_m
 from kthfit.presolve.coordinates import Frame, power_of_two
 from kthfit.presolve.regression.substitution import substituted
 from kthfit.presolve.units import in_fitting_units
@@ -30,13 +30,13 @@ _SUBSTITUTION = "The coefficients become an affine function of u, scaled around 
 _BOXING = "u is confined to a box around that fit, from which each M is derived."
 
 
-class FramedRegression(Shape):
+class RegressionPresolver(Presolver):
     """What regressions share, whether or not their coefficients are free."""
 
     has_heuristic = True
 
-    def __init__(self, model: Regression) -> None:
-        self.model = model
+    def __init__(self, form: Regression) -> None:
+        self.form = form
 
     @property
     @abstractmethod
@@ -55,22 +55,22 @@ class FramedRegression(Shape):
         """Bounds, in the frame, that some optimum is proven to meet."""
 
     def point_of(self, fit: Floats) -> Point:
-        coefficients = np.zeros(self.model.design.shape[1])
+        coefficients = np.zeros(self.form.design.shape[1])
         coefficients[self.columns] = fit
-        point = self.model.point(np.clip(coefficients, *self.model.bounds))
-        return mended(self.model.problem, point)
+        point = self.form.point(np.clip(coefficients, *self.form.bounds))
+        return mended(self.form.problem, point)
 
     def is_exact(self, point: Point) -> bool:
-        return self.model.is_exact(point)
+        return self.form.is_exact(point)
 
     def restatements(
         self, start: Point | None, tuning: Tuning, deadline: Deadline
     ) -> Iterator[Restatement]:
         for restatement in self._without_constant(start, tuning, deadline):
-            yield restatement.then(self._with_constant) if self.model.constant else restatement
+            yield restatement.then(self._with_constant) if self.form.constant else restatement
 
     def _with_constant(self, problem: Problem) -> Restatement:
-        constant = self.model.constant
+        constant = self.form.constant
         ceiling = float(np.nextafter(problem.ceiling + constant, np.inf))
         return Restatement(
             replace(problem, objective=problem.objective + constant, ceiling=ceiling)
@@ -79,16 +79,16 @@ class FramedRegression(Shape):
     def _without_constant(
         self, start: Point | None, tuning: Tuning, deadline: Deadline
     ) -> Iterator[Restatement]:
-        problem = self.model.problem
+        problem = self.form.problem
         if start is None or not len(self.columns):
             yield with_big_m(tuning.big_m, problem).then(in_fitting_units)
             return
         ceiling = 1.001 * problem.value(start)
         frame = self.frame_around(start, ceiling)
         if self.is_exact(start):  # rounding sets no scale
-            unit = power_of_two(float(spreads(self.model.response[:, None], centred=True)[0]) / 64)
+            unit = power_of_two(float(spreads(self.form.response[:, None], centred=True)[0]) / 64)
             frame = replace(frame, unit=unit)
-            ceiling += self.model.factor * unit**self.model.power
+            ceiling += self.form.factor * unit**self.form.power
         wants_box = tuning.proven_bounds and self._may_need_big_m()
         box = self.box(frame, ceiling, deadline.share(0.5)) if wants_box else None
         radius = np.full(len(self.columns), _ASSUMED_RADIUS)
@@ -119,7 +119,7 @@ class FramedRegression(Shape):
         size = len(self.columns)
         lower, upper = box or (np.full(size, -np.inf), np.full(size, np.inf))
         u = Variable("u", lower, upper, scale=np.ones(size))
-        problem, originals = substituted(self.model, frame, self.columns, u, shares)
+        problem, originals = substituted(self.form, frame, self.columns, u, shares)
         known: KnownBounds = {u: Interval(*proven)} if proven else {}
         return Restatement(
             replace(problem, ceiling=ceiling, proven=known, big_m=big_m),
@@ -133,18 +133,18 @@ class FramedRegression(Shape):
         """The size of an ordinary residual, among those that count."""
         residuals = np.abs(loss.residuals(fit))
         counted = residuals[loss.shares(residuals) > 0]
-        if not self.model.summed:
+        if not self.form.summed:
             return power_of_two(float(counted.max()))
-        if self.model.power == 2:
+        if self.form.power == 2:
             return power_of_two(float(np.hypot.reduce(counted) / np.sqrt(len(counted))))
-        if self.model.trims:
+        if self.form.trims:
             return power_of_two(float(counted.mean()))
         # Outliers inflate the mean, and a fit by absolute values makes p residuals zero.
         typical = np.median(np.sort(counted)[min(loss.p, len(counted) - 1) :])
         return power_of_two(max(float(typical), 1e-6 * float(counted.mean())))
 
     def _may_need_big_m(self) -> bool:
-        return self.model.trims or not self.model.is_simple or bool(self.model.problem.constraints)
+        return self.form.trims or not self.form.is_simple or bool(self.form.problem.constraints)
 
 
 def _in_own_units(frame: Frame, box: Box) -> Box:

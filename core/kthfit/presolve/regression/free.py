@@ -15,48 +15,48 @@ from kthfit.presolve.coordinates import Frame
 from kthfit.presolve.descent import Descent
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.presolve.heuristic.refit import polish
-from kthfit.presolve.regression.base import Box, FramedRegression
+from kthfit.presolve.regression.base import Box, RegressionPresolver
 from kthfit.presolve.regression.box import proven_box
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 
-class FreeRegression(FramedRegression):
+class FreePresolver(RegressionPresolver):
     """Redundant columns can go, and some optimum keeps rows of full rank."""
 
     @cached_property
     def columns(self) -> Indices:
-        design, movable = self.model.design, self.model.movable
+        design, movable = self.form.design, self.form.movable
         if len(movable) == design.shape[1]:
             return essential_columns(design)
         return movable[essential_columns(design[:, movable])] if len(movable) else movable
 
     @cached_property
     def loss(self) -> TrimmedLoss:
-        design = self.model.design
+        design = self.form.design
         is_whole = np.array_equal(self.columns, np.arange(design.shape[1]))
-        return self.model.trimmed(design if is_whole else design[:, self.columns])
+        return self.form.trimmed(design if is_whole else design[:, self.columns])
 
     @property
     def is_trimmed_loss(self) -> bool:
         """Whether the objective rises and falls with `loss`."""
-        return self.model.is_simple and (self.model.power == 2 or not self.model.summed)
+        return self.form.is_simple and (self.form.power == 2 or not self.form.summed)
 
     def objective_for(self, value: float) -> float:
         """The objective at a value of that loss."""
-        return self.model.objective_for(value ** (1 if self.model.summed else self.model.power))
+        return self.form.objective_for(value ** (1 if self.form.summed else self.form.power))
 
     def fit_of(self, point: Point) -> Floats:
-        return folded(self.model.design, self.model.coefficients(point), self.columns)
+        return folded(self.form.design, self.form.coefficients(point), self.columns)
 
     def good_point(self, seed: int, deadline: Deadline) -> Point:
         fits = [good_fit(self.loss, seed, deadline)]
-        if not (self.is_trimmed_loss or self.model.trims):
+        if not (self.is_trimmed_loss or self.form.trims):
             # Least squares may lie far from the least absolute deviations.
             majority = min((self.loss.total_weight + self.loss.p + 1) // 2, self.loss.h)
             fits.append(good_fit(replace(self.loss, h=majority), seed, deadline))
-        best = min(map(self.point_of, fits), key=self.model.problem.value)
-        return self.polish(best) if self.model.trims and not self.is_trimmed_loss else best
+        best = min(map(self.point_of, fits), key=self.form.problem.value)
+        return self.polish(best) if self.form.trims and not self.is_trimmed_loss else best
 
     def polish(self, point: Point) -> Point:
         if not len(self.columns):
@@ -73,11 +73,11 @@ class FreeRegression(FramedRegression):
     def frame_around(self, start: Point, ceiling: float) -> Frame:
         fit = self.fit_of(start)
         unit = self.unit_at(self.loss, fit)
-        if self.model.trims:
+        if self.form.trims:
             return replace(Frame.around(self.loss, fit), unit=unit)
         # A far row cannot be dropped, so it rightly sets the scale of its direction.
         return Frame(self.loss, fit, unit, whitening(self.loss.design) * np.sqrt(self.loss.n))
 
     def box(self, frame: Frame, ceiling: float, deadline: Deadline) -> Box | None:
-        band, needed = self.model.band(ceiling)
+        band, needed = self.form.band(ceiling)
         return proven_box(frame.scaled, band / frame.unit, needed, RankCuts(self.loss), deadline)

@@ -18,11 +18,11 @@ from kthfit.numerics.rank import independent_columns, with_full_rank
 from kthfit.numerics.whitening import damping, whitening
 from kthfit.presolve.coordinates import ROW_ERROR, Frame, power_of_two
 from kthfit.presolve.descent import Descent
-from kthfit.presolve.general import GeneralModel
+from kthfit.presolve.general import GeneralPresolver
 from kthfit.presolve.heuristic.multistart import good_fit
-from kthfit.presolve.regression.base import Box, FramedRegression
+from kthfit.presolve.regression.base import Box, RegressionPresolver
 from kthfit.presolve.regression.box import Limits, proven_box
-from kthfit.presolve.regression.free import FreeRegression
+from kthfit.presolve.regression.free import FreePresolver
 from kthfit.presolve.units import constraints_alone
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
@@ -31,23 +31,23 @@ _NEARLY_ZERO = 1e-7
 _MUCH_BETTER = 0.01
 
 
-class RestrictedRegression(FramedRegression):
+class RestrictedPresolver(RegressionPresolver):
     """An optimum may now keep rows of deficient rank, so only the restrictions can bound it."""
 
     @cached_property
     def columns(self) -> Indices:
-        lower, upper = self.model.bounds
+        lower, upper = self.form.bounds
         may_move = (lower != 0) | (upper != 0)
         return np.flatnonzero(may_move) if may_move.any() else np.arange(len(may_move))
 
     @cached_property
     def loss(self) -> TrimmedLoss:
-        design = self.model.design
+        design = self.form.design
         is_whole = len(self.columns) == design.shape[1]
-        return self.model.trimmed(design if is_whole else design[:, self.columns])
+        return self.form.trimmed(design if is_whole else design[:, self.columns])
 
     def fit_of(self, point: Point) -> Floats:
-        return self.model.coefficients(point)[self.columns]
+        return self.form.coefficients(point)[self.columns]
 
     def good_point(self, seed: int, deadline: Deadline) -> Point | None:
         points = []
@@ -56,7 +56,7 @@ class RestrictedRegression(FramedRegression):
                 points.append(self._descended(guess, deadline))
                 if deadline.passed or (points[-1] and self.is_convex):
                     break
-        best = min(filter(None, points), key=self.model.problem.value, default=None)
+        best = min(filter(None, points), key=self.form.problem.value, default=None)
         best = best or self._any_feasible_point(seed, deadline)
         return best and self.polish(best)
 
@@ -64,7 +64,7 @@ class RestrictedRegression(FramedRegression):
         """Descend again while the point gets so much better that its frame was too coarse."""
         step = partial(self._descended, deadline=Deadline())
         first = step(point) or point
-        value = self.model.problem.value
+        value = self.form.problem.value
         is_far = value(first) < _MUCH_BETTER * value(point)
         return descend(first, step, value, least_gain=1 - _MUCH_BETTER) if is_far else first
 
@@ -73,7 +73,7 @@ class RestrictedRegression(FramedRegression):
         fit, loss = self.fit_of(start), self.loss
         unit = max(self.unit_at(loss, fit), self._unit_of_penalty(start))
         rows = with_full_rank(loss.design, loss.kept(fit), loss.extremeness)
-        factors = damping(loss.extremeness[rows])[:, None] if self.model.trims else 1.0
+        factors = damping(loss.extremeness[rows])[:, None] if self.form.trims else 1.0
         data = loss.design[rows] * factors / np.sqrt(rows.sum())
         limits = self._limits(ceiling)
         widths = limits.upper - limits.lower
@@ -84,7 +84,7 @@ class RestrictedRegression(FramedRegression):
         return Frame(loss, fit, unit, whitening(np.vstack([stacked, idle])))
 
     def box(self, frame: Frame, ceiling: float, deadline: Deadline) -> Box | None:
-        band, needed = self.model.band(ceiling)
+        band, needed = self.form.band(ceiling)
         limits = self._limits(ceiling)
         matrix = compensated.product(limits.matrix, frame.unit * frame.transform, ROW_ERROR)
         at_origin = compensated.affine(limits.matrix, frame.origin)
@@ -97,8 +97,8 @@ class RestrictedRegression(FramedRegression):
 
     @cached_property
     def is_convex(self) -> bool:
-        constraints = self.model.problem.constraints
-        if self.model.trims or not self.model.is_simple or not _is_convex(self.model.penalty):
+        constraints = self.form.problem.constraints
+        if self.form.trims or not self.form.is_simple or not _is_convex(self.form.penalty):
             return False
         return all(
             isinstance(each, Linear)
@@ -108,10 +108,10 @@ class RestrictedRegression(FramedRegression):
 
     def _guesses(self, seed: int, deadline: Deadline) -> Iterator[Point]:
         """Fits that ignore the restrictions, but suggest which rows to keep."""
-        free = FreeRegression(self.model)
+        free = FreePresolver(self.form)
         flat = np.zeros(len(free.columns))
         if free.loss.has_intercept:
-            flat[:1] = good_fit(self.model.trimmed(free.loss.design[:, :1]), seed, deadline)
+            flat[:1] = good_fit(self.form.trimmed(free.loss.design[:, :1]), seed, deadline)
         if not self.is_convex:
             yield free.point_of(good_fit(free.loss, seed, deadline))
         yield free.point_of(flat)
@@ -119,14 +119,14 @@ class RestrictedRegression(FramedRegression):
 
     def _any_feasible_point(self, seed: int, deadline: Deadline) -> Point | None:
         """The restrictions may lie too far from every guess for a frame to hold both."""
-        alone = constraints_alone(self.model.problem)
-        found = GeneralModel(alone.problem, deadline).good_point(seed, deadline)
+        alone = constraints_alone(self.form.problem)
+        found = GeneralPresolver(alone.problem, deadline).good_point(seed, deadline)
         point = found and self.point_of(self.fit_of(alone.restore(found)))
-        return point if point and is_feasible(self.model.problem, point) else None
+        return point if point and is_feasible(self.form.problem, point) else None
 
     def _descended(self, guess: Point, deadline: Deadline) -> Point | None:
         """A feasible point that is no worse than a feasible guess. Exact zeros win a near tie."""
-        problem = self.model.problem
+        problem = self.form.problem
         candidates = [self.point_of(self.fit_of(guess))]
         with suppress(OutOfTime):
             keep_time()
@@ -144,8 +144,8 @@ class RestrictedRegression(FramedRegression):
 
     def _concentrated(self, point: Point, frame: Frame, deadline: Deadline) -> Point | None:
         """Descend. Trimmed squares do so on the kept rows alone, which makes each step tiny."""
-        model = self.model
-        by_rows = model.trims and model.summed and model.power == 2
+        form = self.form
+        by_rows = form.trims and form.summed and form.power == 2
 
         def step(point: Point) -> Point | None:
             shares = self.loss.shares(self.loss.residuals(self.fit_of(point))) if by_rows else None
@@ -156,7 +156,7 @@ class RestrictedRegression(FramedRegression):
         first = step(point)
         if not (first and by_rows) or deadline.passed:
             return first
-        return descend(first, step, model.problem.value, deadline, least_gain=1e-7)
+        return descend(first, step, form.problem.value, deadline, least_gain=1e-7)
 
     def _snapped(self, point: Point, frame: Frame) -> Point:
         """The point with the exact zeros that the change of variables blurred."""
@@ -166,21 +166,21 @@ class RestrictedRegression(FramedRegression):
 
     def _unit_of_penalty(self, point: Point) -> float:
         """The residuals that would cost as much as the penalty. They matter in a close fit."""
-        share = self.model.penalty.evaluate(point)[0] / self.model.factor
-        size = (share / self.model.h if self.model.summed else share) ** (1 / self.model.power)
+        share = self.form.penalty.evaluate(point)[0] / self.form.factor
+        size = (share / self.form.h if self.form.summed else share) ** (1 / self.form.power)
         return power_of_two(size) if size else 0.0
 
     def _limits(self, ceiling: float) -> Limits:
         """Linear forms of the coefficients that stay within limits, below the ceiling."""
-        problem, model = self.model.problem, self.model
-        parts = [(np.eye(model.design.shape[1]), model.bounds[0], model.bounds[1])]
+        problem, form = self.form.problem, self.form
+        parts = [(np.eye(form.design.shape[1]), form.bounds[0], form.bounds[1])]
         for constraint in problem.constraints:
             if isinstance(constraint, Linear) and constraint.body.is_affine:
                 upper = -constraint.body.constant
                 lower = upper if constraint.equality else np.full(len(upper), -np.inf)
                 parts.append((constraint.body.dense(problem.variables), lower, upper))
         for atom, (_, most) in inferred_bounds(replace(problem, ceiling=ceiling)).items():
-            if isinstance(atom, Abs | Square) and atom is not model.sizes and atom.values.is_affine:
+            if isinstance(atom, Abs | Square) and atom is not form.sizes and atom.values.is_affine:
                 reach, offset = (
                     most if isinstance(atom, Abs) else np.sqrt(most),
                     atom.values.constant,

@@ -21,7 +21,7 @@ _SECONDS_PER_ENTRY = 2e-7
 
 
 def substituted(
-    model: Regression, frame: Frame, columns: Indices, u: Variable, shares: Floats | None = None
+    form: Regression, frame: Frame, columns: Indices, u: Variable, shares: Floats | None = None
 ) -> tuple[Problem, dict[Term, Expression]]:
     """The problem in u, penalty, bounds and constraints too, and what each old term has become.
 
@@ -29,26 +29,26 @@ def substituted(
     """
     keep_time(_SECONDS_PER_ENTRY * frame.loss.design.size)
     step = frame.unit * Expression.of(u)
-    placing = np.eye(model.design.shape[1])[:, columns]
+    placing = np.eye(form.design.shape[1])[:, columns]
     coefficients = placing @ frame.origin + (placing @ frame.transform) @ step
-    design = frame.scaled.design if model.trims else _without_dust(frame.scaled.design)
+    design = frame.scaled.design if form.trims else _without_dust(frame.scaled.design)
     residuals = frame.unit * frame.scaled.response - design @ step
 
     replacements: dict[Term, Expression] = {
-        model.sizes: Expression.of(replace(model.sizes, values=residuals))
+        form.sizes: Expression.of(replace(form.sizes, values=residuals))
     }
-    for block, entries in model.point(np.arange(coefficients.size, dtype=np.float64)).items():
+    for block, entries in form.point(np.arange(coefficients.size, dtype=np.float64)).items():
         replacements[block] = coefficients[entries.astype(np.intp)]
-    problem = model.problem.substitute((u,), replacements)
-    constraints = (*problem.constraints, *_bounds_on(coefficients, *model.bounds))
+    problem = form.problem.substitute((u,), replacements)
+    constraints = (*problem.constraints, *_bounds_on(coefficients, *form.bounds))
     problem = replace(problem, constraints=constraints)
 
-    if shares is None and model.sizes in model.problem.objective.terms:
-        shares = np.ones(model.sizes.size) if model.weights is None else model.weights
-    if shares is not None and model.summed and model.power == 2:
+    if shares is None and form.sizes in form.problem.objective.terms:
+        shares = np.ones(form.sizes.size) if form.weights is None else form.weights
+    if shares is not None and form.summed and form.power == 2:
         squares = _compressed(frame, step, shares)
         if squares is not None:
-            objective = squares * model.factor + model.penalty.substitute(replacements)
+            objective = squares * form.factor + form.penalty.substitute(replacements)
             problem = replace(problem, objective=objective)
     return problem, replacements
 
