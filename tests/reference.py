@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linprog
 
 import kthfit
 
@@ -44,6 +45,16 @@ def optimum(name, method="lms", h=None):
 
 def with_intercept(X):
     return np.column_stack([np.ones(len(X)), X])
+
+
+def chebyshev(rows, targets, bounds=None):
+    """The least possible largest absolute residual, as a linear program."""
+    sides = np.column_stack([np.vstack([rows, -rows]), -np.ones(2 * len(rows))])
+    free = [(None, None)] * rows.shape[1]
+    cost = np.eye(rows.shape[1] + 1)[-1]
+    return linprog(
+        cost, sides, np.append(targets, -targets), bounds=[*(bounds or free), (0, None)]
+    ).fun
 
 
 def contaminated(n, p, seed=0):

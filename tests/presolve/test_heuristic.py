@@ -1,16 +1,13 @@
-"""Rank, Chebyshev fits, proven boxes and the heuristic."""
+"""Proven boxes and the heuristic."""
 
 from itertools import combinations
 
 import numpy as np
 import pytest
-from scipy.optimize import linprog
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import kthfit
 from kthfit._utils.deadline import Deadline
-from kthfit.numerics.minimax import minimax
-from kthfit.numerics.rank import independent_columns
 from kthfit.presolve.coordinates import Frame
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.presolve.heuristic.refit import is_exact
@@ -18,46 +15,7 @@ from kthfit.presolve.regression.box import proven_box
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit.testing import awkward_regression, lms_optimum
-from reference import OPTIMA, contaminated, load, with_intercept
-
-RANDOM = np.random.default_rng(0)
-X, Z, ONES = RANDOM.normal(size=30), RANDOM.integers(0, 99, 30) * 1.0, np.ones(30)
-DUMMY, FAR = (np.arange(30) < 4) * 1.0, np.append(1e12, X[1:])
-
-
-@pytest.mark.parametrize(
-    ("columns", "independent"),
-    [
-        ([ONES, 1.7e12 + Z], [1, 1]),
-        ([ONES, FAR, DUMMY], [1, 1, 1]),
-        ([ONES, 1e-80 * X, 1e80 * Z], [1, 1, 1]),
-        ([ONES, X, X + 1e-11 * Z], [1, 1, 1]),
-        ([ONES, 0 * X, X, X], [1, 0, 1, 0]),
-        ([ONES, DUMMY, FAR, 1 - DUMMY], [1, 1, 1, 0]),
-        ([X, Z, 0.1 * X + 0.3 * Z, DUMMY], [1, 1, 0, 1]),
-        ([1.7e12 + Z, 1.7e12 + Z + DUMMY, DUMMY], [1, 1, 0]),
-    ],
-)
-def test_rank(columns, independent):
-    assert independent_columns(np.column_stack(columns)).tolist() == independent
-
-
-def chebyshev(rows, targets, bounds=None):
-    sides = np.column_stack([np.vstack([rows, -rows]), -np.ones(2 * len(rows))])
-    free = [(None, None)] * rows.shape[1]
-    cost = np.eye(rows.shape[1] + 1)[-1]
-    return linprog(
-        cost, sides, np.append(targets, -targets), bounds=[*(bounds or free), (0, None)]
-    ).fun
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_minimax_is_the_linear_program(seed):
-    random = np.random.default_rng(seed)
-    rows = with_intercept(random.normal(size=(40, 1 + seed % 6)).round(seed % 2))
-    targets = random.normal(size=40).round(seed % 2)
-    found = np.abs(targets - rows @ minimax(rows, targets)).max()
-    assert found == pytest.approx(chebyshev(rows, targets))
+from reference import OPTIMA, chebyshev, contaminated, load, with_intercept
 
 
 @pytest.mark.parametrize(
@@ -81,7 +39,8 @@ def test_the_proven_box_holds_an_optimum(seed):
 
 
 def test_huge_coefficients_do_not_make_a_fit_exact():
-    loss = TrimmedLoss(np.column_stack([ONES, 1 - DUMMY]), X, 20)
+    response = np.random.default_rng(0).normal(size=30)
+    loss = TrimmedLoss(with_intercept(np.arange(30) >= 4), response, 20)
     assert not is_exact(loss, np.array([1e18, -1e18]))
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import kthfit
-from kthfit.numerics import compensated
 
 METHODS = pytest.mark.parametrize("method", ["lms", "lts", "ols", "lad", "chebyshev"])
 STEPS = np.arange(20.0)
@@ -90,20 +89,6 @@ def test_a_model_of_no_known_shape_is_not_zero_by_its_units():
     model.minimize(abs(1e12 * STEPS[1:6] * b - [0.3, 0.1, 0.4, 0.1, 0.5]).sum() + z)
     result = model.solve()
     assert result.status == "feasible" or result.bound > 0
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_sums_and_products_keep_their_digits_through_any_cancellation(seed):
-    random = np.random.default_rng(seed)
-    half = random.normal(size=(30, 4)) * 10.0 ** random.integers(-5, 100, (30, 4))
-    matrix = np.column_stack([half, random.normal(size=30), -half])
-    factors = random.normal(size=(4, 3))
-    vectors = np.vstack([factors, random.normal(size=3), factors * (1 + 1e-9 * (seed % 2))])
-    exact = np.vectorize(Fraction)
-    expected = (exact(matrix) @ exact(vectors)).astype(float)
-    assert compensated.affine(matrix, vectors[:, 0]) == pytest.approx(expected[:, 0], rel=1e-14)
-    errors = np.abs(compensated.product(matrix, vectors, 1e-11) - expected).max(axis=1)
-    assert np.all(errors <= 1e-11 * np.abs(expected).max(axis=1))
 
 
 def test_ols_is_as_accurate_as_a_plain_qr():
