@@ -13,11 +13,12 @@ from kthfit.arrays import Floats, unmasked
 from kthfit.backend import Progress
 from kthfit.errors import InputError
 from kthfit.numerics import compensated
+from kthfit.numerics.scale import trimmed_error
 from kthfit.regression.data import Data, is_table
 from kthfit.regression.fitting import CUTOFF, fit
 from kthfit.regression.restrictions import Constraints
 from kthfit.tables.table import Table
-from kthfit.tuning.validation import cross_validate, trimmed_error
+from kthfit.tuning.validation import cross_validate
 
 
 # A dataclass writes the constructor that scikit-learn asks for: one that only stores its arguments.

@@ -10,6 +10,7 @@ from kthfit.errors import InputError
 from kthfit.hooks import hookimpl
 from kthfit.model import Expression
 from kthfit.model.functions import kth_smallest, median, sum_smallest
+from kthfit.numerics.scale import AbsoluteResiduals, trimmed_error
 
 
 class Method(ABC):
@@ -18,6 +19,8 @@ class Method(ABC):
     Attributes:
         takes_h: Whether the loss depends on `h`, the rows to keep. If not, h is their total weight.
         penalty: The one that is part of the method, "l1" or "l2", if any.
+        has_robust_scale: Whether its scale resists outliers even when no row is trimmed.
+        is_ols: Whether it is plain least squares, which plots then do not draw beside it.
 
     Examples:
         >>> class TrimmedAbsolute(kthfit.methods.Method):
@@ -32,10 +35,15 @@ class Method(ABC):
     name: str
     takes_h: bool = False
     penalty: str | None = None
+    has_robust_scale: bool = False
 
     @property
     def description(self) -> str:
         return (self.__doc__ or "").strip().split("\n")[0]
+
+    @property
+    def is_ols(self) -> bool:
+        return type(self).loss is OrdinaryLeastSquares.loss and self.penalty is None
 
     @abstractmethod
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
@@ -44,6 +52,14 @@ class Method(ABC):
     def rows_kept(self, h: float) -> float:
         """How many of the smallest residuals the loss looks at, given that same h."""
         return h
+
+    def estimate_scale(self, residuals: AbsoluteResiduals, h: float) -> float:
+        """The errors' standard deviation, from the `residuals` of a fit that looks at h rows."""
+        return residuals.default_scale(h)
+
+    def validation_error(self, residuals: Floats, share: float, weights: Floats | None) -> float:
+        """The size of held-out `residuals` with these `weights`, if the fits kept that `share`."""
+        return trimmed_error(residuals, share, weights)
 
 
 class LeastMedianOfSquares(Method):
@@ -55,6 +71,9 @@ class LeastMedianOfSquares(Method):
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
         return kth_smallest(abs(residuals), h, weights)
 
+    def estimate_scale(self, residuals: AbsoluteResiduals, h: float) -> float:
+        return residuals.lms_scale(h)
+
 
 class LeastTrimmedSquares(Method):
     """Least trimmed squares: the sum of the h smallest squared residuals."""
@@ -64,6 +83,9 @@ class LeastTrimmedSquares(Method):
 
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
         return sum_smallest(residuals**2, h, weights)
+
+    def estimate_scale(self, residuals: AbsoluteResiduals, h: float) -> float:
+        return residuals.lts_scale(h)
 
 
 class MedianOfSquares(Method):
@@ -91,9 +113,16 @@ class LeastAbsoluteDeviations(Method):
     """Least absolute deviations: the sum of the absolute residuals."""
 
     name = "lad"
+    has_robust_scale = True
 
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
         return _total(abs(residuals), weights)
+
+    def estimate_scale(self, residuals: AbsoluteResiduals, h: float) -> float:
+        return residuals.median_scale()
+
+    def validation_error(self, residuals: Floats, share: float, weights: Floats | None) -> float:
+        return float(np.average(np.abs(residuals), weights=weights))
 
 
 class Chebyshev(Method):
@@ -103,6 +132,9 @@ class Chebyshev(Method):
 
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
         return kth_smallest(abs(residuals), residuals.size)
+
+    def validation_error(self, residuals: Floats, share: float, weights: Floats | None) -> float:
+        return float(np.abs(residuals if weights is None else residuals[weights > 0]).max())
 
 
 class OrdinaryLeastSquares(Method):

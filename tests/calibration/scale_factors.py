@@ -1,4 +1,4 @@
-"""Find the constants of the scale's small-sample factor, in kthfit/diagnostics/scale.py.
+"""Find the constants of the scale's small-sample factor, in kthfit/numerics/scale.py.
 
 Method: for each n, p and h of a grid, fit seeded samples of standard normal predictors and errors,
 and pool the absolute residuals, each over its own fit's uncorrected scale. The factor wanted there
@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 from scipy import optimize, stats
 
-from kthfit.diagnostics.scale import AbsoluteResiduals, Correction
+from kthfit.numerics.scale import AbsoluteResiduals, Correction
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.structure.trimmed_loss import TrimmedLoss
 

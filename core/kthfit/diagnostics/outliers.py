@@ -1,15 +1,16 @@
 """Which rows lie off a fit, and of what kind they are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kthfit.arrays import EPS, Floats, Mask
-from kthfit.diagnostics.scale import AbsoluteResiduals
 from kthfit.numerics import compensated
+from kthfit.numerics.scale import AbsoluteResiduals
 
 if TYPE_CHECKING:
     from kthfit.diagnostics.leverage import Leverage
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 KINDS = ("regular", "vertical outlier", "good leverage", "bad leverage")
 #: An exact fit's own rounding grows as it is carried to rows that it was not fitted to.
 _EXTRAPOLATION = 32
+
+#: A method's `estimate_scale`, or the scale that it gave.
+ScaleEstimate: TypeAlias = Callable[[AbsoluteResiduals, float], float] | float
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +34,7 @@ class Diagnosis:
     estimates: Floats
     #: The columns of the design that measure a quantity, unlike the intercept and factors.
     quantities: Mask
-    method: str
+    scale_estimate: ScaleEstimate
     #: The coefficients that were free to follow the errors.
     p: int
     #: The weight of the rows that the loss looks at.
@@ -50,12 +54,14 @@ class Diagnosis:
 
     @cached_property
     def scale(self) -> float:
+        if not callable(self.scale_estimate):
+            return self.scale_estimate
         sizes = np.abs(self.residuals)
         sizes[sizes <= self._rounding] = 0.0
         present = self.counts > 0
         weights = None if self.weights is None else self.counts[present]
         residuals = AbsoluteResiduals(sizes[present], self.p, weights)
-        return residuals.scale_for(self.method, self.h * self._raising)
+        return float(self.scale_estimate(residuals, self.h * self._raising))
 
     @cached_property
     def flagged(self) -> Mask:
@@ -72,6 +78,9 @@ class Diagnosis:
     def kinds(self) -> NDArray[np.object_]:
         is_far = (self.leverage.distances > self.leverage.limit) & (self.counts > 0)
         return np.array(KINDS, dtype=object)[self.flagged + 2 * is_far]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "scale_estimate": self.scale}
 
     @property
     def _raising(self) -> float:

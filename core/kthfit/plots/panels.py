@@ -76,7 +76,7 @@ def line(fit: Fit, ax: Axes | None = None) -> Figure:
         ax.fill_between(
             ends, heights - reach, heights + reach, color=ROBUST, alpha=0.15, lw=0, label=label
         )
-    if fit.method != "ols":
+    if not fit.is_ols:
         ax.plot(ends, fit.ols.intercept + fit.ols.coef[0] * ends, "--", c=CLASSICAL, label="OLS")
     if data.origin and data.names[0] in data.origin.encoding.dates:
         _show_dates(ax)
@@ -96,7 +96,7 @@ def ordered_residuals(fit: Fit, ax: Axes | None = None) -> Figure:
     weights = np.ones(fit.n) if known.weights is None else known.weights
     classical = compensated.affine(known.design, -fit.ols.estimates, known.response)
     curves = [(known.residuals, ROBUST, fit.method.upper()), (classical, CLASSICAL, "OLS")]
-    for residuals, colour, name in curves[: 1 if fit.method == "ols" else 2]:
+    for residuals, colour, name in curves[: 1 if fit.is_ols else 2]:
         ranking = np.argsort(np.abs(residuals))
         ranks, sizes = np.cumsum(weights[ranking]), np.abs(residuals)[ranking]
         ax.plot(ranks, sizes, ".-" if fit.n <= 200 else "-", color=colour, label=name)

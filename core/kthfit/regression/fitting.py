@@ -120,6 +120,9 @@ def fit(
         data=data,
         kept_weight=statement.kept_weight,
         solution=result.point[statement.variable] if result.has_answer else None,
+        scale_estimate=kind.estimate_scale,
+        has_robust_scale=kind.has_robust_scale,
+        is_ols=kind.is_ols,
     )
 
 

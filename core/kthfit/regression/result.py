@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from kthfit._utils.text import distinct
 from kthfit.arrays import Floats, Indices, Mask, with_ones
-from kthfit.diagnostics.outliers import Diagnosis
+from kthfit.diagnostics.outliers import Diagnosis, ScaleEstimate
 from kthfit.diagnostics.refit import LeastSquares
+from kthfit.methods import LeastAbsoluteDeviations, LeastMedianOfSquares, LeastTrimmedSquares
 from kthfit.numerics import compensated, order
+from kthfit.numerics.scale import AbsoluteResiduals
 from kthfit.regression.data import Data
 from kthfit.regression.record import record_of
 from kthfit.solving.result import Report
@@ -36,6 +38,7 @@ class Fit(Report):
         redundant: Columns that earlier ones determine. Their coefficients are 0.
         is_restricted: Whether a penalty, a bound or a constraint acts on the slopes.
         solution: Any intercept, and then the slopes.
+        scale_estimate: From the method, like `has_robust_scale` and `is_ols`.
 
     Examples:
         >>> fit = kthfit.fit("stack.loss ~ .", data=kthfit.read("stackloss"), method="lts")
@@ -57,6 +60,9 @@ class Fit(Report):
     data: Data = field(repr=False)
     kept_weight: float = field(repr=False)
     solution: Floats | None = field(repr=False)
+    scale_estimate: ScaleEstimate = field(repr=False)
+    has_robust_scale: bool = field(repr=False)
+    is_ols: bool = field(repr=False)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -168,6 +174,15 @@ class Fit(Report):
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """With the scale in place of its estimator, so that a pickle needs no plugin."""
+        return {**vars(self), "scale_estimate": self.scale if self.has_answer else np.nan}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_fields_since_0_1_0(state["method"]) | state)
+        if "diagnosis" in state:
+            vars(self.diagnosis).setdefault("scale_estimate", self.scale_estimate)
+
     @cached_property
     def diagnosis(self) -> Diagnosis:
         """The diagnostics for just the rows that were fitted."""
@@ -179,7 +194,7 @@ class Fit(Report):
             weights=data.weights,
             estimates=self._estimates,
             quantities=np.array((False,) * self.has_intercept + quantities, dtype=bool),
-            method=self.method,
+            scale_estimate=self.scale_estimate,
             p=self._free_coefficients,
             h=self.kept_weight,
             cutoff=self.cutoff,
@@ -216,3 +231,14 @@ class Fit(Report):
             has_intercept=self.has_intercept,
             columns=columns,
         )
+
+
+def _fields_since_0_1_0(method: str) -> dict[str, Any]:
+    """That release pickled only the method's name, which then decided all of these."""
+    special = LeastMedianOfSquares(), LeastTrimmedSquares(), LeastAbsoluteDeviations()
+    estimates = {each.name: each.estimate_scale for each in special}
+    return {
+        "scale_estimate": estimates.get(method, AbsoluteResiduals.default_scale),
+        "has_robust_scale": method == "lad",
+        "is_ols": method == "ols",
+    }

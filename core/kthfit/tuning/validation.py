@@ -1,6 +1,5 @@
 """Choose alpha by cross-validation, with a score that is as robust as the method."""
 
-import math
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -10,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from kthfit.arrays import Floats, Indices
 from kthfit.errors import InputError
-from kthfit.numerics import compensated, order
+from kthfit.numerics import compensated
+from kthfit.registry import registry
 from kthfit.regression.data import Data
 from kthfit.regression.result import Fit
 from kthfit.tuning.paths import alphas_for, gathered, step, trims
@@ -60,15 +60,6 @@ def cross_validate(
     return CrossValidation(grid, errors, best, step(data, keywords, alpha=best))
 
 
-def trimmed_error(residuals: Floats, share: float, weights: Floats | None = None) -> float:
-    """The root mean square of that share of the residuals which are smallest."""
-    if weights is None:
-        kept: float = math.ceil(round(share * len(residuals), 9))
-    else:
-        kept = share * float(weights.sum())
-    return math.sqrt(float(order.sum_smallest(residuals**2, kept, weights)) / kept)
-
-
 def _dealt(rows: int, folds: int, seed: int) -> Indices:
     if not isinstance(folds, Integral) or not 2 <= folds <= rows:
         raise InputError(f"folds must be a whole number from 2 to {rows}, not {folds!r}.")
@@ -93,10 +84,5 @@ def _error(data: Data, fold_of_row: Indices, keywords: dict[str, Any]) -> float:
         predicted = compensated.affine(data.predictors[held_out], found.coef, found.intercept)
         residuals[held_out] = data.response[held_out] - predicted
         shares.append(found.kept_weight / found.total_weight)
-    if keywords["method"] == "lad":
-        return float(np.average(np.abs(residuals), weights=data.weights))
-    if keywords["method"] == "chebyshev":
-        return float(
-            np.abs(residuals if data.weights is None else residuals[data.weights > 0]).max()
-        )
-    return trimmed_error(residuals, min(shares), data.weights)
+    method = registry().methods[keywords["method"]]
+    return method.validation_error(residuals, min(shares), data.weights)

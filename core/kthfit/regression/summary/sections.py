@@ -74,7 +74,7 @@ def _coefficients(fit: "Fit") -> Section:
 
 
 def _outliers(fit: "Fit") -> Section:
-    is_robust = fit.trims or fit.method == "lad"
+    is_robust = fit.trims or fit.has_robust_scale
     rule = f"beyond {fit.cutoff:g} scales" if fit.scale else "off the exact fit"
     facts = [
         ("scale", f"{fit.scale:.4g} ({'robust' if is_robust else 'not robust'})"),

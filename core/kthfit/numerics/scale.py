@@ -1,4 +1,4 @@
-"""Estimates of the errors' standard deviation, each consistent at the normal distribution."""
+"""How large a fit's errors are. Each scale is consistent for the standard deviation of a normal."""
 
 import math
 from collections.abc import Callable
@@ -51,13 +51,17 @@ class AbsoluteResiduals:
     def n(self) -> float:
         return len(self.sizes) if self.weights is None else float(self.weights.sum())
 
-    def scale_for(self, method: str, h: float) -> float:
-        """The estimate that is as robust as the method, which looks at h rows."""
-        if method == "lts":
-            return self._among_good_rows(self.trimmed_scale, LTS_CORRECTION, h)
-        if method == "lms" or h < self.n * (1 - 1e-9):
-            return self._among_good_rows(self.quantile_scale, LMS_CORRECTION, h)
-        return self.median_scale() if method == "lad" else self.classical_scale()
+    def default_scale(self, h: float) -> float:
+        """That of LMS if the loss looks at only h of the rows, and otherwise the classical one."""
+        return self.lms_scale(h) if h < self.n * (1 - 1e-9) else self.classical_scale()
+
+    def lms_scale(self, h: float) -> float:
+        """From the h-th smallest, corrected for a small sample and for many outliers."""
+        return self._among_good_rows(self.quantile_scale, LMS_CORRECTION, h)
+
+    def lts_scale(self, h: float) -> float:
+        """From the squares of the h smallest, with the same two corrections."""
+        return self._among_good_rows(self.trimmed_scale, LTS_CORRECTION, h)
 
     def quantile_scale(self, h: float, good: float) -> float:
         """The h-th smallest, over where it would lie among `good` standard normal errors."""
@@ -98,3 +102,12 @@ class AbsoluteResiduals:
             if good == earlier:
                 break
         return scale
+
+
+def trimmed_error(residuals: Floats, share: float, weights: Floats | None = None) -> float:
+    """The root mean square of that share of the residuals which are smallest."""
+    if weights is None:
+        kept: float = math.ceil(round(share * len(residuals), 9))
+    else:
+        kept = share * float(weights.sum())
+    return math.sqrt(float(order.sum_smallest(residuals**2, kept, weights)) / kept)

@@ -1,0 +1,48 @@
+"""What release 0.1.0 pickled still opens, and says what it said then."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kthfit
+from reference import DATA, load
+
+STORED = DATA / "stored"
+EXPECTED = json.loads((STORED / "expected.json").read_text())
+DIAGNOSTICS = json.loads((STORED / "diagnostics.json").read_text())
+
+
+def opened(name):
+    return pickle.loads((STORED / f"{name}-0.1.0.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("name", ["fit", "estimator"])
+def test_predictions(name):
+    predicted = opened(name).predict(pd.DataFrame(EXPECTED["new"]))
+    assert predicted == pytest.approx(EXPECTED[name]["predict"], rel=1e-12)
+
+
+def test_the_objective():
+    assert opened("fit").objective == EXPECTED["fit"]["objective"]
+
+
+@pytest.mark.parametrize("name", DIAGNOSTICS)
+def test_diagnostics(name):
+    stored = {"fit": opened("fit"), "estimator": opened("estimator").result_, **opened("methods")}
+    expected = DIAGNOSTICS[name]
+    for fit in stored[name], pickle.loads(pickle.dumps(stored[name])):
+        assert fit.scale == pytest.approx(expected["scale"], rel=1e-12)
+        assert fit.outliers.tolist() == expected["outliers"]
+        assert np.flatnonzero(fit.kinds != "regular").tolist() == expected["irregular"]
+        assert fit.refit.estimates == pytest.approx(expected["refit"], rel=1e-10)
+        assert ("not robust" not in str(fit.summary())) == expected["robust"]
+        assert json.loads(json.dumps(fit.record(), allow_nan=False))["scale"] == fit.scale
+        assert fit.is_ols == (name == "ols")
+
+
+def test_a_fit_with_no_answer_pickles():
+    fit = kthfit.fit(*load("stars"), "ols", constraints=lambda b: [b[0] >= 1, b[0] <= 0])
+    assert pickle.loads(pickle.dumps(fit)).status == "infeasible"
