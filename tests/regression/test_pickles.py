@@ -46,3 +46,15 @@ def test_diagnostics(name):
 def test_a_fit_with_no_answer_pickles():
     fit = kthfit.fit(*load("stars"), "ols", constraints=lambda b: [b[0] >= 1, b[0] <= 0])
     assert pickle.loads(pickle.dumps(fit)).status == "infeasible"
+
+
+def test_version_2():
+    for stored, rows, predicted in pickle.loads((STORED / "version-2.pickle").read_bytes()):
+        assert stored.predict(pd.DataFrame(rows)) == pytest.approx(predicted, rel=1e-12)
+        assert str(getattr(stored, "result_", stored).summary())
+
+
+def test_a_later_version_is_refused():
+    state = kthfit.fit(*load("stars"), "ols").__getstate__()
+    with pytest.raises(kthfit.InputError, match="later release"):
+        object.__new__(kthfit.Fit).__setstate__(state | {"pickle_version": 3})

@@ -132,5 +132,5 @@ class Backend(Solver, ABC):
         raise UnsupportedError(f"The solver {self.name!r} has no model of its own to hand out.")
 
     def write(self, program: Program, names: Sequence[str], path: Path, negated: bool) -> None:
-        """Write the `program` to `path`, with column `names`. If `negated`, it maximises -cost."""
+        """Write the `program` to `path`, with column `names`. If `negated`, as "maximise -cost"."""
         raise UnsupportedError(f"The solver {self.name!r} writes no files.")

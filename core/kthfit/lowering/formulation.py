@@ -47,7 +47,7 @@ class Formulation:
         return problem, float
 
     def chance_constraint(self, lowering: Lowering, scenarios: Scenarios) -> None:
-        """Make scenarios of weight `k` or more have none of their `rows` above zero."""
+        """Make some of the `scenarios`, weighing k in all, have none of their rows above zero."""
         trimming.cap(lowering, scenarios)
 
     def kth_smallest(self, lowering: Lowering, atom: KthSmallest) -> Expression:
@@ -61,7 +61,7 @@ class Formulation:
         self.imply(lowering, kept, *(side - level for side in blocks.sides(values)))
 
     def imply(self, lowering: Lowering, switch: Variable, *bodies: Expression) -> None:
-        """Where the binary `switch` is 1, force that entry of each of the `bodies` to be <= 0."""
+        """Make `switch`[i] == 1 force body[i] <= 0, for each of the `bodies`."""
         for body in bodies:
             lowering.add(Indicator(switch, body))
 

@@ -79,7 +79,7 @@ def is_unbounded(program: Program) -> bool:
 
 
 def _time_limit(program: Program, seconds: float | None) -> float:
-    """The seconds to give a solver. The step is abandoned if it could not even start in time."""
+    """The seconds to give a solver. Raises `OutOfTime` if they would not cover its setup."""
     blocks = program.inequalities, program.equalities, program.quadratics
     keep_time(_SECONDS_PER_ENTRY * sum(rows.matrix.nnz + 10 * len(rows) for rows in blocks))
     return seconds_left() if seconds is None else min(seconds, seconds_left())

@@ -19,7 +19,7 @@ _LARGE = 5000
 
 
 def minimax(rows: Floats, targets: Floats, margins: Floats | float = 0.0) -> Floats:
-    """The u with the least largest abs(targets - rows @ u) + margins."""
+    """The u that minimises max(abs(targets - rows @ u) + margins)."""
     width = rows.shape[1]
     scale = float(np.abs(targets).max()) or 1.0
     targets, margins = targets / scale, np.broadcast_to(margins, len(rows)) / scale

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class _Roles:
-    """What each column of a table is for."""
+    """A table's column names, sorted into responses, predictors, row labels and empty ones."""
 
     responses: list[str]
     predictors: list[str] = field(default_factory=list)

@@ -11,6 +11,7 @@ from kthfit._utils.text import distinct
 from kthfit.arrays import Floats, Indices, Mask, with_ones
 from kthfit.diagnostics.outliers import Diagnosis, ScaleEstimate
 from kthfit.diagnostics.refit import LeastSquares
+from kthfit.errors import InputError
 from kthfit.methods import LeastAbsoluteDeviations, LeastMedianOfSquares, LeastTrimmedSquares
 from kthfit.numerics import compensated, order
 from kthfit.numerics.scale import AbsoluteResiduals
@@ -20,6 +21,9 @@ from kthfit.solving.result import Report
 
 if TYPE_CHECKING:
     from kthfit.regression.summary import Summary
+
+#: Release 0.1.0 wrote no version, and counts as 1.
+_PICKLE_VERSION = 2
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -176,9 +180,12 @@ class Fit(Report):
 
     def __getstate__(self) -> dict[str, Any]:
         """With the scale in place of its estimator, so that a pickle needs no plugin."""
-        return {**vars(self), "scale_estimate": self.scale if self.has_answer else np.nan}
+        scale = self.scale if self.has_answer else np.nan
+        return {**vars(self), "scale_estimate": scale, "pickle_version": _PICKLE_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.pop("pickle_version", 1) > _PICKLE_VERSION:
+            raise InputError("This fit was pickled by a later release. Upgrade kthfit to open it.")
         vars(self).update(_fields_since_0_1_0(state["method"]) | state)
         if "diagnosis" in state:
             vars(self.diagnosis).setdefault("scale_estimate", self.scale_estimate)

@@ -64,7 +64,10 @@ def _candidates(
     options: Options,
     refusals: list[UnsupportedError],
 ) -> Iterator[Selection]:
-    """Among several solvers, those that need no rewrite come first."""
+    """Each back end and formulation that can take the problem, those with no rewrite first.
+
+    If the most preferred pair cannot, its error is added to `refusals`.
+    """
     rewrites = list(registry().rewrites.parts.values()) if options.rewrites else []
     lowered = cache(partial(_lowered, restatement.problem))
     for allowed, backend in product([[], rewrites] if len(backends) > 1 else [rewrites], backends):

@@ -1,7 +1,7 @@
 """Scenario problems. A scenario is a small block of affine rows, and its value is the largest.
 
     minimise  penalty(x) + factor * statistic(values) + constant,
-    or        penalty(x), while scenarios of weight k or more have no row above zero.
+    or        penalty(x), while scenarios that weigh k in all have no row above zero.
 
 LMS has two rows for each scenario, value at risk one, and a joint chance constraint many.
 """

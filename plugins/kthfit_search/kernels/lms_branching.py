@@ -78,7 +78,10 @@ def _prepare(rows: RowList, scratch: Scratch) -> tuple[float, float]:
 
 @inlined
 def _record(lms: Lms, depth: int, rows: RowList, spare: float) -> None:
-    """Note the rows in conflict that may yet be dropped."""
+    """Store this depth's branches, from the rows that the LP showed cannot all be kept.
+
+    A row is a branch if no earlier one keeps it, and its weight is within the `spare` weight.
+    """
     size = 0
     for member in range(len(lms.basis.members)):
         row = lms.basis.members[member]

@@ -1,4 +1,4 @@
-"""A regression, restated in a frame around a good fit and inside a box."""
+"""A regression, restated inside a box and in a frame: scaled variables u around a good fit."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -148,7 +148,7 @@ class RegressionPresolver(Presolver):
 
 
 def _in_own_units(frame: Frame, box: Box) -> Box:
-    """The least box of coefficients that holds a box of the frame."""
+    """The least box of coefficients b that holds a box of the scaled variables u."""
     centre, half_widths = (box[0] + box[1]) / 2, (box[1] - box[0]) / 2
     middle = frame.coefficients(centre)
     reach = frame.unit * np.abs(frame.transform) @ half_widths + 1e-9 * np.abs(middle)
