@@ -1,5 +1,7 @@
 """Exported files and native models, solved by the libraries alone."""
 
+import pickle
+
 import highspy
 import numpy as np
 import pyscipopt
@@ -222,3 +224,8 @@ def test_the_command(tmp_path):
     assert values["v_weight"] == pytest.approx(kthfit.fit(*load("heart")).coef[1], rel=1e-4)
     assert "SOS1(kept, slack)" in run("--formulation", "sos1").stdout
     assert run("--solver", "search").exit_code == 2
+
+
+def test_a_lowered_model_pickles_with_its_start():
+    lowered = value_at_risk_model(losses(10, 3))[0].formulate(solver="highs")
+    assert np.array_equal(pickle.loads(pickle.dumps(lowered)).program.start, lowered.program.start)

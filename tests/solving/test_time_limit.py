@@ -41,3 +41,20 @@ def test_time_may_run_out_at_any_step(options, monkeypatch):
         assert fit.status == "optimal" or fit.reason == "time_limit"
         assert fit.bound <= best
         assert fit.status != "optimal" or fit.objective == pytest.approx(best)
+
+
+def test_bounds_that_are_not_needed_leave_time_for_the_solver(monkeypatch):
+    shares = []
+    monkeypatch.setattr(
+        deadline.Deadline, "share", lambda _, part: shares.append(part) or deadline.Deadline(0)
+    )
+    model = kthfit.Model()
+    x = model.variable(6)
+    model.add(x[:-1] <= x[1:])
+    model.minimize(abs(x - [1, 0, 2, 4, 3, 5]).sum() + model.variable(binary=True))
+    result = model.solve(time_limit=60)
+    assert (result.status, result.objective, shares) == ("optimal", pytest.approx(2), [0.5])
+    assert (
+        value_at_risk_model(losses(10, 3))[0].solve(solver="highs", time_limit=60).status
+        == "optimal"
+    )

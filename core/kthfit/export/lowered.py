@@ -66,6 +66,10 @@ class LoweredModel:
         """The flat arrays that the solver would get, with any warm start."""
         return replace(self._unstarted, start=self._start())
 
+    def __getstate__(self) -> dict[str, Any]:
+        """With the warm start in place of the function that finds it, which does not pickle."""
+        return {**vars(self), "program": self.program, "_start": None}
+
     def values(self, solution: Sequence[float]) -> dict[str, float]:
         """The original variables by name, from a `solution` of the native model, in its order."""
         return {label: float(solution[column]) for label, column in self.columns.items()}

@@ -1,110 +1,52 @@
-"""How far a point may miss a constraint, and how to mend one that misses by a little."""
+"""How far a point may miss a constraint, and when an objective counts as zero.
+
+A tolerance is two rows of numbers: how far each entry may be taken down, and how far up.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
-from kthfit.arrays import EPS, Floats, Mask
-from kthfit.model.atoms import Abs, KthSmallest, Largest, Square, SumSmallest
+from kthfit.arrays import EPS, Floats
 from kthfit.model.constraints import Constraint, Implication, Linear, Sparsity
-from kthfit.model.expression import Expression
+from kthfit.model.expression import Expression, split_signs
 from kthfit.model.problem import Problem
 from kthfit.model.terms import Atom, Point, Variable
-from kthfit.numerics import order
 
 #: How far a point may miss a constraint, as a share of the number that the constraint states.
-FEASIBILITY = 1e-8
-#: The share of the size of its terms that rounding may add to that.
-_ROUNDING = 4 * EPS
-#: The most constraint rows times variables that are worth mending by dense elimination.
-_MOST_MENDED = 200_000
-_MOST_MENDS = 8
+_FEASIBILITY = 1e-8
+#: The share of the size of its terms that rounding may add, up to a share of the stated number.
+_ROUNDING, _MOST_ROUNDING = 4 * EPS, 1e-3
+#: An objective within this share of the numbers in it is zero.
+_NEGLIGIBLE = 1e-10
+
+_Rule: TypeAlias = Callable[[Expression, Point], Floats]
 
 
 def is_feasible(problem: Problem, point: Point) -> bool:
     """Whether the point meets every bound, integrality and constraint, in the user's own units."""
-    return _meets(problem, point, tolerance)
+    return _meets(problem, point, _tolerance)
 
 
 def is_nearly_feasible(problem: Problem, point: Point) -> bool:
     """Whether it meets them as well as a solver does, in the units that a solver sees."""
-    return _meets(problem, point, _leeway)
+    return _meets(problem, point, lambda body, at: np.tile(solver_tolerance(body, at), (2, 1)))
 
 
-def tolerance(
-    values: Expression, point: Point, share: float = FEASIBILITY, rounding: float = _ROUNDING
-) -> Floats:
-    """How far each entry may be above zero and still count as zero.
-
-    It is a share of the entry's constant or, where there is none, of its terms. Integers are exact,
-    so they count with the constant. A variable's unit can only make it smaller.
-    """
-    constant, varying = values.constant, np.zeros(values.size)
-    for term, matrix in values.terms.items():
-        if isinstance(term, Variable) and term.integer:
-            constant = constant + matrix @ term.evaluate(point)
-        else:
-            varying += abs(matrix) @ np.abs(term.evaluate(point))
-    has_constant = constant != 0
-    allowed = share * np.minimum(
-        np.where(has_constant, abs(constant), varying), _unit(values, point)
-    )
-    for rows, inner_share in (has_constant, 0.0), (~has_constant, share):
-        for atom, matrix in values.terms.items():
-            if isinstance(atom, Atom) and rows.any():
-                allowed += rows * (
-                    abs(matrix) @ _tolerance_within(atom, point, inner_share, rounding)
-                )
-    return np.asarray(allowed + rounding * values.magnitude(point))
+def is_zero(objective: Expression, point: Point) -> bool:
+    """Whether it is negligible beside the numbers in it. Values that cancel excuse nothing."""
+    down, up = _negligible(objective, point)[:, 0]
+    return bool(-up <= objective.evaluate(point)[0] <= down)
 
 
-def mended(problem: Problem, point: Point) -> Point:
-    """The point with what a solver's tolerance or a change of variables left of a miss removed."""
-    if not problem.constraints or not all(_allows(b, point[b]) for b in problem.variables):
-        return point
-    for constraint in problem.constraints:
-        if isinstance(constraint, Sparsity):
-            point = _with_exact_zeros(constraint, point)
-    moved = _moved_onto_constraints(problem, point, in_units=True)
-    if moved is point and is_feasible(problem, point):
-        return point
-    # A variable's unit says how freely it moves in the loss, but a penalty may say otherwise.
-    rivals = [moved, _moved_onto_constraints(problem, point, in_units=False)]
-    if feasible := [each for each in rivals if is_feasible(problem, each)]:
-        return min(feasible, key=problem.value)
-    if is_feasible(problem, point):
-        return point
-    return _moved_onto_constraints(problem, without_noise(point), in_units=True)
-
-
-def without_noise(point: Point) -> Point:
-    """The point with exact zeros where a solver could not tell a value from zero."""
-    return {
-        block: np.clip(
-            np.where(np.abs(values) <= 1e-9 * block.unit(point), 0.0, values),
-            block.lower,
-            block.upper,
-        )
-        for block, values in point.items()
-    }
-
-
-def _meets(problem: Problem, point: Point, allowed: Callable[[Expression, Point], Floats]) -> bool:
-    def holds(constraint: Constraint) -> bool:
-        is_met = _misses(constraint, point) <= allowed(constraint.body, point)
-        return bool((~is_met).sum() <= (constraint.most if isinstance(constraint, Sparsity) else 0))
-
-    within_bounds = all(_allows(block, point[block]) for block in problem.variables)
-    return within_bounds and all(map(holds, problem.constraints))
-
-
-def _allows(block: Variable, values: Floats) -> bool:
+def is_in_domain(block: Variable, values: Floats) -> bool:
     allowed = np.isfinite(values) & (block.lower <= values) & (values <= block.upper)
     return bool(allowed.all() and (not block.integer or np.all(values == np.round(values))))
 
 
-def _misses(constraint: Constraint, point: Point) -> Floats:
+def misses(constraint: Constraint, point: Point) -> Floats:
     values = constraint.body.evaluate(point)
     match constraint:
         case Linear(equality=False):
@@ -114,132 +56,66 @@ def _misses(constraint: Constraint, point: Point) -> Floats:
     return np.abs(values)
 
 
+def solver_tolerance(values: Expression, point: Point) -> Floats:
+    return _FEASIBILITY * _unit(values, point) + 1e-14 * values.magnitude(point)
+
+
+def _meets(problem: Problem, point: Point, rule: _Rule) -> bool:
+    def holds(constraint: Constraint) -> bool:
+        body = constraint.body
+        is_met = misses(constraint, point) <= np.where(body.evaluate(point) > 0, *rule(body, point))
+        return bool((~is_met).sum() <= (constraint.most if isinstance(constraint, Sparsity) else 0))
+
+    within_bounds = all(is_in_domain(block, point[block]) for block in problem.variables)
+    return within_bounds and all(map(holds, problem.constraints))
+
+
+def _tolerance(values: Expression, point: Point) -> Floats:
+    """A share of each entry's constant or, where there is none, of its terms or of 1.
+
+    Integers are exact, so they count with the constant. A variable's unit can only lower it.
+    """
+    constant, varying = values.constant, np.zeros(values.size)
+    for term, matrix in values.terms.items():
+        if isinstance(term, Variable) and term.integer:
+            constant = constant + matrix @ term.evaluate(point)
+        else:
+            varying += abs(matrix) @ np.abs(term.evaluate(point))
+    stated, is_bare = np.abs(constant), constant == 0
+    own = _FEASIBILITY * np.minimum(
+        np.where(is_bare, varying.clip(1), stated), _unit(values, point)
+    )
+    rounding = np.minimum(_rounding(values, point), _MOST_ROUNDING * stated.clip(1))
+    if not is_bare.any():
+        return own + rounding
+    bare = _ROUNDING * values.magnitude(point) + _through_atoms(values, point, _tolerance)
+    return own + np.where(is_bare, bare, rounding)
+
+
+def _rounding(values: Expression, point: Point) -> Floats:
+    return _ROUNDING * values.magnitude(point) + _through_atoms(values, point, _rounding)
+
+
+def _negligible(values: Expression, point: Point) -> Floats:
+    stated = np.abs(values.constant)
+    size = np.minimum(np.where(stated, stated, values.magnitude(point)), _unit(values, point))
+    return _NEGLIGIBLE * size + _ROUNDING * stated + _through_atoms(values, point, _negligible)
+
+
+def _through_atoms(values: Expression, point: Point, rule: _Rule) -> Floats:
+    """How far the entries move when each atom's arguments move within this rule's tolerance."""
+    moves = np.zeros((2, values.size))
+    for atom, matrix in values.terms.items():
+        if isinstance(atom, Atom):
+            arguments, (down, up) = atom.values.evaluate(point), rule(atom.values, point)
+            box = Variable("arguments", arguments - down, arguments + up)
+            with np.errstate(all="ignore"):
+                ends = np.array(replace(atom, values=Expression.of(box)).interval({}))
+                changes = np.nan_to_num(np.abs(ends - atom.evaluate(point)), posinf=0.0)
+            rising, falling = split_signs(matrix)
+            moves += (rising @ changes.T - falling @ changes[::-1].T).T
+    return moves
+
+
 def _unit(values: Expression, point: Point) -> Floats:
     return np.minimum(values.unit(), values.unit(point))
-
-
-def _leeway(values: Expression, point: Point) -> Floats:
-    return FEASIBILITY * _unit(values, point) + 1e-14 * values.magnitude(point)
-
-
-def _tolerance_within(atom: Atom, point: Point, share: float, rounding: float) -> Floats:
-    """How far the atom moves when its arguments move within their own tolerances."""
-    arguments, allowed = atom.values.evaluate(point), tolerance(atom.values, point, share, rounding)
-    box = Variable("arguments", arguments - allowed, arguments + allowed)
-    with np.errstate(all="ignore"):
-        lower, upper = replace(atom, values=Expression.of(box)).interval({})
-        return np.nan_to_num(upper - lower, posinf=0.0) / 2
-
-
-def _with_exact_zeros(constraint: Sparsity, point: Point) -> Point:
-    """The entries that sparsity asks to be zero made exactly so, since a near zero can do work."""
-    body = constraint.body
-    sizes = np.abs(body.evaluate(point))
-    if np.count_nonzero(sizes) <= constraint.most or len(body.terms) != 1:
-        return point
-    [(block, matrix)] = body.terms.items()
-    if not isinstance(block, Variable):
-        return point
-    closeness = sizes / _leeway(body, point).clip(min=np.finfo(float).tiny)
-    is_surplus = order.shares(closeness, body.size - constraint.most) > 0
-    is_plain = (np.diff(matrix.indptr) == 1) & (body.constant == 0)
-    rows = np.flatnonzero(is_plain & is_surplus & (closeness <= 1))
-    entries = point[block].copy()
-    entries[matrix.indices[matrix.indptr[rows]]] = 0
-    return {**point, block: np.clip(entries, block.lower, block.upper)}
-
-
-def _moved_onto_constraints(problem: Problem, point: Point, in_units: bool) -> Point:
-    """Newton steps that make each row hold with equality once it has been missed."""
-    blocks = [block for block in problem.variables if not block.integer]
-    constraints = [each for each in problem.constraints if not isinstance(each, Sparsity)]
-    active = [
-        np.full(each.body.size, isinstance(each, Linear) and each.equality) for each in constraints
-    ]
-    for _ in range(_MOST_MENDS if blocks else 0):
-        missed = [
-            _misses(each, point) > _ROUNDING / 4 * each.body.magnitude(point)
-            for each in constraints
-        ]
-        if not any(rows.any() for rows in missed):
-            break
-        active = [old | new for old, new in zip(active, missed, strict=True)]
-        if sum(map(np.sum, active)) * sum(block.size for block in blocks) > _MOST_MENDED:
-            break
-        bodies = [c.body[rows] for c, rows in zip(constraints, active, strict=True) if rows.any()]
-        point = _newton_step(bodies, blocks, point, in_units)
-    return point
-
-
-def _newton_step(
-    bodies: list[Expression], blocks: list[Variable], point: Point, in_units: bool
-) -> Point:
-    values, lower, upper, units = map(
-        np.concatenate, zip(*((point[b], b.lower, b.upper, b.unit()) for b in blocks), strict=True)
-    )
-    rates = np.vstack([_jacobian(body, blocks, point) for body in bodies])
-    misses = np.concatenate([body.evaluate(point) for body in bodies])
-    # A zero or a value on its bound is likely meant to be there, so it is the last to move.
-    is_placed: Mask = (values == 0) | (values == lower) | (values == upper)
-    ease = (units if in_units else 1.0) * np.where(is_placed, 1e-40, 1.0)
-    for _ in range(_MOST_MENDS):
-        moved = values + _basic_solution(rates, -misses, ease * (lower < upper))
-        is_blocked = is_placed & ((moved < lower) | (moved > upper))
-        if not is_blocked.any():
-            break
-        ease[is_blocked] = 0
-    edges = np.cumsum([block.size for block in blocks])[:-1]
-    parts = np.split(np.clip(moved, lower, upper) + 0.0, edges)
-    return {**point, **dict(zip(blocks, parts, strict=True))}
-
-
-def _basic_solution(matrix: Floats, targets: Floats, ease: Floats) -> Floats:
-    """Solve each independent row for its easiest variable, and leave the others at zero.
-
-    Elimination keeps its digits where `ease` spans many orders of size, unlike least squares.
-    """
-    table, pivots = np.column_stack([matrix, targets]), {}
-    for index, row in enumerate(table):
-        effects = np.abs(row[:-1]) * ease
-        if not 0 < effects.max() < np.inf:
-            continue
-        pivots[index] = column = int(effects.argmax())
-        row /= row[column]
-        others = np.flatnonzero((table[:, column] != 0) & (np.arange(len(table)) != index))
-        reduced = table[others] - np.outer(table[others, column], row)
-        table[others] = np.where(np.abs(reduced) > 1e-12 * np.abs(table[others]), reduced, 0.0)
-    solution = np.zeros(len(ease))
-    solution[list(pivots.values())] = table[list(pivots), -1]
-    return solution
-
-
-def _jacobian(values: Expression, blocks: list[Variable], point: Point) -> Floats:
-    """The rates of the entries in these blocks, on the piece of each atom that holds the point."""
-    rates = values.dense(blocks)
-    for atom, matrix in values.terms.items():
-        if not isinstance(atom, Atom):
-            continue
-        arguments = atom.values.evaluate(point)
-        match atom:
-            case KthSmallest():
-                outer = matrix.toarray() * _first(arguments == atom.of(arguments))
-            case SumSmallest():
-                outer = matrix.toarray() * order.shares(arguments, atom.k, atom.weights)
-            case Largest():
-                is_top = arguments == atom.of(arguments)[atom.owners]
-                is_top[is_top] = np.diff(atom.owners[is_top], prepend=-1) > 0
-                outer = matrix.toarray()[:, atom.owners] * is_top
-            case Abs():
-                outer = matrix.toarray() * np.sign(arguments)
-            case Square():
-                outer = matrix.toarray() * 2 * arguments
-            case _:
-                outer = matrix.toarray()
-        used = outer.any(axis=0)
-        if used.any():
-            rates += outer[:, used] @ _jacobian(atom.values[used], blocks, point)
-    return rates
-
-
-def _first(chosen: Mask) -> Mask:
-    return np.asarray(np.arange(len(chosen)) == chosen.argmax())

@@ -49,6 +49,11 @@ def minimiser(program: Program, seconds: float | None = None) -> Floats | None:
         solution, _ = _conic_solution(program, seconds, _TOLERANCE / 100)
         # Short of full accuracy it may still be a good point, and the caller checks it anyway.
         return None if "Infeasible" in str(solution.status) else np.nan_to_num(solution.x)
+    return optimal_vertex(program, seconds)
+
+
+def optimal_vertex(program: Program, seconds: float | None = None) -> Floats | None:
+    """A point of a linear program that the simplex method has shown to be optimal."""
     result = _linear_solution(program, seconds)
     return np.asarray(result.x) if result.success else None
 

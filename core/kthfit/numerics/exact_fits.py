@@ -32,9 +32,8 @@ def may_be_rounding(design: Floats, response: Floats, coefficients: Floats) -> M
 
 def negligible_residuals(response: Floats, rows: Mask) -> Floats:
     """For each of these rows, the largest residual that an exact fit to them may leave."""
-    spread = (
-        min(distinct_spread(response[rows]), distinct_spread(response)) if response.any() else 0
-    )
+    # With no response but 0, the user's own unit is the only scale.
+    spread = min(map(distinct_spread, (response[rows], response))) if response.any() else 1.0
     own = np.minimum(ROUNDING * np.abs(response[rows]), _OWN_SHARE * spread)
     return np.asarray(own + _OTHERS_SHARE * spread)
 

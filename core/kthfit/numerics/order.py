@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from kthfit.arrays import Floats
+from kthfit.arrays import EPS, Floats
 
 #: A sum of weights that misses k by this share of the total, through rounding, still reaches it.
 _ROUNDING = 1e-12
@@ -32,6 +32,8 @@ def shares(values: Floats, k: float, weights: Floats | None = None) -> Floats:
     """How much of each entry's weight is among the k smallest. Ties go to the earlier entry."""
     if weights is None:
         return _unweighted_shares(values, int(k))
+    if k >= weights.sum():
+        return weights + np.zeros(values.shape)
     ranking = np.argsort(values, kind="stable")
     ranked = weights[ranking]
     missing = k - (np.cumsum(ranked, axis=-1) - ranked)
@@ -43,7 +45,10 @@ def shares(values: Floats, k: float, weights: Floats | None = None) -> Floats:
 
 def slack(k: float, weights: Floats) -> float:
     """The weight by which a set may fall short of k and still count as reaching it."""
-    return min(_ROUNDING * float(weights.sum()), k / 2)
+    total = float(weights.sum())
+    # Beside one huge weight, that share of the total would be whole rows.
+    lightest = max(float(weights.min()) / 4, math.sqrt(len(weights)) * EPS * total)
+    return min(_ROUNDING * total, k / 2, lightest)
 
 
 def counted(size: int, k: float, weights: Floats | None) -> tuple[Floats, float]:

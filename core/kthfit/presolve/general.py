@@ -6,9 +6,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, OutOfTime
+from kthfit._utils.deadline import Deadline, OutOfTime, keep_time
 from kthfit.model import Expression, Point, Problem
-from kthfit.model.feasibility import is_feasible, mended
+from kthfit.model.feasibility import is_feasible
+from kthfit.model.mending import mended
 from kthfit.presolve.base import Presolver, Restatement, Tuning, with_big_m
 from kthfit.presolve.descent import Descent
 from kthfit.presolve.tightening import tightened
@@ -18,7 +19,9 @@ from kthfit.presolve.units import in_fitting_units
 class GeneralPresolver(Presolver):
     def __init__(self, problem: Problem, deadline: Deadline) -> None:
         self._problem, self._plain = problem, in_fitting_units(problem)
-        self._tight = self._plain.then(partial(tightened, deadline=deadline))
+        halfway = deadline.share(0.5)
+        self._tight = self._plain.then(partial(tightened, deadline=halfway))
+        self._was_cut_short = halfway.passed
         self.negligible = _negligible(self._tight.problem.objective)
 
     def good_point(self, seed: int, deadline: Deadline) -> Point | None:
@@ -38,6 +41,12 @@ class GeneralPresolver(Presolver):
     ) -> Iterator[Restatement]:
         chosen = self._tight if tuning.proven_bounds else self._plain
         yield chosen.then(partial(with_big_m, tuning.big_m))
+        if tuning.proven_bounds and self._was_cut_short:
+            # The solver lacks a bound that there was no time for, so that gets the rest of it.
+            tight = self._plain.then(partial(tightened, deadline=deadline))
+            if deadline.passed:
+                keep_time(needed=np.inf)
+            yield tight.then(partial(with_big_m, tuning.big_m))
 
     def _descended(self, point: Point, deadline: Deadline) -> Point | None:
         descended = self._descent.from_point(self._tight.express(point), deadline)

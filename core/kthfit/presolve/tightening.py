@@ -20,7 +20,7 @@ from kthfit.model import (
     as_expression,
 )
 from kthfit.model.linear_forms import LinearForms
-from kthfit.numerics.convex import minimiser
+from kthfit.numerics.convex import optimal_vertex
 from kthfit.numerics.program import Rows
 from kthfit.numerics.propagation import propagated
 from kthfit.presolve.base import Restatement, renamed
@@ -89,8 +89,6 @@ class _Region:
         builder = Builder(problem)
         builder.constraints = [each for each in problem.constraints if isinstance(each, Linear)]
         self._assembly, self._deadline = Assembly(builder), deadline
-        #: A missing bound may take all the time, but one that is only loose must leave half.
-        self._halfway = deadline.share(0.5)
         program = self._assembly.program
         self._size = _OVERHEAD + program.inequalities.matrix.nnz + program.equalities.matrix.nnz
 
@@ -103,8 +101,8 @@ class _Region:
 
     def tightened(self, values: Expression, bounds: Interval) -> Interval:
         (lower, upper), pays = bounds, self._pays_for(values.size)
-        least = self._least(values, np.isinf(lower), pays)
-        most = -self._least(-values, np.isinf(upper), pays)
+        least = self._least(values, pays | np.isinf(lower))
+        most = -self._least(-values, pays | np.isinf(upper))
         return Interval(np.maximum(lower, least), np.minimum(upper, most))
 
     def _pays_for(self, count: int) -> bool:
@@ -118,17 +116,15 @@ class _Region:
         # Bounds that cross show infeasibility, which is for the solver to report.
         return (lower, upper) if np.all(lower <= upper) else (program.lower, program.upper)
 
-    def _least(self, values: Expression, is_missing: Mask, pays: bool) -> Floats:
+    def _least(self, values: Expression, wanted: Mask) -> Floats:
         least = np.full(values.size, -np.inf)
         matrix = self._assembly.matrix_of(values)
-        for row in np.flatnonzero((is_missing | pays) & (np.diff(matrix.indptr) > 0)):
+        for row in np.flatnonzero(wanted & (np.diff(matrix.indptr) > 0)):
             if self._deadline.passed or self._assembly.lossy:
                 break
-            if self._halfway.passed and not is_missing[row]:
-                continue
             cost = matrix[[row]].toarray()[0]
             scale = np.abs(cost).max()
-            point = minimiser(replace(self._assembly.program, cost=cost / scale))
+            point = optimal_vertex(replace(self._assembly.program, cost=cost / scale))
             if point is not None:
                 margin = 1e-6 * (scale + np.abs(cost) @ np.abs(point))
                 least[row] = values.constant[row] + cost @ point - margin

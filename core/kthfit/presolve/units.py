@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kthfit.arrays import Floats, row_of_entries
-from kthfit.model import Atom, Expression, Problem, Variable, as_expression
+from kthfit.model import Atom, Expression, Linear, Problem, Variable, as_expression
 from kthfit.presolve.base import Restatement, renamed
 
 #: A unit may be this many times the values at which the model's rows change sign.
@@ -27,16 +27,19 @@ def in_fitting_units(problem: Problem) -> Restatement:
 def constraints_alone(problem: Problem) -> Restatement:
     """The problem with no objective, in units that only its constraints and bounds suggest."""
     alone = Problem(problem.variables, as_expression(0.0), problem.constraints)
-    return renamed(alone, {b: replace(b, scale=_stated_sizes(b, alone)) for b in alone.variables})
+    return renamed(alone, {b: replace(b, scale=_forced_sizes(b, alone)) for b in alone.variables})
 
 
-def _stated_sizes(block: Variable, problem: Problem) -> Floats:
-    """For each entry, the largest size that a bound forces on it or that cancels a constant."""
+def _forced_sizes(block: Variable, problem: Problem) -> Floats:
+    """For each entry, the largest size that a bound or a row may force on it. A cap forces none."""
     sizes = np.abs(np.clip(0.0, block.lower, block.upper))
+    loose = [c.body for c in problem.constraints if not (isinstance(c, Linear) and c.equality)]
     for rows in _rows_of(problem):
         if (matrix := rows.terms.get(block)) is not None:
-            crossings = np.abs(rows.constant[row_of_entries(matrix)] / matrix.data)
-            np.maximum.at(sizes, matrix.indices, crossings)
+            needs = rows.constant.clip(0) if any(rows is each for each in loose) else rows.constant
+            np.maximum.at(
+                sizes, matrix.indices, np.abs(needs[row_of_entries(matrix)] / matrix.data)
+            )
     return np.where(sizes > 0, sizes, sizes.max() or 1.0)
 
 

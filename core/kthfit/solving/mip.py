@@ -8,7 +8,7 @@ from kthfit._utils import blas
 from kthfit._utils.deadline import Deadline
 from kthfit.backend import Backend, Stop
 from kthfit.model import Point
-from kthfit.model.feasibility import mended
+from kthfit.model.mending import mended
 from kthfit.presolve import Presolver
 from kthfit.presolve.units import constraints_alone
 from kthfit.solving.options import Options

@@ -11,7 +11,8 @@ from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.backend import Backend, Solver, Specialist, Stop
 from kthfit.errors import InputError, NotApplicableError, UnavailableError, UnsupportedError
 from kthfit.model import Point, Problem
-from kthfit.model.feasibility import is_nearly_feasible, mended
+from kthfit.model.feasibility import is_nearly_feasible
+from kthfit.model.mending import mended
 from kthfit.registry import Catalogue, registry
 from kthfit.solving.mip import solve_as_mip
 from kthfit.solving.options import Options

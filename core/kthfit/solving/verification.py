@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from kthfit.backend import Stop
 from kthfit.model import Point, Problem
-from kthfit.model.feasibility import is_feasible, mended, tolerance, without_noise
+from kthfit.model.feasibility import is_feasible, is_zero
+from kthfit.model.mending import mended, without_noise
 from kthfit.solving.result import Reason, Result, Size, Status
 from kthfit.structure import regression_in
 
@@ -17,8 +18,6 @@ _REASONS = {
 }
 #: A bound may lie this share above a feasible value before it counts as refuted.
 _ROUNDING = 2e-7
-#: An objective within this share of the numbers in it is zero, if the solver agrees.
-_NEGLIGIBLE = 1e-10
 
 
 @dataclass
@@ -93,9 +92,7 @@ class Verifier:
         if self.point is None or self.refutes(self._bounds[self.run.solver]):
             return
         self.offer(without_noise(self.point))
-        # With no allowance for rounding, since large values that cancel would inflate it.
-        allowed = tolerance(self.problem.objective, self.point, _NEGLIGIBLE, rounding=0.0)
-        if abs(self.objective) <= allowed[0]:
+        if is_zero(self.problem.objective, self.point):
             self._attained = 0.0
 
     @property

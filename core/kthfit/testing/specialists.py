@@ -10,8 +10,9 @@ import numpy as np
 
 from kthfit.backend import Settings, Specialist, Stop
 from kthfit.model import Expression, Point, Problem, Variable
-from kthfit.model.feasibility import is_feasible, mended
+from kthfit.model.feasibility import is_feasible
 from kthfit.model.functions import quantile
+from kthfit.model.mending import mended
 from kthfit.registry import registry
 from kthfit.regression.data import Data
 from kthfit.regression.restrictions import Restrictions

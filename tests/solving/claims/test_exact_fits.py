@@ -97,3 +97,28 @@ def test_ols_is_as_accurate_as_a_plain_qr():
     noise = np.convolve(draws, [1, -6, 15, -20, 15, -6, 1])  # orthogonal to every column
     fit = kthfit.fit(X[:, 1:], X.sum(axis=1) + noise, "ols")
     assert [fit.intercept, *fit.coef] == pytest.approx(np.ones(6), abs=1e-8)
+
+
+@pytest.mark.parametrize("heavy", [1e13, 1e18])
+@pytest.mark.parametrize("method", ["ols", "lad"])
+def test_one_heavy_row_does_not_hide_the_others(method, heavy):
+    x, y = STEPS[:6], np.array([0, 1, 2.5, 2.9, 4.2, 5])
+    through_it = kthfit.fit(x[1:], y[1:], method, intercept=False).objective
+    fit = kthfit.fit(x, y, method, weights=[heavy, 1, 1, 1, 1, 1])
+    assert fit.bound <= through_it
+    assert fit.status == "feasible" or fit.objective == pytest.approx(through_it)
+
+
+def test_one_heavy_row_does_not_shorten_a_trimmed_count():
+    values, weights = np.arange(6.0), [1e13, 1, 1, 1, 1, 1]
+    assert kthfit.kth_smallest(values, 1e13 + 3, weights).evaluate({}) == [3]
+
+
+@pytest.mark.parametrize("size", [abs, kthfit.square])
+def test_an_optimum_of_zero_is_proven_through_rounding(size):
+    choice, mix = kthfit.Model(), kthfit.Model()
+    choice.minimize(size(choice.variable(3, binary=True) @ [0.1, 0.2, 0.7] - 0.3))
+    x = mix.variable(7, lower=0)
+    mix.add(x.sum() == 1)
+    mix.minimize(size(x - x.mean()).sum())
+    assert choice.solve().status == mix.solve().status == "optimal"

@@ -51,3 +51,25 @@ def test_a_tiny_constant_in_a_model_is_met(solver):
     model.add(x.sum() >= 1e-12)
     model.minimize(x @ [1, 2])
     assert model.solve(solver=solver).value(x).sum() >= 1e-12 * (1 - 1e-8)
+
+
+@pytest.mark.parametrize("method", ["lms", "ols"])
+@pytest.mark.parametrize(("least", "cap"), [(1.001, 1e6), (2, 1e9), (1.001, 1e12), (2, 1e15)])
+def test_a_loose_cap_hides_no_contradiction(least, cap, method):
+    X, y = dirty(10, 3)
+    fit = kthfit.fit(X, y, method, constraints=lambda b: [b.sum() == 1, b.sum() >= least, b <= cap])
+    assert fit.status == "infeasible"
+
+
+def test_slopes_too_large_for_their_sum_are_not_returned():
+    X, y = dirty(8, 2)
+    fit = kthfit.fit(X, 1e18 * y, "ols", constraints=lambda b: b.sum() == 1)
+    assert fit.coef.sum() == pytest.approx(1, abs=1e-3)
+
+
+def test_a_long_chain_of_vanishing_values_gets_an_answer():
+    model = kthfit.Model()
+    p = model.variable(460, lower=0)
+    model.add(p[1:] == 0.9 * p[:-1], p.sum() == 1)
+    model.minimize(p[0])
+    assert model.solve().objective == pytest.approx(0.1)

@@ -10,7 +10,7 @@ import numpy as np
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats, Indices
 from kthfit.model import Interval, KnownBounds, Point, Problem, Variable
-from kthfit.model.feasibility import mended
+from kthfit.model.mending import mended
 from kthfit.numerics.whitening import spreads
 from kthfit.presolve.base import Presolver, Restatement, Tuning, with_big_m
 from kthfit.presolve.coordinates import Frame, power_of_two
