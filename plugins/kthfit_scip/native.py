@@ -1,6 +1,7 @@
 """Configure, run and read a loaded `pyscipopt.Model`, whichever library loaded it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -70,9 +71,9 @@ def run(
     if start:
         _offer(model, start)
     _configure(model, settings, deadline.remaining)
-    if serving.is_worker() and deadline.remaining is not None:
-        _report_progress(model, columns)
-    stop = _optimize(model)
+    may_be_killed = serving.is_worker() and deadline.remaining is not None
+    with _reporting_progress(model, columns) if may_be_killed else nullcontext():
+        stop = _optimize(model)
     if stop.leaves_no_result:
         return Outcome(stop)
     values = _incumbent(model, columns) if model.getNSols() else None
@@ -89,8 +90,14 @@ def _bound(model: Any) -> float | None:
     return None if model.isInfinity(abs(bound)) else bound
 
 
-def _report_progress(model: Any, columns: Sequence[Any]) -> None:
+@contextmanager
+def _reporting_progress(model: Any, columns: Sequence[Any]) -> Iterator[None]:
+    """Only within the block: when SCIP later frees its tree, its bound jumps to the incumbent."""
+    is_solving = True
+
     def report(_: Any, event: Any) -> None:
+        if not is_solving:
+            return
         if event.getType() == SCIP_EVENTTYPE.BESTSOLFOUND:
             serving.report_point(_incumbent(model, columns))
         elif (bound := _bound(model)) is not None:
@@ -98,6 +105,10 @@ def _report_progress(model: Any, columns: Sequence[Any]) -> None:
 
     events = [SCIP_EVENTTYPE.BESTSOLFOUND, SCIP_EVENTTYPE.DUALBOUNDIMPROVED]
     model.attachEventHandlerCallback(report, events)
+    try:
+        yield
+    finally:
+        is_solving = False
 
 
 def _configure(model: Any, settings: Settings, seconds: float | None) -> None:

@@ -1,5 +1,6 @@
 """No solver crashes, hangs or disturbs the process that called it."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -13,7 +14,9 @@ import pytest
 
 import kthfit
 from backend.routes import ROUTES, on_routes
+from kthfit._utils.deadline import Deadline
 from kthfit.backend import IsolatedBackend, Outcome, Settings, Stop, isolated, serving, workers
+from kthfit.registry import registry
 from kthfit.testing.programs import market_split, program, rows, violation
 from problems import dirty
 
@@ -220,3 +223,16 @@ def test_a_large_scip_model_does_not_abort():
     """With its NLP heuristics on, SCIP aborts inside METIS after 20 to 60 seconds."""
     fit = kthfit.fit(*dirty(1000, 10), "lts", lower=0, solver="scip", time_limit=70)
     assert fit.reason == "time_limit"
+
+
+def test_scip_reports_no_bound_once_its_solve_is_over(monkeypatch):
+    """Such a bound would reach the worker's next solve, and prove it if that were killed."""
+    bounds = []
+    monkeypatch.setattr(serving, "is_worker", lambda: True)
+    monkeypatch.setattr(serving, "report_bound", bounds.append)
+    monkeypatch.setattr(serving, "report_point", lambda values: None)
+    program = kthfit.formulate(data=kthfit.read("hbk"), solver="highs").program
+    solve = registry().solvers["scip"].load()
+    outcome = solve(program, Settings(node_limit=1), Deadline(60))
+    gc.collect()
+    assert max(bounds) <= outcome.bound < 0.9 * (program.cost @ outcome.values)
