@@ -27,12 +27,17 @@ _Rule: TypeAlias = Callable[[Expression, Point], Floats]
 
 def is_feasible(problem: Problem, point: Point) -> bool:
     """Whether the point meets every bound, integrality and constraint, in the user's own units."""
-    return _meets(problem, point, _tolerance)
+    # An entry that is only nearly zero can still do work, so sparsity is held to more.
+    return _meets(problem, point, _tolerance, for_sparsity=_negligible)
 
 
 def is_nearly_feasible(problem: Problem, point: Point) -> bool:
     """Whether it meets them as well as a solver does, in the units that a solver sees."""
-    return _meets(problem, point, lambda body, at: np.tile(solver_tolerance(body, at), (2, 1)))
+
+    def rule(body: Expression, point: Point) -> Floats:
+        return np.tile(solver_tolerance(body, point), (2, 1))
+
+    return _meets(problem, point, rule, for_sparsity=rule)
 
 
 def is_zero(objective: Expression, point: Point) -> bool:
@@ -60,10 +65,11 @@ def solver_tolerance(values: Expression, point: Point) -> Floats:
     return _FEASIBILITY * _unit(values, point) + 1e-14 * values.magnitude(point)
 
 
-def _meets(problem: Problem, point: Point, rule: _Rule) -> bool:
+def _meets(problem: Problem, point: Point, rule: _Rule, for_sparsity: _Rule) -> bool:
     def holds(constraint: Constraint) -> bool:
-        body = constraint.body
-        is_met = misses(constraint, point) <= np.where(body.evaluate(point) > 0, *rule(body, point))
+        body, is_sparsity = constraint.body, isinstance(constraint, Sparsity)
+        down, up = (for_sparsity if is_sparsity else rule)(body, point)
+        is_met = misses(constraint, point) <= np.where(body.evaluate(point) > 0, down, up)
         return bool((~is_met).sum() <= (constraint.most if isinstance(constraint, Sparsity) else 0))
 
     within_bounds = all(is_in_domain(block, point[block]) for block in problem.variables)
@@ -87,7 +93,7 @@ def _tolerance(values: Expression, point: Point) -> Floats:
     )
     rounding = np.minimum(_rounding(values, point), _MOST_ROUNDING * stated.clip(1))
     if not is_bare.any():
-        return own + rounding
+        return np.asarray(own + rounding)
     bare = _ROUNDING * values.magnitude(point) + _through_atoms(values, point, _tolerance)
     return own + np.where(is_bare, bare, rounding)
 

@@ -27,6 +27,11 @@ def test_restricted_fits(first):
     check({seed: restricted_case(seed) for seed in range(first, first + 15)})
 
 
+def test_a_tiny_slope_still_counts_as_nonzero():
+    case = restricted_case(3845)
+    assert false_claims(case, case.fit()) == []
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_exact_solver_agrees_with_scipy(seed):
     random = np.random.default_rng(seed)
