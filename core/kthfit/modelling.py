@@ -181,13 +181,17 @@ def flattened(constraints: Iterable[Any]) -> list[Constraint]:
 
 
 def bounds_of(
-    owner: str, size: int, lower: ArrayLike | None, upper: ArrayLike | None
+    owner: str,
+    size: int,
+    lower: ArrayLike | None,
+    upper: ArrayLike | None,
+    infinity: Floats | float = 1e20,
 ) -> tuple[Floats, Floats]:
     """A lower and an upper bound for each entry. None stands for no bound."""
     least = _numbers(owner, size, -np.inf if lower is None else lower)
     most = _numbers(owner, size, np.inf if upper is None else upper)
     # Solvers' own interfaces write "no bound" as 1e20 or more.
-    least[least <= -1e20], most[most >= 1e20] = -np.inf, np.inf
+    least[least <= -infinity], most[most >= infinity] = -np.inf, np.inf
     if np.any((least > most) | (least == np.inf) | (most == -np.inf)):
         raise InputError(
             f"The bounds of {owner} leave no value: a lower one is above its upper one."

@@ -46,7 +46,8 @@ def sparse_affine(parts: Sequence[tuple[Sparse, Floats]], constant: Floats) -> F
     """constant + sum(matrix @ vector)."""
     sums = constant.copy()
     if len(sums) == 1 and sums[0] >= 0:
-        products = [matrix.data * vector[matrix.indices] for matrix, vector in parts]
+        with np.errstate(over="ignore"):
+            products = [matrix.data * vector[matrix.indices] for matrix, vector in parts]
         if all(each.min(initial=0) >= 0 for each in products):  # then nothing can cancel
             return sums + sum(float(each.sum()) for each in products)
     width = 1 + sum(matrix.nnz for matrix, _ in parts) // max(len(sums), 1)

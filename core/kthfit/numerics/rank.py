@@ -13,6 +13,7 @@ from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats, Indices, Mask
 from kthfit.numerics import compensated, factoring
 from kthfit.numerics.exact_fits import exact_solution, is_rounding
+from kthfit.numerics.whitening import whitening
 
 _SUSPECT = 1e-9
 #: With this many entries in the triangle, a singular value decomposition takes a while.
@@ -66,10 +67,16 @@ def with_full_rank(design: Floats, rows: Mask, reluctance: Floats) -> Mask:
         rows[chosen] = True
 
 
+def can_be_whitened(design: Floats) -> bool:
+    """Whether floats can resolve every direction that these independent columns span."""
+    whitened = compensated.product(design, whitening(design), 1e-6)
+    return bool(np.linalg.eigvalsh(factoring.gram(whitened)).min(initial=1) > 1e-4)
+
+
 def _dependencies(design: Floats) -> Iterator[tuple[int, Floats]]:
     """Each dependent column, with the null vector that shows it."""
     count = design.shape[1]
-    if _is_plainly_full(design):
+    if is_plainly_full(design):
         return
     scales = np.abs(design).max(axis=0, initial=0)
     triangle = factoring.triangle(design / np.where(scales > 0, scales, 1.0))
@@ -91,7 +98,7 @@ def _dependencies(design: Floats) -> Iterator[tuple[int, Floats]]:
         yield column, vector
 
 
-def _is_plainly_full(design: Floats) -> bool:
+def is_plainly_full(design: Floats) -> bool:
     """A test on the Gram matrix, of a few rows if they will do, which settles most designs."""
     step = len(design) // (2 * design.shape[1] + 500)
     with np.errstate(all="ignore"):

@@ -70,8 +70,10 @@ class Restrictions:
         limits = self.budget, self.lower, self.upper, self.constraints, self.max_nonzero
         return not self.alpha and all(limit is None for limit in limits)
 
-    def bounds(self, count: int) -> tuple[Floats, Floats]:
-        lower, upper = bounds_of("the slopes", count, self.lower, self.upper)
+    def bounds(self, count: int, units: Floats | float = 1.0) -> tuple[Floats, Floats]:
+        """A bound from 1e20 stands for none, unless that is no great size for its slope."""
+        infinity = np.maximum(1e20, 1e10 * units)
+        lower, upper = bounds_of("the slopes", count, self.lower, self.upper, infinity)
         if self.budget == 0 and np.all((lower <= 0) & (upper >= 0)):
             return np.zeros(count), np.zeros(count)
         return lower, upper

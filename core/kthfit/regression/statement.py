@@ -112,9 +112,10 @@ def _coefficients(
 ) -> Variable:
     if restrictions.leave_slopes_free:
         return Variable.free("coefficients", rows.shape[1])
-    lower, upper = restrictions.bounds(rows.shape[1] - intercept)
-    lower, upper = np.append([-np.inf] * intercept, lower), np.append([np.inf] * intercept, upper)
-    # A constraint is then checked to a tolerance that suits the data's units.
+    # The size of each coefficient in the data's units, which a solver should see as about 1.
     step = len(rows) // 1000 + 1
     sizes = spreads(np.column_stack([rows[::step], response[::step]]), centred=intercept)
-    return Variable("coefficients", lower, upper, scale=sizes[-1] / sizes[:-1])
+    units = sizes[-1] / sizes[:-1]
+    lower, upper = restrictions.bounds(rows.shape[1] - intercept, units[int(intercept) :])
+    lower, upper = np.append([-np.inf] * intercept, lower), np.append([np.inf] * intercept, upper)
+    return Variable("coefficients", lower, upper, scale=units)

@@ -7,16 +7,20 @@ import numpy as np
 from kthfit.backend import Backend, Outcome, Program, Stop
 from kthfit.lowering import Assembly
 from kthfit.lowering.assembly import COST_OF_UNIT
+from kthfit.model.expression import split_signs
 
 #: A value past this may have been held back only by the solver's own infinity.
 _FARTHEST = 1e17
 #: The share of a bound that may be owed to the solver's feasibility tolerance.
 _TOLERATED = 1e-8
+#: Past this, SCIP's presolve has cut off the optimum of a model with indicators.
+_LARGEST_IMPLIED_M = 1e9
 
 
 def is_trusted(assembly: Assembly, backend: Backend) -> bool:
     """Whether the program's numbers are moderate enough for this solver's word to count."""
-    return assembly.largest_coefficient <= backend.largest_trusted and not assembly.lossy
+    is_moderate = assembly.largest_coefficient <= backend.largest_trusted and not assembly.lossy
+    return is_moderate and _largest_implied_m(assembly.program) <= _LARGEST_IMPLIED_M
 
 
 def believed_bound(assembly: Assembly, backend: Backend, outcome: Outcome, gap: float) -> float:
@@ -37,6 +41,15 @@ def believed_bound(assembly: Assembly, backend: Backend, outcome: Outcome, gap: 
     share = min(_TOLERATED, gap)
     cost = min(cost * (1 - share), cost * (1 + share)) - backend.resolution
     return assembly.objective_for(cost) - assembly.overlooked(outcome.values)
+
+
+def _largest_implied_m(program: Program) -> float:
+    """The largest finite M that the bounds give an indicator constraint."""
+    if not len(program.indicators):
+        return 0.0
+    rising, falling = split_signs(program.indicators.matrix)
+    excess = rising @ program.upper + falling @ program.lower - program.indicators.limit
+    return float(excess[np.isfinite(excess)].max(initial=0))
 
 
 def _is_far(program: Program, outcome: Outcome) -> bool:

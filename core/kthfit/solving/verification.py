@@ -75,6 +75,8 @@ class Verifier:
 
     def prove(self, bound: float) -> None:
         """Take the running solver's bound. An infinite one says that no point is feasible."""
+        if (regression := regression_in(self.problem)) and regression.is_singular:
+            bound = -math.inf
         self._bounds[self.run.solver] = max(self._bounds.get(self.run.solver, -math.inf), bound)
 
     def refutes(self, bound: float) -> bool:

@@ -11,6 +11,7 @@ from kthfit.model import Abs, Point, Square
 from kthfit.model.residuals import Residuals, design_of
 from kthfit.numerics import order
 from kthfit.numerics.exact_fits import fits_exactly
+from kthfit.numerics.rank import can_be_whitened, essential_columns, is_plainly_full
 from kthfit.structure.scenarios import ScenarioProblem, Statistic
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
@@ -68,6 +69,21 @@ class Regression(ScenarioProblem):
     def movable(self) -> Indices:
         """The coefficients that are not fixed at zero."""
         return np.flatnonzero(self.bounds.any(axis=0))
+
+    @cached_property
+    def columns(self) -> Indices:
+        """The movable coefficients whose columns are independent, a constant one first."""
+        design, movable = self.design, self.movable
+        if len(movable) == design.shape[1]:
+            return essential_columns(design)
+        return movable[essential_columns(design[:, movable])] if len(movable) else movable
+
+    @cached_property
+    def is_singular(self) -> bool:
+        """Whether independent columns are too nearly dependent for any convex solver's bound."""
+        if self.trims or not self.is_free or is_plainly_full(self.design):
+            return False
+        return not can_be_whitened(self.design[:, self.columns])
 
     @cached_property
     def bounds(self) -> Floats:

@@ -27,9 +27,13 @@ def test_restricted_fits(first):
     check({seed: restricted_case(seed) for seed in range(first, first + 15)})
 
 
-def test_a_tiny_slope_still_counts_as_nonzero():
-    case = restricted_case(3845)
-    assert false_claims(case, case.fit()) == []
+@pytest.mark.parametrize(
+    "case",
+    [restricted_case(3845), restricted_case(4346), restricted_case(4109), free_case(40306)],
+    ids=["a tiny slope is not zero", "a bound of 6e23", "a far rival", "singular in floats"],
+)
+def test_cases_that_once_gave_a_false_claim(case):
+    assert false_claims(case, case.fit(time_limit=30)) == []
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -9,7 +9,7 @@ import numpy as np
 from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.arrays import Floats, Indices
 from kthfit.model import Point
-from kthfit.numerics.rank import essential_columns, folded
+from kthfit.numerics.rank import folded
 from kthfit.numerics.whitening import whitening
 from kthfit.presolve.coordinates import Frame
 from kthfit.presolve.descent import Descent
@@ -24,12 +24,9 @@ from kthfit.structure.trimmed_loss import TrimmedLoss
 class FreePresolver(RegressionPresolver):
     """Redundant columns can go, and some optimum keeps rows of full rank."""
 
-    @cached_property
+    @property
     def columns(self) -> Indices:
-        design, movable = self.form.design, self.form.movable
-        if len(movable) == design.shape[1]:
-            return essential_columns(design)
-        return movable[essential_columns(design[:, movable])] if len(movable) else movable
+        return self.form.columns
 
     @cached_property
     def loss(self) -> TrimmedLoss:
