@@ -44,8 +44,6 @@ class Incumbent:
         self._points = 0
         #: The sets of rows that have been refitted. Another refit would give the same.
         self._tried: set[bytes] = set()
-        #: How often a point has led back to such a set, whose best fit floats cannot hold.
-        self.repeats = 0
 
     @property
     def fit(self) -> Floats:
@@ -110,7 +108,6 @@ class Incumbent:
     def _refit(self, shares: Floats, tolerance: float = 0.0) -> None:
         key = np.packbits(shares > 0).tobytes()
         if key in self._tried and not tolerance:
-            self.repeats += 1
             return
         self._tried.add(key)
         fit = polish(self.loss, refit(self.loss, shares), self.deadline)

@@ -24,8 +24,6 @@ _LEAST_GAP, _MOST_GAP = 1e-10, 0.99
 _LEAST_QUOTA, _QUOTA_PER_ENTRY, _MOST_QUOTA = 4_000_000, 60, 200_000_000
 #: A pass fails after this many points in a row that only rounding made look better.
 _MOST_MISSES = 300
-#: It fails sooner if they keep leading back to the same rows.
-_MOST_REPEATS = 40
 
 
 class Scheduler:
@@ -85,8 +83,8 @@ class Scheduler:
             far_boxes = [result.stack[-1] for result in results if result.event == AT_INFINITY]
             self.separator.separate(far_boxes, goal.band)
         is_stuck = self.best.upper_bound == before and any(r.event == STUCK for r in results)
-        if is_stuck or self.misses > _MOST_MISSES or self.best.repeats > _MOST_REPEATS:
-            current.has_failed, self.misses, self.best.repeats = True, 0, 0
+        if is_stuck or self.misses > _MOST_MISSES:
+            current.has_failed, self.misses = True, 0
 
     def _goal(self, current: Pass) -> Goal:
         cutoff = current.share * self.best.upper_bound / self.coordinates.unit
