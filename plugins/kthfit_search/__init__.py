@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from kthfit.backend import Solver
 from kthfit.hooks import hookimpl
-from kthfit_search.solvers import Heuristic, Search
+from kthfit_search.heuristic import Heuristic
+from kthfit_search.solvers import Search
 
 
 @hookimpl

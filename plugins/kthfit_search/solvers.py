@@ -1,4 +1,4 @@
-"""What the search and the heuristic accept, and how a problem reaches them."""
+"""What the search accepts, and how a problem reaches it."""
 
 from dataclasses import replace
 
@@ -18,27 +18,6 @@ from kthfit_search.loading import LOADING
 _NOT_A_REGRESSION = "it takes only a loss on residuals, over continuous variables"
 #: Whole-number weights become repeated rows, up to this many more.
 _MOST_REPEATS = 10**6
-
-
-class Heuristic(Specialist):
-    """A good fit at any size, with no proof."""
-
-    name = "heuristic"
-    priority = -100
-
-    def objection(self, problem: Problem) -> str | None:
-        return None if regression_presolver(problem) else _NOT_A_REGRESSION
-
-    @blas.one_thread()
-    def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
-        presolver, deadline = regression_presolver(problem), Deadline(settings.time_limit)
-        assert presolver is not None
-        with deadline.passing_on_interrupt():
-            found = presolver.good_point(settings.seed or 0, deadline)
-            points = [each for each in (found, start and presolver.polish(start)) if each]
-        best = points[0] if len(points) == 1 else min(points, key=problem.value, default=None)
-        stop = _stop_at(deadline) if deadline.passed else Stop.HEURISTIC
-        return Claim(stop, best, exact=best is not None and presolver.is_exact(best))
 
 
 class Search(Specialist):
@@ -79,7 +58,7 @@ class Search(Specialist):
                 Stop.OPTIMAL, presolver.point_of(fit), presolver.objective_for(loss.value(fit))
             )
         if deadline.passed:
-            return Claim(_stop_at(deadline), presolver.point_of(fit))
+            return Claim(Stop.at(deadline), presolver.point_of(fit))
         return _searched(presolver, loss, fit, replace(settings, time_limit=deadline.remaining))
 
 
@@ -124,7 +103,3 @@ def _with_repeated_rows(loss: TrimmedLoss) -> TrimmedLoss:
         return loss
     rows = np.repeat(np.arange(loss.n), loss.weights.astype(np.intp))
     return TrimmedLoss(loss.design[rows], loss.response[rows], int(loss.h), loss.squares)
-
-
-def _stop_at(deadline: Deadline) -> Stop:
-    return Stop.INTERRUPTED if deadline.interrupted else Stop.TIME_LIMIT

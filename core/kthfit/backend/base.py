@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.errors import UnsupportedError
 from kthfit.numerics.program import Program
@@ -37,6 +38,11 @@ class Stop(Enum):
     INTERRUPTED = auto()
     HEURISTIC = auto()  # it never sets out to prove anything
     FAILED = auto()
+
+    @staticmethod
+    def at(deadline: Deadline) -> "Stop":
+        """The reason for which this deadline has passed."""
+        return Stop.INTERRUPTED if deadline.interrupted else Stop.TIME_LIMIT
 
     @property
     def leaves_no_result(self) -> bool:

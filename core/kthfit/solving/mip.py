@@ -38,7 +38,7 @@ def solve_as_mip(
         if verifier.check_exact():
             return
         if deadline.passed:
-            verifier.run.stop = Stop.INTERRUPTED if deadline.interrupted else Stop.TIME_LIMIT
+            verifier.run.stop = Stop.at(deadline)
             return
         selection = select(
             presolver.restatements(start, options.tuning, deadline), backends, options
