@@ -11,7 +11,8 @@ from kthfit.backend import Claim, Specialist, Stop
 from kthfit.registry import registry
 from kthfit.testing import ConformanceError, backend_checks, verify
 from kthfit_convex.interior_point import InteriorPoint
-from kthfit_search.solvers import Heuristic, Search
+from kthfit_search.heuristic import Heuristic
+from kthfit_search.solvers import Search
 from reference import contaminated, load, optimum
 from routes import assert_proven
 

@@ -1,0 +1,90 @@
+"""A linear program that is changed a little and solved again, from the last basis, by HiGHS."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kthfit._utils.deadline import keep_time, seconds_left
+from kthfit.arrays import Floats, Indices
+from kthfit.numerics.program import Program, Rows
+
+_TOLERANCE = 1e-9
+
+
+class Vertex(NamedTuple):
+    values: Floats
+    #: For each row, how fast the least cost falls as its limit rises.
+    duals: Floats
+
+
+class WarmProgram:
+    """The linear part of a program. Its rows are the equalities, the inequalities, and any added.
+
+    Attributes:
+        pivots: The simplex iterations so far, which measure its work the same on every run.
+    """
+
+    def __init__(self, program: Program) -> None:
+        import highspy  # slow to import, and most fits never need it
+
+        self._highs, self._columns = highspy.Highs(), np.arange(program.size, dtype=np.int32)
+        self._highs.silent()
+        self._set_options(
+            threads=1,
+            presolve="off",
+            primal_feasibility_tolerance=_TOLERANCE,
+            dual_feasibility_tolerance=_TOLERANCE,
+        )
+        self._highs.addVars(program.size, program.lower, program.upper)
+        self.set_cost(program.cost)
+        self.add_rows(program.equalities, floors=program.equalities.limit)
+        self.add_rows(program.inequalities)
+        self.pivots = 0
+
+    def set_cost(self, cost: Floats) -> None:
+        self._highs.changeColsCost(len(cost), self._columns, cost)
+
+    def set_bounds(self, columns: Indices, lower: Floats, upper: Floats) -> None:
+        self._highs.changeColsBounds(len(columns), columns, lower, upper)
+
+    def set_limits(self, rows: Indices, limits: Floats) -> None:
+        """Move the limits of some inequalities. An infinite one switches its row off."""
+        self._highs.changeRowsBounds(len(rows), rows, np.full(len(rows), -np.inf), limits)
+
+    def add_rows(self, rows: Rows, floors: Floats | None = None) -> None:
+        matrix, count = rows.matrix, len(rows)
+        floors = np.full(count, -np.inf) if floors is None else floors
+        self._highs.addRows(
+            count, floors, rows.limit, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
+        )
+
+    def delete_rows(self, rows: Indices) -> None:
+        """Later rows move up. The basis survives if the deleted ones are slack."""
+        self._highs.deleteRows(len(rows), rows)
+
+    def solve(self) -> Vertex | None:
+        """An optimal vertex, if there is one. Raises `OutOfTime` once the solve's time is up."""
+        self._run()
+        if self._highs.getModelStatus().name != "kOptimal":
+            return None
+        solution = self._highs.getSolution()
+        return Vertex(np.array(solution.col_value), -np.array(solution.row_dual))
+
+    @property
+    def is_infeasible(self) -> bool:
+        """Whether that is why the last solve gave nothing."""
+        return bool(self._highs.getModelStatus().name == "kInfeasible")
+
+    def _run(self) -> None:
+        keep_time()
+        highs = self._highs
+        self._set_options(time_limit=highs.getRunTime() + seconds_left())
+        # HiGHS fixes a thread's number of workers at its first run, unless that is reset.
+        highs.resetGlobalScheduler(True)
+        highs.run()
+        highs.resetGlobalScheduler(True)
+        self.pivots += max(highs.getInfoValue("simplex_iteration_count")[1], 0)
+
+    def _set_options(self, **options: float | str) -> None:
+        for name, value in options.items():
+            self._highs.setOptionValue(name, value)
