@@ -49,6 +49,7 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     proven_bounds: bool = True
     rewrites: bool = True
     verbose: bool = False
+    progress: bool = True
     solver_options: Mapping[str, bool | int | float | str] | None = None
     callback: Callable[[Progress], bool | None] | None = None
 

@@ -127,7 +127,8 @@ class Model:
             start: A pair (variable, values) for each of the model's variables.
             **options: `solver`, `time_limit`, `gap` and the other options, as in `kthfit.fit`.
         """
-        result = solve(self.problem, Options.of(options), self._point(start) if start else None)
+        chosen, point = Options.of(options), self._point(start) if start else None
+        result = solve(self.problem, chosen, point, maximizes=self._maximizes)
         if not self._maximizes:
             return result
         negated: Mapping[str, Any] = {

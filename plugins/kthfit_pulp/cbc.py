@@ -7,6 +7,7 @@ behind, and it reads values that some builds of CBC print to eight digits only.
 import os
 import signal
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,7 @@ import pulp
 
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
-from kthfit.backend import Outcome, Program, Settings, Stop
+from kthfit.backend import Outcome, Program, Relay, Settings, Stop
 from kthfit.backend.interrupts import TICK
 from kthfit.errors import InputError, UnavailableError
 from kthfit_mip import options
@@ -56,11 +57,11 @@ def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
         folder = Path(name)
         inputs = _write_input(folder, program)
         arguments = _arguments(replace(settings, time_limit=deadline.remaining))
-        interrupted = _run([executable, *inputs, *arguments], folder, settings.verbose, deadline)
+        interrupted = _run([executable, *inputs, *arguments], folder, settings, deadline)
         stop, values = _read_output(folder, program)
     if interrupted:
         return Outcome(Stop.INTERRUPTED, values)
-    if deadline.passed:
+    if deadline.remaining == 0:
         # CBC can take a relaxation that the clock cut short for an infeasible one.
         return Outcome(Stop.TIME_LIMIT, values)
     return Outcome(stop, values)
@@ -105,31 +106,38 @@ def _arguments(settings: Settings) -> list[str]:
     return [*chosen, "-solve", "-solution", REPORT, "-saveSolution", VALUES]
 
 
-def _run(command: list[str], folder: Path, verbose: bool, deadline: Deadline) -> bool:
-    """Run CBC, and tell whether Ctrl-C stopped it."""
-    log = None if verbose else subprocess.DEVNULL
+def _run(command: list[str], folder: Path, settings: Settings, deadline: Deadline) -> bool:
+    """Run CBC, and tell whether Ctrl-C or the callback stopped it."""
+    log, relay = None if settings.verbose else subprocess.DEVNULL, Relay(settings)
     end = Deadline(None if deadline.remaining is None else deadline.remaining + OVERTIME)
     with subprocess.Popen(
         command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
     ) as process:
         try:
-            _wait(process, end)
-        except KeyboardInterrupt:
+            with suppress(KeyboardInterrupt):
+                if not _wait(process, end, relay.says_stop):
+                    return False
             # Past its limit, CBC is stopping anyway. On Windows only the console can send a signal.
-            if os.name == "posix" and not deadline.passed:
+            is_late = deadline.remaining == 0
+            if os.name == "posix" and not is_late:
                 process.send_signal(signal.SIGINT)
-            _wait(process, end if deadline.passed else Deadline(GRACE))
+            _wait(process, end if is_late else Deadline(GRACE))
             return True
         finally:
             process.kill()
             process.wait()
-    return False
 
 
-def _wait(process: subprocess.Popen[bytes], deadline: Deadline) -> None:
-    while process.poll() is None and not deadline.passed:
+def _wait(
+    process: subprocess.Popen[bytes], end: Deadline, says_stop: Callable[[], bool] = bool
+) -> bool:
+    """Wait until the process or the time ends. True if `says_stop` came first."""
+    while process.poll() is None and end.remaining != 0:
+        if says_stop():
+            return True
         with suppress(subprocess.TimeoutExpired):
             process.wait(TICK)
+    return False
 
 
 def _read_output(folder: Path, program: Program) -> tuple[Stop, Floats | None]:

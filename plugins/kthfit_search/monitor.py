@@ -64,5 +64,5 @@ class Monitor(Deadline):
         progress = Progress(self.objective, self.bound, self.nodes, self.elapsed)
         if self.remaining == 0:
             self._request_stop(Stop.TIME_LIMIT)
-        elif self._callback and self._callback(progress):
+        elif (self._callback and self._callback(progress)) or self.interrupted:
             self._request_stop(Stop.INTERRUPTED)

@@ -2,6 +2,7 @@
 
 A step that can stop early with something to show is given the `Deadline`, and asks whether it has
 passed. A long step that cannot calls `keep_time`, which abandons it soon afterwards.
+Either way, a request to stop the solve counts as the time being up: see `watch`.
 """
 
 import math
@@ -13,6 +14,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from kthfit._utils.processes import in_forked_child
+from kthfit._utils.watch import must_stop, request_stop
 
 #: How long past the deadline a step may run, so that the work so far can be made an answer.
 _GRACE = 0.4
@@ -43,7 +45,10 @@ class Deadline:
     def __init__(self, seconds: float | None = None) -> None:
         self._began = time.monotonic()
         self._seconds = math.inf if seconds is None else seconds
-        self.interrupted = False
+        self._whole: Deadline | None = None
+        self._has_had_ctrl_c = False
+        #: When the grace began, if an interrupt began it.
+        self._cut_at = math.inf
         self.has_cut_a_step = False
 
     @property
@@ -56,7 +61,14 @@ class Deadline:
 
     @property
     def remaining_with_grace(self) -> float:
-        return max(self._seconds + _GRACE - self.elapsed, 0.0)
+        if self.interrupted:
+            self._cut_at = min(self._cut_at, self.elapsed)
+        return max(min(self._seconds, self._cut_at) + _GRACE - self.elapsed, 0.0)
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether Ctrl-C or the callback has asked to stop."""
+        return self._has_had_ctrl_c or (self._whole.interrupted if self._whole else must_stop())
 
     @property
     def passed(self) -> bool:
@@ -65,7 +77,9 @@ class Deadline:
     def share(self, fraction: float) -> "Deadline":
         """An earlier deadline, for a step that must leave time for the next."""
         remaining = self.remaining
-        return Deadline(None if remaining is None else fraction * remaining)
+        part = Deadline(None if remaining is None else fraction * remaining)
+        part._whole = self
+        return part
 
     @contextmanager
     def enforced(self) -> Iterator[None]:
@@ -91,7 +105,8 @@ class Deadline:
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def _note_interrupt(self, *_: object) -> None:
-        self.interrupted = True
+        self._has_had_ctrl_c = True
+        request_stop()
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 

@@ -10,7 +10,7 @@ from kthfit.backend.base import (
     Solver,
     Stop,
 )
-from kthfit.backend.interrupts import was_interrupted
+from kthfit.backend.interrupts import Relay, was_interrupted
 from kthfit.backend.isolated import IsolatedBackend, Solve
 from kthfit.backend.specialist import Claim, Specialist
 from kthfit.numerics.program import Program, Rows
@@ -24,6 +24,7 @@ __all__ = [
     "Outcome",
     "Program",
     "Progress",
+    "Relay",
     "Rows",
     "Settings",
     "Solve",

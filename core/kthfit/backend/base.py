@@ -1,5 +1,6 @@
 """The contract between the core and a solver."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -52,12 +53,40 @@ class Stop(Enum):
 
 @dataclass(frozen=True)
 class Progress:
-    """Where a running solve stands."""
+    """Where a running solve stands. An objective or bound that is not yet known is infinite.
 
-    objective: float
-    bound: float
-    nodes: int
-    seconds: float
+    Attributes:
+        objective: That of the best point so far.
+        bound: No point is better than this.
+        nodes: The nodes of branch and bound so far.
+        seconds: The time since the solve began.
+
+    Examples:
+        >>> print(kthfit.backend.Progress(objective=8.0, bound=6.0, nodes=120, seconds=3.2))
+        3 s: best 8, bound 6, gap 25.0%
+    """
+
+    objective: float = math.inf
+    bound: float = -math.inf
+    nodes: int = 0
+    seconds: float = 0.0
+
+    @property
+    def gap(self) -> float:
+        """The distance from the bound to the objective, as a share of the objective's size."""
+        if not math.isfinite(self.objective):
+            return math.inf
+        distance = abs(self.objective - self.bound)
+        return distance / abs(self.objective) if self.objective else distance and math.inf
+
+    def __str__(self) -> str:
+        parts = [
+            f"best {self.objective:.7g}" if math.isfinite(self.objective) else "no answer yet",
+            f"bound {self.bound:.6g}" if math.isfinite(self.bound) else "no bound yet",
+        ]
+        if math.isfinite(self.gap):
+            parts.append(f"gap {self.gap:.1%}" if self.gap >= 1e-3 else f"gap {self.gap:.2g}")
+        return f"{self.seconds:.0f} s: {', '.join(parts)}"
 
 
 @dataclass(frozen=True)
@@ -73,7 +102,8 @@ class Settings:
     warm_start: bool = True
     #: The solver's own options, applied last. One that it does not know is an InputError.
     options: Mapping[str, bool | int | float | str] = field(default_factory=dict)
-    #: Called from time to time by solvers that can. A true return value stops the solve.
+    #: Set if anyone is watching. A solver that can calls it often, with a program's cost or a
+    #: problem's objective, and best in the thread that called `solve`. If it returns True, stop.
     callback: Callable[[Progress], bool | None] | None = None
     #: Set under `auto` with no time limit: stop after about ten seconds' worth of counted work.
     budgeted: bool = False

@@ -15,7 +15,8 @@ from typing import TypeAlias
 
 from kthfit._utils.deadline import Deadline
 from kthfit.backend.base import Backend, Outcome, Settings, Stop
-from kthfit.backend.serving import Reply
+from kthfit.backend.interrupts import Relay
+from kthfit.backend.serving import Reply, report_progress
 from kthfit.backend.workers import Worker, WorkerDied
 from kthfit.errors import UnavailableError
 from kthfit.numerics.program import Program
@@ -59,9 +60,10 @@ class IsolatedBackend(Backend):
         except KeyboardInterrupt:
             return Outcome(Stop.INTERRUPTED)
         if worker is None:
-            return Outcome(Stop.TIME_LIMIT)
-        settings = replace(settings, time_limit=_seconds_left(settings, clock), callback=None)
-        return _WorkerSolve(worker, self.name).run(program, settings)
+            return Outcome(Stop.at(deadline))
+        relay, stand_in = Relay(settings), None if settings.callback is None else report_progress
+        settings = replace(settings, time_limit=_seconds_left(settings, clock), callback=stand_in)
+        return _WorkerSolve(worker, self.name, relay).run(program, settings)
 
 
 def _coefficients(program: Program) -> int:
@@ -113,8 +115,8 @@ def _loaded_worker(route: IsolatedBackend, verbose: bool, deadline: Deadline) ->
 class _WorkerSolve:
     """One solve in a worker. The incumbent and bound that it reports survive if it is killed."""
 
-    def __init__(self, worker: Worker, name: str) -> None:
-        self._worker, self._name = worker, name
+    def __init__(self, worker: Worker, name: str, relay: Relay) -> None:
+        self._worker, self._name, self._relay = worker, name, relay
         self._outcome = Outcome(Stop.FAILED)
         self._is_answered = False
         self._cancelled_by: Stop | None = None
@@ -124,7 +126,9 @@ class _WorkerSolve:
             if stop := self._send_and_wait(program, settings):
                 self._cancelled_by = stop
                 self._worker.interrupt()
-                self._receive_until(Deadline(_GRACE[stop]))
+                grace = Deadline(_GRACE[stop])
+                while not self._is_answered and grace.remaining:
+                    self._receive()
         except WorkerDied as death:
             if not self._cancelled_by:
                 self._outcome = replace(self._outcome, bound=None)
@@ -146,20 +150,26 @@ class _WorkerSolve:
         late = _late(settings)
         try:
             self._worker.send(program, settings)
-            self._receive_until(late)
+            while not self._is_answered:
+                if self._relay.says_stop():
+                    return Stop.INTERRUPTED
+                if late.passed:
+                    return Stop.at(late)
+                self._receive()
         except KeyboardInterrupt:
             return Stop.INTERRUPTED
-        return None if self._is_answered else Stop.TIME_LIMIT
+        return None
 
-    def _receive_until(self, deadline: Deadline) -> None:
-        while not self._is_answered and not deadline.passed:
-            match self._worker.receive():
-                case Reply.POINT, values:
-                    self._outcome = replace(self._outcome, values=values)
-                case Reply.BOUND, bound:
-                    self._outcome = replace(self._outcome, bound=bound)
-                case Reply.OUTCOME, outcome:
-                    self._outcome, self._is_answered = outcome, True
-                case Reply.ERROR, error:
-                    self._is_answered = True
-                    raise error
+    def _receive(self) -> None:
+        match self._worker.receive():
+            case Reply.POINT, values:
+                self._outcome = replace(self._outcome, values=values)
+            case Reply.BOUND, bound:
+                self._outcome = replace(self._outcome, bound=bound)
+            case Reply.PROGRESS, now:
+                self._relay.latest = now
+            case Reply.OUTCOME, outcome:
+                self._outcome, self._is_answered = outcome, True
+            case Reply.ERROR, error:
+                self._is_answered = True
+                raise error

@@ -1,7 +1,7 @@
 """The inside of a worker process, which solves one program after another for its parent.
 
 Each solve is an exchange of pickles. The parent sends a loader and is told `Reply.LOADED`. It sends
-a program, and gets any number of points and bounds, and then an outcome or an error.
+a program, and gets any number of points, bounds and progress, and then an outcome or an error.
 """
 
 import _thread
@@ -19,6 +19,7 @@ from typing import IO, Any
 
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
+from kthfit.backend.base import Progress
 
 #: The request that acts as Ctrl-C.
 STOP = None
@@ -32,6 +33,7 @@ class Reply(Enum):
     LOADED = auto()
     POINT = auto()
     BOUND = auto()
+    PROGRESS = auto()
     OUTCOME = auto()
     ERROR = auto()
 
@@ -52,6 +54,11 @@ def report_point(values: Floats) -> None:
 def report_bound(bound: float) -> None:
     """Send a new bound ahead, in case this worker has to be killed."""
     _reply(Reply.BOUND, bound)
+
+
+def report_progress(now: Progress) -> None:
+    """Stands in for the parent's callback, whose wish to stop arrives as Ctrl-C."""
+    _reply(Reply.PROGRESS, now)
 
 
 def serve(descriptor: int) -> None:

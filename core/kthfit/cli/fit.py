@@ -1,6 +1,6 @@
 """`kthfit fit`."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from kthfit._utils.atomic_files import replacing
 from kthfit.cli import flags, groups, inputs
 from kthfit.cli.outputs import check_output
 from kthfit.cli.pictures import SUFFIXES, PlotKind, check_picture, draw, save_picture
-from kthfit.cli.progress import watching
+from kthfit.cli.solver_log import log_on_standard_error
 from kthfit.cli.terminal import Exit, exit_for, print_json, say, show
 from kthfit.cli.wording import with_flags
 from kthfit.errors import InputError
@@ -55,8 +55,8 @@ def fit(
     keywords = inputs.model_keywords(context.params) | inputs.solve_keywords(context.params)
     check_picture(plot_kind, data, keywords)
 
-    with watching(verbose) as callback:
-        found = fitting.fit(data, cutoff=cutoff, callback=callback, **keywords)
+    with log_on_standard_error() if verbose else nullcontext():
+        found = fitting.fit(data, cutoff=cutoff, **keywords)
     _report(found, as_json)
     status = exit_for(found, require_optimal)
     if status is Exit.ANSWER:
@@ -90,6 +90,6 @@ def _save(
         if out:
             write_rows(table, found, drafts.enter_context(replacing(out)))
         if plot:
-            with watching(keywords["verbose"]):
+            with log_on_standard_error() if keywords["verbose"] else nullcontext():
                 figure = draw(kind, found, keywords)
             save_picture(figure, drafts.enter_context(replacing(plot)))

@@ -70,6 +70,8 @@ class Cell:
         for array in (self.data.predictors, self.data.response, self.data.weights):
             digest.update(b"" if array is None else np.ascontiguousarray(array).tobytes())
         for name, value in sorted(self.keywords.items()):
+            if name == "progress":
+                continue
             is_plain = isinstance(value, str | int | float | None)
             digest.update(repr((name, value if is_plain else cloudpickle.dumps(value))).encode())
         for part in filter(None, parts):

@@ -72,7 +72,8 @@ def fit(
         gap (float): The relative gap between objective and bound that counts as proof: 1e-6.
         threads (int): The most to use.
         seed (int): For every random choice: 0.
-        callback (Callable): The search passes it its `Progress`, and stops if it returns True.
+        callback (Callable): Gets the `Progress` a few times a second, and returns True to stop.
+        progress (bool): False hides the line that a long solve shows in a terminal or notebook.
         verbose (bool): Show the solver's log.
         solver_options (dict): The named solver's own options.
         big_m (float): Your own big-M, in place of the proven ones.

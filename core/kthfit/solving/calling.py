@@ -1,9 +1,12 @@
 """One call of a back end: within the deadline and the budget, and around its known faults."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from kthfit._utils.deadline import Deadline
-from kthfit.backend import Backend, Feature, Outcome, Program, Stop
+from kthfit.backend import Backend, Feature, Outcome, Program, Progress, Stop
 from kthfit.solving import free_columns, open_relaxations
 from kthfit.solving.budget import NodeBudget
 from kthfit.solving.options import Options
@@ -18,15 +21,23 @@ class Caller:
         """Whether the program's free columns must be rewritten."""
         return Feature.FREE not in self._backend.features and free_columns.has_any(program)
 
-    def solve(self, program: Program) -> Outcome:
+    def solve(
+        self, program: Program, shown: Callable[[Progress], Progress] = lambda _: Progress()
+    ) -> Outcome:
+        """`shown` turns the solver's progress on this program into what the user may see."""
+        solve_once = partial(self._solve_once, shown)
         if open_relaxations.needs_one(program, self._deadline.remaining):
-            return open_relaxations.solve_above_one(self._solve_once, program)
-        return self._solve_once(program)
+            return open_relaxations.solve_above_one(solve_once, program)
+        return solve_once(program, -math.inf)
 
-    def _solve_once(self, program: Program) -> Outcome:
+    def _solve_once(
+        self, shown: Callable[[Progress], Progress], program: Program, floor: float
+    ) -> Outcome:
         if self._deadline.passed:
-            return Outcome(Stop.TIME_LIMIT)
+            return Outcome(Stop.at(self._deadline))
         settings = self._options.settings(self._deadline)
+        if report := settings.callback:
+            settings = replace(settings, callback=lambda now: report(shown(_above(floor, now))))
         if self._budget and program.integer.any():
             settings = replace(settings, node_limit=self._budget.nodes_for(program))
         if settings.node_limit == 0:
@@ -38,3 +49,7 @@ class Caller:
         if self._budget:
             self._budget.spend(program, outcome.nodes or 0)
         return outcome
+
+
+def _above(floor: float, now: Progress) -> Progress:
+    return now if now.bound > floor else replace(now, bound=-math.inf)

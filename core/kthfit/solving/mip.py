@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from kthfit._utils import blas
 from kthfit._utils.deadline import Deadline
+from kthfit._utils.watch import note_progress, unreported, withdraw_progress
 from kthfit.backend import Backend, Stop
 from kthfit.model import Point
 from kthfit.model.mending import mended
@@ -32,6 +33,8 @@ def solve_as_mip(
     verifier.run.solver, verifier.run.formulation = backends[0].name, options.formulation
     presolver = presolver_for(verifier.problem, deadline)
     start = _starting_point(verifier, presolver, backends, options, start, deadline)
+    withdraw_progress()
+    note_progress(verifier.objective)
     if start is None and presolver.has_heuristic:
         return
     for _ in range(_MOST_PREPARATIONS):
@@ -81,7 +84,9 @@ def _any_feasible_point(
     """Solve the constraints alone, since the scale of the data has no say in what is feasible."""
     alone = constraints_alone(verifier.problem)
     inner = Verifier(alone.problem, options.attainable_gap)
-    solve_as_mip(inner, backends, replace(options, formulation=None, big_m=None), None, deadline)
+    options = replace(options, formulation=None, big_m=None)
+    with unreported():
+        solve_as_mip(inner, backends, options, None, deadline)
     verifier.run.solver, verifier.run.stop = inner.run.solver, inner.run.stop
     if inner.bound == math.inf:
         verifier.prove(math.inf)

@@ -29,13 +29,16 @@ def needs_one(program: Program, seconds: float | None) -> bool:
     )
 
 
-def solve_above_one(solve: Callable[[Program], Outcome], program: Program) -> Outcome:
-    """Lower the floor until the optimum clears it, or a ray shows that none will."""
+def solve_above_one(solve: Callable[[Program, float], Outcome], program: Program) -> Outcome:
+    """Lower the floor until the optimum clears it, or a ray shows that none will.
+
+    `solve` is also told the cost up to which a bound may be owed to the floor alone.
+    """
     constant = program.cost[-1]
     at_start = 0.0 if program.start is None else program.cost @ program.start - constant
     for depth in _DEPTHS:
         floor = -depth * max(abs(at_start), COST_OF_UNIT)
-        outcome = solve(_floored(program, floor))
+        outcome = solve(_floored(program, floor), constant + floor / 2)
         values = None if outcome.values is None else outcome.values[: program.size]
         outcome = replace(outcome, values=values)
         bound = outcome.bound

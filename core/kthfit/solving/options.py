@@ -32,6 +32,7 @@ class Options:
     proven_bounds: bool = True
     rewrites: bool = True
     verbose: bool = False
+    progress: bool = True
     solver_options: Mapping[str, bool | int | float | str] = field(default_factory=dict)
     callback: Callable[[Progress], bool | None] | None = None
 
@@ -94,9 +95,9 @@ class Options:
         )
 
     def record(self) -> dict[str, Any]:
-        """The options as plain data."""
+        """The options as plain data, but for those that only watch."""
         plain = {each.name: getattr(self, each.name) for each in fields(self)}
-        del plain["callback"]
+        del plain["callback"], plain["progress"]
         return {**plain, "solver_options": dict(self.solver_options)}
 
     def _require(self, name: str, kind: type, holds: Callable[[Any], bool], wanted: str) -> None:

@@ -1,13 +1,16 @@
 """Run the solver: once, or where a rewrite only relaxes, until the gap closes."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from kthfit._utils.deadline import Deadline, OutOfTime
-from kthfit.backend import Outcome, Program, Stop
+from kthfit._utils.watch import withdraw_progress
+from kthfit.backend import Outcome, Program, Progress, Stop
 from kthfit.lowering import Assembly, Builder, Quadratic
 from kthfit.model import Expression, Point, as_expression
 from kthfit.presolve import Presolver
@@ -16,7 +19,7 @@ from kthfit.solving.calling import Caller
 from kthfit.solving.options import Options
 from kthfit.solving.result import Size
 from kthfit.solving.selection import Selection
-from kthfit.solving.trust import believed_bound
+from kthfit.solving.trust import believed_bound, is_trusted
 from kthfit.solving.verification import Verifier
 
 _MOST_ROUNDS = 200
@@ -62,7 +65,7 @@ class OuterApproximation:
             self._run.rewrites = [rewrite.name for rewrite in rewrites]
             self._run.assumed = self._selection.restatement.assumed or model.assumed
             is_exact = all(rewrite.exact for rewrite in rewrites)
-            self._solve(model)
+            self._solve(model, is_exact)
             if self._run.stop is Stop.INFEASIBLE_OR_UNBOUNDED:
                 if self._settle_unbounded(is_exact) or count > 6:
                     return
@@ -81,13 +84,13 @@ class OuterApproximation:
         is_over = is_closed or is_outdated or self._verifier.is_proven
         return self._run.stop is Stop.OPTIMAL and not is_over
 
-    def _solve(self, model: Builder) -> None:
+    def _solve(self, model: Builder, is_exact: bool) -> None:
         assembly = Assembly(model, self._options.scaling)
         program = assembly.program
         if self._options.warm_start and self._verifier.point is not None:
             start = assembly.write(self._selection.restatement.express(self._verifier.point))
             program = replace(program, start=start)
-        outcome, run = self._caller.solve(program), self._run
+        outcome, run = self._caller.solve(program, self._shown(assembly, is_exact)), self._run
         run.stop, run.size = outcome.stop, _size_of(program)
         run.nodes = outcome.nodes if run.nodes is None else run.nodes + (outcome.nodes or 0)
         run.rewrites += [free_columns.NAME] * self._caller.splits(program)
@@ -98,6 +101,32 @@ class OuterApproximation:
                 self._take_point(assembly.read(outcome.values))
         self._is_lossy = assembly.lossy or assembly.loosened
         self._take_bound(assembly, outcome)
+        withdraw_progress()
+
+    def _shown(self, assembly: Assembly, is_exact: bool) -> Callable[[Progress], Progress]:
+        """From the solver's progress to the problem's, keeping only what would be believed."""
+        backend, map_back = self._selection.backend, self._selection.lowered.map_back
+        # The cost of a relaxation's incumbent may be below the objective of every point.
+        is_attained = is_exact and not assembly.loosened
+        earlier_nodes = self._run.nodes or 0
+
+        @lru_cache(maxsize=1)  # judging a large program takes a while, and most reports repeat
+        def objective(cost: float) -> float:
+            if not (is_attained and math.isfinite(cost) and is_trusted(assembly, backend)):
+                return math.inf
+            return map_back(assembly.objective_for(cost))
+
+        @lru_cache(maxsize=1)
+        def bound(cost: float) -> float:
+            if self._run.assumed or not math.isfinite(cost):
+                return -math.inf
+            so_far = Outcome(Stop.INTERRUPTED, bound=cost)
+            believed = believed_bound(assembly, backend, so_far, self._options.solver_gap)
+            return map_back(believed) if believed > -math.inf else believed
+
+        return lambda now: Progress(
+            objective(now.objective), bound(now.bound), earlier_nodes + now.nodes
+        )
 
     def _take_point(self, solved: Point) -> None:
         restatement = self._selection.restatement

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from kthfit._utils.deadline import Deadline, OutOfTime
+from kthfit._utils.watch import unreported
 from kthfit.backend import Backend, Solver, Specialist, Stop
 from kthfit.errors import InputError, NotApplicableError, UnavailableError, UnsupportedError
 from kthfit.model import Point, Problem
@@ -16,6 +17,7 @@ from kthfit.model.mending import mended
 from kthfit.registry import Catalogue, registry
 from kthfit.solving.mip import solve_as_mip
 from kthfit.solving.options import Options
+from kthfit.solving.progress import Commentary
 from kthfit.solving.result import Result
 from kthfit.solving.specialists import consult, objection_of
 from kthfit.solving.verification import Verifier
@@ -29,9 +31,16 @@ _SECONDS_TO_CONFIRM = 60.0
 
 
 def solve(
-    problem: Problem, options: Options, start: Point | None = None, deadline: Deadline | None = None
+    problem: Problem,
+    options: Options,
+    start: Point | None = None,
+    deadline: Deadline | None = None,
+    maximizes: bool = False,
 ) -> Result:
-    """Minimise. A time limit or Ctrl-C returns the best point and the best valid bound so far."""
+    """Minimise. A time limit or Ctrl-C returns the best point and the best valid bound so far.
+
+    If the user `maximizes`, the objective is the negative of theirs, and progress shows theirs.
+    """
     deadline = deadline or Deadline(options.time_limit)
     if start is not None:
         if not is_nearly_feasible(problem, start):
@@ -43,10 +52,11 @@ def solve(
         chosen = replace(options, **defaults)  # type: ignore[arg-type]
         verifier = Verifier(problem, chosen.attainable_gap)
         try:
-            with deadline.enforced(), suppress(OutOfTime):
-                _run(verifier, solvers_for(chosen), chosen, start, deadline)
-            if deadline.has_cut_a_step:
-                verifier.run.stop = Stop.TIME_LIMIT
+            with Commentary(verifier, chosen, deadline, maximizes).running() as watched:
+                with deadline.enforced(), suppress(OutOfTime):
+                    _run(verifier, solvers_for(chosen), watched, start, deadline)
+                if deadline.has_cut_a_step:
+                    verifier.run.stop = Stop.TIME_LIMIT
         except KeyboardInterrupt:
             verifier.run.stop = Stop.INTERRUPTED
         except NotApplicableError:
@@ -126,11 +136,11 @@ def _run(
 
 def _by_built_in_solvers(first: Verifier, options: Options, deadline: Deadline) -> Verifier:
     """The same problem solved by `auto` with no plugins, from the first solve's point."""
-    options = replace(options, solver=None, callback=None, verbose=False)
+    options = replace(options, solver=None, verbose=False)
     solvers = [each for each in solvers_for(options) if registry().is_built_in(each)]
     second = Verifier(first.problem, options.attainable_gap)
     limited = Deadline(_SECONDS_TO_CONFIRM) if options.time_limit is None else deadline
-    with suppress(UnsupportedError, OutOfTime), limited.enforced():
+    with suppress(UnsupportedError, OutOfTime), limited.enforced(), unreported():
         _run(second, solvers, options, first.point, limited)
     return second
 

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from kthfit._utils.deadline import Deadline
+from kthfit._utils.watch import withdraw_progress
 from kthfit.backend import Claim, Specialist, Stop
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_nearly_feasible
@@ -32,10 +34,14 @@ def consult(
     run.solver = solver.name
     if start is not None:
         verifier.offer(start)
+    if (report := options.callback) and not registry().is_built_in(solver):
+        options = replace(options, callback=lambda now: report(replace(now, bound=-math.inf)))
     claim = solver.solve(verifier.problem, options.settings(deadline), start)
     is_cut_short = deadline.has_cut_a_step or deadline.remaining == 0
     run.stop, run.nodes = Stop.TIME_LIMIT if is_cut_short else claim.stop, claim.nodes
-    if not _take_point(claim, verifier) or not claim.bound > verifier.bound:
+    is_borne_out = _take_point(claim, verifier)
+    withdraw_progress()
+    if not is_borne_out or not claim.bound > verifier.bound:
         return
     if registry().is_built_in(solver):
         verifier.prove(claim.bound)

@@ -75,9 +75,14 @@ class Verifier:
 
     def prove(self, bound: float) -> None:
         """Take the running solver's bound. An infinite one says that no point is feasible."""
-        if (regression := regression_in(self.problem)) and regression.is_singular:
+        if not self.takes_bounds:
             bound = -math.inf
         self._bounds[self.run.solver] = max(self._bounds.get(self.run.solver, -math.inf), bound)
+
+    @property
+    def takes_bounds(self) -> bool:
+        regression = regression_in(self.problem)
+        return not (regression and regression.is_singular)
 
     def refutes(self, bound: float) -> bool:
         return bound > self._least_seen + _ROUNDING * abs(self._least_seen)
@@ -101,7 +106,8 @@ class Verifier:
     def bound(self) -> float:
         if self._attained is not None:
             return min(self.objective, self._attained)
-        unrefuted = (bound for bound in self._bounds.values() if not self.refutes(bound))
+        bounds = list(self._bounds.values())  # a copy, as the line of progress has its own thread
+        unrefuted = (bound for bound in bounds if not self.refutes(bound))
         return min(max([self._trivial, *unrefuted]), self._least_seen)
 
     @property

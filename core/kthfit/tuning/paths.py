@@ -124,8 +124,8 @@ def _break_even(data: Data, penalty: str, keywords: dict[str, Any]) -> float:
     """The alpha at which the cheapest slope that could explain y costs as much as no slope."""
     intercept = keywords["intercept"]
     model = {"method": keywords["method"], "h": keywords.get("h"), "intercept": intercept}
-    solver = "heuristic" if trims(data, keywords) else None
-    flat = step(data, model, penalty=penalty, budget=0, solver=solver)
+    solver, progress = "heuristic" if trims(data, keywords) else None, keywords.get("progress")
+    flat = step(data, model, penalty=penalty, budget=0, solver=solver, progress=progress)
     columns = np.column_stack([data.predictors, data.response])
     sizes = spreads(columns, centred=intercept)
     if not flat.trims:
