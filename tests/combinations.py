@@ -8,7 +8,7 @@ from benchmarks.measuring import publish
 from kthfit.errors import NotApplicableError
 from kthfit.registry import registry
 from reference import load, optimum
-from routes import OPEN_ROUTES, assert_proven
+from routes import OPEN_ROUTES, REGRESSION_FORMULATIONS, assert_proven
 
 X, Y = load("heart")
 HEADER = ["Method", "Formulation", *OPEN_ROUTES]
@@ -34,7 +34,7 @@ def pairs():
     for method in registry().methods.parts:
         if kthfit.formulate(X, Y, method).formulation is None:
             yield method, None
-        for formulation in registry().formulations.parts:
+        for formulation in REGRESSION_FORMULATIONS:
             try:
                 kthfit.formulate(X, Y, method, formulation=formulation)
             except NotApplicableError:

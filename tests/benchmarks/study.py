@@ -7,7 +7,7 @@ import numpy as np
 import kthfit
 from benchmarks.measuring import DOCS, publish
 from kthfit.formulations.bigm import BigM
-from kthfit.registry import registry
+from routes import REGRESSION_FORMULATIONS
 
 PAGE = "study.md"
 DATA = ["stars", "telef", "stackloss"]
@@ -26,7 +26,7 @@ def shown(cell):
 
 
 def formulations():
-    grid = kthfit.compare(DATA, list(registry().formulations.parts), SOLVERS, time_limit=LIMIT)
+    grid = kthfit.compare(DATA, REGRESSION_FORMULATIONS, SOLVERS, time_limit=LIMIT)
     assert not any(cell["disagrees"] for cell in grid.cells)
     linear = [cell for cell in grid.cells if cell["solver"] in SOLVERS[:2]]
     kthfit.comparison.Comparison(linear).plot_profile().savefig(

@@ -143,7 +143,7 @@ class Backend(Solver, ABC):
 
     Attributes:
         features: What this route carries correctly. The core rewrites or refuses the rest.
-        formulations: Those to try, in order, when the user names none.
+        formulations: Those to try, in order, when the user names none and they suit the problem.
         resolution: How far above the truth its bound may lie, through its pruning tolerance.
         largest_trusted: Its bound is not believed on a program with a larger coefficient.
 
@@ -155,7 +155,7 @@ class Backend(Solver, ABC):
     """
 
     features: frozenset[Feature]
-    formulations: tuple[str, ...] = ("bigm", "indicator", "sos1")
+    formulations: tuple[str, ...] = ("mixing", "bigm", "indicator", "sos1")
     resolution: float = 1e-8
     largest_trusted: float = 1e6
 

@@ -64,7 +64,7 @@ def _mirrored(lowering: Lowering, atom: KthSmallest) -> KthSmallest:
     """The atom's negative: the k-th smallest is at least t when n - k + 1 entries are."""
     mirror = atom.mirrored()
     lower, upper = atom.interval(lowering.known)
-    lowering.known[mirror] = Interval(-upper, -lower)
+    lowering.narrow(mirror, Interval(-upper, -lower))
     return mirror
 
 

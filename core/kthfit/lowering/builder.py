@@ -43,6 +43,10 @@ class Builder:
         keep_time()
         self.constraints.append(constraint)
 
+    def narrow(self, term: Term, bounds: Interval) -> None:
+        """Add `bounds` to what is known of a `term`."""
+        self.known[term] = bounds.intersect(self.known.get(term, bounds))
+
     def auxiliary(
         self,
         name: str,

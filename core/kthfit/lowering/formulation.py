@@ -42,6 +42,10 @@ class Formulation:
     def description(self) -> str:
         return (self.__doc__ or "").strip().split("\n")[0]
 
+    def suits(self, problem: Problem) -> bool:
+        """Whether to try it on this `problem` when the user names no formulation."""
+        return True
+
     def restate(self, problem: Problem) -> tuple[Problem, Callable[[float], float]]:
         """The `problem` to lower, and the increasing map from its objective to the original."""
         return problem, float

@@ -9,7 +9,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import sparse
 
+from kthfit.arrays import Mask
 from kthfit.lowering.blocks import sides
 from kthfit.model import (
     Expression,
@@ -30,13 +32,11 @@ if TYPE_CHECKING:
 
 def kth_smallest(lowering: Lowering, atom: KthSmallest) -> Expression:
     """A level z, with sum(d) = k and d[i] = 1 forcing values[i] <= z."""
-    inner = atom.values.argument_of(Square)
-    if inner is None:
+    if atom.root is atom:
         return level_over_kept(lowering, atom)
     # Squares sort as absolute values do, so only the level need be squared.
-    root = replace(atom, values=abs(inner))
-    lowering.known[root] = Interval(*np.sqrt(atom.interval(lowering.known)))
-    return lowering.above(lowering.above(Expression.of(root)) ** 2)
+    lowering.narrow(atom.root, Interval(*np.sqrt(atom.interval(lowering.known))))
+    return lowering.above(lowering.above(Expression.of(atom.root)) ** 2)
 
 
 def cap(lowering: Lowering, scenarios: Scenarios) -> None:
@@ -80,6 +80,30 @@ def choose(lowering: Lowering, atom: OrderStatistic) -> Variable:
     if lowering.formulation.nests_choices:
         _nest(lowering, atom, kept)
     return kept
+
+
+def choose_among(lowering: Lowering, scenarios: Scenarios, may_drop: Mask) -> Expression | None:
+    """For each scenario, 1 if it is kept. Only those that `may_drop` get a binary.
+
+    The others count as kept. If they are enough by themselves, there is nothing to choose.
+    """
+    atom = _without_kept(KthSmallest(scenarios.values, scenarios.k, scenarios.weights), ~may_drop)
+    if atom is None:
+        return None
+    placing = sparse.eye_array(len(may_drop), format="csr")[:, np.flatnonzero(may_drop)]
+    return Expression.of(choose(lowering, atom)).transform(placing) + ~may_drop
+
+
+def _without_kept(atom: OrderStatistic, is_kept: Mask) -> OrderStatistic | None:
+    """The choice that is left once these entries are kept, or None if they are enough."""
+    if not is_kept.any():
+        return atom
+    weights, needed = counted(atom.values.size, atom.k, atom.weights)
+    missing = needed - float(weights[is_kept].sum())
+    if missing <= 0 or is_kept.all():
+        return None
+    left = None if atom.weights is None else weights[~is_kept]
+    return replace(atom, values=atom.values[~is_kept], k=missing, weights=left)
 
 
 def _nest(lowering: Lowering, atom: OrderStatistic, kept: Variable) -> None:

@@ -1,6 +1,7 @@
 """The atoms: each evaluates and bounds itself, and leaves its encoding to the lowering."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -93,6 +94,17 @@ class KthSmallest(OrderStatistic):
 
     def mirrored(self) -> "KthSmallest":
         """Its negative, as a k-th smallest of the negated entries."""
+        return self._mirror
+
+    @cached_property
+    def root(self) -> "KthSmallest":
+        """Its square root if it ranks squares, which sort as absolute values do. Else itself."""
+        inner = self.values.argument_of(Square)
+        return self if inner is None else replace(self, values=abs(inner))
+
+    @cached_property
+    def _mirror(self) -> "KthSmallest":
+        """Kept, since bounds are known of a term by its identity."""
         return KthSmallest(
             -self.values, *order.from_the_top(self.values.size, self.k, self.weights)
         )

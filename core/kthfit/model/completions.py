@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, Indices
 from kthfit.model.atoms import Largest
 from kthfit.model.expression import Expression, as_expression
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point
@@ -43,6 +43,11 @@ def where(switch: Expression, values: Expression) -> Expression:
     return Expression.of(_Where(values, switch))
 
 
+def all_so_far(switch: Expression, runs: Indices) -> Expression:
+    """1 until the first switch that is 0, in each run of entries. `runs` numbers them, rising."""
+    return Expression.of(_AllSoFar(switch, runs))
+
+
 class _LargestRival(Largest):
     def unit(self, near: Point | None = None) -> Floats:
         """The first rival's, since another may be a constant, which has no unit."""
@@ -60,6 +65,15 @@ class _Binary(Atom):
 class _IsPositive(_Binary):
     def evaluate(self, point: Point) -> Floats:
         return (self.values.evaluate(point) > 0).astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class _AllSoFar(_Binary):
+    runs: Indices
+
+    def evaluate(self, point: Point) -> Floats:
+        runs_that_are_off = np.where(self.values.evaluate(point) > 0.5, -1, self.runs)
+        return (np.maximum.accumulate(runs_that_are_off) < self.runs).astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,7 +71,7 @@ def _candidates(
     rewrites = list(registry().rewrites.parts.values()) if options.rewrites else []
     lowered = cache(partial(_lowered, restatement.problem))
     for allowed, backend in product([[], rewrites] if len(backends) > 1 else [rewrites], backends):
-        names = [options.formulation] if options.formulation else backend.formulations
+        names = [options.formulation] if options.formulation else _suited(restatement, backend)
         for name in names:
             try:
                 yield _checked(restatement, lowered(name), backend, allowed, options)
@@ -79,6 +79,11 @@ def _candidates(
                 raise
             except UnsupportedError as error:
                 refusals += [error] * (backend is backends[0] and name == names[0])
+
+
+def _suited(restatement: Restatement, backend: Backend) -> list[str]:
+    known = registry().formulations
+    return [name for name in backend.formulations if known[name].suits(restatement.problem)]
 
 
 def _lowered(problem: Problem, formulation: str) -> Lowering | UnsupportedError:

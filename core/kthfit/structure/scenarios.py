@@ -13,8 +13,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from kthfit.arrays import Floats, Indices, Sparse, row_of_entries
+from kthfit.arrays import Floats, Indices, Mask, Sparse, row_of_entries
 from kthfit.model import Abs, Atom, Expression, KthSmallest, Largest, Problem, Square, as_expression
+from kthfit.numerics.order import counted
 
 
 class Statistic(Enum):
@@ -70,6 +71,24 @@ class Scenarios:
     @property
     def trims(self) -> bool:
         return self.k < (self.values.size if self.weights is None else float(self.weights.sum()))
+
+    @property
+    def counts(self) -> Floats:
+        """The weights, as whole numbers wherever a common factor allows."""
+        return self._counted[0]
+
+    @cached_property
+    def spare(self) -> float:
+        """The most that the dropped scenarios may weigh, in `counts`."""
+        return float(self.counts.sum()) - self._counted[1]
+
+    def must_keep_one_of(self, totals: Floats) -> Mask:
+        """Whether sets of scenarios with these `totals` of `counts` are too heavy to drop."""
+        return totals > self.spare + 1e-9 * float(self.counts.sum())
+
+    @cached_property
+    def _counted(self) -> tuple[Floats, float]:
+        return counted(self.values.size, self.k, self.weights)
 
     @property
     def _roots(self) -> Expression:
