@@ -8,7 +8,7 @@ import numpy as np
 from gurobipy import GRB
 
 from kthfit._utils.deadline import Deadline
-from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, was_interrupted
+from kthfit.backend import TOLERANCE, Outcome, Program, Relay, Settings, Stop, was_interrupted
 from kthfit.errors import InputError, UnavailableError
 
 #: Any other status is a failure, a local optimum included.
@@ -44,8 +44,9 @@ def run(
     _configure(model, settings, deadline.remaining)
     if program.start is not None:
         model.setAttr("Start", columns, program.start.tolist())
+    relay = Relay(settings)
     # In the main thread, Gurobi would print a line at Ctrl-C.
-    interrupted = was_interrupted(lambda: _optimize(model), model.terminate)
+    interrupted = was_interrupted(lambda: _optimize(model, relay), model.terminate, relay)
     stop = Stop.INTERRUPTED if interrupted else STOPS.get(model.Status, Stop.FAILED)
     if stop.leaves_no_result:
         return Outcome(stop)
@@ -91,9 +92,16 @@ def _set(model: Any, name: str, value: bool | int | float | str) -> None:
         raise refusal from error
 
 
-def _optimize(model: Any) -> None:
+def _optimize(model: Any, relay: Relay) -> None:
+    def report(_: Any, where: int) -> None:
+        if where != GRB.Callback.MIP:
+            return
+        codes = GRB.Callback.MIP_OBJBST, GRB.Callback.MIP_OBJBND, GRB.Callback.MIP_NODCNT
+        cost, bound, nodes = map(model.cbGet, codes)
+        relay.note(cost, bound, nodes, GRB.INFINITY)
+
     try:
-        model.optimize()
+        model.optimize(report if relay.is_heard else None)
     except gurobipy.GurobiError as error:
         if error.errno == GRB.Error.SIZE_LIMIT_EXCEEDED:
             raise UnavailableError(

@@ -9,7 +9,16 @@ import numpy as np
 
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
-from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, serving, was_interrupted
+from kthfit.backend import (
+    TOLERANCE,
+    Outcome,
+    Program,
+    Relay,
+    Settings,
+    Stop,
+    serving,
+    was_interrupted,
+)
 from kthfit.errors import InputError
 
 #: Any other model status is a failure.
@@ -38,9 +47,9 @@ def run(
     is_mip = bool(program.integer.any())
     if is_mip and program.start is not None:
         highs.setSolution(program.size, np.asarray(columns), program.start)
-    if serving.is_worker() and deadline.remaining is not None:
-        _report_progress(highs, columns)
-    interrupted = _run_in_new_thread(highs)
+    if serving.may_be_killed(settings):
+        _send_ahead(highs, columns)
+    interrupted = _run_in_new_thread(highs, Relay(settings))
     stop = Stop.INTERRUPTED if interrupted else STOPS.get(highs.getModelStatus().name, Stop.FAILED)
     if stop.leaves_no_result:
         return Outcome(stop)
@@ -86,7 +95,7 @@ def _holds_all_of(highs: Any, program: Program) -> bool:
     return bool(highs.getNumRow() == rows and highs.getNumCol() >= program.size)
 
 
-def _report_progress(highs: Any, columns: Sequence[int]) -> None:
+def _send_ahead(highs: Any, columns: Sequence[int]) -> None:
     highest = -math.inf
 
     def report_point(event: Any) -> None:
@@ -102,8 +111,8 @@ def _report_progress(highs: Any, columns: Sequence[int]) -> None:
     highs.cbMipInterrupt += report_bound
 
 
-def _run_in_new_thread(highs: Any) -> bool:
-    """Run HiGHS, and tell whether Ctrl-C stopped it.
+def _run_in_new_thread(highs: Any, relay: Relay) -> bool:
+    """Run HiGHS, and tell whether Ctrl-C or the callback stopped it.
 
     HiGHS fixes its number of workers for as long as the thread that runs it lives, and fails if
     it is later asked for another.
@@ -113,8 +122,15 @@ def _run_in_new_thread(highs: Any) -> bool:
         highs.run()
         highs.resetGlobalScheduler(True)
 
+    def report(event: Any) -> None:
+        now = event.data_out
+        relay.note(now.mip_primal_bound, now.mip_dual_bound, now.mip_node_count)
+
+    if relay.is_heard:
+        highs.cbMipImprovingSolution += report
+        highs.cbMipInterrupt += report
     highs.HandleUserInterrupt = True
-    return was_interrupted(solve, highs.cancelSolve)
+    return was_interrupted(solve, highs.cancelSolve, relay)
 
 
 def _incumbent(highs: Any, columns: Sequence[int]) -> Floats | None:

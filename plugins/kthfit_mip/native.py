@@ -8,10 +8,10 @@ import cbcbox
 import numpy as np
 
 from kthfit._utils.deadline import Deadline
-from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, was_interrupted
+from kthfit.backend import TOLERANCE, Outcome, Program, Relay, Settings, Stop, was_interrupted
 from kthfit.errors import InputError
 from kthfit_mip import options
-from kthfit_mip.library import CbcHandle
+from kthfit_mip.library import INFINITY, CbcHandle
 from kthfit_mip.translation import translate
 
 #: Any other status is a failure.
@@ -30,9 +30,9 @@ def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
     model = translate(program)
     cbc = CbcHandle(model)
     _configure(model, cbc, replace(settings, time_limit=deadline.remaining))
-    cancelled = Event()
-    cbc.stop_when(cancelled.is_set)
-    interrupted = was_interrupted(model.optimize, cancelled.set)
+    cancelled, relay = Event(), Relay(settings)
+    cbc.watch(relay, cancelled.is_set)
+    interrupted = was_interrupted(model.optimize, cancelled.set, relay)
     stop = STOPS.get(model.status.name, Stop.FAILED)
     if interrupted:
         stop = Stop.INTERRUPTED
@@ -45,7 +45,7 @@ def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
     has_branched = program.integer.any() or len(program.sos1)
     # A proof that CBC finished only after it was told to stop is not kept.
     is_doubtful = model.status.name == "OPTIMAL" and stop is not Stop.OPTIMAL
-    bound = None if is_doubtful or abs(model.objective_bound) >= 1e30 else model.objective_bound
+    bound = None if is_doubtful or abs(model.objective_bound) >= INFINITY else model.objective_bound
     return Outcome(stop, values, bound, cbc.nodes() if has_branched else 0)
 
 

@@ -1,7 +1,8 @@
 """Configure, run and read a loaded `pyscipopt.Model`, whichever library loaded it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +10,16 @@ from pyscipopt import SCIP_EVENTTYPE
 
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
-from kthfit.backend import TOLERANCE, Outcome, Program, Settings, Stop, serving, was_interrupted
+from kthfit.backend import (
+    TOLERANCE,
+    Outcome,
+    Program,
+    Relay,
+    Settings,
+    Stop,
+    serving,
+    was_interrupted,
+)
 from kthfit.errors import InputError
 
 #: A value for each of the model's variables. SCIP takes zero for any that is left out.
@@ -50,6 +60,8 @@ SAFEGUARDS: dict[str, bool | float | str] = {
     "nlp/disable": True,
 }
 
+_IMPROVEMENTS = (SCIP_EVENTTYPE.BESTSOLFOUND, SCIP_EVENTTYPE.DUALBOUNDIMPROVED)
+
 
 def can_hold(program: Program) -> bool:
     """Whether every coefficient is finite to SCIP, which otherwise raises a bare Exception."""
@@ -71,9 +83,16 @@ def run(
     if start:
         _offer(model, start)
     _configure(model, settings, deadline.remaining)
-    may_be_killed = serving.is_worker() and deadline.remaining is not None
-    with _reporting_progress(model, columns) if may_be_killed else nullcontext():
-        stop = _optimize(model)
+    relay = Relay(settings)
+    with ExitStack() as handlers:
+        if serving.may_be_killed(settings):
+            send = partial(_send_ahead, model, columns)
+            handlers.enter_context(_handling(model, "send_ahead", _IMPROVEMENTS, send))
+        if relay.is_heard:
+            events = [*_IMPROVEMENTS, SCIP_EVENTTYPE.NODESOLVED]
+            report = partial(_report, model, relay)
+            handlers.enter_context(_handling(model, "report", events, report))
+        stop = _optimize(model, relay)
     if stop.leaves_no_result:
         return Outcome(stop)
     values = _incumbent(model, columns) if model.getNSols() else None
@@ -91,24 +110,31 @@ def _bound(model: Any) -> float | None:
 
 
 @contextmanager
-def _reporting_progress(model: Any, columns: Sequence[Any]) -> Iterator[None]:
+def _handling(
+    model: Any, name: str, events: Sequence[int], handle: Callable[[Any], None]
+) -> Iterator[None]:
     """Only within the block: when SCIP later frees its tree, its bound jumps to the incumbent."""
     is_solving = True
-
-    def report(_: Any, event: Any) -> None:
-        if not is_solving:
-            return
-        if event.getType() == SCIP_EVENTTYPE.BESTSOLFOUND:
-            serving.report_point(_incumbent(model, columns))
-        elif (bound := _bound(model)) is not None:
-            serving.report_bound(bound)
-
-    events = [SCIP_EVENTTYPE.BESTSOLFOUND, SCIP_EVENTTYPE.DUALBOUNDIMPROVED]
-    model.attachEventHandlerCallback(report, events)
+    model.attachEventHandlerCallback(
+        lambda _, event: handle(event) if is_solving else None, events, name
+    )
     try:
         yield
     finally:
         is_solving = False
+
+
+def _send_ahead(model: Any, columns: Sequence[Any], event: Any) -> None:
+    if event.getType() == SCIP_EVENTTYPE.BESTSOLFOUND:
+        serving.report_point(_incumbent(model, columns))
+    elif (bound := _bound(model)) is not None:
+        serving.report_bound(bound)
+
+
+def _report(model: Any, relay: Relay, _: object) -> None:
+    # The primal bound lags behind the event of a new incumbent.
+    cost = model.getSolObjVal(model.getBestSol()) if model.getNSols() else INFINITY
+    relay.note(cost, model.getDualbound(), model.getNTotalNodes(), INFINITY)
 
 
 def _configure(model: Any, settings: Settings, seconds: float | None) -> None:
@@ -148,9 +174,9 @@ def _offer(model: Any, start: Start) -> None:
     model.addSol(solution)
 
 
-def _optimize(model: Any) -> Stop:
+def _optimize(model: Any, relay: Relay) -> Stop:
     try:
-        if was_interrupted(model.optimizeNogil, model.interruptSolve):
+        if was_interrupted(model.optimizeNogil, model.interruptSolve, relay):
             return Stop.INTERRUPTED
     except Exception as error:  # PySCIPOpt has no class of its own for "error in LP solver"
         if not str(error).startswith("SCIP"):

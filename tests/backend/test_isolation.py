@@ -233,6 +233,6 @@ def test_scip_reports_no_bound_once_its_solve_is_over(monkeypatch):
     monkeypatch.setattr(serving, "report_point", lambda values: None)
     program = kthfit.formulate(data=kthfit.read("hbk"), solver="highs").program
     solve = registry().solvers["scip"].load()
-    outcome = solve(program, Settings(node_limit=1), Deadline(60))
+    outcome = solve(program, Settings(node_limit=1, time_limit=60), Deadline(60))
     gc.collect()
     assert max(bounds) <= outcome.bound < 0.9 * (program.cost @ outcome.values)

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from backend.routes import on_routes, solver_of
-from kthfit.backend import Feature, Settings, Stop
+from kthfit.backend import Feature, Progress, Settings, Stop
 from kthfit.testing.programs import LmsPrograms, market_split, program, rows, violation
 
 BRIEF = Settings(time_limit=0.15, threads=1)
@@ -104,6 +104,27 @@ def test_row_with_a_huge_coefficient_is_not_dropped(route, size, capfd):
     problem = program([-2, -1], upper=1, integer=True, inequalities=rows([[size, 1]], [1]))
     outcome = route.solve(problem, Settings())
     assert outcome.stop is Stop.FAILED or outcome.values == pytest.approx([0, 1])
+    assert capfd.readouterr() == ("", "")
+
+
+@on_routes()
+def test_the_callback_hears_the_solver_and_stops_it(route, capfd):
+    problem, planted = market_split(slack=False)
+    at_start, heard = problem.cost @ planted, []
+
+    def until_it_branches(now):
+        heard.append(now)
+        return len(heard) > 5 if route.name == "pulp:cbc" else now.nodes > 0
+
+    settings = Settings(threads=1, time_limit=60, callback=until_it_branches)
+    outcome = route.solve(replace(problem, start=planted), settings)
+    assert outcome.stop is Stop.INTERRUPTED
+    assert outcome.values == pytest.approx(planted)
+    if route.name == "pulp:cbc":
+        assert set(heard) == {Progress()}
+    else:
+        assert heard[-1].objective == pytest.approx(at_start)
+        assert 0 < max(now.bound for now in heard) <= outcome.bound + 1e-6 < at_start - 1
     assert capfd.readouterr() == ("", "")
 
 

@@ -6,11 +6,13 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
+from importlib import import_module
 from typing import Any, Self
 
 from kthfit._utils.processes import in_forked_child
 
-_QUIET_SECONDS = 1.0
+#: A shorter wait shows nothing.
+QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN_LINES = 0.25
 
 #: Held by the line that is on show. Any other waits for its turn.
@@ -50,7 +52,7 @@ class _Notebook:
         if self._output is not None:
             self._output.update(content, raw=True)
         elif text:
-            display = sys.modules["IPython.display"].display
+            display = import_module("IPython.display").display
             self._output = display(content, raw=True, display_id=True)
 
     def close(self) -> None:
@@ -59,7 +61,10 @@ class _Notebook:
 
 def _screen() -> _Terminal | _Notebook | None:
     """Where a person sees standard error, which is nowhere if it is piped or captured."""
-    if type(sys.stderr).__module__.startswith("ipykernel") and "IPython.display" in sys.modules:
+    processes = sys.modules.get("multiprocessing")
+    if processes and processes.parent_process():  # the workers of a pool would share one line
+        return None
+    if type(sys.stderr).__module__.startswith("ipykernel"):
         return _Notebook()
     with suppress(AttributeError, OSError, ValueError):  # it may be None, closed or not a file
         if sys.stderr.isatty():
@@ -108,7 +113,7 @@ class StatusLine:
 
     def _show(self) -> None:
         assert self._screen is not None
-        turn, pause = _turn, _QUIET_SECONDS
+        turn, pause = _turn, QUIET_SECONDS
         try:
             while not self._done.wait(pause):
                 pause = _SECONDS_BETWEEN_LINES

@@ -1,5 +1,6 @@
 """Waiting for a solver's native call: passing on its progress, and stopping it on request."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 
@@ -13,12 +14,12 @@ TICK = 0.05
 class Relay:
     """Carries a solver's progress from its own thread or process to the thread that waits for it.
 
-    The solver's side sets `latest`, in the program's cost, for `settings.callback` to receive.
+    The solver's side calls `note`, and `was_interrupted` passes the latest to `settings.callback`.
 
     Examples:
-        >>> from kthfit.backend import Progress, Relay, Settings
+        >>> from kthfit.backend import Relay, Settings
         >>> relay = Relay(Settings(callback=lambda now: now.gap < 0.1))
-        >>> relay.latest = Progress(objective=20.0, bound=19.0, nodes=5)
+        >>> relay.note(cost=20.0, bound=19.0, nodes=5)
         >>> relay.says_stop()
         True
     """
@@ -26,6 +27,19 @@ class Relay:
     def __init__(self, settings: Settings) -> None:
         self._callback = settings.callback
         self.latest = Progress()
+
+    @property
+    def is_heard(self) -> bool:
+        """Whether anyone is watching. If not, the solver is spared the reports."""
+        return self._callback is not None
+
+    def note(self, cost: float, bound: float, nodes: float, infinity: float = math.inf) -> None:
+        """Take the solver's figures, of which any as large as its `infinity` is unknown."""
+        self.latest = Progress(
+            cost if abs(cost) < infinity else math.inf,
+            bound if abs(bound) < infinity else -math.inf,
+            max(int(nodes), 0),
+        )
 
     def says_stop(self) -> bool:
         """Pass on the latest progress, and tell whether the solver should stop."""

@@ -19,7 +19,7 @@ from typing import IO, Any
 
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
-from kthfit.backend.base import Progress
+from kthfit.backend.base import Progress, Settings
 
 #: The request that acts as Ctrl-C.
 STOP = None
@@ -44,6 +44,11 @@ _replying = threading.Lock()
 
 def is_worker() -> bool:
     return _replies is not None
+
+
+def may_be_killed(settings: Settings) -> bool:
+    """Whether this is a worker that a time limit or the callback may stop, by force if need be."""
+    return is_worker() and (settings.time_limit is not None or settings.callback is not None)
 
 
 def report_point(values: Floats) -> None:

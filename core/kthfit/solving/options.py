@@ -66,6 +66,11 @@ class Options:
         return float(self.attainable_gap) / 10
 
     @property
+    def shows_progress(self) -> bool:
+        """A solver's log takes the place of the line of progress."""
+        return self.progress and not self.verbose
+
+    @property
     def tuning(self) -> Tuning:
         return Tuning(self.scaling, self.proven_bounds, self.big_m)
 

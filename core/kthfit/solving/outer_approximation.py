@@ -19,7 +19,7 @@ from kthfit.solving.calling import Caller
 from kthfit.solving.options import Options
 from kthfit.solving.result import Size
 from kthfit.solving.selection import Selection
-from kthfit.solving.trust import believed_bound, is_trusted
+from kthfit.solving.trust import believed_bound, is_trusted, lowered_near_zero
 from kthfit.solving.verification import Verifier
 
 _MOST_ROUNDS = 200
@@ -122,7 +122,11 @@ class OuterApproximation:
                 return -math.inf
             so_far = Outcome(Stop.INTERRUPTED, bound=cost)
             believed = believed_bound(assembly, backend, so_far, self._options.solver_gap)
-            return map_back(believed) if believed > -math.inf else believed
+            return (
+                map_back(lowered_near_zero(assembly, believed))
+                if believed > -math.inf
+                else believed
+            )
 
         return lambda now: Progress(
             objective(now.objective), bound(now.bound), earlier_nodes + now.nodes
@@ -146,8 +150,7 @@ class OuterApproximation:
         negligible = self._presolver.negligible
         slack = min(1e-8 * unit, 1e5 * negligible)
         is_zero = abs(verifier.objective) <= negligible and bound >= -slack
-        if abs(bound) < 1e-5 * unit:  # this near zero, the tolerances are all that there is
-            bound -= 1e-7 * unit
+        bound = lowered_near_zero(assembly, bound)
         self._bound = max(self._bound, self._selection.lowered.map_back(bound))
         if not self._run.assumed:
             verifier.prove(self._bound)

@@ -23,7 +23,7 @@ class Commentary:
         self._verifier, self._options, self._deadline = verifier, options, deadline
         self._maximizes = maximizes
         self._watch = Watch(None if options.callback is None else self._call_back)
-        self._line = StatusLine(self._text, options.progress and not options.verbose)
+        self._line = StatusLine(self._text, options.shows_progress)
         self._hears_ctrl_c = threading.current_thread() is threading.main_thread()
 
     @contextmanager

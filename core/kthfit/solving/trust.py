@@ -43,6 +43,11 @@ def believed_bound(assembly: Assembly, backend: Backend, outcome: Outcome, gap: 
     return assembly.objective_for(cost) - assembly.overlooked(outcome.values)
 
 
+def lowered_near_zero(assembly: Assembly, bound: float) -> float:
+    """A believed bound with more room, if it is so near zero that tolerances are all there is."""
+    return bound - 1e-7 * assembly.unit if abs(bound) < 1e-5 * assembly.unit else bound
+
+
 def _largest_implied_m(program: Program) -> float:
     """The largest finite M that the bounds give an indicator constraint."""
     if not len(program.indicators):

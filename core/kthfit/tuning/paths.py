@@ -13,9 +13,9 @@ from kthfit.errors import InputError
 from kthfit.numerics.whitening import spreads
 from kthfit.registry import registry
 from kthfit.regression.data import Data
-from kthfit.regression.fitting import fit, gather
+from kthfit.regression.fitting import gather
 from kthfit.regression.result import Fit
-from kthfit.solving.result import Reason
+from kthfit.tuning.series import Series
 
 _STEPS = 20
 #: The default alphas run between these multiples of the one at which a slope costs the whole loss.
@@ -54,7 +54,9 @@ def penalty_path(
     """
     data, keywords = gathered(X, y, method, keywords)
     grid = alphas_for(data, alphas, keywords)
-    return PenaltyPath(grid, [step(data, keywords, alpha=alpha) for alpha in grid.tolist()])
+    with Series(len(grid), keywords) as series:
+        fits = [series.fit(data, keywords, alpha=alpha) for alpha in grid.tolist()]
+    return PenaltyPath(grid, fits)
 
 
 def h_path(
@@ -77,10 +79,15 @@ def h_path(
         raise InputError("The path chooses h. Give its values as hs=[...].")
     data, keywords = gathered(X, y, method, keywords)
     if hs is not None:
-        return [step(data, keywords, h=h) for h in hs]
-    first = step(data, keywords, h="max-breakdown")
-    counts = np.linspace(first.kept_weight, math.floor(first.total_weight), _STEPS).round()
-    return [first, *(step(data, keywords, h=int(h)) for h in np.unique(counts)[1:])]
+        hs = list(hs)
+        with Series(len(hs), keywords) as series:
+            return [series.fit(data, keywords, h=h) for h in hs]
+    with Series(_STEPS, keywords) as series:
+        first = series.fit(data, keywords, h="max-breakdown")
+        spaced = np.linspace(first.kept_weight, math.floor(first.total_weight), _STEPS)
+        counts = np.unique(spaced.round())
+        series.length = len(counts)
+        return [first, *(series.fit(data, keywords, h=int(h)) for h in counts[1:])]
 
 
 def gathered(X: Any, y: Any, method: str, keywords: dict[str, Any]) -> tuple[Data, dict[str, Any]]:
@@ -89,14 +96,6 @@ def gathered(X: Any, y: Any, method: str, keywords: dict[str, Any]) -> tuple[Dat
     table, weights = rest.pop("data", None), rest.pop("weights", None)
     data = gather(X, y, table, weights, rest.get("intercept", True))
     return data, {**rest, "intercept": rest.get("intercept", True) and data.allows_intercept}
-
-
-def step(data: Data, keywords: dict[str, Any], **changes: Any) -> Fit:
-    """One fit of a series. Ctrl-C ends the series, not just this fit."""
-    found = fit(data, **{**keywords, **changes})
-    if found.reason is Reason.INTERRUPTED and keywords.get("callback") is None:
-        raise KeyboardInterrupt
-    return found
 
 
 def trims(data: Data, keywords: dict[str, Any]) -> bool:
@@ -124,8 +123,9 @@ def _break_even(data: Data, penalty: str, keywords: dict[str, Any]) -> float:
     """The alpha at which the cheapest slope that could explain y costs as much as no slope."""
     intercept = keywords["intercept"]
     model = {"method": keywords["method"], "h": keywords.get("h"), "intercept": intercept}
-    solver, progress = "heuristic" if trims(data, keywords) else None, keywords.get("progress")
-    flat = step(data, model, penalty=penalty, budget=0, solver=solver, progress=progress)
+    solver = "heuristic" if trims(data, keywords) else None
+    with Series(1, {"progress": keywords.get("progress")}) as series:
+        flat = series.fit(data, model, penalty=penalty, budget=0, solver=solver)
     columns = np.column_stack([data.predictors, data.response])
     sizes = spreads(columns, centred=intercept)
     if not flat.trims:

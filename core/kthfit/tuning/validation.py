@@ -13,7 +13,8 @@ from kthfit.numerics import compensated
 from kthfit.registry import registry
 from kthfit.regression.data import Data
 from kthfit.regression.result import Fit
-from kthfit.tuning.paths import alphas_for, gathered, step, trims
+from kthfit.tuning.paths import alphas_for, gathered, trims
+from kthfit.tuning.series import Series
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +54,11 @@ def cross_validate(
     grid = alphas_for(data, alphas, keywords)
     fold_of_row = _dealt(len(data.response), folds, keywords.get("seed") or 0)
     in_folds = _for_folds(data, keywords)
-    errors = np.array(
-        [_error(data, fold_of_row, {**in_folds, "alpha": alpha}) for alpha in grid.tolist()]
-    )
-    best = float(grid[errors.argmin()])
-    return CrossValidation(grid, errors, best, step(data, keywords, alpha=best))
+    with Series(len(grid) * folds + 1, keywords) as series:
+        each_alpha = ({**in_folds, "alpha": alpha} for alpha in grid.tolist())
+        errors = np.array([_error(series, data, fold_of_row, each) for each in each_alpha])
+        best = float(grid[errors.argmin()])
+        return CrossValidation(grid, errors, best, series.fit(data, keywords, alpha=best))
 
 
 def _dealt(rows: int, folds: int, seed: int) -> Indices:
@@ -76,11 +77,11 @@ def _for_folds(data: Data, keywords: dict[str, Any]) -> dict[str, Any]:
     return changed
 
 
-def _error(data: Data, fold_of_row: Indices, keywords: dict[str, Any]) -> float:
+def _error(series: Series, data: Data, fold_of_row: Indices, keywords: dict[str, Any]) -> float:
     residuals, shares = np.empty(len(fold_of_row)), []
     for fold in range(fold_of_row.max() + 1):
         held_out = fold_of_row == fold
-        found = step(data.on_rows(~held_out), keywords)
+        found = series.fit(data.on_rows(~held_out), keywords)
         predicted = compensated.affine(data.predictors[held_out], found.coef, found.intercept)
         residuals[held_out] = data.response[held_out] - predicted
         shares.append(found.kept_weight / found.total_weight)
