@@ -48,3 +48,10 @@ def with_ones(table: Floats) -> Floats:
         if is_its_rest and whole.shape[1] and np.all(whole[:, 0] == 1):
             return whole
     return np.column_stack([np.ones(len(table)), table])
+
+
+def row_maxima(matrix: Sparse, entries: Floats) -> Floats:
+    """The largest of each row's `entries`, which are not negative. An empty row has 0."""
+    maxima, is_filled = np.zeros(matrix.shape[0]), np.diff(matrix.indptr) > 0
+    maxima[is_filled] = np.maximum.reduceat(entries, matrix.indptr[:-1][is_filled])
+    return maxima

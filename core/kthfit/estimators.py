@@ -47,6 +47,7 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     warm_start: bool = True
     scaling: bool = True
     proven_bounds: bool = True
+    strengthening: bool = True
     rewrites: bool = True
     verbose: bool = False
     progress: bool = True

@@ -6,7 +6,7 @@ from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.lowering import Assembly, Formulation, lower
 from kthfit.model import Point, Problem
-from kthfit.numerics.convex import dual_bound
+from kthfit.numerics.convex import ConicProgram
 from kthfit.presolve import RestrictedPresolver, regression_presolver
 
 #: The bound is not believed on a program with a larger coefficient than this.
@@ -48,5 +48,5 @@ def _bound(presolver: RestrictedPresolver, point: Point, deadline: Deadline) -> 
         assembly = Assembly(lower(presolver.in_frame(frame, box).problem, Formulation()))
     if assembly.largest_coefficient > _LARGEST_TRUSTED or assembly.lossy:
         return None
-    bound = dual_bound(assembly.program, deadline.remaining)
+    bound = ConicProgram(assembly.program).dual_bound(deadline.remaining)
     return None if bound is None else assembly.objective_for(bound)

@@ -36,6 +36,16 @@ STOPS = {
     "kInterrupt": Stop.INTERRUPTED,
 }
 
+#: With a start that is likely optimal, these halve the time of a proof.
+_PROOF_ONLY = {
+    "mip_heuristic_effort": 0.0,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+    "mip_allow_restart": False,
+    "mip_allow_cut_separation_at_nodes": False,
+}
+
 
 def run(
     highs: Any, columns: Sequence[int], program: Program, settings: Settings, deadline: Deadline
@@ -81,6 +91,7 @@ def _configure(highs: Any, settings: Settings, seconds: float | None) -> None:
         "mip_max_nodes": settings.node_limit,
         "threads": settings.threads,
         "random_seed": None if settings.seed is None else settings.seed % 2**31,
+        **(_PROOF_ONLY if settings.is_start_strong else {}),
     }
     for name, value in [*ours.items(), *settings.options.items()]:
         if value is not None and highs.setOptionValue(name, value) == highspy.HighsStatus.kError:

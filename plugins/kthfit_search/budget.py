@@ -6,19 +6,20 @@ They choose how to begin and whether `auto` tries a proof. No bound rests on the
 import math
 
 from kthfit.structure.trimmed_loss import TrimmedLoss
-from kthfit_search.kernels.lts_branching import MOST_ROWS
+from kthfit_search.kernels import MOST_ROWS
 
 #: The work that `auto` allows when there is no time limit.
 BUDGET = 8e9
+WORK_PER_SECOND = BUDGET / 10
 #: A forecast may be too high by this factor.
 _FORECAST_ERROR = 20
 #: These stand in for anything too large to matter.
 _HUGE, _MOST_COLUMNS = 10**15, 30
 
 
-def is_out_of_reach(loss: TrimmedLoss) -> bool:
-    """Whether a proof would exceed the budget even if the forecast is far too high."""
-    return _work_on_rows(loss) > BUDGET / 2 and _work_on_boxes(loss) > _FORECAST_ERROR * BUDGET
+def is_out_of_reach(loss: TrimmedLoss, work: float = BUDGET) -> bool:
+    """Whether a proof would exceed this much work even if the forecast is far too high."""
+    return _work_on_rows(loss) > work / 2 and _work_on_boxes(loss) > _FORECAST_ERROR * work
 
 
 def allowed(loss: TrimmedLoss) -> float:

@@ -8,8 +8,8 @@ from kthfit.arrays import EPS, Floats, Mask
 from kthfit.presolve.coordinates import Frame
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.axes import sheared_axes
+from kthfit_search.kernels import MOST_ROWS
 from kthfit_search.kernels.boxes import ROUNDING_SHARE
-from kthfit_search.kernels.lts_branching import MOST_ROWS
 from kthfit_search.kernels.product import multiply
 from kthfit_search.kernels.rows import ROW_ERROR, in_blocks
 

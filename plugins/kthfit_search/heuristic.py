@@ -1,30 +1,37 @@
-"""The solver that returns the point which presolve finds."""
+"""The solver that returns the best point that presolve's heuristics find."""
 
 from kthfit._utils import blas
 from kthfit._utils.deadline import Deadline
+from kthfit._utils.effort import Effort
 from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.model import Point, Problem
-from kthfit.presolve import regression_presolver
+from kthfit.presolve import FreePresolver, built_in_presolver
+from kthfit.presolve.improvement import Improvement
 
-_NOT_A_REGRESSION = "it takes only a loss on residuals, over continuous variables"
+#: The seconds of work with no time limit. A free regression has a quicker heuristic of its own.
+_USUAL_EFFORT = 1.0
 
 
 class Heuristic(Specialist):
-    """A good fit at any size, with no proof."""
+    """A good point at any size, with no proof."""
 
     name = "heuristic"
     priority = -100
 
     def objection(self, problem: Problem) -> str | None:
-        return None if regression_presolver(problem) else _NOT_A_REGRESSION
+        return None
 
     @blas.one_thread()
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
-        presolver, deadline = regression_presolver(problem), Deadline(settings.time_limit)
-        assert presolver is not None
+        deadline, seed = Deadline(settings.time_limit), settings.seed or 0
         with deadline.passing_on_interrupt():
-            found = presolver.good_point(settings.seed or 0, deadline)
-            points = [each for each in (found, start and presolver.polish(start)) if each]
-        best = points[0] if len(points) == 1 else min(points, key=problem.value, default=None)
-        stop = Stop.at(deadline) if deadline.passed else Stop.HEURISTIC
+            presolver = built_in_presolver(problem, deadline)
+            improvement = Improvement(problem, presolver, seed)
+            improvement.offer(presolver.good_point(seed, deadline))
+            improvement.offer(start and presolver.polish(start))
+            if settings.time_limit is not None:
+                improvement.run(Effort.filling(settings.time_limit, deadline))
+            elif not isinstance(presolver, FreePresolver):
+                improvement.run(Effort(_USUAL_EFFORT, deadline))
+        best, stop = improvement.best, Stop.at(deadline) if deadline.passed else Stop.HEURISTIC
         return Claim(stop, best, exact=best is not None and presolver.is_exact(best))

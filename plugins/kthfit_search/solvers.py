@@ -6,13 +6,16 @@ import numpy as np
 
 from kthfit._utils import blas
 from kthfit._utils.deadline import Deadline
+from kthfit._utils.effort import Effort
 from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.model import Point, Problem
 from kthfit.presolve import FreePresolver, regression_presolver
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.presolve.heuristic.refit import is_exact
+from kthfit.presolve.improvement import Improvement
 from kthfit.structure.trimmed_loss import TrimmedLoss
+from kthfit_search.budget import BUDGET, WORK_PER_SECOND, first_bound, is_out_of_reach
 from kthfit_search.loading import LOADING
 
 _NOT_A_REGRESSION = "it takes only a loss on residuals, over continuous variables"
@@ -51,6 +54,8 @@ class Search(Specialist):
             fit = _first_fit(
                 loss, None if start is None else presolver.fit_of(start), settings, deadline
             )
+            if settings.time_limit and settings.warm_start and not settings.budgeted:
+                fit = _improved(problem, presolver, fit, settings, deadline)
         if is_exact(loss, fit):
             return Claim(Stop.OPTIMAL, presolver.point_of(fit), exact=True)
         if not loss.p:
@@ -96,6 +101,22 @@ def _first_fit(
     if given is not None:
         return given
     return good_fit(loss, settings.seed or 0, deadline) if settings.warm_start else np.zeros(loss.p)
+
+
+def _improved(
+    problem: Problem, presolver: FreePresolver, fit: Floats, settings: Settings, deadline: Deadline
+) -> Floats:
+    """The fit after more of the heuristic, with the time that a proof could not use."""
+    loss, seconds = presolver.loss, settings.time_limit or 0.0
+    work = WORK_PER_SECOND * seconds
+    if not (loss.p and is_out_of_reach(loss, max(work, BUDGET))):
+        return fit
+    improvement = Improvement(problem, presolver, settings.seed or 0)
+    improvement.offer(presolver.point_of(fit))
+    # A bound above 0 is worth most of the time, if there can be one.
+    share = 1.0 if first_bound(loss) > work else 0.25
+    improvement.run(Effort.filling(share * seconds, deadline))
+    return presolver.fit_of(improvement.best) if improvement.best else fit
 
 
 def _with_repeated_rows(loss: TrimmedLoss) -> TrimmedLoss:

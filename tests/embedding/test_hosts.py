@@ -39,7 +39,8 @@ class Pyomo:
                 self.model, options={"display/verblevel": 0}
             )
         else:
-            self.pyo.SolverFactory("highs").solve(self.model, options={"mip_rel_gap": 0})
+            options = {"mip_rel_gap": 0, "mip_feasibility_tolerance": 1e-9}
+            self.pyo.SolverFactory("highs").solve(self.model, options=options)
         return self.pyo.value(objective)
 
 
@@ -210,3 +211,19 @@ def test_what_is_not_a_linear_expression_is_refused(kind):
     for wrong in ("x", x <= 1, *([x * x] if kind is Pyomo else [])):
         with pytest.raises(kthfit.InputError, match="Expression 1 is not a linear"):
             host.helpers.median(host.model, [x, wrong])
+
+
+def test_strengthening_rests_on_the_bounds_alone():
+    def binaries(**choices):
+        host = Pulp()
+        weights = [host.variable(f"w{j}", 0.2, 0.4) for j in range(len(LOSSES[0]))]
+        rows = [sum(a * w for a, w in zip(row, weights, strict=True)) for row in LOSSES]
+        risk = host.helpers.quantile(host.model, rows, 0.9, sense=">=", **choices)
+        for point in product([0.2, 0.4], repeat=len(weights)):
+            for variable, value in zip(weights, point, strict=True):
+                variable.lowBound = variable.upBound = value
+            expected = np.quantile(np.dot(LOSSES, point), 0.9, method="inverted_cdf")
+            assert host.minimum(risk.variable) == pytest.approx(expected)
+        return sum(variable.cat == "Integer" for variable in host.model.variables())
+
+    assert binaries() < binaries(strengthening=False)

@@ -61,7 +61,7 @@ def test_a_formulation_gets_affine_values_with_their_tightened_bounds():
             super().keep(lowering, values, level, kept)
 
     with registry().formulations.trying(Spy()):
-        value_at_risk_model(table)[0].formulate(formulation="spy")
+        value_at_risk_model(table)[0].formulate(formulation="spy", strengthening=False)
     [(is_affine, above, below)] = seen
     assert is_affine
     # On a simplex, a row's extremes are its largest and its smallest entry.

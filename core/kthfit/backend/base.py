@@ -109,6 +109,8 @@ class Settings:
     budgeted: bool = False
     #: What that budget comes to for a back end. Those that `auto` may choose must keep to it.
     node_limit: int | None = None
+    #: Whether a long search led to `Program.start`, so that a solver's own heuristics seldom pay.
+    is_start_strong: bool = False
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ TUNING = [
     _switch("--no-warm-start", "Give the solver no starting fit."),
     _switch("--no-scaling", "Give the solver the data unscaled."),
     _switch("--no-proven-bounds", "Derive no coefficient bounds."),
+    _switch("--no-strengthening", "Do not compare the rows with each other for a smaller M."),
     _switch("--no-rewrites", "Refuse what the solver lacks."),
 ]
 SOLVING = [

@@ -13,7 +13,7 @@ _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _TOKENS = re.compile(
     rf"""(?P<row>\b[Rr]ow)\ index\ (?P<position>-?\d+)
     | drop_rows=\[(?P<dropped>\d+)\]
-    | \b(?P<negated>warm_start|scaling|proven_bounds|rewrites|intercept)=False
+    | \b(?P<negated>warm_start|scaling|proven_bounds|strengthening|rewrites|intercept)=False
     | (?<![-\w])(?P<assigned>{_UNMISTAKABLE}|{_WORDS})=(?P<value>'[\w:-]+'|(?=[.,]\s|\.$))?
     | \b(?P<named>{_UNMISTAKABLE} | ^(?:{_WORDS})(?=\ (?:must|does|needs)) | penalty(?=\ 'l1'))\b
     | (?<=\ use\ )(?P<remedy>h)\b

@@ -8,6 +8,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kthfit._utils.deadline import Deadline
 from kthfit.backend import Feature, Rows
 from kthfit.embedding.entries import Entries
 from kthfit.embedding.handle import Handle, Sense
@@ -15,6 +16,8 @@ from kthfit.embedding.host import Host
 from kthfit.errors import InputError, MissingBoundError, UnsupportedError
 from kthfit.lowering import Assembly, Builder, lower, rewritten
 from kthfit.model import Expression, Problem, Variable, as_expression, functions
+from kthfit.presolve import Tuning
+from kthfit.presolve.strengthening import strengthened
 from kthfit.registry import registry
 
 
@@ -24,6 +27,8 @@ class Choices(TypedDict, total=False):
     #: By default "==". With ">=" or "<=" the variable only bounds the statistic, at half the cost.
     sense: Sense
     name: str
+    #: By default True: each M is cut down by comparing the expressions within their bounds.
+    strengthening: bool
 
 
 class Helpers:
@@ -49,6 +54,7 @@ class Helpers:
             weights: How many times each expression counts.
             **choices: A `name`; a `formulation`, by default "bigm"; and a `sense`, by default "==".
                 With ">=" or "<=" the new variable only bounds the statistic, at half the cost.
+                With `strengthening=False` each M comes from one expression's range alone.
 
         Returns:
             A handle, whose `variable` stands for the statistic in your objective and constraints.
@@ -101,6 +107,7 @@ class Helpers:
         formulation: str = "bigm",
         sense: Sense = "==",
         name: str | None = None,
+        strengthening: bool = True,
     ) -> Handle:
         if sense not in ("==", ">=", "<="):
             raise InputError(f"sense must be '==', '>=' or '<=', not {sense!r}.")
@@ -109,9 +116,8 @@ class Helpers:
         is_indexed = isinstance(expressions, Mapping) or hasattr(expressions, "index_set")
         listed = list(expressions.values() if is_indexed else expressions)  # type: ignore[attr-defined]
         entries = Entries.read(host, listed)
-        result, lowered, rewrites = _lowered(
-            host, entries, statistic(entries.values), formulation, sense
-        )
+        value, tuning = statistic(entries.values), Tuning(strengthening=strengthening)
+        result, lowered, rewrites = _lowered(host, entries, value, formulation, sense, tuning)
         variable = _copy_into(host, Assembly(lowered), entries, result)
         return Handle(variable, sense, formulation, rewrites, host, listed, statistic, entries)
 
@@ -126,13 +132,20 @@ class Helpers:
 
 
 def _lowered(
-    host: Host, entries: Entries, statistic: Expression, formulation: str, sense: Sense
+    host: Host,
+    entries: Entries,
+    statistic: Expression,
+    formulation: str,
+    sense: Sense,
+    tuning: Tuning,
 ) -> tuple[Variable, Builder, list[str]]:
     """A variable for the statistic, the lowered model that defines it, and the rewrites used."""
     result = Variable(host.name, *statistic.interval(), scale=statistic.unit())
     excess = Expression.of(result) - statistic
     tie = {"==": excess == 0, ">=": excess >= 0, "<=": excess <= 0}[sense]
     problem = Problem((entries.block, result), as_expression(0.0), (tie,))
+    # This problem holds only the variables' bounds, which `verify` checks again.
+    problem = strengthened(problem, tuning, Deadline()).problem
     lowering = lower(problem, registry().formulations[formulation])
     if Feature.FREE not in host.features:
         lowering.upper_bound(abs(entries.values))

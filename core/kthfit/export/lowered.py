@@ -1,11 +1,12 @@
 """Lower a problem without solving it."""
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,11 @@ from kthfit.errors import InputError, NotApplicableError, UnsupportedError
 from kthfit.export.listing import listing
 from kthfit.lowering import Assembly, Builder, Rewrite
 from kthfit.lowering.assembly import COST_OF_UNIT
-from kthfit.model import Expression, Problem, Variable
+from kthfit.model import Expression, Point, Problem, Variable
+from kthfit.model.feasibility import is_feasible
+from kthfit.model.mending import mended
+from kthfit.presolve import Presolver
+from kthfit.presolve.improvement import Improvement
 from kthfit.solving import Options
 from kthfit.solving.selection import Selection, presolver_for, select
 from kthfit.solving.solve import solvers_for
@@ -106,8 +111,9 @@ def lowered(problem: Problem, options: Options, maximizes: bool = False) -> Lowe
     backend = _backend(_WRITER if options.solver in (None, "auto") else str(options.solver))
     deadline = Deadline(options.time_limit)
     presolver = presolver_for(problem, Deadline())  # a bound that the model needs cannot wait
-    good_point = cache(lambda: presolver.good_point(options.seed, deadline))
-    start = good_point() if presolver.has_heuristic else None
+    good_point = cache(partial(_good_point, problem, presolver, options, deadline))
+    sets_ceiling = presolver.has_heuristic or (options.warm_start and options.tuning.strengthens)
+    start = good_point() if sets_ceiling else None
     selection = select(presolver.restatements(start, options.tuning, deadline), [backend], options)
     model, rewrites = selection.rewritten()
     if relaxing := [rewrite.name for rewrite in rewrites if not rewrite.exact]:
@@ -131,6 +137,19 @@ def lowered(problem: Problem, options: Options, maximizes: bool = False) -> Lowe
     return LoweredModel(
         program, warm_start, _names(model), columns, used, steps, assumed, model, backend, maximizes
     )
+
+
+def _good_point(
+    problem: Problem, presolver: Presolver, options: Options, deadline: Deadline
+) -> Point | None:
+    """The start that a solve would have."""
+    first = presolver.good_point(options.seed, deadline)
+    first = first and mended(problem, first)
+    improvement = Improvement(problem, presolver, options.seed)
+    improvement.offer(first if first and is_feasible(problem, first) else None)
+    if options.warm_start:
+        improvement.warm_up(deadline, (options.time_limit or math.inf) / 4)
+    return improvement.best
 
 
 def _backend(name: str) -> Backend:
@@ -161,6 +180,9 @@ def _with_originals(model: Builder, problem: Problem, selection: Selection) -> l
 
 def _steps(selection: Selection, rewrites: list[Rewrite[Any]], assumed: bool) -> Iterator[str]:
     yield from selection.restatement.steps
+    if math.isfinite(selection.restatement.problem.ceiling):
+        yield "Bounds and M values rest on the objective: points worse than one found are lost."
+        yield "So do not change the objective, or add or tighten a constraint."
     formulation = selection.lowered.formulation
     if selection.lowered.consulted:
         yield f"Formulation {formulation.name}: {formulation.description}"

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from kthfit._utils.deadline import keep_time
-from kthfit.arrays import Floats, Indices, Sparse, row_of_entries
+from kthfit.arrays import Floats, Indices, Sparse, row_maxima, row_of_entries
 from kthfit.backend import Program, Rows
 from kthfit.lowering.builder import Builder
 from kthfit.lowering.primitives import SOS1, Indicator, Quadratic
@@ -146,8 +146,8 @@ class Assembly:
         matrix = self.matrix_of(stacked)
         if scales is None:
             is_binary = self._integer & (self._lower >= 0) & (self._upper <= 1)
-            ordinary = _row_maxima(matrix, np.abs(matrix.data) * ~is_binary[matrix.indices])
-            largest = _row_maxima(matrix, np.abs(matrix.data))
+            ordinary = row_maxima(matrix, np.abs(matrix.data) * ~is_binary[matrix.indices])
+            largest = row_maxima(matrix, np.abs(matrix.data))
             scales = self._scale_for(np.where(ordinary > 0, ordinary, largest))
         matrix.data /= scales[row_of_entries(matrix)]
         return Rows(matrix, -stacked.constant / scales)
@@ -155,7 +155,7 @@ class Assembly:
     def _split_equalities(self, rows: Rows) -> tuple[Rows, Rows]:
         """Those that can stay, and those that tiny coefficients turn into narrow bands."""
         sizes = np.abs(rows.matrix.data)
-        is_band = _row_maxima(rows.matrix, np.where(sizes < _SMALLEST, sizes, 0)) > _NOISE
+        is_band = row_maxima(rows.matrix, np.where(sizes < _SMALLEST, sizes, 0)) > _NOISE
         return rows[~is_band], rows[is_band]
 
     def _relaxed(self, rows: Rows) -> Rows:
@@ -182,12 +182,6 @@ class Assembly:
 
 def _has_huge(numbers: Floats) -> bool:
     return bool(np.any(np.isfinite(numbers) & (np.abs(numbers) > _LARGEST)))
-
-
-def _row_maxima(matrix: Sparse, entries: Floats) -> Floats:
-    maxima = np.zeros(matrix.shape[0])
-    np.maximum.at(maxima, row_of_entries(matrix), entries)
-    return maxima
 
 
 def _with_no_empty_row(rows: Rows) -> Rows:

@@ -12,6 +12,7 @@ from kthfit.errors import MissingBoundError
 from kthfit.lowering.primitives import Primitive
 from kthfit.model import Atom, Expression, Interval, Linear, Point, Problem, Term, Variable
 from kthfit.model.inference import inferred_bounds
+from kthfit.model.linear_forms import LinearForms
 
 
 class Builder:
@@ -68,6 +69,10 @@ class Builder:
         if self._proven:
             self._proven[variable] = stands_for.interval({**self.known, **self._proven})
         self.variables.append(variable)
+        term = stands_for.only_term
+        for forms, bounds in list(self.known.items()):
+            if term and isinstance(forms, LinearForms) and term in forms.values.terms:
+                self.known[forms.with_stand_in(term, variable)] = bounds
         return variable
 
     def binary(self, name: str, stands_for: Expression) -> Variable:

@@ -52,6 +52,7 @@ class Lowering(Builder):
         self.consulted = False
         #: The binaries that keep entries, for each statistic so far.
         self.choices: list[tuple[OrderStatistic, Variable]] = []
+        self.is_strengthened = problem.is_strengthened
         self._bounding: dict[tuple[Atom, bool], Expression] = {}
 
     def above(self, values: Expression) -> Expression:

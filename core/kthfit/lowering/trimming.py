@@ -50,11 +50,15 @@ def cap(lowering: Lowering, scenarios: Scenarios) -> None:
 def level_over_kept(lowering: Lowering, atom: KthSmallest) -> Expression:
     level = lowering.auxiliary("level", Expression.of(atom))
     candidates = _within_reach(lowering, atom, level.upper[0])
-    levels = Expression.of(level) + np.zeros(candidates.values.size)
-    if _needs_all(candidates):
-        lowering.add(candidates.values <= levels)
-    else:
-        lowering.formulation.keep(lowering, candidates.values, levels, choose(lowering, candidates))
+    values, levels = candidates.values, Expression.of(level) + np.zeros(candidates.values.size)
+    is_kept = np.full(values.size, _needs_all(candidates))
+    if lowering.is_strengthened:
+        excess = [(side - levels).interval(lowering.known).upper for side in sides(values)]
+        is_kept |= np.max(excess, axis=0) <= 0
+    if is_kept.any():
+        lowering.add((values if is_kept.all() else values[is_kept]) <= Expression.of(level))
+    if rest := _without_kept(candidates, is_kept):
+        lowering.formulation.keep(lowering, rest.values, levels[~is_kept], choose(lowering, rest))
     return Expression.of(level)
 
 

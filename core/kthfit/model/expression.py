@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from kthfit._utils.deadline import keep_time
-from kthfit.arrays import Floats, Sparse, row_of_entries, unmasked
+from kthfit.arrays import Floats, Sparse, row_maxima, unmasked
 from kthfit.errors import InputError
 from kthfit.model.atoms import Abs, Square
 from kthfit.model.constraints import Linear
@@ -23,6 +23,8 @@ from kthfit.numerics import compensated
 ExpressionLike: TypeAlias = "Expression | ArrayLike | Sequence[Expression | float]"
 #: What each of NumPy's functions does to expressions. `numpy_functions` fills it in.
 NUMPY_MEANINGS: dict[Any, Callable[..., Any]] = {}
+#: From this many coefficients, an expression remembers its last value.
+_MANY_ENTRIES = 5000
 
 
 class Expression:
@@ -117,7 +119,13 @@ class Expression:
 
     def evaluate(self, point: Point) -> Floats:
         parts = [(matrix, term.evaluate(point)) for term, matrix in self.terms.items()]
-        return compensated.sparse_affine(parts, self.constant)
+        if sum(matrix.nnz for matrix, _ in parts) < _MANY_ENTRIES:
+            return compensated.sparse_affine(parts, self.constant)
+        # Checking one point asks for these sums many times over, through every enclosing atom.
+        key, last = [vector.tobytes() for _, vector in parts], vars(self).get("_last")
+        if last is None or last[0] != key:
+            last = vars(self)["_last"] = key, compensated.sparse_affine(parts, self.constant)
+        return np.array(last[1])
 
     def magnitude(self, point: Point) -> Floats:
         """The sum of the sizes of each entry's terms, which is what its rounding depends on."""
@@ -137,7 +145,7 @@ class Expression:
     def interval(self, known: KnownBounds | None = None) -> Interval:
         bounds = self.interval_by_terms(known or {})
         for forms in known or ():
-            if isinstance(forms, LinearForms) and forms.values.terms.keys() & self.terms.keys():
+            if isinstance(forms, LinearForms) and forms.bears_on(self):
                 bounds = bounds.intersect(forms.bounds_on(self, known or {}))
         return bounds
 
@@ -155,7 +163,7 @@ class Expression:
         largest = np.zeros(self.size)
         for term, matrix in self.terms.items():
             changes = np.abs(matrix.data) * term.unit(near)[matrix.indices]
-            np.maximum.at(largest, row_of_entries(matrix), changes)
+            largest = np.maximum(largest, row_maxima(matrix, changes))
         ordinary = np.median(largest[largest > 0]) if largest.any() else 1.0
         return np.where(largest > 0, largest, ordinary)
 

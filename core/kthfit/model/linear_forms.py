@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kthfit.arrays import Floats, Indices
-from kthfit.model.terms import Atom, Interval, KnownBounds, Point
+from kthfit.arrays import Floats, Indices, Mask
+from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variable
 
 if TYPE_CHECKING:
     from kthfit.model.expression import Expression
@@ -25,27 +25,45 @@ class LinearForms(Atom):
     def own_interval(self, known: KnownBounds) -> Interval:
         return known[self]
 
+    def bears_on(self, other: Expression) -> bool:
+        """Whether `other` shares a variable with the rows, and has all their other terms."""
+        own = self.values.terms.keys()
+        missing = own - other.terms.keys()
+        is_plain = all(isinstance(t, Variable) and t.stands_for is None for t in missing)
+        return is_plain and len(missing) < len(own)
+
+    def with_stand_in(self, term: Term, block: Variable) -> LinearForms:
+        """The same rows, with a block in the place of the term that it stands for."""
+        terms = {block if each is term else each: m for each, m in self.values.terms.items()}
+        return LinearForms(type(self.values)(terms, self.values.constant))
+
     def bounds_on(self, other: Expression, known: KnownBounds) -> Interval:
         """Bounds on each entry of `other`, as one of the rows or its negative plus the rest.
 
         That holds for any choice of row, and is tight for the one with the same coefficients.
         """
         keys = self._fingerprints(other)
-        ranking, ranked, signs = self._index
-        nearest = np.searchsorted(ranked, np.abs(keys) * (1 - 1e-12)).clip(max=self.size - 1)
-        rows, is_same = ranking[nearest], np.sign(keys) == signs[nearest]
-        lower, upper = (side[rows] for side in known[self])
-        rest = (other - self.values[rows] * np.where(is_same, 1, -1)).interval_by_terms(known)
-        return Interval(
-            rest.lower + np.where(is_same, lower, -upper),
-            rest.upper + np.where(is_same, upper, -lower),
-        )
+        bounds = Interval(np.full(other.size, -np.inf), np.full(other.size, np.inf))
+        for sign in 1, -1:
+            rows, is_found = self._matching(sign * keys)
+            if is_found.any():
+                rest = (other - sign * self.values[rows]).interval_by_terms(known)
+                lower, upper = (sign * side[rows] for side in known[self][::sign])
+                bounds = bounds.intersect(Interval(rest.lower + lower, rest.upper + upper))
+        return bounds
+
+    def _matching(self, keys: Floats) -> tuple[Indices, Mask]:
+        """For each key, the row with that fingerprint if there is one, and else some other."""
+        ranking, ranked = self._index
+        doubt = 1e-12 * np.abs(keys)
+        nearest = np.searchsorted(ranked, keys - doubt).clip(max=self.size - 1)
+        return ranking[nearest], np.abs(ranked[nearest] - keys) <= doubt
 
     @cached_property
-    def _index(self) -> tuple[Indices, Floats, Floats]:
+    def _index(self) -> tuple[Indices, Floats]:
         keys = self._fingerprints(self.values)
-        ranking = np.argsort(np.abs(keys))
-        return ranking, np.abs(keys)[ranking], np.sign(keys)[ranking]
+        ranking = np.argsort(keys)
+        return ranking, keys[ranking]
 
     def _fingerprints(self, rows: Expression) -> Floats:
         """Each row's value at one arbitrary point, without its constant or other variables."""

@@ -27,6 +27,8 @@ class Problem:
     proven: KnownBounds = field(default_factory=dict)
     #: The user's own M, in this problem's units, to replace every derived one.
     big_m: float | None = None
+    #: Whether a scenario that the known bounds always keep may go without a binary.
+    is_strengthened: bool = False
     _derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def derived(self, function: Callable[[Self], _Value]) -> _Value:

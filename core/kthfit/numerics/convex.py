@@ -21,22 +21,46 @@ _SECONDS_PER_ENTRY = 1e-6
 _UNBOUNDED = 3
 
 
-def with_choices_of(program: Program, values: Floats) -> Program:
-    """The program with its integers fixed at these values. Each SOS1 pair starts with a binary."""
-    lower = np.where(program.integer, values, program.lower)
-    upper = np.where(program.integer, values, program.upper)
+def with_choices_of(program: Program, values: Floats, among: Mask | None = None) -> Program:
+    """The program with its integers, or those `among` them, fixed at these values.
+
+    Each SOS1 pair starts with a binary that is fixed.
+    """
+    is_fixed = program.integer if among is None else among
+    lower = np.where(is_fixed, values, program.lower)
+    upper = np.where(is_fixed, values, program.upper)
     switches, partners = program.sos1.T
     upper[partners[values[switches] > 0.5]] = 0
-    active = program.indicators[values[program.switches] > 0.5]
+    is_open = ~is_fixed[program.switches]
+    active = program.indicators[~is_open & (values[program.switches] > 0.5)]
     return Program(
         program.cost,
         lower,
         upper,
-        np.zeros(program.size, dtype=bool),
+        program.integer & ~is_fixed,
         inequalities=Rows.stack([program.inequalities, active]),
         equalities=program.equalities,
+        indicators=program.indicators[is_open],
+        switches=program.switches[is_open],
         quadratics=program.quadratics,
         factors=program.factors,
+    )
+
+
+def with_products_linearised(program: Program, values: Floats) -> Program:
+    """Each product replaced by its tangent at these values. For -x**2 that only asks for more."""
+    is_product = program.factors[:, 0] != program.factors[:, 1]
+    if not is_product.any():
+        return program
+    products, factors = program.quadratics[is_product], program.factors[is_product]
+    places = np.repeat(np.arange(len(factors)), 2), factors.ravel()
+    slopes = sparse.csr_array((values[factors[:, ::-1]].ravel(), places), products.matrix.shape)
+    tangents = Rows(products.matrix + slopes, products.limit + values[factors].prod(axis=1))
+    return replace(
+        program,
+        inequalities=Rows.stack([program.inequalities, tangents]),
+        quadratics=program.quadratics[~is_product],
+        factors=program.factors[~is_product],
     )
 
 
@@ -46,9 +70,7 @@ def minimiser(program: Program, seconds: float | None = None) -> Floats | None:
         return None
     is_tall = len(program.inequalities) > _MOST_SIMPLEX_ROWS
     if len(program.quadratics) or is_tall:
-        solution, _ = _conic_solution(program, seconds, _TOLERANCE / 100)
-        # Short of full accuracy it may still be a good point, and the caller checks it anyway.
-        return None if "Infeasible" in str(solution.status) else np.nan_to_num(solution.x)
+        return ConicProgram(program).minimiser(seconds)
     return optimal_vertex(program, seconds)
 
 
@@ -69,18 +91,74 @@ def vertex_and_duals(
     return (result.x, result.eqlin.marginals) if result.success else None
 
 
-def dual_bound(program: Program, seconds: float | None = None) -> float | None:
-    """A lower bound on a convex program's cost, if the interior-point method converges."""
-    solution, scale = _conic_solution(program, seconds, 1e-9)
-    if str(solution.status) != "Solved":
-        return None
-    least = min(solution.obj_val, solution.obj_val_dual)
-    return float(scale * (least - 5e-8 * abs(least) - 1e-8))
-
-
 def is_unbounded(program: Program) -> bool:
     """Whether a linear program's cost is shown to fall without end. Integrality is ignored."""
     return bool(_linear_solution(program, None).status == _UNBOUNDED)
+
+
+class ConicProgram:
+    """A convex program in the form that Clarabel takes."""
+
+    def __init__(self, program: Program) -> None:
+        _time_limit(program, None)
+        program, self._curvature = _with_squares_in_the_objective(program)
+        identity = sparse.eye_array(program.size, format="csr")
+        is_fixed = program.lower == program.upper
+        uppers, lowers = Rows(identity, program.upper), Rows(-identity, -program.lower)
+        bounds = [side[np.isfinite(side.limit) & ~is_fixed] for side in (uppers, lowers)]
+        equalities = Rows.stack([program.equalities, uppers[is_fixed]])
+        inequalities = Rows.stack([program.inequalities, *bounds])
+        inequalities = inequalities[inequalities.limit < _REMOTE]
+        rows = Rows.stack([equalities, inequalities, _cones(program)])
+        self._cost, self._matrix = program.cost, sparse.csc_matrix(rows.matrix)
+        self._limit = rows.limit
+        self._counts = len(equalities), len(inequalities), len(program.quadratics)
+
+    def minimiser(
+        self, seconds: float | None, hessian: Floats | None = None, gradient: Floats | None = None
+    ) -> Floats | None:
+        """An optimal point, with a quadratic in the first columns added to the cost if given."""
+        curvature, cost = self._curvature, self._cost
+        if hessian is not None and gradient is not None:
+            rest = 0, len(cost) - len(gradient)
+            curvature = np.diag(curvature) + np.pad(np.triu(hessian), rest)
+            cost = cost + np.pad(gradient, rest)
+        solution, _ = self._solution(curvature, cost, seconds, _TOLERANCE / 100)
+        # Short of full accuracy it may still be a good point, and the caller checks it anyway.
+        return None if "Infeasible" in str(solution.status) else np.nan_to_num(solution.x)
+
+    def dual_bound(self, seconds: float | None) -> float | None:
+        """A lower bound on the cost, if the interior-point method converges."""
+        solution, scale = self._solution(self._curvature, self._cost, seconds, 1e-9)
+        if str(solution.status) != "Solved":
+            return None
+        least = min(solution.obj_val, solution.obj_val_dual)
+        return float(scale * (least - 5e-8 * abs(least) - 1e-8))
+
+    def cost_at(self, values: Floats) -> float:
+        return float((self._cost + self._curvature * values / 2) @ values)
+
+    def _solution(
+        self, curvature: Floats, cost: Floats, seconds: float | None, tolerance: float
+    ) -> tuple[Any, float]:
+        """Clarabel's solution, and what to multiply its objective by to get the program's."""
+        import clarabel
+
+        keep_time()
+        equalities, inequalities, squares = self._counts
+        cones = [clarabel.ZeroConeT(equalities), clarabel.NonnegativeConeT(inequalities)]
+        cones += [clarabel.SecondOrderConeT(3)] * squares
+        settings = clarabel.DefaultSettings()
+        settings.verbose, settings.max_threads = False, 1
+        settings.time_limit = seconds_left() if seconds is None else min(seconds, seconds_left())
+        settings.tol_feas = settings.tol_gap_rel = settings.tol_gap_abs = tolerance
+        scale = max(np.abs(cost[:-1]).max(), curvature.max()) or 1.0
+        hessian = curvature / scale
+        upper = sparse.csc_matrix(sparse.diags_array(hessian) if hessian.ndim == 1 else hessian)
+        solver = clarabel.DefaultSolver(
+            upper, cost / scale, self._matrix, self._limit, cones, settings
+        )
+        return solver.solve(), scale
 
 
 def _time_limit(program: Program, seconds: float | None) -> float:
@@ -109,36 +187,6 @@ def _linear_solution(
             "time_limit": _time_limit(program, seconds),
         },
     )
-
-
-def _conic_solution(program: Program, seconds: float | None, tolerance: float) -> tuple[Any, float]:
-    """Clarabel's solution, and what to multiply its objective by to get the program's."""
-    import clarabel
-
-    seconds = _time_limit(program, seconds)
-    program, curvature = _with_squares_in_the_objective(program)
-    identity = sparse.eye_array(program.size, format="csr")
-    is_fixed = program.lower == program.upper
-    uppers, lowers = Rows(identity, program.upper), Rows(-identity, -program.lower)
-    bounds = [side[np.isfinite(side.limit) & ~is_fixed] for side in (uppers, lowers)]
-    equalities = Rows.stack([program.equalities, uppers[is_fixed]])
-    inequalities = Rows.stack([program.inequalities, *bounds])
-    inequalities = inequalities[inequalities.limit < _REMOTE]
-    rows = Rows.stack([equalities, inequalities, _cones(program)])
-    cones = [clarabel.ZeroConeT(len(equalities)), clarabel.NonnegativeConeT(len(inequalities))]
-    cones += [clarabel.SecondOrderConeT(3)] * len(program.quadratics)
-
-    settings = clarabel.DefaultSettings()
-    settings.verbose, settings.max_threads = False, 1
-    settings.time_limit = min(seconds, seconds_left())
-    settings.tol_feas = settings.tol_gap_rel = settings.tol_gap_abs = tolerance
-    scale = max(np.abs(program.cost[:-1]).max(), curvature.max()) or 1.0
-    hessian = sparse.csc_matrix(sparse.diags_array(curvature / scale))
-    matrix = sparse.csc_matrix(rows.matrix)
-    solver = clarabel.DefaultSolver(
-        hessian, program.cost / scale, matrix, rows.limit, cones, settings
-    )
-    return solver.solve(), scale
 
 
 def _with_squares_in_the_objective(program: Program) -> tuple[Program, Floats]:

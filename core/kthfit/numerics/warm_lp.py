@@ -24,7 +24,9 @@ class WarmProgram:
         pivots: The simplex iterations so far, which measure its work the same on every run.
     """
 
-    def __init__(self, program: Program) -> None:
+    def __init__(
+        self, program: Program, is_scaled: bool = False, changes_cost: bool = False
+    ) -> None:
         import highspy  # slow to import, and most fits never need it
 
         self._highs, self._columns = highspy.Highs(), np.arange(program.size, dtype=np.int32)
@@ -35,6 +37,10 @@ class WarmProgram:
             primal_feasibility_tolerance=_TOLERANCE,
             dual_feasibility_tolerance=_TOLERANCE,
         )
+        if is_scaled:  # HiGHS would scale it again after every change
+            self._set_options(simplex_scale_strategy=0)
+        if changes_cost:  # the basis stays feasible, which the primal method can use
+            self._set_options(simplex_strategy=4)
         self._highs.addVars(program.size, program.lower, program.upper)
         self.set_cost(program.cost)
         self.add_rows(program.equalities, floors=program.equalities.limit)
@@ -51,12 +57,14 @@ class WarmProgram:
         """Move the limits of some inequalities. An infinite one switches its row off."""
         self._highs.changeRowsBounds(len(rows), rows, np.full(len(rows), -np.inf), limits)
 
-    def add_rows(self, rows: Rows, floors: Floats | None = None) -> None:
+    def add_rows(self, rows: Rows, floors: Floats | None = None) -> bool:
+        """Tell whether they were added, as they are unless a coefficient is huge."""
         matrix, count = rows.matrix, len(rows)
         floors = np.full(count, -np.inf) if floors is None else floors
-        self._highs.addRows(
+        status = self._highs.addRows(
             count, floors, rows.limit, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
         )
+        return bool(status.name != "kError")
 
     def delete_rows(self, rows: Indices) -> None:
         """Later rows move up. The basis survives if the deleted ones are slack."""
@@ -69,6 +77,10 @@ class WarmProgram:
             return None
         solution = self._highs.getSolution()
         return Vertex(np.array(solution.col_value), -np.array(solution.row_dual))
+
+    @property
+    def entries(self) -> int:
+        return int(self._highs.getNumNz())
 
     @property
     def is_infeasible(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from kthfit._utils.deadline import Deadline
 from kthfit.hooks import hookimpl
 from kthfit.model import Problem
 from kthfit.presolve.base import Preparer, Presolver, Restatement, Tuning
@@ -18,8 +19,13 @@ __all__ = [
     "Restatement",
     "RestrictedPresolver",
     "Tuning",
+    "built_in_presolver",
     "regression_presolver",
 ]
+
+
+def built_in_presolver(problem: Problem, deadline: Deadline) -> Presolver:
+    return regression_presolver(problem) or GeneralPresolver(problem, deadline)
 
 
 def regression_presolver(problem: Problem) -> FreePresolver | RestrictedPresolver | None:

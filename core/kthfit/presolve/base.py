@@ -1,11 +1,15 @@
 """What presolve is made of: steps that restate a problem, and a presolver that chains them."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+import numpy as np
+
 from kthfit._utils.deadline import Deadline
+from kthfit._utils.effort import Effort
 from kthfit.model import Expression, Point, Problem, Term, Variable
 
 
@@ -16,6 +20,13 @@ class Tuning:
     scaling: bool = True
     proven_bounds: bool = True
     big_m: float | None = None
+    strengthening: bool = True
+    #: The time limit of the solve, which bounds the work of strengthening.
+    seconds: float = math.inf
+
+    @property
+    def strengthens(self) -> bool:
+        return self.strengthening and self.proven_bounds and self.big_m is None
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,8 @@ class Restatement:
     originals: Mapping[Term, Expression] | None = None
     #: What was done, in words.
     steps: tuple[str, ...] = ()
+    #: A bound on the objective that came to light on the way.
+    floor: float = -math.inf
 
     def then(self, step: Callable[[Problem], "Restatement"]) -> "Restatement":
         """This with one more step of presolve applied to its problem."""
@@ -46,6 +59,7 @@ class Restatement:
             self.assumed or later.assumed,
             originals or later.originals,
             self.steps + later.steps,
+            max(self.floor, later.floor),
         )
 
 
@@ -65,6 +79,21 @@ def with_big_m(big_m: float | None, problem: Problem) -> Restatement:
     return Restatement(replace(problem, big_m=big_m))
 
 
+@dataclass(frozen=True)
+class Attempt:
+    """One run of a local search."""
+
+    #: Whether to begin away from the best point so far.
+    is_fresh: bool
+    moves: int
+    random: np.random.Generator
+    effort: Effort
+
+    @classmethod
+    def first(cls, seed: int, deadline: Deadline) -> "Attempt":
+        return cls(True, 0, np.random.default_rng(seed), Effort(deadline=deadline))
+
+
 class Presolver(ABC):
     """Finds good points of one problem, and restates it in ways that are easier to solve."""
 
@@ -81,6 +110,15 @@ class Presolver(ABC):
     @abstractmethod
     def polish(self, point: Point) -> Point:
         """The best point with the same discrete choices, or a better one."""
+
+    @property
+    def choices(self) -> int:
+        """About how many binaries an exact model needs, or 0 if `attempted` has nothing to try."""
+        return 0
+
+    def attempted(self, best: Point | None, attempt: Attempt) -> Point | None:
+        """The best point of one more run of the heuristic, which may be worse than `best`."""
+        return None
 
     def is_exact(self, point: Point) -> bool:
         """Whether the point seems an exact fit, and is so worth verifying as one."""

@@ -1,4 +1,4 @@
-"""Presolve for any model: units, bounds from its linear constraints, and a descent."""
+"""Presolve for any model: units, bounds from its linear constraints, and a local search."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,11 +7,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from kthfit._utils.deadline import Deadline, OutOfTime, keep_time
+from kthfit._utils.effort import Effort
 from kthfit.model import Expression, Point, Problem
 from kthfit.model.feasibility import is_feasible
 from kthfit.model.mending import mended
-from kthfit.presolve.base import Presolver, Restatement, Tuning, with_big_m
-from kthfit.presolve.descent import Descent
+from kthfit.presolve.base import Attempt, Presolver, Restatement, Tuning, with_big_m
+from kthfit.presolve.local_search import CountSearch, LocalSearch, local_search
+from kthfit.presolve.strengthening import strengthened
 from kthfit.presolve.tightening import tightened
 from kthfit.presolve.units import in_fitting_units
 
@@ -25,36 +27,50 @@ class GeneralPresolver(Presolver):
         self.negligible = _negligible(self._tight.problem.objective)
 
     def good_point(self, seed: int, deadline: Deadline) -> Point | None:
-        blocks = self._problem.variables
-        origin = {block: np.clip(0.0, block.lower, block.upper) for block in blocks}
         with suppress(OutOfTime):
-            if point := self._descended(origin, deadline):
-                return point
-        point = mended(self._problem, origin)
+            guess = self._tight.express(self._origin)
+            if point := self._search.first_point(guess, Attempt.first(seed, deadline)):
+                return self._tight.restore(point)
+        point = mended(self._problem, self._origin)
         return point if is_feasible(self._problem, point) else None
 
     def polish(self, point: Point) -> Point:
-        return self._descended(point, Deadline()) or point
+        polished = self._search.polished(self._tight.express(point), Effort())
+        return self._tight.restore(polished) if polished else point
+
+    @property
+    def choices(self) -> int:
+        return self._search.choices
+
+    def attempted(self, best: Point | None, attempt: Attempt) -> Point | None:
+        found = self._search.attempted(self._tight.express(best or self._origin), attempt)
+        return found and self._tight.restore(found)
 
     def restatements(
         self, start: Point | None, tuning: Tuning, deadline: Deadline
     ) -> Iterator[Restatement]:
+        ceiling = np.inf if start is None else self._ceiling_over(self._problem.value(start))
+        strengthen = partial(strengthened, tuning=tuning, deadline=deadline, ceiling=ceiling)
         chosen = self._tight if tuning.proven_bounds else self._plain
-        yield chosen.then(partial(with_big_m, tuning.big_m))
+        yield chosen.then(strengthen).then(partial(with_big_m, tuning.big_m))
         if tuning.proven_bounds and self._was_cut_short:
             # The solver lacks a bound that there was no time for, so that gets the rest of it.
             tight = self._plain.then(partial(tightened, deadline=deadline))
             if deadline.passed:
                 keep_time(needed=np.inf)
-            yield tight.then(partial(with_big_m, tuning.big_m))
+            yield tight.then(strengthen).then(partial(with_big_m, tuning.big_m))
 
-    def _descended(self, point: Point, deadline: Deadline) -> Point | None:
-        descended = self._descent.from_point(self._tight.express(point), deadline)
-        return descended and self._tight.restore(descended)
+    def _ceiling_over(self, value: float) -> float:
+        """With room for the tolerance to which the start is feasible."""
+        return value + 1e-4 * (abs(value) + float(self._tight.problem.objective.unit()[0]))
+
+    @property
+    def _origin(self) -> Point:
+        return {block: np.clip(0.0, block.lower, block.upper) for block in self._problem.variables}
 
     @cached_property
-    def _descent(self) -> Descent:
-        return Descent(self._tight.problem)
+    def _search(self) -> LocalSearch | CountSearch:
+        return local_search(self._tight.problem)
 
 
 def _negligible(objective: Expression) -> float:

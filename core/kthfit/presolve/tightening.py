@@ -20,9 +20,9 @@ from kthfit.model import (
     as_expression,
 )
 from kthfit.model.linear_forms import LinearForms
-from kthfit.numerics.convex import optimal_vertex
 from kthfit.numerics.program import Rows
 from kthfit.numerics.propagation import propagated
+from kthfit.numerics.warm_lp import WarmProgram
 from kthfit.presolve.base import Restatement, renamed
 
 #: A finite bound is worth an LP only while their number times their size stays below this.
@@ -109,6 +109,10 @@ class _Region:
         return bool(2 * count * self._size <= _WORTHWHILE)
 
     @cached_property
+    def _warm(self) -> WarmProgram:
+        return WarmProgram(self._assembly.program)
+
+    @cached_property
     def _propagated(self) -> tuple[Floats, Floats]:
         program = self._assembly.program
         rows = Rows.stack([program.inequalities, program.equalities, -program.equalities])
@@ -124,8 +128,8 @@ class _Region:
                 break
             cost = matrix[[row]].toarray()[0]
             scale = np.abs(cost).max()
-            point = optimal_vertex(replace(self._assembly.program, cost=cost / scale))
-            if point is not None:
-                margin = 1e-6 * (scale + np.abs(cost) @ np.abs(point))
-                least[row] = values.constant[row] + cost @ point - margin
+            self._warm.set_cost(cost / scale)
+            if vertex := self._warm.solve():
+                margin = 1e-6 * (scale + np.abs(cost) @ np.abs(vertex.values))
+                least[row] = values.constant[row] + cost @ vertex.values - margin
         return least

@@ -80,6 +80,7 @@ def fit(
         warm_start (bool): False keeps the heuristic's fit from the solver.
         scaling (bool): False gives a MIP solver the data in their own units.
         proven_bounds (bool): False skips proving bounds on the coefficients, and so on each M.
+        strengthening (bool): False skips comparing the rows with each other for a smaller M.
         rewrites (bool): False refuses a constraint that the solver lacks, and does not replace it.
 
     Returns:

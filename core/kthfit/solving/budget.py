@@ -9,7 +9,9 @@ _WORK = 5e6
 #: What a solver's root costs, in nodes.
 _ROOT = 100
 #: With more binaries than this, a trimmed regression is plainly out of a general solver's reach.
-_MOST_INTEGERS = 130
+MOST_INTEGERS = 130
+#: The time limit that presolve plans for.
+PRESOLVE_SECONDS = 1.0
 
 
 class NodeBudget:
@@ -18,7 +20,7 @@ class NodeBudget:
 
     def nodes_for(self, program: Program) -> int:
         """The nodes that are left for this program. With 0, it is not worth starting."""
-        if program.integer.sum() > _MOST_INTEGERS:
+        if program.integer.sum() > MOST_INTEGERS:
             return 0
         return max(math.floor(self._left / _cost_of_a_node(program)) - _ROOT, 0)
 

@@ -13,9 +13,17 @@ from kthfit.solving.options import Options
 
 
 class Caller:
-    def __init__(self, backend: Backend, options: Options, deadline: Deadline, may_give_up: bool):
+    def __init__(
+        self,
+        backend: Backend,
+        options: Options,
+        deadline: Deadline,
+        is_budgeted: bool,
+        is_start_strong: bool,
+    ) -> None:
         self._backend, self._options, self._deadline = backend, options, deadline
-        self._budget = NodeBudget() if may_give_up and options.settings(deadline).budgeted else None
+        self._is_start_strong = is_start_strong
+        self._budget = NodeBudget() if is_budgeted else None
 
     def splits(self, program: Program) -> bool:
         """Whether the program's free columns must be rewritten."""
@@ -36,6 +44,8 @@ class Caller:
         if self._deadline.passed:
             return Outcome(Stop.at(self._deadline))
         settings = self._options.settings(self._deadline)
+        if self._is_start_strong and program.start is not None:
+            settings = replace(settings, is_start_strong=True)
         if report := settings.callback:
             settings = replace(settings, callback=lambda now: report(shown(_above(floor, now))))
         if self._budget and program.integer.any():

@@ -30,6 +30,7 @@ class Options:
     warm_start: bool = True
     scaling: bool = True
     proven_bounds: bool = True
+    strengthening: bool = True
     rewrites: bool = True
     verbose: bool = False
     progress: bool = True
@@ -72,7 +73,8 @@ class Options:
 
     @property
     def tuning(self) -> Tuning:
-        return Tuning(self.scaling, self.proven_bounds, self.big_m)
+        seconds = math.inf if self.time_limit is None else self.time_limit
+        return Tuning(self.scaling, self.proven_bounds, self.big_m, self.strengthening, seconds)
 
     @property
     def for_a_mip_solver(self) -> list[str]:
@@ -82,11 +84,20 @@ class Options:
             "big_m": self.big_m is not None,
             "scaling=False": not self.scaling,
             "proven_bounds=False": not self.proven_bounds,
+            "strengthening=False": not self.strengthening,
         }
         return [name for name, used in in_use.items() if used]
 
+    @property
+    def is_automatic(self) -> bool:
+        """Whether the user wants only the answer, and leaves the way to it open."""
+        return self.solver in (None, "auto") and not self.for_a_mip_solver
+
+    @property
+    def is_budgeted(self) -> bool:
+        return self.is_automatic and self.time_limit is None
+
     def settings(self, deadline: Deadline) -> Settings:
-        is_default = self.solver in (None, "auto") and not self.for_a_mip_solver
         return Settings(
             gap=self.solver_gap,
             time_limit=deadline.remaining,
@@ -96,7 +107,7 @@ class Options:
             warm_start=self.warm_start,
             options=self.solver_options,
             callback=self.callback,
-            budgeted=is_default and self.time_limit is None,
+            budgeted=self.is_budgeted,
         )
 
     def record(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, OutOfTime
+from kthfit._utils.deadline import OutOfTime
 from kthfit._utils.watch import withdraw_progress
 from kthfit.backend import Outcome, Program, Progress, Stop
 from kthfit.lowering import Assembly, Builder, Quadratic
@@ -38,13 +38,10 @@ class OuterApproximation:
         presolver: Presolver,
         selection: Selection,
         options: Options,
-        deadline: Deadline,
+        caller: Caller,
     ) -> None:
         self._verifier, self._presolver, self._selection = verifier, presolver, selection
-        self._options, self._run = options, verifier.run
-        self._caller = Caller(
-            selection.backend, options, deadline, may_give_up=presolver.has_heuristic
-        )
+        self._options, self._caller, self._run = options, caller, verifier.run
         self._run.solver = selection.backend.name
         self._run.formulation = (
             selection.lowered.formulation.name if selection.lowered.consulted else None
@@ -59,6 +56,8 @@ class OuterApproximation:
     def run(self, start: Point | None) -> None:
         if start is not None and self._options.warm_start:
             self._points.append(self._lowered_point(start))
+        if not self._selection.restatement.assumed:
+            self._verifier.prove(self._selection.restatement.floor)
         idle, least_gap = 0, math.inf
         for count in range(_MOST_ROUNDS):
             model, rewrites = self._selection.rewritten(self._points)
@@ -80,7 +79,7 @@ class OuterApproximation:
     def _is_worth_another(self, gap: float) -> bool:
         objective, ceiling = self._verifier.objective, self._selection.restatement.problem.ceiling
         is_closed = gap <= self._options.attainable_gap * abs(objective) < math.inf
-        is_outdated = objective < _OUTDATED * ceiling < math.inf
+        is_outdated = 0 < objective < _OUTDATED * ceiling < math.inf
         is_over = is_closed or is_outdated or self._verifier.is_proven
         return self._run.stop is Stop.OPTIMAL and not is_over
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from kthfit.arrays import EPS, Floats, Indices, Mask, Sparse, row_of_entries
+from kthfit.arrays import EPS, Floats, Indices, Mask, Sparse, row_maxima, row_of_entries
 from kthfit.model import Expression
 from kthfit.structure.scenarios import Scenarios
 
@@ -60,7 +60,7 @@ def _directions(rows: Expression) -> tuple[Indices, Floats]:
     """For each row, one row that stands for all those parallel to it, and its largest entry."""
     blocks = [*rows.terms.values(), sparse.csr_array((rows.size, 1))]
     matrix: Sparse = sparse.csr_array(sparse.hstack(blocks, format="csr"))
-    scales = abs(matrix).max(axis=1).toarray().ravel()
+    scales = row_maxima(matrix, np.abs(matrix.data))
     scales[scales == 0] = 1
     matrix.data = matrix.data / scales[row_of_entries(matrix)]
     # Parallel rows have the same value at an arbitrary point. Others that do are then told apart.

@@ -52,4 +52,4 @@ def _bounded_from_above(body: Expression) -> Iterator[KthSmallest]:
             if matrix.data.max() > 0:
                 yield term.root
             if matrix.data.min() < 0:
-                yield term.mirrored()
+                yield term.mirrored().root

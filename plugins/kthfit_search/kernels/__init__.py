@@ -9,3 +9,6 @@ Words used throughout:
 - *spare weight*: how much more weight of rows a fit in a box may trim.
 - *width*: the number of axes of a box, which is p + 1.
 """
+
+#: The longest list on which to branch.
+MOST_ROWS = 256

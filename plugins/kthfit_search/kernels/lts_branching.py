@@ -11,7 +11,7 @@ import numpy as np
 
 from kthfit.arrays import EPS, Floats, Indices
 
-from . import losses
+from . import MOST_ROWS, losses
 from .boxes import PART, PARTS, STATE, Node, copy
 from .givens import add_listed_row, add_row, minimise
 from .jit import inlined, specialises
@@ -19,8 +19,6 @@ from .losses import IMPROVED, PRUNED, UNDECIDED, Goal
 from .rows import MOST_LISTS, RowList, Scratch
 from .simd import SIMD_WIDTH
 
-#: The longest list on which to branch.
-MOST_ROWS = 256
 #: For parallel work, the subtrees at this depth are shared out among `PARTS` copies of a box.
 _FORK_DEPTH = 10
 # A repeated row may be kept only in part. One such row is enough, and it is deferred to the end.

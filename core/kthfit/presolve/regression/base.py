@@ -3,18 +3,23 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from kthfit._utils.deadline import Deadline
+from kthfit._utils.effort import Effort
 from kthfit.arrays import Floats, Indices
 from kthfit.model import Interval, KnownBounds, Point, Problem, Variable
 from kthfit.model.mending import mended
 from kthfit.numerics.whitening import spreads
-from kthfit.presolve.base import Presolver, Restatement, Tuning, with_big_m
+from kthfit.presolve.base import Attempt, Presolver, Restatement, Tuning, with_big_m
 from kthfit.presolve.coordinates import Frame, power_of_two
+from kthfit.presolve.local_search import LocalSearch
+from kthfit.presolve.local_search.descent import descent_for
 from kthfit.presolve.regression.substitution import substituted
+from kthfit.presolve.strengthening import strengthened
 from kthfit.presolve.units import in_fitting_units
 from kthfit.structure import Regression
 from kthfit.structure.trimmed_loss import TrimmedLoss
@@ -37,6 +42,7 @@ class RegressionPresolver(Presolver):
 
     def __init__(self, form: Regression) -> None:
         self.form = form
+        self._searched: tuple[float, Restatement, LocalSearch] | None = None
 
     @property
     @abstractmethod
@@ -60,6 +66,30 @@ class RegressionPresolver(Presolver):
         point = self.form.point(np.clip(coefficients, *self.form.bounds))
         return mended(self.form.problem, point)
 
+    @property
+    def choices(self) -> int:
+        return self.form.sizes.size if self.form.trims or not self.form.is_simple else 0
+
+    def attempted(self, best: Point | None, attempt: Attempt) -> Point | None:
+        if best is None or not len(self.columns):
+            return None
+        # A frame suits the points whose residuals are of about the size that it was made for.
+        value = self.form.problem.value(best)
+        if self._searched is None or value < self._searched[0] / 4:
+            framed = self.in_frame(self.frame_around(best, 1.001 * value))
+            self._searched = value, framed, LocalSearch(framed.problem)
+        _, framed, search = self._searched
+        found = search.attempted(framed.express(best), attempt)
+        return found and framed.restore(found)
+
+    def descended(self, point: Point, frame: Frame, deadline: Deadline) -> Point | None:
+        """Where concentration steps in this frame lead from a point, which may be infeasible."""
+        framed = self.in_frame(frame)
+        found = descent_for(framed.problem).from_point(
+            framed.express(point), Effort(np.inf, deadline)
+        )
+        return found and framed.restore(found)
+
     def is_exact(self, point: Point) -> bool:
         return self.form.is_exact(point)
 
@@ -67,7 +97,8 @@ class RegressionPresolver(Presolver):
         self, start: Point | None, tuning: Tuning, deadline: Deadline
     ) -> Iterator[Restatement]:
         for restatement in self._without_constant(start, tuning, deadline):
-            yield restatement.then(self._with_constant) if self.form.constant else restatement
+            whole = restatement.then(self._with_constant) if self.form.constant else restatement
+            yield whole.then(partial(strengthened, tuning=tuning, deadline=deadline))
 
     def _with_constant(self, problem: Problem) -> Restatement:
         constant = self.form.constant
@@ -113,13 +144,12 @@ class RegressionPresolver(Presolver):
         ceiling: float = np.inf,
         proven: Box | None = None,
         big_m: float | None = None,
-        shares: Floats | None = None,
     ) -> Restatement:
         """The problem in the frame's variables. `box` is imposed, and `proven` is only known."""
         size = len(self.columns)
         lower, upper = box or (np.full(size, -np.inf), np.full(size, np.inf))
         u = Variable("u", lower, upper, scale=np.ones(size))
-        problem, originals = substituted(self.form, frame, self.columns, u, shares)
+        problem, originals = substituted(self.form, frame, self.columns, u)
         known: KnownBounds = {u: Interval(*proven)} if proven else {}
         return Restatement(
             replace(problem, ceiling=ceiling, proven=known, big_m=big_m),

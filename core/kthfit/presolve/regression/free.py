@@ -11,14 +11,18 @@ from kthfit.arrays import Floats, Indices
 from kthfit.model import Point
 from kthfit.numerics.rank import folded
 from kthfit.numerics.whitening import whitening
+from kthfit.presolve.base import Attempt
 from kthfit.presolve.coordinates import Frame
-from kthfit.presolve.descent import Descent
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.presolve.heuristic.refit import polish
 from kthfit.presolve.regression.base import Box, RegressionPresolver
 from kthfit.presolve.regression.box import proven_box
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
+
+_SECONDS_PER_FIT, _SECONDS_PER_CELL = 8e-3, 2e-6
+#: Past this many entries in the design, another seed is of more use than a local search.
+_MOST_SEARCHED = 10**6
 
 
 class FreePresolver(RegressionPresolver):
@@ -62,10 +66,17 @@ class FreePresolver(RegressionPresolver):
         if self.is_trimmed_loss or self.is_exact(refitted):
             return refitted
         with suppress(OutOfTime):
-            framed = self.in_frame(self.frame_around(point, np.inf))
-            if descended := Descent(framed.problem).from_point(framed.express(point), Deadline()):
-                return framed.restore(descended)
+            return self.descended(point, self.frame_around(point, np.inf), Deadline()) or point
         return point
+
+    def attempted(self, best: Point | None, attempt: Attempt) -> Point | None:
+        if not (
+            attempt.is_fresh or (self.is_trimmed_loss and self.loss.design.size > _MOST_SEARCHED)
+        ):
+            return super().attempted(best, attempt)
+        loss = self.loss
+        attempt.effort.spend(_SECONDS_PER_FIT * (1 + loss.p) + _SECONDS_PER_CELL * loss.design.size)
+        return self.good_point(int(attempt.random.integers(2**31)), attempt.effort.deadline)
 
     def frame_around(self, start: Point, ceiling: float) -> Frame:
         fit = self.fit_of(start)

@@ -16,8 +16,8 @@ from kthfit.numerics import compensated
 from kthfit.numerics.descent import descend
 from kthfit.numerics.rank import independent_columns, with_full_rank
 from kthfit.numerics.whitening import damping, whitening
+from kthfit.presolve.base import Attempt
 from kthfit.presolve.coordinates import ROW_ERROR, Frame, power_of_two
-from kthfit.presolve.descent import Descent
 from kthfit.presolve.general import GeneralPresolver
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.presolve.regression.base import Box, RegressionPresolver
@@ -67,6 +67,14 @@ class RestrictedPresolver(RegressionPresolver):
         value = self.form.problem.value
         is_far = value(first) < _MUCH_BETTER * value(point)
         return descend(first, step, value, least_gain=1 - _MUCH_BETTER) if is_far else first
+
+    @property
+    def choices(self) -> int:
+        return 0 if self.is_convex else super().choices or len(self.columns)
+
+    def attempted(self, best: Point | None, attempt: Attempt) -> Point | None:
+        found, value = super().attempted(best, attempt), self.form.problem.value
+        return self.polish(found) if found and best and value(found) < value(best) else found
 
     def frame_around(self, start: Point, ceiling: float) -> Frame:
         """Whiten the kept rows together with whatever confines the coefficients."""
@@ -131,7 +139,7 @@ class RestrictedPresolver(RegressionPresolver):
         with suppress(OutOfTime):
             keep_time()
             frame = self.frame_around(guess, 1.001 * problem.value(guess))
-            if point := self._concentrated(guess, frame, deadline):
+            if point := self.descended(guess, frame, deadline):
                 candidates[:0] = self._snapped(point, frame), point
         candidates = [each for each in candidates if is_feasible(problem, each)]
         values = [problem.value(each) for each in candidates]
@@ -141,22 +149,6 @@ class RestrictedPresolver(RegressionPresolver):
             if v <= min(values) * (1 + 1e-9)
         )
         return next(ties, None)
-
-    def _concentrated(self, point: Point, frame: Frame, deadline: Deadline) -> Point | None:
-        """Descend. Trimmed squares do so on the kept rows alone, which makes each step tiny."""
-        form = self.form
-        by_rows = form.trims and form.summed and form.power == 2
-
-        def step(point: Point) -> Point | None:
-            shares = self.loss.shares(self.loss.residuals(self.fit_of(point))) if by_rows else None
-            framed = self.in_frame(frame, shares=shares)
-            descended = Descent(framed.problem).from_point(framed.express(point), deadline)
-            return descended and framed.restore(descended)
-
-        first = step(point)
-        if not (first and by_rows) or deadline.passed:
-            return first
-        return descend(first, step, form.problem.value, deadline, least_gain=1e-7)
 
     def _snapped(self, point: Point, frame: Frame) -> Point:
         """The point with the exact zeros that the change of variables blurred."""

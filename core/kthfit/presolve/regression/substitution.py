@@ -21,12 +21,9 @@ _SECONDS_PER_ENTRY = 2e-7
 
 
 def substituted(
-    form: Regression, frame: Frame, columns: Indices, u: Variable, shares: Floats | None = None
+    form: Regression, frame: Frame, columns: Indices, u: Variable
 ) -> tuple[Problem, dict[Term, Expression]]:
-    """The problem in u, penalty, bounds and constraints too, and what each old term has become.
-
-    With `shares`, a sum of trimmed squares is taken over just those rows.
-    """
+    """The problem in u, penalty, bounds and constraints too, and what each old term has become."""
     keep_time(_SECONDS_PER_ENTRY * frame.loss.design.size)
     step = frame.unit * Expression.of(u)
     placing = np.eye(form.design.shape[1])[:, columns]
@@ -43,9 +40,8 @@ def substituted(
     constraints = (*problem.constraints, *_bounds_on(coefficients, *form.bounds))
     problem = replace(problem, constraints=constraints)
 
-    if shares is None and form.sizes in form.problem.objective.terms:
+    if form.sizes in form.problem.objective.terms and form.summed and form.power == 2:
         shares = np.ones(form.sizes.size) if form.weights is None else form.weights
-    if shares is not None and form.summed and form.power == 2:
         squares = _compressed(frame, step, shares)
         if squares is not None:
             objective = squares * form.factor + form.penalty.substitute(replacements)

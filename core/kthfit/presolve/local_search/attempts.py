@@ -1,0 +1,113 @@
+"""The local search on one problem: a first point, and then attempts at a better one."""
+
+import math
+from contextlib import suppress
+
+import numpy as np
+
+from kthfit._utils.deadline import OutOfTime
+from kthfit._utils.effort import Effort
+from kthfit.arrays import Mask
+from kthfit.model import Point, Problem
+from kthfit.numerics.lazy_lp import LazyProgram
+from kthfit.presolve.base import Attempt
+from kthfit.presolve.local_search.descent import SquaresDescent, descent_for
+from kthfit.presolve.local_search.exchange import Exchange
+
+#: The cost of breaking the kept scenarios. It rises while no feasible point has been found.
+_FIRST_PRICE, _LAST_PRICE = 1e4, 1e8
+#: How many moves take as long as one descent, and how many as one sample.
+_MOVES_PER_SHAKE, _MOVES_PER_SAMPLE = 3, 10
+_SECONDS_TO_SET_UP, _SECONDS_PER_ENTRY = 5e-3, 1e-7
+
+
+class LocalSearch:
+    """Exchanges choose the dropped scenarios and the integers, and shakes the other choices."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._descent = problem, descent_for(problem)
+        self._deferred = deferred = self._descent.deferred
+        is_squares = isinstance(self._descent, SquaresDescent)
+        self._may_drop = bool(np.any(deferred.groups.room > 0))
+        self._exchanges = not is_squares and (self._may_drop or bool(deferred.integers.any()))
+        self._shakes = is_squares or deferred.has_products or bool(deferred.choices.any())
+        self._price = _FIRST_PRICE
+        #: The size of a shake that leads to another local optimum about half the time.
+        self._reach = 0.1
+
+    @property
+    def choices(self) -> int:
+        """About how many binaries an exact model needs. With none, one descent is the optimum."""
+        deferred = self._deferred
+        scenarios = np.count_nonzero(deferred.groups.room[deferred.groups.group] > 0)
+        others = np.count_nonzero(deferred.choices | deferred.integers)
+        return max(int(scenarios + others), int(self._shakes))
+
+    def first_point(self, guess: Point, attempt: Attempt) -> Point | None:
+        """A feasible point, found quickly. The guess gives any choices that no exchange makes."""
+        found = self._exchanged(guess, attempt, moves=0) if self._exchanges else None
+        return found or self.polished(guess, attempt.effort)
+
+    def polished(self, point: Point, effort: Effort) -> Point | None:
+        return self._descent.from_point(point, effort)
+
+    def attempted(self, around: Point, attempt: Attempt) -> Point | None:
+        """The best feasible point of a walk from this point or, if it is fresh, from elsewhere."""
+        if self._shakes:
+            return self._shaken(around, attempt)
+        found = self._exchanged(around, attempt, attempt.moves)
+        if found is None:
+            self._price = min(30 * self._price, _LAST_PRICE)
+        return found
+
+    def _exchanged(self, point: Point, attempt: Attempt, moves: int) -> Point | None:
+        deferred, effort = self._deferred, attempt.effort
+        values = deferred.assembly.write(point)
+        lazy = LazyProgram(deferred.elastic_at(values, self._price), values, effort)
+        effort.spend(_SECONDS_TO_SET_UP + _SECONDS_PER_ENTRY * lazy.program.inequalities.matrix.nnz)
+        exchange = Exchange(lazy, deferred.groups, deferred.own, attempt.random, effort)
+        start = exchange.afresh(moves // _MOVES_PER_SAMPLE) if attempt.is_fresh else None
+        start = start or exchange.at(values, deferred.excess_at(values))
+        if start is None:
+            return None
+        best = exchange.annealed(start, moves)
+        found = self._descent.point_at(best.values)
+        if self._shakes or not deferred.is_linear:
+            with suppress(OutOfTime):
+                return self._descent.from_point(deferred.read(best.values), effort) or found
+        return found
+
+    def _shaken(self, around: Point, attempt: Attempt) -> Point | None:
+        """Iterated local search: descend from random steps away from the best point so far."""
+        random, best, least = attempt.random, None, math.inf
+        with suppress(OutOfTime):
+            for count in range(max(attempt.moves // _MOVES_PER_SHAKE, 1)):
+                is_far = attempt.is_fresh and (best is None or count % 4 == 0)
+                size = self._reach * (10 ** random.uniform(1, 3) if is_far else random.lognormal())
+                found = self._descended(best or around, size, attempt)
+                value = self._problem.value(found) if found else math.inf
+                if best and not is_far:
+                    self._reach *= 1.3 if math.isclose(value, least, rel_tol=1e-7) else 1 / 1.1
+                    self._reach = min(max(self._reach, 1e-4), 1e3)
+                if value < least:
+                    best, least = found, value
+                if attempt.effort.is_over:
+                    break
+        return best
+
+    def _descended(self, point: Point, size: float, attempt: Attempt) -> Point | None:
+        deferred, random = self._deferred, attempt.random
+        values = deferred.assembly.write(point)
+        if self._may_drop and not self._exchanges and random.random() < 0.5:
+            dropped = deferred.groups.highest(deferred.excess_at(values))
+            return self._descent.from_point(point, attempt.effort, self._swapped(dropped, random))
+        values += size * random.normal(size=len(values)) * ~deferred.integers
+        if self._exchanges:
+            return self._exchanged(deferred.read(values), attempt, _MOVES_PER_SHAKE)
+        return self._descent.from_point(deferred.read(values), attempt.effort)
+
+    def _swapped(self, dropped: Mask, random: np.random.Generator) -> Mask:
+        """These scenarios, with one more that takes the place of another."""
+        scores = dropped + random.random(len(dropped))
+        scores[random.integers(len(dropped))] = 2
+        return self._deferred.groups.highest(scores)

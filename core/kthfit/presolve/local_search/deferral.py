@@ -1,0 +1,195 @@
+"""A problem lowered with no binary for any scenario, which leaves a search to say which to drop.
+
+Each k-th smallest, chance constraint and limit on non-zeros becomes a *group* of scenarios, of
+which a weight of at most its *room* may be dropped. One elastic column, at a high cost, lets the
+kept rows be broken, so that a poor choice of them still shows the way to a better one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kthfit.arrays import Floats, Indices, Mask, row_maxima, row_of_entries
+from kthfit.lowering import Assembly, Formulation, Lowering, lower
+from kthfit.model import (
+    Expression,
+    KthSmallest,
+    Point,
+    Problem,
+    Sparsity,
+    Square,
+    Variable,
+    as_expression,
+)
+from kthfit.model.logic import at_least
+from kthfit.numerics.convex import with_choices_of, with_products_linearised
+from kthfit.numerics.order import counted
+from kthfit.numerics.program import Program, Rows
+from kthfit.structure import Scenarios
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The scenarios of every group, numbered in one sequence."""
+
+    #: For each scenario, its group, its weight and its first row.
+    group: Indices
+    weights: Floats
+    first_rows: Indices
+    #: For each row, its scenario, and the number that it was divided by.
+    owners: Indices
+    divisors: Floats
+    room: Floats
+
+    @property
+    def size(self) -> int:
+        return len(self.group)
+
+    def worst(self, excess: Floats) -> Floats:
+        """Each scenario's largest, from the excess of the program's rows."""
+        rows = excess[: len(self.owners)] * self.divisors
+        return rows if len(rows) == self.size else np.maximum.reduceat(rows, self.first_rows)
+
+    def summed(self, duals: Floats) -> Floats:
+        """Each scenario's total, from the duals of the program's rows."""
+        totals = np.bincount(self.owners, duals[: len(self.owners)] / self.divisors, self.size)
+        return np.asarray(totals, dtype=np.float64)
+
+    def room_left(self, dropped: Mask) -> Floats:
+        return self.room - np.bincount(self.group[dropped], self.weights[dropped], len(self.room))
+
+    def leading(self, ranked: Indices, room: Floats, share: float = 1.0) -> Indices:
+        """The first of these in each group, as far as they fit, until they fill a share of it."""
+        ranked = ranked[self.weights[ranked] <= room[self.group[ranked]]]
+        ranked = ranked[np.argsort(self.group[ranked], kind="stable")]
+        group, weights = self.group[ranked], self.weights[ranked]
+        before = np.cumsum(weights) - weights
+        before -= before[np.searchsorted(group, group)]
+        return np.asarray(
+            ranked[(before < share * room[group]) & (before + weights <= room[group])]
+        )
+
+    def highest(self, scores: Floats, above: float = -np.inf) -> Mask:
+        """The scenarios to drop, if a high score is the reason to."""
+        candidates = np.flatnonzero(scores > above)
+        dropped = np.zeros(self.size, dtype=bool)
+        ranked = candidates[np.argsort(-scores[candidates], kind="stable")]
+        dropped[self.leading(ranked, self.room)] = True
+        return dropped
+
+
+class Deferred:
+    """A problem as a program whose first inequalities are the rows of its scenarios.
+
+    Attributes:
+        own: The columns of the problem's own variables.
+        integers: Those of its own integers, and of switches that are affine in them.
+        choices: The other binaries, such as a trimmed sum's, which follow from a point.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        formulation = _Deferring()
+        lowering = lower(problem, formulation)
+        elastic = Variable("elastic", np.zeros(1), np.zeros(1), stands_for=as_expression(0.0))
+        lowering.variables.append(elastic)
+        self.assembly = Assembly(lowering)
+        [self._elastic], _ = self.assembly.columns_of(elastic)
+        self._program = self.assembly.program
+        self.groups = self._with_scenarios(formulation.deferred)
+
+        self._variables = list(problem.variables)
+        self.own = self._columns_of(self._variables)
+        follow = [b for b in lowering.variables if b.stands_for is None or b.stands_for.is_affine]
+        self.integers = self._program.integer & self._columns_of(follow)
+        self.choices = self._program.integer & ~self.integers
+        self.is_linear = not len(self._program.quadratics)
+        self.has_products = bool(np.any(np.diff(self._program.factors)))
+
+    def convex_at(self, values: Floats) -> Program:
+        """The program with every integer fixed at these values, and no row elastic."""
+        return with_choices_of(with_products_linearised(self._program, values), values)
+
+    def elastic_at(self, values: Floats, price: float) -> Program:
+        """The program with only its choices fixed. The price is a multiple of its largest cost."""
+        linearised = with_products_linearised(self._program, values)
+        program = with_choices_of(linearised, values, among=self.choices)
+        cost, upper = program.cost.copy(), program.upper.copy()
+        cost[self._elastic] = price * (np.abs(cost[:-1]).max() or 1.0)
+        upper[self._elastic] = np.inf
+        return replace(program, cost=cost, upper=upper)
+
+    def read(self, values: Floats) -> Point:
+        full = self.assembly.read(values)
+        return {block: full[block] for block in self._variables}
+
+    def excess_at(self, values: Floats) -> Floats:
+        rows = self._program.inequalities
+        return self.groups.worst(rows.matrix @ values - rows.limit)
+
+    def _columns_of(self, blocks: list[Variable]) -> Mask:
+        chosen = np.zeros(self._program.size, dtype=bool)
+        for block in blocks:
+            chosen[self.assembly.columns_of(block)[0]] = True
+        return chosen
+
+    def _with_scenarios(self, deferred: list[Scenarios]) -> Groups:
+        """Put their rows before the program's own inequalities."""
+        if not deferred:
+            none, nothing = np.empty(0, np.intp), np.empty(0)
+            return Groups(none, nothing, none, none, nothing, nothing)
+        rows, divisors = self._scaled(as_expression([each.rows for each in deferred]))
+        inequalities = Rows.stack([rows, self._program.inequalities])
+        self._program = replace(self._program, inequalities=inequalities)
+
+        sizes = [each.values.size for each in deferred]
+        offsets = np.cumsum(sizes) - sizes
+        owners = np.concatenate([each.owners + offsets[i] for i, each in enumerate(deferred)])
+        counts = [counted(each.values.size, each.k, each.weights) for each in deferred]
+        return Groups(
+            np.repeat(np.arange(len(sizes)), sizes),
+            np.concatenate([weights for weights, _ in counts]),
+            np.flatnonzero(np.diff(owners, prepend=-1)),
+            owners,
+            divisors,
+            np.array([weights.sum() - needed for weights, needed in counts]),
+        )
+
+    def _scaled(self, values: Expression) -> tuple[Rows, Floats]:
+        """Elastic rows whose largest coefficient is 1, and what each was divided by."""
+        matrix = self.assembly.matrix_of(values)
+        divisors = row_maxima(matrix, np.abs(matrix.data))
+        divisors[divisors == 0] = np.median(divisors) or 1.0
+        matrix.data /= divisors[row_of_entries(matrix)]
+        places = np.full(values.size, self._elastic), np.arange(values.size + 1)
+        elastic = type(matrix)((-np.ones(values.size), *places), matrix.shape)
+        return Rows(matrix + elastic, -values.constant / divisors), divisors
+
+
+class _Deferring(Formulation):
+    """Notes the scenarios of each statistic, and adds nothing for them but a level."""
+
+    def __init__(self) -> None:
+        self.deferred: list[Scenarios] = []
+
+    def restate(self, problem: Problem) -> tuple[Problem, Callable[[float], float]]:
+        constraints = tuple(
+            at_least(max(each.body.size - each.most, 0), each.body == 0)
+            if isinstance(each, Sparsity)
+            else each
+            for each in problem.constraints
+        )
+        return replace(problem, constraints=constraints), float
+
+    def chance_constraint(self, lowering: Lowering, scenarios: Scenarios) -> None:
+        self.deferred.append(scenarios)
+
+    def kth_smallest(self, lowering: Lowering, atom: KthSmallest) -> Expression:
+        if atom.values.argument_of(Square) is not None:
+            return super().kth_smallest(lowering, atom)
+        level = Expression.of(lowering.auxiliary("level", Expression.of(atom)))
+        scenarios = Scenarios(atom.values - level, atom.k, atom.weights)
+        if not scenarios.has_rows:
+            scenarios = replace(scenarios, values=lowering.above(scenarios.values))
+        self.deferred.append(scenarios)
+        return level

@@ -1,0 +1,124 @@
+"""Concentration steps for any model: fix the discrete choices, solve what is left, and repeat."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kthfit._utils.effort import Effort
+from kthfit.arrays import Floats, Mask
+from kthfit.model import Point, Problem
+from kthfit.model.feasibility import is_nearly_feasible
+from kthfit.numerics import order
+from kthfit.numerics.convex import ConicProgram, minimiser
+from kthfit.numerics.descent import descend
+from kthfit.numerics.lazy_lp import LazyProgram
+from kthfit.numerics.program import Program
+from kthfit.presolve.local_search.deferral import Deferred
+from kthfit.structure import Regression, regression_in
+
+#: With more columns than this, a step must gain this share to be followed by another.
+_LARGE, _LEAST_GAIN = 1000, 1e-3
+_MOST_REFITS = 100
+_SECONDS_PER_STEP, _SECONDS_PER_ENTRY = 6e-3, 3e-6
+_SECONDS_PER_REFIT, _SECONDS_PER_CELL = 5e-4, 1e-8
+
+
+def descent_for(problem: Problem) -> "Descent":
+    form = regression_in(problem)
+    if form and form.trims and form.summed and form.power == 2:
+        return SquaresDescent(problem, form)
+    return Descent(problem, Deferred(problem))
+
+
+class Descent:
+    """A problem, ready to be descended from any number of points."""
+
+    def __init__(self, problem: Problem, deferred: Deferred) -> None:
+        self.problem, self.deferred = problem, deferred
+
+    def from_point(self, point: Point, effort: Effort, dropped: Mask | None = None) -> Point | None:
+        """A feasible point that no step improves, or None. The given one need not be feasible.
+
+        The first step leaves out the `dropped` scenarios, or else those that are worst there.
+        """
+        deferred, deadline = self.deferred, effort.deadline
+        tried: list[bytes] = []
+
+        def step(point: Point, dropped: Mask | None = None) -> Point | None:
+            values = deferred.assembly.write(point)
+            if dropped is None:
+                dropped = deferred.groups.highest(deferred.excess_at(values))
+            choices = values[deferred.choices].tobytes() + dropped.tobytes()
+            if choices in tried and not deferred.has_products:
+                return None
+            # The first step may use the grace after the deadline: without it there is no point.
+            seconds = deadline.remaining if tried else None
+            tried.append(choices)
+            effort.spend(_SECONDS_PER_STEP)
+            return self.point_at(self._solved(values, dropped, effort, seconds))
+
+        first = step(point, dropped)
+        if first is None or deadline.passed:
+            return first
+        gain = _LEAST_GAIN if len(deferred.own) > _LARGE else 0.0
+        return descend(first, step, self.problem.value, deadline, least_gain=gain)
+
+    def point_at(self, values: Floats | None) -> Point | None:
+        """The point for a value of each column, if it is feasible."""
+        found = None if values is None else self.deferred.read(values)
+        return found if found and is_nearly_feasible(self.problem, found) else None
+
+    def _solved(
+        self, values: Floats, dropped: Mask, effort: Effort, seconds: float | None
+    ) -> Floats | None:
+        if self.deferred.is_linear and len(dropped):
+            lazy = LazyProgram(self.deferred.convex_at(values), values, effort)
+            optimum = lazy.solve(dropped[self.deferred.groups.owners])
+            return optimum and optimum.values
+        program = self._without(dropped, values)
+        effort.spend(_SECONDS_PER_ENTRY * (program.inequalities.matrix.nnz + 10 * program.size))
+        return minimiser(program, seconds)
+
+    def _without(self, dropped: Mask, values: Floats) -> Program:
+        program, owners = self.deferred.convex_at(values), self.deferred.groups.owners
+        is_kept = np.ones(len(program.inequalities), dtype=bool)
+        is_kept[: len(owners)] = ~dropped[owners]
+        return replace(program, inequalities=program.inequalities[is_kept])
+
+
+class SquaresDescent(Descent):
+    """Trimmed squares enter each step as the Gram matrix of the kept rows, which makes it tiny."""
+
+    def __init__(self, problem: Problem, form: Regression) -> None:
+        super().__init__(problem, Deferred(replace(problem, objective=form.penalty)))
+        assembly, self._form = self.deferred.assembly, form
+        scales = np.concatenate([assembly.columns_of(block)[1] for block in problem.variables])
+        root = np.sqrt(form.factor / assembly.objective_for(1.0))
+        self._design, self._response = form.design * (root * scales), form.response * root
+
+    def _solved(
+        self, values: Floats, dropped: Mask, effort: Effort, seconds: float | None
+    ) -> Floats | None:
+        program = self._without(dropped, values)
+        conic, width = ConicProgram(program), self._design.shape[1]
+
+        def squares(values: Floats) -> Floats:
+            return np.asarray((self._response - self._design @ values[:width]) ** 2)
+
+        def refitted(values: Floats) -> Floats | None:
+            effort.spend(_SECONDS_PER_REFIT + _SECONDS_PER_CELL * self._design.size)
+            shares = order.shares(squares(values), self._form.h, self._form.weights)
+            rows, response = self._design[shares > 0], self._response[shares > 0]
+            weighted = 2 * shares[shares > 0] * rows.T
+            return conic.minimiser(seconds, weighted @ rows, -weighted @ response)
+
+        def cost(values: Floats) -> float:
+            loss = order.sum_smallest(squares(values), self._form.h, self._form.weights)
+            return float(loss + conic.cost_at(values))
+
+        first = refitted(values)
+        if first is None:
+            return None
+        return descend(
+            first, refitted, cost, effort.deadline, most_steps=_MOST_REFITS, least_gain=1e-7
+        )

@@ -1,0 +1,69 @@
+"""Smaller M values: bounds on how far each scenario's rows can lie above their level.
+
+They hold at every feasible point whose objective is within the problem's ceiling. They are left
+with the problem as known bounds, so every formulation and rewrite finds them.
+"""
+
+from dataclasses import replace
+
+from kthfit._utils.deadline import Deadline
+from kthfit._utils.effort import Effort
+from kthfit.model import Problem
+from kthfit.presolve.base import Restatement, Tuning
+from kthfit.presolve.strengthening.excess import Excess, excesses_in, with_bounds_on
+from kthfit.presolve.strengthening.pairwise import bound_by_pairs, bound_by_parallel_rows
+from kthfit.presolve.strengthening.relaxation import Relaxation
+
+__all__ = ["strengthened"]
+
+_STEP = "Each M is cut down by comparing the scenarios with each other."
+#: With no more binaries than this, a solver is done before the linear programs would be.
+FEW_BINARIES = 60
+_MOST_PASSES = 12
+_LEAST_SECONDS, _SECONDS_PER_SCENARIO, _MOST_SECONDS = 0.1, 0.03, 120.0
+_SHARE_OF_LIMIT = 0.25
+
+
+def strengthened(
+    problem: Problem, tuning: Tuning, deadline: Deadline, ceiling: float | None = None
+) -> Restatement:
+    """The problem with tighter known bounds, and with the `ceiling` if it has any scenarios."""
+    if not tuning.strengthens:
+        return Restatement(problem)
+    capped = problem if ceiling is None else replace(problem, ceiling=ceiling)
+    if not (excesses := excesses_in(capped)):
+        return Restatement(problem)
+    seconds = _LEAST_SECONDS + _SECONDS_PER_SCENARIO * _binaries(excesses)
+    seconds = min(seconds, _SHARE_OF_LIMIT * tuning.seconds, _MOST_SECONDS)
+    _tighten(excesses, capped, Effort(seconds, deadline.share(0.5)))
+    tight = with_bounds_on(excesses, capped)
+    floor = min(float(tight.objective.interval(tight.implied).lower[0]), tight.ceiling)
+    return Restatement(tight, steps=(_STEP,), floor=floor)
+
+
+def _tighten(excesses: list[Excess], problem: Problem, effort: Effort) -> None:
+    """Each kind of bound gains from the others, so they take turns until little changes."""
+    for excess in excesses:
+        bound_by_parallel_rows(excess)
+    pending = [excess for excess in excesses if not excess.is_tight]
+    for excess in pending:
+        bound_by_pairs(excess, problem, effort)
+    for count in range(_MOST_PASSES):
+        if effort.is_over or _binaries(pending) <= FEW_BINARIES:
+            return
+        relaxation = Relaxation.of(with_bounds_on(excesses, problem), excesses, effort)
+        if relaxation is None:
+            return
+        for excess in list(pending):
+            before = excess.most.copy()
+            relaxation.bound_level(excess)
+            if excess.quantile.statistic is not None:
+                bound_by_pairs(excess, problem, effort)
+            if count:  # the first pass leaves them to a relaxation that has the level's bound
+                relaxation.bound_rows(excess)
+                if not excess.has_gained_on(before):
+                    pending.remove(excess)
+
+
+def _binaries(excesses: list[Excess]) -> int:
+    return sum(excess.binaries for excess in excesses)

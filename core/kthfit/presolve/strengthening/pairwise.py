@@ -1,0 +1,100 @@
+"""Bounds from pairs of scenarios (Luedtke, Mathematical Programming 146, 2014).
+
+Among scenarios that are too heavy to drop together, one holds. So a row's excess is at most a low
+quantile, over the scenarios j, of the most that it can be while j holds. For any multiplier
+m >= 0 and any row of j, that is at most the largest value of
+
+    (row - level) - m (row of j - level).
+"""
+
+import numpy as np
+
+from kthfit._utils.effort import Effort
+from kthfit.arrays import Floats, Indices
+from kthfit.model import Problem
+from kthfit.numerics import order
+from kthfit.presolve.strengthening.excess import Excess
+from kthfit.presolve.strengthening.knapsack import Knapsack, knapsack_around
+
+#: The most useful first.
+_MULTIPLIERS = (1.0, 0.5, 2.0, 0.7, 1.4)
+#: A row is compared with the worst scenarios only, up to this many times the weight that may go.
+_RIVALS = (8.0, 4.0, 2.0, 1.2)
+_ENTRIES_AT_ONCE = 2**17
+_SHARE_OF_EFFORT = 0.5
+
+
+def bound_by_parallel_rows(excess: Excess) -> None:
+    """Where rows share a left side, the comparison is of their constants alone."""
+    parallel = excess.quantile.parallel_rows
+    grouped = np.flatnonzero(parallel.is_grouped)
+    heights = excess.rows.constant / parallel.scales
+    floors = heights[parallel.floors[grouped]]
+    rounding = 1e-12 * (np.abs(heights[grouped]) + np.abs(floors))
+    excess.limit(grouped, (heights[grouped] - floors + rounding) * parallel.scales[grouped])
+    excess.is_tight = bool(parallel.is_grouped.all())
+
+
+def bound_by_pairs(excess: Excess, problem: Problem, effort: Effort) -> None:
+    found = None if excess.is_tight else knapsack_around(excess.rows, problem)
+    if found is None:
+        return
+    region, rows = found
+    scenarios = excess.scenarios
+    firsts = np.flatnonzero(np.diff(scenarios.owners, prepend=-1))
+    if excess.quantile.statistic is not None:
+        least = np.maximum.reduceat(-region.largest(-rows), firsts)
+        excess.raise_level(float(order.kth(least, scenarios.k, scenarios.weights)))
+    excess.limit(slice(None), region.largest(rows) - excess.lowest)
+
+    worst_first = np.argsort(-np.maximum.reduceat(region.at_centre(rows), firsts), kind="stable")
+    affordable = _SHARE_OF_EFFORT * (effort.allowed - effort.spent) / region.seconds_for(rows)
+    for share in _RIVALS:
+        rivals = _heaviest_needed(excess, worst_first, share)
+        count = np.count_nonzero(np.isin(scenarios.owners, rivals))
+        if (tries := int(min(affordable / count, len(_MULTIPLIERS)))) >= (3 if share > 2 else 1):
+            _compare(excess, region, rows, rivals, _MULTIPLIERS[:tries], effort)
+            return
+
+
+def _heaviest_needed(excess: Excess, ranked: Indices, share: float) -> Indices:
+    """The first scenarios, up to one past this multiple of the weight that may be dropped."""
+    scenarios = excess.scenarios
+    is_enough = scenarios.must_keep_one_of(np.cumsum(scenarios.counts[ranked]) / share)
+    return np.sort(ranked[: np.count_nonzero(~is_enough) + 1])
+
+
+def _compare(
+    excess: Excess,
+    region: Knapsack,
+    rows: Floats,
+    rivals: Indices,
+    multipliers: tuple[float, ...],
+    effort: Effort,
+) -> None:
+    owners = excess.scenarios.owners
+    is_rival = np.isin(owners, rivals)
+    theirs, firsts = rows[:, is_rival], np.flatnonzero(np.diff(owners[is_rival], prepend=-1))
+    pending = np.flatnonzero(excess.most > 0)
+    step = max(_ENTRIES_AT_ONCE // theirs.size, 1)
+    for some in np.split(pending, range(step, len(pending), step)):
+        if effort.is_over:
+            return
+        effort.spend(region.seconds_for(theirs) * len(some) * len(multipliers))
+        most = np.full((len(some), theirs.shape[1]), np.inf)
+        for m in multipliers:
+            of_level = 0.0 if m == 1 else (m - 1) * (excess.highest if m > 1 else excess.lowest)
+            differences = rows[:, some, None] - m * theirs[:, None, :]
+            np.minimum(most, region.largest(differences) + of_level, out=most)
+        most = np.minimum.reduceat(most, firsts, axis=1)
+        rounding = region.rounding(rows[:, some]) + 2 * region.rounding(theirs).max()
+        excess.limit(some, _surely_reached(excess, most, rivals) + rounding)
+
+
+def _surely_reached(excess: Excess, most: Floats, rivals: Indices) -> Floats:
+    """For each row, the least of its bounds that covers rivals too heavy to drop together."""
+    ranking = np.argsort(most, axis=1)
+    totals = np.cumsum(excess.scenarios.counts[rivals][ranking], axis=1)
+    is_enough = excess.scenarios.must_keep_one_of(totals)
+    ranked = np.take_along_axis(most, ranking, axis=1)
+    return np.asarray(np.where(is_enough, ranked, np.inf).min(axis=1))

@@ -1,0 +1,121 @@
+"""Bounds from the big-M relaxation (Qiu, Ahmed, Dey and Wolsey, INFORMS J. Computing 26, 2014).
+
+Each row's excess is maximised over the relaxation, with the objective held below its ceiling. The
+smaller M values give a tighter relaxation, and so the next pass gains again.
+"""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from kthfit._utils.effort import Effort
+from kthfit.arrays import Floats, Indices, Sparse
+from kthfit.errors import UnsupportedError
+from kthfit.lowering import Assembly, Formulation, Indicator, Lowering, lower
+from kthfit.model import Expression, Linear, Problem
+from kthfit.numerics.duality import least_cost
+from kthfit.numerics.program import Rows
+from kthfit.numerics.warm_lp import WarmProgram
+from kthfit.presolve.strengthening.excess import Excess
+
+_SECONDS_TO_LOWER, _SECONDS_TO_LOWER_AN_ENTRY, _SECONDS_PER_SOLVE = 0.02, 1e-6, 3e-4
+#: What a pivot costs.
+_SECONDS_PER_ROW, _SECONDS_PER_ENTRY = 5e-8, 1e-9
+_TRIAL_ROWS = 10
+
+
+class Relaxation:
+    """The linear relaxation under the bounds so far, on which to maximise many forms."""
+
+    def __init__(self, lowering: Lowering, ceiling: float, effort: Effort) -> None:
+        self._lowering, self._effort = lowering, effort
+        self._assembly = Assembly(_relaxed(lowering, ceiling))
+        self._program = program = self._assembly.program
+        self._rows = Rows.stack([program.equalities, program.inequalities])
+        self._warm = WarmProgram(program, is_scaled=True, changes_cost=True)
+
+    @classmethod
+    def of(cls, problem: Problem, excesses: list[Excess], effort: Effort) -> Self | None:
+        """None if the effort would not cover its first solve, or the numbers are too extreme."""
+        entries = sum(m.nnz for excess in excesses for m in excess.rows.terms.values())
+        rows = sum(excess.rows.size for excess in excesses)
+        if _seconds(rows, entries, pivots=rows) > effort.allowed - effort.spent:
+            return None
+        effort.spend(_SECONDS_TO_LOWER + _SECONDS_TO_LOWER_AN_ENTRY * entries)
+        try:
+            lowering = lower(problem, Formulation())
+        except UnsupportedError:
+            return None
+        for excess in excesses:
+            _level_of(excess, lowering)
+        relaxation = cls(lowering, problem.ceiling, effort)
+        return None if relaxation._assembly.lossy else relaxation
+
+    def bound_level(self, excess: Excess) -> None:
+        if (level := _level_of(excess, self._lowering)) is not None:
+            least = -self._largest(-self._assembly.matrix_of(level).toarray()[0])
+            excess.raise_level(least + float(level.constant[0]))
+
+    def bound_rows(self, excess: Excess) -> None:
+        """As many as the effort allows, unless the first few show that little is to be gained."""
+        level = _level_of(excess, self._lowering)
+        rows = excess.rows if level is None else excess.rows - level
+        matrix, before = self._assembly.matrix_of(rows), excess.most.copy()
+        pending = np.flatnonzero(excess.most > 0)
+        trial = np.zeros(len(pending), dtype=bool)
+        trial[:: max(len(pending) // _TRIAL_ROWS, 1)] = True
+        for some in pending[trial], pending[~trial]:
+            for row in _in_like_order(matrix, some):
+                if self._effort.is_over:
+                    return
+                most = self._largest(matrix[[row]].toarray()[0]) + rows.constant[row]
+                excess.limit(np.array([row]), np.array([most]))
+            if not excess.has_gained_on(before, some):
+                return
+
+    def _largest(self, form: Floats) -> float:
+        """A bound on a linear form of the columns. It rests on the duals alone, however rough."""
+        scale, warm, program = float(np.abs(form).max()) or 1.0, self._warm, self._program
+        cost, pivots, rows = -form / scale, warm.pivots, self._rows
+        warm.set_cost(cost)
+        vertex = warm.solve()
+        self._effort.spend(_seconds(len(rows), rows.matrix.nnz, warm.pivots - pivots))
+        if vertex is None:
+            return math.inf
+        is_inequality = np.arange(len(rows)) >= len(program.equalities)
+        duals = np.where(is_inequality, vertex.duals.clip(0), vertex.duals)
+        return -scale * least_cost(cost, rows, duals, program.lower, program.upper)
+
+
+def _level_of(excess: Excess, lowering: Lowering) -> Expression | None:
+    statistic = excess.quantile.statistic
+    return None if statistic is None else lowering.above(Expression.of(statistic))
+
+
+def _relaxed(lowering: Lowering, ceiling: float) -> Lowering:
+    """Its linear rows, a big-M row for each indicator that has one, and the ceiling."""
+    relaxed = lowering.without_constraints()
+    for each in lowering.constraints:
+        if isinstance(each, Linear):
+            relaxed.constraints.append(each)
+        elif isinstance(each, Indicator):
+            most = each.body.interval(lowering.known).upper.clip(0)
+            rows = np.flatnonzero(np.isfinite(most))
+            off = 1 - Expression.of(each.switch)[rows]
+            relaxed.constraints += [each.body[rows] <= most[rows] * off] if len(rows) else []
+    if math.isfinite(ceiling):
+        relaxed.constraints.append(lowering.objective <= ceiling)
+    return relaxed
+
+
+def _in_like_order(matrix: Sparse, rows: Indices) -> Indices:
+    """Rows with the same largest column have nearly the same optimum, so few pivots apart."""
+    leading = np.ravel(matrix[rows].argmax(axis=1)) if len(rows) else rows
+    return rows[np.argsort(leading, kind="stable")]
+
+
+def _seconds(rows: int, entries: int, pivots: int) -> float:
+    return _SECONDS_PER_SOLVE + (pivots + 10) * (
+        _SECONDS_PER_ROW * rows + _SECONDS_PER_ENTRY * entries
+    )
