@@ -46,6 +46,12 @@ def test_small_models_agree_with_enumeration(first, monkeypatch):
             assert result.status == "optimal" or small.close_to(0) == optimum, seed
 
 
+@pytest.mark.parametrize("seed", [1177, 1989])
+def test_a_cost_that_is_parallel_to_a_scenario_does_not_cap_the_level(seed):
+    small = SmallModel(seed)
+    assert small.model.solve().bound == small.close_to(small.optimum())
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_bounds_hold_at_every_point_under_the_ceiling(seed):
     random, table = np.random.default_rng(seed), losses(100, 3, seed)

@@ -24,7 +24,10 @@ def inferred_bounds(problem: Problem) -> dict[Term, Interval]:
 
 def _learn(body: Expression, known: dict[Term, Interval]) -> None:
     """With body <= 0, no atom can be further from its best value than the room that is left."""
-    room = np.maximum(-body.interval(known).lower, 0) * (1 + 1e-12)
+    affine = body.without({term for term in body.terms if isinstance(term, Atom)})
+    # Each atom must count at its own best value, which a bound on the whole body would not do.
+    atoms = body.without(affine.terms).without_constant().interval_by_terms(known)
+    room = np.maximum(-affine.interval(known).lower - atoms.lower, 0) * (1 + 1e-12)
     for term, matrix in body.terms.items():
         if isinstance(term, Atom):
             lower, upper = (bound.copy() for bound in term.interval(known))
