@@ -129,3 +129,13 @@ def panel(levels, each, slopes, seed=0):
         **{f"x{j}": X[:, j] for j in range(slopes)},
         "y": y,
     }
+
+
+def two_factors(rows=1000, levels=20, slopes=10, seed=0):
+    """Two crossed factors and some slopes, as a table, with 15% of y shifted."""
+    random = np.random.default_rng(seed)
+    groups, X = random.integers(levels, size=(2, rows)), random.normal(size=(rows, slopes))
+    effects = sum(random.normal(0, 5, levels)[group] for group in groups)
+    y = effects + X.sum(axis=1) + random.normal(size=rows) + 20 * (random.random(rows) < 0.15)
+    factors = {name: [f"g{k:03}" for k in group] for name, group in zip("ab", groups, strict=True)}
+    return {**factors, **{f"x{j}": X[:, j] for j in range(slopes)}, "y": y}

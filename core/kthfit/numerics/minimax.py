@@ -4,10 +4,12 @@ A fit calls this hundreds of times on a few columns, where a general LP solver s
 starting up than solving. The result is only ever evaluated: no bound rests on it.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kthfit._utils.deadline import seconds_left
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, Indices
 from kthfit.numerics.least_squares import RIDGE
 from kthfit.numerics.whitening import whitening
 
@@ -20,38 +22,75 @@ _LARGE = 5000
 
 def minimax(rows: Floats, targets: Floats, margins: Floats | float = 0.0) -> Floats:
     """The u that minimises max(abs(targets - rows @ u) + margins)."""
-    width = rows.shape[1]
     scale = float(np.abs(targets).max()) or 1.0
     targets, margins = targets / scale, np.broadcast_to(margins, len(rows)) / scale
+
+    def worst(point: Floats) -> tuple[float, Floats, float]:
+        residuals = targets - rows @ point
+        misses = np.abs(residuals) + margins
+        row = int(misses.argmax())
+        sign = 1.0 if residuals[row] > 0 else -1.0
+        return misses[row], sign * rows[row], sign * targets[row] + margins[row]
+
+    return _dual_simplex(rows, worst) * scale
+
+
+def minimax_within(rows: Floats, targets: Floats, levels: Indices) -> Floats:
+    """The same where each level has a free intercept, so that half its range is what counts."""
+    ranking, scale = np.argsort(levels, kind="stable"), float(np.abs(targets).max()) or 1.0
+    rows, targets = rows[ranking], targets[ranking] / scale
+    firsts = np.flatnonzero(np.diff(levels[ranking], prepend=-1))
+    ends = np.append(firsts[1:], len(rows))
+
+    def worst(point: Floats) -> tuple[float, Floats, float]:
+        residuals = targets - rows @ point
+        ranges = np.maximum.reduceat(residuals, firsts) - np.minimum.reduceat(residuals, firsts)
+        level = int(ranges.argmax())
+        first, own = firsts[level], residuals[firsts[level] : ends[level]]
+        top, bottom = first + own.argmax(), first + own.argmin()
+        return (
+            ranges[level] / 2,
+            (rows[top] - rows[bottom]) / 2,
+            (targets[top] - targets[bottom]) / 2,
+        )
+
+    return _dual_simplex(rows, worst) * scale
+
+
+def minimax_step(rows: Floats, residuals: Floats, levels: Indices | None = None) -> Floats:
+    """The Chebyshev fit to these residuals, for rows of any rank."""
+    ridge = np.sqrt(RIDGE) * np.eye(rows.shape[1])
+    if levels is not None:
+        ridge = np.vstack([ridge, -ridge])
+        levels = np.append(levels, np.full(len(ridge), levels.max() + 1))
+    held, targets = np.vstack([rows, ridge]), np.append(residuals, np.zeros(len(ridge)))
+    transform = whitening(held)
+    if levels is None:
+        return transform @ minimax(held @ transform, targets)
+    return transform @ minimax_within(held @ transform, targets, levels)
+
+
+def _dual_simplex(rows: Floats, worst: Callable[[Floats], tuple[float, Floats, float]]) -> Floats:
+    """`worst` gives a point's largest miss, and that miss at any u as limit - normal @ u."""
+    width = rows.shape[1]
     # Each row of the basis is a constraint normal @ (u, z) >= limit. The first is a wide box.
     normals = np.eye(width + 1)
     limits = np.append(np.full(width, -_reach(rows)), 0.0)
-    best, least = np.zeros(width), float((np.abs(targets) + margins).max())
+    best, least = np.zeros(width), worst(np.zeros(width))[0]
     for _ in range(_PIVOTS_PER_COLUMN * (width + 1)):
         if rows.size > _LARGE and not seconds_left():
             break
         inverse = np.linalg.inv(normals)
         vertex = inverse @ limits
-        residuals = targets - rows @ vertex[:-1]
-        misses = np.abs(residuals) + margins
-        worst = int(misses.argmax())
-        if misses[worst] < least:
-            best, least = vertex[:-1], misses[worst]
+        miss, normal, limit = worst(vertex[:-1])
+        if miss < least:
+            best, least = vertex[:-1], miss
         if least <= vertex[-1] + _TOLERANCE:
             break
-        sign = 1.0 if residuals[worst] > 0 else -1.0
-        normal = np.append(sign * rows[worst], 1.0)
+        normal = np.append(normal, 1.0)
         leaving = _ratio_test(duals=inverse[-1], rates=normal @ inverse)
-        normals[leaving], limits[leaving] = normal, sign * targets[worst] + margins[worst]
-    return best * scale
-
-
-def minimax_step(rows: Floats, residuals: Floats) -> Floats:
-    """The Chebyshev fit to these residuals, for rows of any rank."""
-    width = rows.shape[1]
-    held = np.vstack([rows, np.sqrt(RIDGE) * np.eye(width)])
-    transform = whitening(held)
-    return transform @ minimax(held @ transform, np.append(residuals, np.zeros(width)))
+        normals[leaving], limits[leaving] = normal, limit
+    return best
 
 
 def _reach(rows: Floats) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from kthfit.arrays import Floats, Indices, Mask
 from kthfit.numerics import compensated, order
 from kthfit.numerics.whitening import distinct_spread, extremeness
+from kthfit.structure.factors import Factor, factors_of
 
 #: A response this many spreads from the middle is gross.
 _GROSS = 1e7
@@ -43,6 +44,15 @@ class TrimmedLoss:
     @cached_property
     def has_intercept(self) -> bool:
         return self.p > 0 and bool(np.all(self.design[:, 0] == self.design[0, 0]))
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """The factors in the design, those with the most levels first."""
+        return factors_of(self.design)
+
+    @property
+    def most_levels(self) -> int:
+        return self.factors[0].count if self.factors else 0
 
     @cached_property
     def extremeness(self) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from kthfit.arrays import Floats
 from kthfit.numerics.least_squares import least_squares_steps
 from kthfit.numerics.minimax import minimax_step
+from kthfit.presolve.heuristic.within import WithinLoss
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 
@@ -22,9 +23,12 @@ class Trials:
 
     @classmethod
     def of(cls, loss: TrimmedLoss, fits: Floats) -> Self:
-        """Evaluate the fits. For a minimax loss, give each its best intercept first."""
+        """Evaluate the fits. For a minimax loss or a factor, give each its intercepts first."""
         fits = np.nan_to_num(fits, nan=0.0, posinf=0.0, neginf=0.0)
         residuals = loss.response - fits @ loss.design.T
+        if isinstance(loss, WithinLoss):
+            residuals = loss.centred(residuals)
+            return cls(loss, fits, residuals, loss.of(residuals))
         if loss.squares or loss.weights is not None or not loss.has_intercept:
             return cls(loss, fits, residuals, loss.of(residuals))
         centres, half_widths = _shortest_intervals(residuals, int(loss.h))
@@ -53,19 +57,32 @@ class Trials:
         new.residuals[worse] = self.residuals[worse]
         return new
 
-    def concentrated(self) -> Floats:
+    def concentrated(self, noise: Floats | float = 0.0) -> Floats:
         """Least squares on the rows that each fit keeps (Rousseeuw and Van Driessen, 2006)."""
-        shares = self.loss.shares(self.residuals)
+        shares = self.loss.shares(self.residuals + noise)
+        if isinstance(self.loss, WithinLoss):
+            return self.fits + list(map(self.loss.least_squares_step, shares, self.residuals))
         return self.fits + least_squares_steps(self.loss.design, shares, self.residuals)
 
     def narrowed(self) -> Floats:
         """Chebyshev regression on the rows that each fit keeps."""
         kept = self.loss.shares(self.residuals) > 0
+        if isinstance(self.loss, WithinLoss):
+            return self.fits + list(map(self.loss.minimax_step, kept, self.residuals))
         steps = [
             minimax_step(self.loss.design[rows], residuals[rows])
             for rows, residuals in zip(kept, self.residuals, strict=True)
         ]
         return self.fits + np.array(steps)
+
+    def relocated(self) -> Self:
+        """The trials with new intercepts for each further factor in turn, where that is better."""
+        loss, trials = self.loss, self
+        if isinstance(loss, WithinLoss):
+            for index in range(len(loss.others)):
+                steps = loss.other_factor_steps(index, trials.residuals)
+                trials = trials.or_better(trials.fits + steps)
+        return trials
 
 
 def _shortest_intervals(residuals: Floats, count: int) -> tuple[Floats, Floats]:

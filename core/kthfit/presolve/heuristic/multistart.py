@@ -15,8 +15,11 @@ from kthfit.presolve.coordinates import Frame, power_of_two, robust_whitening
 from kthfit.presolve.heuristic.concentration import Trials
 from kthfit.presolve.heuristic.refit import polish, refit
 from kthfit.presolve.heuristic.starts import elemental_starts, robust_starts
+from kthfit.presolve.heuristic.within import WithinFrame, WithinLoss
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
+#: A factor with this many levels is left out of the trials, and fits its own intercepts.
+_MANY_LEVELS = 5
 _MOST_STARTS = 600
 #: Roughly the multiplications to spend on the random starts.
 _WORK_ON_STARTS = 2e7
@@ -25,6 +28,11 @@ _WORK_ON_FINALISTS = 40_000
 _MOST_FINALISTS = 12
 _MOST_STEPS = 50
 _JOSTLES = 16
+#: From this many slopes beside a factor, the trials are annealed.
+_MANY_SLOPES = 6
+_WORK_ON_CHAINS, _MOST_CHAINS, _COOLING_STEPS = 8000, 8, 20
+#: The first and the last noise, as a multiple of the kept residuals' root mean square.
+_NOISE = 2.0, 0.3
 #: Up to this many entries, the last refit is worth overrunning a deadline for.
 _QUICK_TO_POLISH = 150_000
 #: Roughly the entries of the design to visit in each step of a shake.
@@ -68,10 +76,11 @@ def on_ordinary_rows(loss: TrimmedLoss, solve: Callable[[TrimmedLoss], Floats]) 
 
 
 def _multistart(loss: TrimmedLoss, seed: int, deadline: Deadline) -> Floats:
-    frame, latest = _overall_frame(loss), deque[Trials](maxlen=1)
+    frame = WithinFrame(loss) if loss.most_levels >= _MANY_LEVELS else _overall_frame(loss)
+    latest = deque[Trials](maxlen=1)
     # A wild trial may overflow, and then loses.
     with np.errstate(all="ignore"), suppress(OutOfTime):
-        latest.extend(_stages(frame, np.random.default_rng(seed), deadline))
+        latest.extend(_stages(frame, loss.p, np.random.default_rng(seed), deadline))
     if not latest:
         return flat_fit(loss)
     fit = frame.coefficients(latest[0].best(1).fits[0])
@@ -79,10 +88,15 @@ def _multistart(loss: TrimmedLoss, seed: int, deadline: Deadline) -> Floats:
     return fit if is_late else polish(loss, fit, deadline)
 
 
-def _stages(frame: Frame, random: np.random.Generator, deadline: Deadline) -> Iterator[Trials]:
+def _stages(
+    frame: Frame | WithinFrame, p: int, random: np.random.Generator, deadline: Deadline
+) -> Iterator[Trials]:
     """The trials after each stage, so that the last survive if time runs out."""
     loss = frame.loss
-    samples = _growing_samples(loss, random)
+    if not loss.p:
+        yield Trials.of(frame.scaled, np.empty((1, 0)))
+        return
+    samples = _growing_samples(loss, max(300, 15 * p), random)
     first = next(samples)
     for trials in _opening(frame.scaled.on_rows(first), loss.design[first], random):
         yield trials
@@ -90,6 +104,8 @@ def _stages(frame: Frame, random: np.random.Generator, deadline: Deadline) -> It
     for rows in takewhile(lambda _: not deadline.passed, samples):
         trials = Trials.of(frame.scaled.on_rows(rows), trials.fits)
         yield (trials := _settled(trials.best(_finalists(len(rows))), deadline))
+    if isinstance(loss, WithinLoss) and loss.p >= _MANY_SLOPES:
+        yield (trials := _annealed(trials, random, deadline))
     if loss.squares:
         yield _descended(_shaken(trials, random, deadline), Trials.concentrated, deadline)
     else:
@@ -102,10 +118,11 @@ def _overall_frame(loss: TrimmedLoss) -> Frame:
     return Frame(loss, np.zeros(loss.p), unit, transform, row_error=1e-9)
 
 
-def _growing_samples(loss: TrimmedLoss, random: np.random.Generator) -> Iterator[Indices]:
+def _growing_samples(
+    loss: TrimmedLoss, size: int, random: np.random.Generator
+) -> Iterator[Indices]:
     """Nested samples of full rank, the last being all the rows."""
     lots = random.permutation(loss.n).astype(np.float64)
-    size = max(300, 15 * loss.p)
     while 2 * size < loss.n:
         yield np.flatnonzero(with_full_rank(loss.design, lots < size, lots))
         size *= 6
@@ -119,10 +136,16 @@ def _opening(
     central = robust_starts(sample, raw_design)
     yield Trials.of(sample, central)
     count = int(min(_WORK_ON_STARTS / (sample.p**2 * (sample.n + sample.p)) + 1, _MOST_STARTS))
-    elemental = Trials.of(sample, elemental_starts(sample, count, random)).best(count // 4 + 1)
+    source = sample
+    if isinstance(sample, WithinLoss):
+        source, count = (
+            sample.differences(random),
+            min(count, _WORK_ON_FINALISTS // sample.n + 1, 30 * sample.p),
+        )
+    elemental = Trials.of(sample, elemental_starts(source, count, random)).best(count // 4 + 1)
     trials = Trials.of(sample, np.vstack([central, elemental.fits]))
     for _ in range(3):
-        yield (trials := trials.or_better(trials.concentrated()))
+        yield (trials := trials.or_better(trials.concentrated()).relocated())
 
 
 def _finalists(rows: int) -> int:
@@ -144,7 +167,7 @@ def _descended(
     for _ in range(_MOST_STEPS):
         if deadline.passed:
             break
-        earlier, trials = trials, trials.or_better(step(trials))
+        earlier, trials = trials, trials.or_better(step(trials)).relocated()
         if not np.any(trials.values < earlier.values * (1 - gain)):
             break
     return trials
@@ -172,6 +195,26 @@ def _shaken(trials: Trials, random: np.random.Generator, deadline: Deadline) -> 
         settled = _descended(moved, Trials.concentrated, deadline, gain=1e-5)
         trials = trials.with_those_of(settled).best(4)
     return trials
+
+
+def _annealed(trials: Trials, random: np.random.Generator, deadline: Deadline) -> Trials:
+    """Concentration steps that choose their rows by ever less noisy residuals.
+
+    With many coefficients, a random move only spoils a fit, whereas this trades its marginal rows.
+    """
+    loss = replace(trials.loss, squares=True)
+    count = int(np.clip(_WORK_ON_CHAINS // loss.n, 1, _MOST_CHAINS))
+    chains = Trials.of(loss, trials.fits[np.arange(count) % len(trials.fits)])
+    for size in np.geomspace(*_NOISE, _COOLING_STEPS):
+        if deadline.passed:
+            break
+        spreads = size * np.sqrt(chains.values / loss.h)[:, None]
+        noise = spreads * random.standard_normal(chains.residuals.shape)
+        chains = Trials.of(loss, chains.concentrated(noise)).relocated()
+    settled = _settled(Trials.of(trials.loss, chains.fits), deadline)
+    if not trials.loss.squares:
+        settled = _descended(settled, Trials.narrowed, deadline)
+    return trials.with_those_of(settled).best(len(trials.fits))
 
 
 def _moved(trials: Trials, count: int, sizes: Floats, random: np.random.Generator) -> Trials:

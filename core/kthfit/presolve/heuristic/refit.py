@@ -8,15 +8,20 @@ from kthfit._utils.deadline import Deadline
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.numerics.descent import descend
 from kthfit.numerics.exact_fits import exact_solution, fits_exactly, may_be_rounding
+from kthfit.numerics.intercepts import level_means
 from kthfit.numerics.least_squares import LeastSquaresSystem
-from kthfit.numerics.minimax import minimax
+from kthfit.numerics.minimax import minimax, minimax_within
 from kthfit.numerics.rank import with_full_rank
+from kthfit.numerics.whitening import whitening
 from kthfit.presolve.coordinates import rounded_step
+from kthfit.structure.factors import Factor
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: Rounding below this share of the residuals is left alone.
 _HARMLESS = 1e-10
 _REFINEMENTS = 3
+#: From this many levels on, a Chebyshev fit is quicker without their intercepts.
+_MANY_LEVELS = 8
 #: How many roundings to try for one that loses no more than this share.
 _NUDGES, _SLIGHT_LOSS = 300, 2e-8
 
@@ -73,6 +78,7 @@ class _Refit(LeastSquaresSystem):
 
     def __init__(self, loss: TrimmedLoss, rows: Mask, roots: Floats | None) -> None:
         self.response, self.squares = loss.response[rows], roots is not None
+        self.rows, self.factor = rows, loss.factors[0] if loss.most_levels >= _MANY_LEVELS else None
         super().__init__(loss.design[rows], np.ones(len(self.response)) if roots is None else roots)
 
     def best(self) -> Floats:
@@ -81,14 +87,30 @@ class _Refit(LeastSquaresSystem):
         rounding = EPS * self.roots * (np.abs(self.design) @ np.abs(origin))
         if spread <= 128 * rounding.max() and (exact := self._exact_fit()) is not None:
             return exact
+        is_harmless = rounding.max() <= _HARMLESS * spread
+        if not self.squares and self.factor and is_harmless:
+            return origin + self._minimax_by_levels(self.factor, residuals)
         if not self.squares:
             # Aim inside the band by as much as rounding the coefficients can move each row.
             margins = np.minimum(rounding, spread / 2)
             step += minimax(self.whitened, residuals - self.whitened @ step, margins)
-        if rounding.max() <= _HARMLESS * spread:
+        if is_harmless:
             return origin + self.transform @ step
         nearest = rounded_step(origin, self.transform, step)
         return self._best_rounding(nearest, residuals - self.whitened @ step)
+
+    def _minimax_by_levels(self, factor: Factor, residuals: Floats) -> Floats:
+        """The Chebyshev fit to these residuals, with each intercept midway in its level's range."""
+        columns, levels = self.design[:, factor.slopes], factor.levels[self.rows]
+        slopes = np.zeros(len(factor.slopes))
+        if len(slopes):
+            centred = columns - level_means(columns, levels, self.roots)[levels]
+            transform = whitening(centred)
+            slopes = transform @ minimax_within(centred @ transform, residuals, levels)
+        residuals, highs = residuals - columns @ slopes, np.full((2, factor.count), -np.inf)
+        np.maximum.at(highs[0], levels, residuals)
+        np.maximum.at(highs[1], levels, -residuals)
+        return factor.coefficients((highs[0] - highs[1]) / 2, slopes)
 
     def _near_least_squares(self) -> tuple[Floats, Floats, Floats]:
         """Coefficients, their residuals, and the small step from them to least squares."""
