@@ -45,12 +45,12 @@ class Block:
 class SmallModel:
     """`model` is the kthfit model, and `optimum()` its least objective, infinite if it has none."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, continuous=False):
         self._random = random = np.random.default_rng(seed)
         self.kind, self._has_ties = KINDS[seed % len(KINDS)], random.random() < 0.3
         self._size = size = int(random.integers(2, 5))
         self._scale = 10.0 ** random.choice([0, 0, 0, -3, 4])
-        self._is_integer = (np.arange(size) == 0) & (random.random() < 0.3)
+        self._is_integer = (np.arange(size) == 0) & (random.random() < 0.3 and not continuous)
         self._lower = random.choice([0.0, -2.0]) * np.ones(size)
         self._upper = random.choice([0.6, 1.0, 3.0]) + self._is_integer
         self._upper[self._is_integer] = np.round(self._upper[self._is_integer])
@@ -58,6 +58,7 @@ class SmallModel:
         self._budget_range = [(1, 1), (-np.inf, 1), (-np.inf, np.inf)][random.integers(3)]
         is_alone = self.kind in ("kth", "maximin", "count", "trimmed sum") and random.random() < 0.6
         self._cost = self._numbers(size) * (not is_alone)
+        self.has_cost = bool(self._cost.any())
         self._blocks = [self._block() for _ in range(1 + (self.kind == "kth under chance"))]
         self.model = self._stated()
 

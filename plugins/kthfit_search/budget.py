@@ -5,8 +5,12 @@ They choose how to begin and whether `auto` tries a proof. No bound rests on the
 
 import math
 
+import numpy as np
+
+from kthfit.structure import Statistic
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.kernels import MOST_ROWS
+from kthfit_search.restricted.dense import DenseProblem
 
 #: The work that `auto` allows when there is no time limit.
 BUDGET = 8e9
@@ -15,6 +19,13 @@ WORK_PER_SECOND = BUDGET / 10
 _FORECAST_ERROR = 20
 #: These stand in for anything too large to matter.
 _HUGE, _MOST_COLUMNS = 10**15, 30
+#: The most pairs of rows within the levels of a factor.
+_MOST_PAIRS = 10**7
+_WORK_TO_SET_UP, _WORK_PER_MIP_ROW = 1e7, 4000
+#: What presolve and a MIP solver's root cost, in nodes.
+_MIP_ROOT = 1000
+#: A MIP solver that takes no more than this is done before the kernels would have loaded.
+_QUICK_ENOUGH = 8e8
 
 
 def is_out_of_reach(loss: TrimmedLoss, work: float = BUDGET) -> bool:
@@ -27,9 +38,9 @@ def allowed(loss: TrimmedLoss) -> float:
     return BUDGET / (1 + loss.squares) / (1 + (loss.design.size > 10**6))
 
 
-def first_bound(loss: TrimmedLoss) -> float:
+def first_bound(rows: int, columns: int) -> float:
     """The work for any bound above 0, most of which goes on ruling out the very far fits."""
-    return float(max(loss.n, 100) * 5.7 ** min(loss.p, _MOST_COLUMNS))
+    return float(max(rows, 100) * 5.7 ** min(columns, _MOST_COLUMNS))
 
 
 def row_pass_nodes(loss: TrimmedLoss, budgeted: bool) -> int:
@@ -53,5 +64,73 @@ def _work_on_rows(loss: TrimmedLoss) -> float:
 
 
 def _work_on_boxes(loss: TrimmedLoss) -> float:
-    n, p = max(loss.n, 100), min(loss.p, _MOST_COLUMNS)
-    return float(0.5 * n * 10.0**p if loss.squares else 0.5 * n**1.3 * 6.5**p)
+    return _work_for(loss.n, loss.p, loss.squares)
+
+
+def _work_for(rows: int, columns: int, is_summed: bool) -> float:
+    n, p = max(rows, 100), min(columns, _MOST_COLUMNS)
+    return float(0.5 * n * 10.0**p if is_summed else 0.5 * n**1.3 * 6.5**p)
+
+
+def is_a_panel(loss: TrimmedLoss) -> bool:
+    """Whether to take the largest factor out of the boxes. With it in, ties are less trouble."""
+    plain = min(_work_on_rows(loss), _work_on_boxes(loss))
+    if plain < BUDGET / 4 or not loss.factors or loss.h <= loss.p or loss.gross_rows.any():
+        return False
+    return _pairs(loss) <= _MOST_PAIRS and _work_on_panel(loss) < plain / 10
+
+
+def is_panel_out_of_reach(loss: TrimmedLoss, work: float = BUDGET) -> bool:
+    return _work_on_panel(loss) > _FORECAST_ERROR * work
+
+
+def work_per_panel_box(loss: TrimmedLoss) -> float:
+    slopes = min(len(loss.factors[0].slopes), _MOST_COLUMNS)
+    if loss.squares:
+        return float(2**slopes * (_pairs(loss) + 10 * loss.n))
+    return _pairs(loss) / 4 + (4 + slopes) * loss.n
+
+
+def _pairs(loss: TrimmedLoss) -> float:
+    return float((np.bincount(loss.factors[0].levels) ** 2).sum())
+
+
+def _work_on_panel(loss: TrimmedLoss) -> float:
+    slopes = min(len(loss.factors[0].slopes), _MOST_COLUMNS)
+    return float(200 * (12.0 if loss.squares else 7.0) ** slopes * work_per_panel_box(loss))
+
+
+def cost_of_restrictions(dense: DenseProblem) -> float:
+    """What a box costs, beside one of a free fit."""
+    count, height, _ = dense.rows.shape
+    return float(1 + dense.is_summed + 0.7 * height + len(dense.functions.forms) / min(count, 50))
+
+
+def work_on_restricted(dense: DenseProblem) -> float:
+    count, height, _ = dense.rows.shape
+    each = _work_for(count, dense.dimension, dense.is_summed) * cost_of_restrictions(dense) / 2
+    if height == 1 and not dense.is_summed:  # a half-space decides its row sooner than a band does
+        each *= 0.82**dense.dimension
+    return float(len(dense.cases) * (each + _WORK_TO_SET_UP))
+
+
+def work_of_a_mip_solver(dense: DenseProblem) -> float:
+    """Its nodes grow with the ways to drop scenarios at a vertex, and each costs about one row."""
+    scenarios, count = dense.form.scenarios, len(dense.rows)
+    is_count = dense.form.statistic is Statistic.COUNT
+    dropped = count // 3 if is_count else round(count * scenarios.spare / scenarios.counts.sum())
+    nodes = min(math.comb(dropped + dense.dimension + 1, dropped), _HUGE) ** 0.6
+    is_squares = dense.is_summed and scenarios.power == 2
+    nodes = nodes * (1 + 50 * is_squares) + _MIP_ROOT
+    return float(nodes * count * dense.rows.shape[1] * _WORK_PER_MIP_ROW)
+
+
+def suits_restricted(dense: DenseProblem, seconds: float | None) -> bool:
+    """Whether the search is likely to end within the time, and well before a MIP solver would."""
+    is_quicker = work_of_a_mip_solver(dense) > max(work_on_restricted(dense), _QUICK_ENOUGH)
+    available = BUDGET if seconds is None else WORK_PER_SECOND * seconds
+    return is_quicker and is_within_reach(dense, available)
+
+
+def is_within_reach(dense: DenseProblem, work: float) -> bool:
+    return work_on_restricted(dense) < _FORECAST_ERROR / 4 * work and not dense.has_idle_variable

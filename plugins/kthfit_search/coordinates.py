@@ -1,31 +1,46 @@
-"""The problem as the kernels see it: rows of homogeneous coordinates around a good fit."""
+"""A free regression as the kernels see it: rows of homogeneous coordinates around a good fit."""
 
+import math
 from functools import cached_property
 
 import numpy as np
 
-from kthfit.arrays import EPS, Floats, Mask
+from kthfit.arrays import EPS, Floats
 from kthfit.presolve.coordinates import Frame
+from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
+from kthfit_search import budget
 from kthfit_search.axes import sheared_axes
+from kthfit_search.base import Coordinates, Plan
+from kthfit_search.cuts import CutSeparator
 from kthfit_search.kernels import MOST_ROWS
-from kthfit_search.kernels.boxes import ROUNDING_SHARE
+from kthfit_search.kernels.boxes import faces, parts_of_space
+from kthfit_search.kernels.depth_first import Workspace
+from kthfit_search.kernels.lms_branching import Lms
+from kthfit_search.kernels.lts_branching import Lts
 from kthfit_search.kernels.product import multiply
 from kthfit_search.kernels.rows import ROW_ERROR, in_blocks
+from kthfit_search.kernels.simd import SIMD_WIDTH
 
 #: Rounding of a residual by no more than this is harmless.
 _HARMLESS = 1e-10
-_MARGIN = 1e-11
+#: The half-width of the central face, in units of the kept residuals.
+RADIUS = 2.0
 
 
-class SearchCoordinates:
+def aim_at_loss(cutoff: float, slack: float, squares: bool) -> tuple[float, float, float]:
+    return cutoff, math.sqrt(cutoff) if squares else cutoff, slack
+
+
+class FreeCoordinates(Coordinates):
     """Coordinates that are centred on a fit, whitened and sheared, and the rows in them.
 
     At the point z = (u, s), the residuals are entries @ z / s, in units of `frame.unit`.
     """
 
-    def __init__(self, loss: TrimmedLoss, fit: Floats) -> None:
-        self.loss, self.frame = loss, Frame.around(loss, fit)
+    def __init__(self, loss: TrimmedLoss, fit: Floats, cuts: RankCuts) -> None:
+        self.loss, self.frame, self._cuts = loss, Frame.around(loss, fit), cuts
+        self.kind = "lts" if loss.squares else "lms"
         self.axes = sheared_axes(loss.design, self.frame.transform)
         self.entries = np.empty((loss.n, loss.p + 1))
         design = np.ascontiguousarray(loss.design, np.float64)
@@ -36,10 +51,34 @@ class SearchCoordinates:
         #: The data's loss for a loss of 1 in these coordinates.
         self.unit = self.frame.unit * self.frame.unit if loss.squares else self.frame.unit
 
+    def plan(self, budgeted: bool) -> Plan:
+        """LTS's least squares need no box, whereas each linear program of LMS needs one face."""
+        loss, row_pass = self.loss, None
+        nodes, boxes = budget.row_pass_nodes(loss, budgeted), faces(loss.p, RADIUS)
+        if nodes and loss.squares:
+            parts = parts_of_space(loss.p, divided=nodes > 10_000)
+            row_pass = parts, nodes // len(parts)
+        elif nodes:
+            row_pass = boxes[::-1], nodes
+        first_bound = budget.first_bound(loss.n, loss.p)
+        return Plan(boxes, loss.design.size, first_bound=first_bound, row_pass=row_pass)
+
+    def workspace(self) -> Workspace:
+        blocks, h, width = self._blocks, float(self.loss.h), self.loss.p + 1
+        count = len(blocks) * SIMD_WIDTH
+        arrays = Lts.empty(width, count, h) if self.loss.squares else Lms.empty(width)
+        return Workspace.over(arrays, blocks, h, width)
+
+    def aim(self, cutoff: float, slack: float) -> tuple[float, float, float]:
+        return aim_at_loss(cutoff / self.unit, slack / self.unit, self.loss.squares)
+
+    def separator(self) -> CutSeparator:
+        return CutSeparator(self.entries, self.loss, self._cuts)
+
     @cached_property
-    def blocks(self) -> Floats:
+    def _blocks(self) -> Floats:
         """The distinct rows, each weighted by how often it occurs."""
-        entries, weights = _merged(self.entries)
+        entries, weights = merged(self.entries)
         if len(entries) > MOST_ROWS:
             return in_blocks(entries, weights)
         # Branching on rows ends soonest if the worst come first.
@@ -60,23 +99,20 @@ class SearchCoordinates:
         errors = self.errors(point)
         return bool((errors * self.loss.shares(np.maximum(sizes - errors, 0))).max() > _HARMLESS)
 
-    def reachable(self, low: Floats, high: Floats, band: float) -> Mask:
-        """The rows that come within the band in a box, or too near it for the kernels to tell."""
-        half_widths = (high - low) / 2
-        half_widths[:-1] += _MARGIN
-        spreads = np.abs(self.entries) @ half_widths + ROW_ERROR / ROUNDING_SHARE
-        return np.asarray(np.abs(self.entries @ (low + high)) / 2 - spreads <= band * high[-1])
-
     def coefficients(self, point: Floats) -> Floats:
         return self.frame.coefficients(self.axes @ point[:-1] / point[-1])
 
 
-def _merged(entries: Floats) -> tuple[Floats, Floats]:
-    responses = np.sort(entries[:, -1])
+def merged(entries: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
+    """The distinct rows, and the total weight of each."""
+    responses, weights = (
+        np.sort(entries[:, -1]),
+        np.ones(len(entries)) if weights is None else weights,
+    )
     if np.all(responses[1:] > responses[:-1]):
-        return entries, np.ones(len(entries))
+        return entries, weights
     # Equal rows get equal keys. Should unequal ones too, some repeats merely stay apart.
-    keys = sum(column * np.cos(index) for index, column in enumerate(entries.T))
-    ranked = entries[np.argsort(keys)]
+    ranking = np.argsort(sum(column * np.cos(index) for index, column in enumerate(entries.T)))
+    ranked = entries[ranking]
     firsts = np.flatnonzero(np.append(True, (ranked[1:] != ranked[:-1]).any(axis=1)))
-    return ranked[firsts], np.diff(firsts, append=len(entries)).astype(np.float64)
+    return ranked[firsts], np.add.reduceat(weights[ranking], firsts)

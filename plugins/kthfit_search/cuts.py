@@ -9,39 +9,66 @@ import numpy as np
 
 from kthfit.arrays import Floats, Mask
 from kthfit.presolve.regression.rank_cuts import RankCuts
-from kthfit_search.coordinates import SearchCoordinates
-from kthfit_search.kernels.boxes import HIGH, LOW
+from kthfit.structure.trimmed_loss import TrimmedLoss
+from kthfit_search.kernels.boxes import HIGH, LOW, ROUNDING_SHARE
 from kthfit_search.kernels.depth_first import PackedCuts
-from kthfit_search.kernels.rows import aligned, in_blocks
+from kthfit_search.kernels.rows import ROW_ERROR, aligned, in_blocks
+
+_MARGIN = 1e-11
+#: With no cut to be had, boxes that keep surviving at this scale never will be pruned.
+_HOPELESS_SCALE, _MOST_SURVIVORS = 1e-12, 40
 
 
-class CutSeparator:
-    """Finds rank cuts that prune the boxes which survive near infinity."""
+class Separator:
+    """Has no cuts, as under restrictions, where an optimum may keep rows of any rank."""
 
-    def __init__(self, coordinates: SearchCoordinates, cuts: RankCuts) -> None:
-        self._coordinates, self._cuts = coordinates, cuts
-        self._width = coordinates.loss.p + 1
+    def __init__(self, width: int) -> None:
+        self._width, self._survivors = width, 0
+        self.packed = PackedCuts(aligned(0, width + 1), np.empty(0, np.intp), 4 * width)
+
+    def separate(self, boxes: list[Floats], band: float) -> bool:
+        """Deal with boxes that survive near infinity, and tell whether it is worth going on."""
+        if boxes:
+            age = self.packed.separation_age
+            self.packed = self.packed._replace(separation_age=age + 1 + age // 16)
+        self._survivors += any(box[HIGH, self._width - 1] < _HOPELESS_SCALE for box in boxes)
+        return self._survivors <= _MOST_SURVIVORS
+
+
+class CutSeparator(Separator):
+    """Finds rank cuts on the rows of a loss, whose residuals at z are entries @ z / s."""
+
+    def __init__(self, entries: Floats, loss: TrimmedLoss, cuts: RankCuts) -> None:
+        super().__init__(entries.shape[1])
+        self._entries, self._loss, self._cuts = entries, loss, cuts
         self.packed = self._pack()
 
-    def separate(self, boxes: list[Floats], band: float) -> None:
+    def separate(self, boxes: list[Floats], band: float) -> bool:
         """Add cuts that these boxes violate. If there are none, have the kernels ask less often."""
         known = len(self._cuts.found)
         for box in boxes:
             low, high = box[[LOW, HIGH], : self._width]
-            if not self._cuts.separate(self._coordinates.reachable(low, high, band)):
+            if not self._cuts.separate(self._reachable(low, high, band)):
                 self._cuts.separate(self._least_moved((low + high)[:-1]))
         if len(self._cuts.found) > known:
             self.packed = self._pack()
-        elif boxes:
-            age = self.packed.separation_age
-            self.packed = self.packed._replace(separation_age=age + 1 + age // 16)
+        else:
+            super().separate(boxes, band)
+        return True
+
+    def _reachable(self, low: Floats, high: Floats, band: float) -> Mask:
+        """The rows that come within the band in a box, or too near it for the kernels to tell."""
+        half_widths = (high - low) / 2
+        half_widths[:-1] += _MARGIN
+        spreads = np.abs(self._entries) @ half_widths + ROW_ERROR / ROUNDING_SHARE
+        return np.asarray(np.abs(self._entries @ (low + high)) / 2 - spreads <= band * high[-1])
 
     def _least_moved(self, direction: Floats) -> Mask:
         """The rows that a fit far along this direction would keep."""
-        return self._coordinates.loss.shares(self._coordinates.entries[:, :-1] @ direction) > 0
+        return self._loss.shares(self._entries[:, :-1] @ direction) > 0
 
     def _pack(self) -> PackedCuts:
-        entries = self._coordinates.entries
+        entries = self._entries
         scored = [in_blocks(entries[scores > 0], scores[scores > 0]) for scores in self._cuts.found]
         ends = np.cumsum([len(blocks) for blocks in scored], dtype=np.intp)
         blocks = np.concatenate([aligned(0, self._width + 1), *scored])

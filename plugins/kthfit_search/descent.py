@@ -9,7 +9,7 @@ from kthfit.arrays import Floats
 from kthfit.numerics.descent import descend
 from kthfit.numerics.least_squares import least_squares_steps
 from kthfit.numerics.minimax import minimax_step
-from kthfit_search.coordinates import SearchCoordinates
+from kthfit_search.coordinates import FreeCoordinates
 
 _MOST_STEPS = 29
 #: A step that gains a smaller share is rounding, and is not taken.
@@ -24,7 +24,7 @@ class _Candidate(NamedTuple):
     value: float
 
 
-def improved(coordinates: SearchCoordinates, start: Floats, deadline: Deadline) -> Floats:
+def improved(coordinates: FreeCoordinates, start: Floats, deadline: Deadline) -> Floats:
     """The point reached by refitting on the kept rows for as long as that lowers the loss."""
 
     def at(point: Floats) -> _Candidate:
@@ -43,7 +43,7 @@ def improved(coordinates: SearchCoordinates, start: Floats, deadline: Deadline) 
     return descend(at(start), step, lambda each: each.value, most_steps=_MOST_STEPS).point
 
 
-def _step(coordinates: SearchCoordinates, residuals: Floats) -> Floats:
+def _step(coordinates: FreeCoordinates, residuals: Floats) -> Floats:
     design, shares = coordinates.entries[:, :-1], coordinates.loss.shares(residuals)
     if coordinates.loss.squares:
         return np.asarray(least_squares_steps(design, shares[None, :], residuals)[0])

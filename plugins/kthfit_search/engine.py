@@ -1,5 +1,6 @@
 """The exact search, from a start to a proven optimum or to whatever ends it sooner."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,9 +13,11 @@ from kthfit.presolve.heuristic.multistart import good_fit, on_ordinary_rows
 from kthfit.presolve.heuristic.refit import is_exact, refit
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget
+from kthfit_search.base import Incumbent
 from kthfit_search.compiling import compile_for
-from kthfit_search.incumbent import Incumbent
+from kthfit_search.incumbent import FreeIncumbent
 from kthfit_search.monitor import Monitor
+from kthfit_search.panel import PanelIncumbent
 from kthfit_search.scheduler import Scheduler
 
 #: A fit's rounded coefficients may miss the gap aimed for by this factor.
@@ -55,28 +58,40 @@ def _search_once(loss: TrimmedLoss, start: Floats, settings: Settings) -> Found:
     monitor = Monitor(settings)
     if loss.h <= loss.p:
         start = refit(loss, np.zeros(loss.n))
-    best = Incumbent(loss, start, monitor)
-    monitor.objective = best.value
-    monitor.run(partial(_prove, best, settings, monitor))
-    if best.is_exact:
-        return Found(Stop.OPTIMAL, best.fit, 0.0, monitor.nodes)
+    best: FreeIncumbent | PanelIncumbent
+    if budget.is_a_panel(loss):
+        best, is_hopeless = PanelIncumbent(loss, start, monitor), budget.is_panel_out_of_reach(loss)
+    else:
+        best, is_hopeless = FreeIncumbent(loss, start, monitor), budget.is_out_of_reach(loss)
+    allowed = (-1.0 if is_hopeless else budget.allowed(loss)) if settings.budgeted else math.inf
+    prove(best, settings, monitor, allowed)
     fit, value = best.without_refit()
-    is_closed = monitor.bound >= value * (1 - _GAP_TOLERANCE * settings.gap)
-    stop = Stop.OPTIMAL if is_closed else monitor.stop or Stop.FAILED
-    return Found(stop, fit, min(monitor.bound, value), monitor.nodes)
+    if best.is_exact:
+        return Found(Stop.OPTIMAL, fit, 0.0, monitor.nodes)
+    return Found(stop_of(monitor, value, settings), fit, min(monitor.bound, value), monitor.nodes)
+
+
+def prove(best: Incumbent, settings: Settings, monitor: Monitor, allowed: float) -> None:
+    """Search until the gap closes, the `allowed` work is spent or the monitor says to stop."""
+    monitor.objective, monitor.bound = best.upper_bound, best.bound
+    if not best.is_exact:
+        monitor.run(partial(_prove, best, settings, monitor, allowed))
+
+
+def stop_of(monitor: Monitor, value: float, settings: Settings) -> Stop:
+    slack = _GAP_TOLERANCE * settings.gap * abs(value) if value < math.inf else 0.0
+    return Stop.OPTIMAL if monitor.bound >= value - slack else monitor.stop or Stop.FAILED
 
 
 @np.errstate(all="ignore")  # a wild point may overflow, and then loses
-def _prove(best: Incumbent, settings: Settings, monitor: Monitor) -> None:
-    best.is_exact = is_exact(best.loss, best.fit)
-    if best.is_exact:
-        return
-    if settings.budgeted and budget.is_out_of_reach(best.loss):
-        monitor.stop = Stop.WORK_LIMIT
-        return
-    compile_for(best.loss.squares, monitor)
-    work = 0
-    while not monitor.passed and best.recentre():
-        work = Scheduler(best, settings, monitor, work).run()
+def _prove(best: Incumbent, settings: Settings, monitor: Monitor, allowed: float) -> None:
+    while best.coordinates is None and not monitor.passed:
+        if allowed < 0:
+            monitor.stop = Stop.WORK_LIMIT
+            break
+        compile_for(best.kind, monitor)
+        if monitor.passed or not best.recentre():
+            break
+        allowed = Scheduler(best, settings, monitor, allowed).run()
     if not monitor.passed:
-        best.refit_pending()
+        best.settle()

@@ -9,7 +9,8 @@ from kthfit.arrays import Floats
 from kthfit.presolve.heuristic.refit import is_exact, polish, refit
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
-from kthfit_search.coordinates import SearchCoordinates
+from kthfit_search.base import Incumbent
+from kthfit_search.coordinates import FreeCoordinates
 from kthfit_search.descent import improved
 
 #: New coordinates are due once the kept residuals fall to this share.
@@ -24,26 +25,29 @@ _FAR_ROW = 1e4
 _POINTS_PER_DESCENT = 8
 
 
-class Incumbent:
+class FreeIncumbent(Incumbent):
     """The best fit, as coefficients or as a pending point in the search's coordinates.
 
-    A small gain stays pending, since a refit costs far more than finding one. `upper_bound` is the
-    least loss in either form. It only sets the cutoff, so an error in it cannot make a bound false.
+    A small gain stays pending, since a refit costs far more than finding one.
     """
+
+    coordinates: FreeCoordinates | None
 
     def __init__(self, loss: TrimmedLoss, start: Floats, deadline: Deadline) -> None:
         self.loss, self.deadline = loss, deadline
         self.cuts = RankCuts(loss)
-        self.is_exact = False
-        #: None while new ones are due.
-        self.coordinates: SearchCoordinates | None = None
+        self.is_exact, self.bound = is_exact(loss, start), 0.0
         # Each pair is replaced whole, because `without_refit` may read it from another thread.
         self._refitted = start, loss.value(start)
-        self._pending: tuple[SearchCoordinates, Floats] | None = None
+        self._pending: tuple[FreeCoordinates, Floats] | None = None
         self.upper_bound = self._value_at_origin = self.value
         self._points = 0
         #: The sets of rows that have been refitted. Another refit would give the same.
         self._tried: set[bytes] = set()
+
+    @property
+    def kind(self) -> str:
+        return "lts" if self.loss.squares else "lms"
 
     @property
     def fit(self) -> Floats:
@@ -54,7 +58,6 @@ class Incumbent:
         return self._refitted[1]
 
     def recentre(self) -> bool:
-        """Centre new coordinates on the best fit, if due. Tells whether to search in them."""
         if self.coordinates is not None:
             return False
         if not self.value < math.inf:
@@ -64,11 +67,12 @@ class Incumbent:
         if self.is_exact or not 0 < self.value < math.inf:
             return False
         self.upper_bound = self._value_at_origin = self.value
-        self.coordinates = SearchCoordinates(self.loss, self.fit)
+        self.coordinates = FreeCoordinates(self.loss, self.fit, self.cuts)
         return self.coordinates.is_finite
 
-    def consider(self, point: Floats, coordinates: SearchCoordinates) -> bool:
-        """Take the point if it is better, and tell whether it was."""
+    def consider(self, point: Floats) -> bool:
+        coordinates = self.coordinates
+        assert coordinates is not None
         point, self._points = point / point[-1], self._points + 1
         if self.loss.squares or self._points % _POINTS_PER_DESCENT == 0:
             point = improved(coordinates, point, self.deadline)
@@ -88,8 +92,7 @@ class Incumbent:
         self.upper_bound, self._pending, self.coordinates = self.value, None, None
         return True
 
-    def refit_pending(self) -> None:
-        """Turn the pending point into coefficients, to the last digit."""
+    def settle(self) -> None:
         if self._pending and not self.is_exact:
             coordinates, point = self._pending
             self._refit(self.loss.shares(coordinates.residuals(point)))
@@ -99,7 +102,7 @@ class Incumbent:
     def without_refit(self) -> tuple[Floats, float]:
         """The best coefficients that need no refit, and their loss."""
         pending, refitted = self._pending, self._refitted
-        if pending is None:
+        if pending is None or self.is_exact:
             return refitted
         coordinates, point = pending
         fit = coordinates.coefficients(point)

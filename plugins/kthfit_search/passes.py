@@ -3,17 +3,14 @@
 The *row pass* branches on rows alone. If it gives up, the *main pass* branches on boxes. Being
 depth first, that gives no bound until it ends. So a *bounding pass* now and then takes the boxes
 that it has left, and prunes them against a lower cutoff, which for many rows is far quicker.
+Where better points are many and close together, *leading passes* at falling gaps go first instead.
 """
 
 from dataclasses import dataclass
 
 from kthfit.arrays import Floats
-from kthfit.structure.trimmed_loss import TrimmedLoss
-from kthfit_search import budget
-from kthfit_search.kernels.boxes import faces, parts_of_space
+from kthfit_search.base import Plan
 
-#: The half-width of the central face, in units of the kept residuals.
-_RADIUS = 2.0
 #: The bounding passes' cutoffs, as shares of the best loss. A lower one would cost nearly as much.
 _BOUNDING_SHARES = (0.5, 0.85, 0.97, 0.995, 0.9995, 0.99995, 0.999995)
 #: Their work as a share of the main pass's, which first does `_BOUNDING_DELAY` units alone.
@@ -37,6 +34,8 @@ class Pass:
     node_limit: int = 0
     work: int = 0
     has_failed: bool = False
+    #: Whether its end is that of the search.
+    is_final: bool = False
 
     def stacks_for_round(self, quota: int) -> list[Floats]:
         """The stacks for a round, split into more of them the longer the pass has lasted."""
@@ -53,10 +52,13 @@ class Pass:
 class PassSelector:
     """Chooses which pass gets the next round of work."""
 
-    def __init__(self, loss: TrimmedLoss, gap: float, budgeted: bool) -> None:
-        self._main = Pass(1 - gap, [faces(loss.p, _RADIUS)])
-        self._row_pass = _new_row_pass(loss, 1 - gap, budget.row_pass_nodes(loss, budgeted))
-        self._first_bound = budget.first_bound(loss)
+    def __init__(self, plan: Plan, gap: float) -> None:
+        self._main = Pass(1 - gap, [plan.boxes], is_final=True)
+        boxes, nodes = plan.row_pass or (plan.boxes, 0)
+        stacks, limit = [box[None] for box in boxes], _NODE_MARGIN * nodes
+        self._row_pass = Pass(1 - gap, stacks, limit, has_failed=not nodes, is_final=True)
+        self._leading = [Pass(share, [plan.boxes]) for share in plan.leading if share < 1 - gap]
+        self._first_bound = plan.first_bound
         self._bounding: list[Pass] = []
 
     def next(self, proven: float) -> Pass | None:
@@ -65,6 +67,9 @@ class PassSelector:
             return None
         if not self._row_pass.has_failed:
             return self._row_pass
+        for leading in self._leading:
+            if leading.stacks:
+                return None if leading.has_failed else leading
         if self._main.has_failed:
             return self._bounding_pass(proven)
         # The first bounding pass waits until it can expect to finish: the main one may end sooner.
@@ -82,14 +87,3 @@ class PassSelector:
             return None
         self._bounding.append(Pass(shares[0], self._main.stacks))
         return self._bounding[-1]
-
-
-def _new_row_pass(loss: TrimmedLoss, share: float, nodes: int) -> Pass:
-    """LTS's least squares need no box, whereas each linear program of LMS needs one face."""
-    if loss.squares:
-        boxes = parts_of_space(loss.p, divided=nodes > 10_000)
-        node_limit = nodes // len(boxes)
-    else:
-        boxes, node_limit = faces(loss.p, _RADIUS)[::-1], nodes
-    stacks = [box[None] for box in boxes]
-    return Pass(share, stacks, _NODE_MARGIN * node_limit, has_failed=not nodes)

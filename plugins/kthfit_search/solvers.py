@@ -14,41 +14,52 @@ from kthfit.presolve import FreePresolver, regression_presolver
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.presolve.heuristic.refit import is_exact
 from kthfit.presolve.improvement import Improvement
+from kthfit.structure import needs_no_big_m
 from kthfit.structure.trimmed_loss import TrimmedLoss
-from kthfit_search.budget import BUDGET, WORK_PER_SECOND, first_bound, is_out_of_reach
+from kthfit_search.budget import (
+    BUDGET,
+    WORK_PER_SECOND,
+    first_bound,
+    is_a_panel,
+    is_out_of_reach,
+    is_panel_out_of_reach,
+    suits_restricted,
+)
 from kthfit_search.loading import LOADING
+from kthfit_search.restricted.dense import DenseProblem, Objection, dense_problem
+from kthfit_search.restricted.solving import solve_restricted
 
-_NOT_A_REGRESSION = "it takes only a loss on residuals, over continuous variables"
 #: Whole-number weights become repeated rows, up to this many more.
 _MOST_REPEATS = 10**6
 
 
 class Search(Specialist):
-    """Exact branch and bound on the coefficients, for LMS and LTS."""
+    """Exact branch and bound on the variables, for a scenario problem that has few of them."""
 
     name = "search"
     requires = {"numba": "numba"}  # noqa: RUF012
     priority = 100
 
     def objection(self, problem: Problem) -> str | None:
-        presolver = regression_presolver(problem)
-        if presolver is None:
-            return _NOT_A_REGRESSION
-        if not isinstance(presolver, FreePresolver):
-            return "it takes no penalty, bound or constraint on the coefficients"
-        if not presolver.is_trimmed_loss:
-            return "it takes only the h-th smallest residual, or the sum of the h smallest squares"
-        weights, h = presolver.form.weights, presolver.form.h
-        if weights is not None and (
-            np.any(weights % 1) or h % 1 or (weights - 1).sum() > _MOST_REPEATS
-        ):
-            return "it takes only weights that are modest whole numbers"
+        if _free_presolver(problem) is None:
+            if isinstance(dense := dense_problem(problem), Objection):
+                return str(dense)
+            if not dense.form.scenarios.trims:
+                return "it takes only a statistic that drops some rows"
         return None
+
+    def is_promising(self, problem: Problem, settings: Settings) -> bool:
+        if _free_presolver(problem) is not None:
+            return True
+        dense = dense_problem(problem)
+        assert isinstance(dense, DenseProblem)
+        return suits_restricted(dense, settings.time_limit) and not needs_no_big_m(problem)
 
     @blas.one_thread()
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
-        presolver, deadline = regression_presolver(problem), Deadline(settings.time_limit)
-        assert isinstance(presolver, FreePresolver)
+        presolver, deadline = _free_presolver(problem), Deadline(settings.time_limit)
+        if presolver is None:
+            return solve_restricted(problem, settings, start)
         loss = _with_repeated_rows(presolver.loss)
         with deadline.passing_on_interrupt():
             fit = _first_fit(
@@ -65,6 +76,18 @@ class Search(Specialist):
         if deadline.passed:
             return Claim(Stop.at(deadline), presolver.point_of(fit))
         return _searched(presolver, loss, fit, replace(settings, time_limit=deadline.remaining))
+
+
+def _free_presolver(problem: Problem) -> FreePresolver | None:
+    """The presolver, if the problem is free LMS or LTS with modest whole weights."""
+    presolver = regression_presolver(problem)
+    if not (isinstance(presolver, FreePresolver) and presolver.form.is_trimmed_loss):
+        return None
+    weights, h = presolver.form.weights, presolver.form.h
+    is_whole = weights is None or not (
+        np.any(weights % 1) or h % 1 or (weights - 1).sum() > _MOST_REPEATS
+    )
+    return presolver if is_whole else None
 
 
 def _searched(
@@ -109,12 +132,13 @@ def _improved(
     """The fit after more of the heuristic, with the time that a proof could not use."""
     loss, seconds = presolver.loss, settings.time_limit or 0.0
     work = WORK_PER_SECOND * seconds
-    if not (loss.p and is_out_of_reach(loss, max(work, BUDGET))):
+    is_hopeless = is_panel_out_of_reach if is_a_panel(loss) else is_out_of_reach
+    if not (loss.p and is_hopeless(loss, max(work, BUDGET))):
         return fit
     improvement = Improvement(problem, presolver, settings.seed or 0)
     improvement.offer(presolver.point_of(fit))
     # A bound above 0 is worth most of the time, if there can be one.
-    share = 1.0 if first_bound(loss) > work else 0.25
+    share = 1.0 if first_bound(loss.n, loss.p) > work else 0.25
     improvement.run(Effort.filling(share * seconds, deadline))
     return presolver.fit_of(improvement.best) if improvement.best else fit
 

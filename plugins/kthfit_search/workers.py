@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kthfit.arrays import Floats
-from kthfit_search.coordinates import SearchCoordinates
-from kthfit_search.kernels.depth_first import PAUSED, PackedCuts, Workspace, explore, restore_lists
+from kthfit_search.base import Coordinates
+from kthfit_search.kernels.depth_first import PAUSED, PackedCuts, explore, restore_lists
 from kthfit_search.kernels.losses import Goal
 
 
@@ -28,9 +28,9 @@ class StackResult(NamedTuple):
 class WorkerThreads(ThreadPoolExecutor):
     """A pool in which each thread has a workspace of its own for the rows in these coordinates."""
 
-    def __init__(self, coordinates: SearchCoordinates, threads: int | None) -> None:
+    def __init__(self, coordinates: Coordinates, threads: int | None) -> None:
         super().__init__(threads or _usable_cores(), "kthfit-search")
-        self._blocks, self._loss = coordinates.blocks, coordinates.loss
+        self._coordinates = coordinates
         self._local = threading.local()
 
     def explore(
@@ -43,7 +43,7 @@ class WorkerThreads(ThreadPoolExecutor):
         if goal.halt[0]:
             return StackResult(PAUSED, stack, np.empty(0), 0, 0)
         if not hasattr(self._local, "workspace"):
-            self._local.workspace = Workspace.over(self._blocks, self._loss.h, self._loss.squares)
+            self._local.workspace = self._coordinates.workspace()
         workspace = self._local.workspace
         workspace.stack[: len(stack)] = stack
         restoring = restore_lists(workspace, goal, len(stack))

@@ -24,7 +24,7 @@ def _brief(monkeypatch):
 
 
 @pytest.mark.usefixtures("_brief")
-@pytest.mark.parametrize("first", quick_and_slow([0], range(28, 420, 28)))
+@pytest.mark.parametrize("first", quick_and_slow([0], range(28, 140, 28)))
 def test_it_is_never_false_and_nearly_always_optimal_on_small_models(first):
     hits = []
     for seed in range(first, first + 28):

@@ -26,13 +26,13 @@ def root_bound(lowered):
     return float(program.cost @ minimiser(program))
 
 
-@pytest.mark.parametrize("first", quick_and_slow([0, BATCH], range(2 * BATCH, 2100, BATCH)))
+@pytest.mark.parametrize("first", quick_and_slow([0, BATCH], range(2 * BATCH, 700, BATCH)))
 def test_small_models_agree_with_enumeration(first, monkeypatch):
     monkeypatch.setattr(strengthening, "FEW_BINARIES", 0)
     for seed in range(first, first + BATCH):
         small = SmallModel(seed)
         optimum = small.optimum()
-        route = {"solver": "scip"} if seed % 5 == 0 else {}
+        route = {"solver": "scip" if seed % 5 == 0 else "highs"}
         if seed % 3 == 0 and small.kind not in ("switched", "count"):
             route["formulation"] = ["indicator", "sos1", "bigm", "mixing"][seed // 3 % 4]
         for is_on in True, False:

@@ -76,7 +76,7 @@ def test_an_environment_solver_that_does_not_apply_is_skipped(monkeypatch):
             {"solver": "search", "formulation": "bigm"},
             "'search' does not apply: it takes no formulation",
         ),
-        ({"solver": "search", "penalty": "l1"}, "it takes no penalty"),
+        ({"solver": "search", "constraints": lambda b: abs(b[0]) >= 1}, "only convex restrictions"),
         ({"solver": "search", "method": "lad"}, "it takes only"),
         ({"method": "ols", "formulation": "bigm"}, "'bigm' does not apply"),
         ({"method": "lts", "formulation": "miqcp"}, "whole objective"),
@@ -84,7 +84,7 @@ def test_an_environment_solver_that_does_not_apply_is_skipped(monkeypatch):
         ({"solver_options": {"presolve": "off"}}, "name it"),
         ({"solver": "highs", "solver_options": {"banana": 1}}, "no option 'banana'"),
     ],
-    ids=str,
+    ids=lambda each: each if isinstance(each, str) else "-".join(each),
 )
 def test_nothing_is_put_in_the_place_of_what_was_named(arguments, message):
     with pytest.raises(kthfit.InputError, match=message):

@@ -197,7 +197,7 @@ def test_solvers_are_silent(solver, capfd):
 
 
 def test_auto_gives_up_on_a_large_model_at_once():
-    X, y, _ = contaminated(3000, 3)
+    X, y, _ = contaminated(3000, 12)
     fit = kthfit.fit(X, y, lower=0, upper=2)
     assert (fit.status, fit.reason) == ("feasible", "work_limit")
-    assert fit.coef == pytest.approx([1, 1], abs=0.1)
+    assert fit.coef == pytest.approx(np.ones(11), abs=0.1)

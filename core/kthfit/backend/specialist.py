@@ -42,6 +42,13 @@ class Specialist(Solver, ABC):
     def objection(self, problem: Problem) -> str | None:
         """Why it cannot take the `problem`, as a clause starting with "it", or None if it can."""
 
+    def is_promising(self, problem: Problem, settings: Settings) -> bool:
+        """Whether `auto` should prefer it to a general solver, on a `problem` that it takes.
+
+        The `settings` hold any time limit.
+        """
+        return True
+
     @abstractmethod
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
         """Its claim on a `problem` that it takes, under `settings`, from any user's `start`."""

@@ -19,6 +19,8 @@ from kthfit.numerics.warm_lp import Vertex, WarmProgram
 TOLERANCE = 1e-9
 _TOLERANCE_ON_SQUARES = 1e-5
 _MOST_ROUNDS = 500
+#: The rows to sort, for each that is to be added. Many may share a left side.
+_SHORTLIST = 200
 _SECONDS_PER_ROUND, _SECONDS_PER_PIVOT, _SECONDS_PER_ENTRY = 4e-4, 8e-6, 1.5e-9
 
 
@@ -133,6 +135,8 @@ class LazyProgram:
         rows = np.flatnonzero(candidates)
         if not len(rows):
             return False
+        if len(rows) > (shortlist := _SHORTLIST * most):
+            rows = np.sort(rows[np.argpartition(-self._excess[rows], shortlist)[:shortlist]])
         rows = rows[np.argsort(-self._excess[rows], kind="stable")]
         _, firsts = np.unique(self._left_sides[rows], return_index=True)
         rows = rows[np.sort(firsts)[:most]]

@@ -15,7 +15,7 @@ from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_feasible
 from kthfit.model.mending import mended
 from kthfit.presolve.base import Attempt, Presolver
-from kthfit.structure import quantiles_in
+from kthfit.structure import needs_no_big_m
 
 _FIRST_MOVES, _GROWTH, _MOST_MOVES = 12, 1.25, 2000
 #: Objectives this close, relatively, are of the same optimum.
@@ -55,7 +55,7 @@ class Improvement:
         with suppress(OutOfTime):
             if deadline.passed or (choices := self._presolver.choices) <= _FEW_CHOICES:
                 return
-            if self.best and _needs_no_big_m(self._problem):
+            if self.best and needs_no_big_m(self._problem):
                 return
             most = _MOST_FOR_A_FIT if self._presolver.has_heuristic else _MOST_FOR_A_MODEL
             self.run(Effort(min(_SECONDS_PER_CHOICE * choices, most, most_seconds), deadline))
@@ -92,9 +92,3 @@ class Improvement:
 
 def _floor(problem: Problem) -> float:
     return float(problem.objective.interval().lower[0])
-
-
-def _needs_no_big_m(problem: Problem) -> bool:
-    """Whether all scenarios share their left sides, so that a solver's root nearly settles it."""
-    quantiles = quantiles_in(problem)
-    return bool(quantiles) and all(each.parallel_rows.is_grouped.all() for each in quantiles)

@@ -1,7 +1,7 @@
 """One solve, from a stated problem to a verified result."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -20,8 +20,8 @@ from kthfit.solving.options import Options
 from kthfit.solving.progress import Commentary
 from kthfit.solving.result import Result
 from kthfit.solving.specialists import consult, objection_of
-from kthfit.solving.verification import Verifier
-from kthfit.structure import regression_in
+from kthfit.solving.verification import Run, Verifier
+from kthfit.structure import Regression, trimming_form
 
 _ENVIRONMENT = {"solver": "KTHFIT_SOLVER", "formulation": "KTHFIT_FORMULATION"}
 #: The most entries in a vector for which a general solver is a quick second opinion.
@@ -113,21 +113,34 @@ def _run(
     def backends() -> list[Backend]:
         return [s for s in solvers if isinstance(s, Backend) and not s.install_command()]
 
-    objection = None
+    def ask(solver: Specialist, start: Point | None) -> None:
+        again = partial(_by_built_in_solvers, verifier, options, deadline)
+        consult(solver, verifier, options, start, deadline, again)
+
+    objection, passed_over = None, None
     for solver in solvers:
         if solver.install_command():
             continue
         if isinstance(solver, Backend):
             solve_as_mip(verifier, backends(), options, start, deadline)
+            if passed_over and _may_yield_to_a_specialist(verifier):
+                _keeping_the_record_unless_proven(
+                    verifier, partial(ask, passed_over, verifier.point)
+                )
             return
         assert isinstance(solver, Specialist)
         objection = objection_of(solver, verifier.problem, options)
-        if objection is None:
-            again = partial(_by_built_in_solvers, verifier, options, deadline)
-            consult(solver, verifier, options, start, deadline, again)
-            if _wants_a_second_opinion(verifier) and (installed := backends()):
-                solve_as_mip(verifier, installed, options, verifier.point, deadline)
-            return
+        if objection is not None:
+            continue
+        if len(solvers) > 1 and not solver.is_promising(
+            verifier.problem, options.settings(deadline)
+        ):
+            passed_over = passed_over or solver
+            continue
+        ask(solver, start)
+        if _wants_a_second_opinion(verifier) and (installed := backends()):
+            solve_as_mip(verifier, installed, options, verifier.point, deadline)
+        return
     raise NotApplicableError(
         f"The solver {options.solver!r} does not apply: {objection}. "
         "Leave the solver out, or name a MIP solver such as 'scip'."
@@ -147,11 +160,32 @@ def _by_built_in_solvers(first: Verifier, options: Options, deadline: Deadline) 
 
 def _wants_a_second_opinion(verifier: Verifier) -> bool:
     """A general solver may yet find the proof that rounding spoilt, or show infeasibility."""
-    if verifier.is_proven or verifier.run.stop not in (Stop.OPTIMAL, Stop.FAILED):
+    form, stop = trimming_form(verifier.problem), verifier.run.stop
+    runs_to_the_end = stop is Stop.WORK_LIMIT and not isinstance(form, Regression)
+    if verifier.is_proven or not (stop in (Stop.OPTIMAL, Stop.FAILED) or runs_to_the_end):
         return False
     if verifier.point is None:
         return True
-    regression = regression_in(verifier.problem)
-    if regression and regression.trims:  # where the search lacks the digits, so does any big-M
-        return False
+    if form and (form.scenarios.trims or not form.is_simple):
+        # Where the search lacks the digits for a free fit, so does any big-M.
+        is_plain = isinstance(form, Regression) and form.is_free and form.is_trimmed_loss
+        return not (is_plain and form.scenarios.weights is None)
     return max(term.size for term in verifier.problem.all_terms()) <= _SMALL
+
+
+def _may_yield_to_a_specialist(verifier: Verifier) -> bool:
+    """Whether a general solver has ended with a point, no proof and time to spare."""
+    has_ended = verifier.run.stop in (Stop.OPTIMAL, Stop.FAILED, Stop.WORK_LIMIT)
+    return (
+        has_ended and verifier.point is not None and not (verifier.is_proven or verifier.unbounded)
+    )
+
+
+def _keeping_the_record_unless_proven(verifier: Verifier, attempt: Callable[[], None]) -> None:
+    first = dict(vars(verifier.run))
+    vars(verifier.run).update(vars(Run()))
+    try:
+        attempt()
+    finally:
+        if not verifier.is_proven:
+            vars(verifier.run).update(first)

@@ -1,8 +1,8 @@
 """The one recognised form of a problem, which solvers, presolve and formulations all read."""
 
 from kthfit.structure.parallel_rows import ParallelRows
-from kthfit.structure.quantiles import Quantile, quantiles_in
-from kthfit.structure.recognition import recognise, regression_in
+from kthfit.structure.quantiles import Quantile, needs_no_big_m, quantiles_in
+from kthfit.structure.recognition import recognise, regression_in, trimming_form
 from kthfit.structure.regression import Regression
 from kthfit.structure.scenarios import ScenarioProblem, Scenarios, Statistic
 
@@ -13,7 +13,9 @@ __all__ = [
     "ScenarioProblem",
     "Scenarios",
     "Statistic",
+    "needs_no_big_m",
     "quantiles_in",
     "recognise",
     "regression_in",
+    "trimming_form",
 ]

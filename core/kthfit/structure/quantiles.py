@@ -31,6 +31,12 @@ def quantiles_in(problem: Problem) -> list[Quantile]:
     return problem.derived(_quantiles)
 
 
+def needs_no_big_m(problem: Problem) -> bool:
+    """Whether all scenarios share their left sides, so that a solver's root nearly settles it."""
+    quantiles = quantiles_in(problem)
+    return bool(quantiles) and all(each.parallel_rows.is_grouped.all() for each in quantiles)
+
+
 def _quantiles(problem: Problem) -> list[Quantile]:
     found, bodies = [], [problem.objective]
     for each in problem.constraints:

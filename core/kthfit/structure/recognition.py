@@ -28,6 +28,14 @@ def recognise(problem: Problem) -> ScenarioProblem | None:
     return problem.derived(_recognised)
 
 
+def trimming_form(problem: Problem) -> ScenarioProblem | None:
+    """Its form, except that a chance constraint goes before a regression that drops no row."""
+    form = recognise(problem)
+    if isinstance(form, Regression) and form.is_simple and not form.trims and problem.constraints:
+        return problem.derived(_in_constraint) or form
+    return form
+
+
 def regression_in(problem: Problem) -> Regression | None:
     form = recognise(problem)
     return form if isinstance(form, Regression) else None

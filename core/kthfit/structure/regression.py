@@ -59,6 +59,11 @@ class Regression(ScenarioProblem):
     def trims(self) -> bool:
         return self.scenarios.trims
 
+    @property
+    def is_trimmed_loss(self) -> bool:
+        """Whether the loss rises and falls with that of LMS or LTS."""
+        return self.is_simple and (self.power == 2 or not self.summed)
+
     @cached_property
     def is_free(self) -> bool:
         """Whether the coefficients appear nowhere but in the residuals, unless fixed at zero."""

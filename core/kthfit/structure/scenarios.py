@@ -14,7 +14,20 @@ import numpy as np
 from scipy import sparse
 
 from kthfit.arrays import Floats, Indices, Mask, Sparse, row_of_entries
-from kthfit.model import Abs, Atom, Expression, KthSmallest, Largest, Problem, Square, as_expression
+from kthfit.model import (
+    Abs,
+    Atom,
+    Expression,
+    Implication,
+    KthSmallest,
+    Largest,
+    Point,
+    Problem,
+    Square,
+    Variable,
+    as_expression,
+)
+from kthfit.model.feasibility import solver_tolerance
 from kthfit.numerics.order import counted
 
 
@@ -117,6 +130,36 @@ class ScenarioProblem:
     is_simple: bool = True
     #: The places, among the problem's constraints, of those that state the scenarios.
     stated_by: tuple[int, ...] = ()
+
+    @property
+    def switches(self) -> Variable | None:
+        """The binaries, one for each scenario, if indicators state them."""
+        return self._switch[0] if self._switch else None
+
+    def with_switches(self, point: Point) -> Point:
+        """A point of the other variables, with every scenario that holds there switched on."""
+        if self._switch is None:
+            return point
+        (block, on), rows = self._switch, self.scenarios.rows
+        holds = np.ones(block.size, dtype=bool)
+        holds[self.scenarios.owners[rows.evaluate(point) > solver_tolerance(rows, point)]] = False
+        return {**point, block: np.where(holds, on, 1 - on)}
+
+    def count_at(self, point: Point) -> float:
+        """The weight of the scenarios that are switched on."""
+        assert self._switch is not None
+        (block, on), weights = self._switch, self.scenarios.weights
+        return float(np.sum((point[block] == on) * (1.0 if weights is None else weights)))
+
+    @cached_property
+    def _switch(self) -> tuple[Variable, float] | None:
+        """The block, and the value that switches a scenario on."""
+        first = self.problem.constraints[self.stated_by[0]] if self.stated_by else None
+        if not isinstance(first, Implication):
+            return None
+        [(block, matrix)] = first.switch.terms.items()
+        assert isinstance(block, Variable)
+        return block, float(matrix.data[0] > 0)
 
     def objective_for(self, statistic: float) -> float:
         """The stated objective at this value of the statistic, with no penalty."""

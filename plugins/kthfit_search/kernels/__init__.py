@@ -12,3 +12,5 @@ Words used throughout:
 
 #: The longest list on which to branch.
 MOST_ROWS = 256
+#: The kinds of term in a convex function.
+LINEAR, ABSOLUTE, SQUARE = range(3)

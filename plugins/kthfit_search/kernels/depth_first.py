@@ -1,4 +1,4 @@
-"""Depth-first branch and bound on a stack of boxes, for either loss."""
+"""Depth-first branch and bound on a stack of boxes, for any loss."""
 
 from typing import Any, NamedTuple
 
@@ -7,11 +7,9 @@ from kthfit.arrays import Floats, Indices
 from . import boxes, lms_bound, lts_bound  # noqa: F401 (the last two specialise `losses`)
 from .boxes import AGE, LIST, LOW, STATE, Node
 from .jit import inlined, kernel
-from .lms_branching import Lms
 from .losses import IMPROVED, PRUNED, Goal, branch_on_rows, fix_rows, relax, score_axes
-from .lts_branching import Lts
 from .rows import Lists, RowList, Scratch, interval, listed, weights_of
-from .simd import SIMD_WIDTH, total, where
+from .simd import total, where
 
 #: Why `explore` returns: it ran out of boxes or work, `node.point` may be a better fit, the top
 #: box survives near infinity and may need a rank cut, or it can be neither pruned nor split.
@@ -48,10 +46,8 @@ class Workspace(NamedTuple):
     stack: Floats
 
     @staticmethod
-    def over(blocks: Floats, h: float, squares: bool) -> "Workspace":
-        count, width = len(blocks) * SIMD_WIDTH, blocks.shape[1] - 1
-        loss = Lts.empty(width, count, float(h)) if squares else Lms.empty(width)
-        lists, scratch = Lists.over(blocks, h), Scratch.empty(len(blocks))
+    def over(loss: Any, blocks: Floats, needed: float, width: int) -> "Workspace":
+        lists, scratch = Lists.over(blocks, needed), Scratch.empty(len(blocks))
         stack = boxes.empty_boxes(_BOXES_PER_AXIS * width, width)
         return Workspace(loss, lists, Node.empty(width), scratch, stack)
 
@@ -70,8 +66,9 @@ def restore_lists(workspace: Workspace, goal: Goal, count: int) -> int:
             rows = listed(lists, place)
             boxes.enclose(stack, index, count, hull)
             boxes.load_box(node, hull)
-            relax(loss, goal, rows, hull, node, scratch)
-            if score_axes(loss, goal, rows, hull, node, scratch)[0] <= _FEW_UNDECIDED * rows.length:
+            is_open = relax(loss, goal, rows, hull, node, scratch)[1] >= 0
+            most = _FEW_UNDECIDED * rows.length
+            if is_open and score_axes(loss, goal, rows, hull, node, scratch)[0] <= most:
                 place += fix_rows(loss, goal, lists, rows, hull, node, scratch)
             work += 2 * len(rows.blocks) * (len(node.point) + 8)
         stack[index, STATE, LIST] = place

@@ -66,6 +66,17 @@ def add_tangent(factor: Floats, node: Node, growth: float) -> float:
 
 
 @inlined
+def value_at(factor: Floats, point: Floats) -> float:
+    value = 0.0
+    for axis in range(len(point)):
+        residual = point[axis]
+        for later in range(axis + 1, len(point)):
+            residual += factor[axis, later] * point[later]
+        value += factor[axis, axis] * residual * residual
+    return value
+
+
+@inlined
 def minimise(factor: Floats, point: Floats) -> float:
     """Set `point` to the least-squares fit, and return the size of its residuals' terms."""
     last = len(point) - 1

@@ -9,7 +9,7 @@ from kthfit.arrays import EPS, Floats
 
 from . import losses
 from .boxes import ROUNDING_SHARE, Node
-from .jit import specialises
+from .jit import inlined, specialises
 from .lms_branching import Lms
 from .losses import Goal
 from .rows import Lists, RowList, Scratch, has_room, measure, push, sum_rows, weights_of
@@ -27,6 +27,16 @@ def relax(
 ) -> tuple[float, float]:
     """Relax to the weight needed, less a linear bound on the weight that lies in the band."""
     measure(rows, node, goal.band, scratch)
+    value, spare, slope_sum = bound_count(rows, scratch)
+    if spare >= 0:
+        sum_rows(rows, scratch.slopes, node.gradient, False, 1)
+        node.gradient[-1] -= goal.band * slope_sum
+    return value, spare
+
+
+@inlined
+def bound_count(rows: RowList, scratch: Scratch) -> tuple[float, float, float]:
+    """Set each measured row's slope. Returns the value, the spare weight and the slopes' sum."""
     possible = lost = slope_sum = splat(0.0)
     for block in range(len(rows.blocks)):
         sizes, spreads = load(scratch.sizes, block), load(scratch.spreads, block)
@@ -39,10 +49,8 @@ def relax(
         store(priorities, scratch.priorities, block)
         store(slopes * load(scratch.signs, block), scratch.slopes, block)
     spare = total(possible) - rows.needed
-    if spare >= 0:
-        sum_rows(rows, scratch.slopes, node.gradient, False, 1)
-        node.gradient[-1] -= goal.band * total(slope_sum)
-    return total(lost) - spare - (rows.length + 64) * EPS * rows.weight, spare
+    value = total(lost) - spare - (rows.length + 64) * EPS * rows.weight
+    return value, spare, total(slope_sum)
 
 
 @specialises(losses.score_axes, Lms)

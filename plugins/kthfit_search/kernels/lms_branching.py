@@ -14,9 +14,9 @@ from . import losses
 from .boxes import Node
 from .jit import inlined, specialises
 from .losses import PRUNED, UNDECIDED, Goal
-from .rows import RowList, Scratch, weights_of
-from .simd import SIMD_WIDTH, larger, largest, load, splat, store, total, where
-from .simplex import Basis, is_in_conflict, solve
+from .rows import ROW_ERROR, RowList, Scratch, values_at, weights_of
+from .simd import SIMD_WIDTH, SLOTS, Vector, larger, largest, load, splat, store, total, where
+from .simplex import Basis, is_in_conflict, offer, solve
 
 _MOST_DROPPED = 64
 
@@ -29,11 +29,13 @@ class Lms(NamedTuple):
     members: Indices
     sizes: Indices
     tried: Indices
+    row: Floats
 
     @staticmethod
     def empty(width: int) -> "Lms":
         members = np.zeros((_MOST_DROPPED, width + 1), dtype=np.intp)
-        return Lms(Basis.empty(width), members, *np.zeros((2, _MOST_DROPPED), dtype=np.intp))
+        sizes, tried = np.zeros((2, _MOST_DROPPED), dtype=np.intp)
+        return Lms(Basis.empty(width), members, sizes, tried, np.zeros(width))
 
 
 @specialises(losses.branch_on_rows, Lms)
@@ -45,7 +47,7 @@ def branch_on_rows(
     # The slopes now hold the rows' scales in the linear program, negated for a dropped row.
     scales, width, depth, work = scratch.slopes, len(node.point), 0, 0
     for _ in range(node_limit):
-        outcome, pivots = solve(lms.basis, goal, rows, scales, unit, node)
+        outcome, pivots = solve(lms, goal, rows, scales, unit, node)
         work += pivots * width * (len(rows.blocks) + 2 * width + 8) // 2
         if outcome != PRUNED:
             return outcome, work
@@ -63,6 +65,46 @@ def branch_on_rows(
     return UNDECIDED, work
 
 
+@specialises(losses.offer_broken, Lms)
+def offer_broken(
+    lms: Lms, goal: Goal, rows: RowList, scales: Floats, unit: float, node: Node
+) -> None:
+    """Offer the edge of the band that some row is farthest beyond."""
+    point, form = node.point, lms.row
+    row, violation = _worst_row(
+        rows, scales, point, goal.band * point[-1] + unit * lms.basis.vertex[-1]
+    )
+    block, slot, residual, rounding = row // SIMD_WIDTH, row % SIMD_WIDTH, 0.0, 0.0
+    for axis in range(len(point)):
+        residual += rows.blocks[block, axis, slot] * point[axis]
+    for axis in range(len(point)):
+        form[axis] = rows.blocks[block, axis, slot] * (1.0 if residual > 0 else -1.0)
+        rounding += abs(form[axis]) * node.errors[axis]
+    form[-1] -= goal.band
+    offset, scale = -ROW_ERROR - 2 * (rounding + goal.band * node.errors[-1]), scales[block, slot]
+    offer(lms.basis, row, violation, form, offset, scale, scale * unit)
+
+
+@inlined
+def _worst_row(rows: RowList, scales: Floats, point: Floats, limit: float) -> tuple[int, float]:
+    worst, most = 0, 0.0
+    for block in range(len(rows.blocks)):
+        residuals = values_at(rows.blocks, block, 0, point)
+        worst, most = worse(abs(residuals) - limit, scales, block, worst, most)
+    return worst, most
+
+
+@inlined
+def worse(excess: Vector, scales: Floats, block: int, worst: int, most: float) -> tuple[int, float]:
+    """The row with the largest scaled excess, of the one so far and those of a block."""
+    scale = load(scales, block)
+    violations = where(scale > 0.0, larger(excess * scale, 0.0), 0.0)
+    if not largest(violations) > most:
+        return worst, most
+    slot = largest(where(violations >= largest(violations), load(SLOTS, 0), 0.0))
+    return block * SIMD_WIDTH + int(slot), largest(violations)
+
+
 @inlined
 def _prepare(rows: RowList, scratch: Scratch) -> tuple[float, float]:
     """Scale the undecided rows alike. Returns the weight to spare, and the least spread."""
@@ -73,7 +115,7 @@ def _prepare(rows: RowList, scratch: Scratch) -> tuple[float, float]:
         store(scales, scratch.slopes, block)
         possible += where(load(scratch.sizes, block) > spreads, 0.0, weights_of(rows.blocks, block))
         most = larger(scales, most)
-    return total(possible) - rows.needed, 1 / largest(most)
+    return total(possible) - rows.needed, 1 / largest(most) if largest(most) else 1.0
 
 
 @inlined
@@ -83,9 +125,9 @@ def _record(lms: Lms, depth: int, rows: RowList, spare: float) -> None:
     A row is a branch if no earlier one keeps it, and its weight is within the `spare` weight.
     """
     size = 0
-    for member in range(len(lms.basis.members)):
+    for member in range(len(lms.basis.vertex)):
         row = lms.basis.members[member]
-        if not is_in_conflict(lms.basis, member) or _must_keep(lms, depth, row):
+        if row < 0 or not is_in_conflict(lms.basis, member) or _must_keep(lms, depth, row):
             continue
         if rows.blocks[row // SIMD_WIDTH, -1, row % SIMD_WIDTH] <= spare:
             lms.members[depth, size] = row

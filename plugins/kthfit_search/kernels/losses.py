@@ -1,6 +1,6 @@
 """The steps of branch and bound that depend on the loss.
 
-Each loss has working arrays of its own type, `Lms` or `Lts`, which selects its version of a step.
+Each loss has working arrays of its own type, such as `Lms`, which selects its version of a step.
 """
 
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ class Goal(NamedTuple):
     cutoff: float
     #: The half-width within which such a fit would have its kept residuals.
     band: float
-    #: A fit whose loss is above the cutoff by this share still improves on the best one known.
+    #: A fit whose loss is above the cutoff by this much still improves on the best one known.
     tolerance: float
     #: In the pass that branches on rows alone, the nodes that each box may take. Otherwise 0.
     node_limit: int
@@ -59,4 +59,11 @@ def branch_on_rows(
 
     If the outcome is IMPROVED, `node.point` is the better fit.
     """
+    raise NotImplementedError
+
+
+def offer_broken(
+    loss: Any, goal: Goal, rows: RowList, scales: Floats, unit: float, node: Node
+) -> None:
+    """Offer the simplex method what `node.point` breaks most. An excess of 1 is `unit` in a row."""
     raise NotImplementedError

@@ -63,10 +63,14 @@ def relax(
     # A chord lies above s ** 2.
     value -= goal.cutoff * (scale * scale + half_width * half_width) * (1 + rounding)
     node.gradient[-1] -= 2 * goal.cutoff * scale
-    # A Newton step on the threshold, for the boxes that follow from this one.
-    step = _THRESHOLD_GAIN * (total(trimmed) - spare) / lts.kept
-    box[STATE, THRESHOLD] = threshold * min(max(1 + step, 0.5), 2.0)
+    box[STATE, THRESHOLD] = next_threshold(threshold, (total(trimmed) - spare) / lts.kept)
     return value, spare
+
+
+@inlined
+def next_threshold(threshold: float, surplus: float) -> float:
+    """A Newton step, for the boxes that follow from one that trimmed this share too much."""
+    return threshold * min(max(1 + _THRESHOLD_GAIN * surplus, 0.5), 2.0)
 
 
 @specialises(losses.score_axes, Lts)
@@ -112,33 +116,48 @@ def fix_rows(
     lts: Lts, goal: Goal, lists: Lists, rows: RowList, box: Floats, node: Node, scratch: Scratch
 ) -> bool:
     """Drop the rows whose residuals are wholly below or wholly above the last kept one's range."""
+    low, high = last_kept_range(rows, box, scratch)
+    high = min(high, goal.band * (node.centre[-1] + node.half_widths[-1] + node.errors[-1]))
+    return push_undecided(lts, lists, rows, scratch, mark_undecided(rows, scratch, low, high, 0.0))
+
+
+@subroutine
+def last_kept_range(rows: RowList, box: Floats, scratch: Scratch) -> tuple[float, float]:
+    """Bounds on the last kept residual. Each row's own replace its slope and its priority."""
     for block in range(len(rows.blocks)):
         sizes, spreads = load(scratch.sizes, block), load(scratch.spreads, block)
         store(larger(sizes - spreads, 0.0), scratch.slopes, block)
         store(sizes + (1 + 2 * ROUNDING_SHARE) * spreads, scratch.priorities, block)
     near, far, threshold = scratch.slopes, scratch.priorities, box[STATE, THRESHOLD]
-    low, _ = _bracket(rows, near, threshold)
-    _, high = _bracket(rows, far, threshold)
+    low, _ = bracket(rows, near, threshold)
+    _, high = bracket(rows, far, threshold)
     box[STATE, THRESHOLD] = min(max(threshold, low), high)
-    high = min(high, goal.band * (node.centre[-1] + node.half_widths[-1] + node.errors[-1]))
-    return _push_undecided(lts, lists, rows, near, far, low, high)
+    return low, high
+
+
+@inlined
+def mark_undecided(rows: RowList, scratch: Scratch, low: float, high: float, least: float) -> float:
+    """Count the rows that reach into [low, high], or below `least`.
+
+    Their weights replace the slopes, and those of the rows that are surely kept the priorities.
+    """
+    length = splat(0.0)
+    for block in range(len(rows.blocks)):
+        near, weights = load(scratch.slopes, block), weights_of(rows.blocks, block)
+        is_kept = (load(scratch.priorities, block) < low) & (near >= least)
+        marks = where(is_kept | (near > high), 0.0, weights)
+        store(marks, scratch.slopes, block)
+        store(where(is_kept, weights, 0.0), scratch.priorities, block)
+        length += where(marks > 0.0, 1.0, 0.0)
+    return total(length)
 
 
 @subroutine
-def _push_undecided(
-    lts: Lts, lists: Lists, rows: RowList, near: Floats, far: Floats, low: float, high: float
-) -> bool:
-    """Push the rows that reach into [low, high], and add those below it to the fixed factor."""
-    undecided, kept = near, far  # each block is read before it is overwritten
-    length = splat(0.0)
-    for block in range(len(rows.blocks)):
-        weights, is_kept = weights_of(rows.blocks, block), load(far, block) < low
-        marks = where(is_kept | (load(near, block) > high), 0.0, weights)
-        store(marks, undecided, block)
-        store(where(is_kept, weights, 0.0), kept, block)
-        length += smaller(marks, 1.0)
-    if not has_room(lists, rows, total(length)):
+def push_undecided(lts: Lts, lists: Lists, rows: RowList, scratch: Scratch, length: float) -> bool:
+    """Push the rows that were marked as undecided, and add those surely kept to the factor."""
+    if not has_room(lists, rows, length):
         return False
+    undecided, kept = scratch.slopes, scratch.priorities
     factor, needed = lts.fixed_factors[rows.place + 1], rows.needed
     copy(lts.fixed_factors[rows.place], factor)
     for row in lists.picks[: pick(lists.picks, rows, kept)]:
@@ -150,7 +169,7 @@ def _push_undecided(
 
 
 @subroutine
-def _bracket(rows: RowList, values: Floats, guess: float) -> tuple[float, float]:
+def bracket(rows: RowList, values: Floats, guess: float) -> tuple[float, float]:
     """Bounds on the least value at or below which lies the weight needed."""
     low, high, probe = 0.0, math.inf, guess
     weight_under, weight_up_to = 0.0, rows.weight

@@ -63,7 +63,7 @@ def branch_on_rows(
     if rows.length > MOST_ROWS:
         return UNDECIDED, 0
     copy(lts.fixed_factors[rows.place], lts.factors[0])
-    cutoff = goal.cutoff + _add_ridge(lts, node, goal.cutoff * goal.tolerance)
+    cutoff = goal.cutoff + _add_ridge(lts, node, goal.tolerance)
     lts.needed[0], lts.spare[0] = rows.needed, rows.weight - rows.needed
     lts.choices[0], lts.deferred[0] = _KEEP, -1
     point, width, depth, nodes, outcome = node.point, len(node.point), 0, 0, PRUNED

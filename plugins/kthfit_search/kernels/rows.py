@@ -108,6 +108,15 @@ def weights_of(blocks: Floats, block: int) -> Vector:
 
 
 @inlined
+def values_at(blocks: Floats, block: int, first: int, point: Floats) -> Vector:
+    """The value at a point of each row of a block, whose entries begin in column `first`."""
+    values = splat(0.0)
+    for axis in range(len(point)):
+        values += load(blocks, block, first + axis) * point[axis]
+    return values
+
+
+@inlined
 def interval(blocks: Floats, block: int, node: Node, band: float) -> tuple[Vector, Vector, Vector]:
     """The size, spread and sign of a block's rows, as in `Scratch`."""
     last = len(node.centre) - 1

@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog, nnls
 
+from kthfit_search.compiling import compile_for
 from routes import quick_and_slow
 from solving.claims.exact_programs import fractions, least
 from solving.claims.hostile import false_claims, free_case, restricted_case
 
 
 def check(cases, **options):
-    fits = {seed: case.fit(threads=1, time_limit=30, **options) for seed, case in cases.items()}
+    options = {"threads": 1, "time_limit": 30, **options}
+    fits = {seed: case.fit(**options) for seed, case in cases.items()}
     lies = {seed: false_claims(cases[seed], fit) for seed, fit in fits.items()}
     assert {seed: claims for seed, claims in lies.items() if claims} == {}
     # Saying nothing would be honest too.
@@ -25,6 +27,16 @@ def test_free_fits(first):
 @pytest.mark.parametrize("first", quick_and_slow([0], range(15, 210, 15)))
 def test_restricted_fits(first):
     check({seed: restricted_case(seed) for seed in range(first, first + 15)})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", range(0, 400, 100))
+def test_restricted_fits_by_the_search(first):
+    cases = {seed: restricted_case(seed) for seed in range(first, first + 100)}
+    trimmed = {seed: case for seed, case in cases.items() if case.method in ("lms", "lts")}
+    for kind in "quantile", "squares":
+        compile_for(kind)
+    check(trimmed, solver="search", time_limit=2)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,7 @@ import numpy as np
 
 from kthfit._utils.deadline import OutOfTime
 from kthfit._utils.effort import Effort
-from kthfit.model import Expression, Implication, KthSmallest, Linear, Point, Problem, Variable
-from kthfit.model.feasibility import solver_tolerance
+from kthfit.model import Expression, KthSmallest, Linear, Point, Problem
 from kthfit.presolve.base import Attempt
 from kthfit.presolve.local_search.attempts import LocalSearch
 from kthfit.structure import ScenarioProblem, Statistic
@@ -20,15 +19,12 @@ _SECONDS_TO_RESTATE = 0.02
 class CountSearch:
     """The binaries are set last, from the scenarios that hold. A count to maximise is guessed."""
 
-    def __init__(self, form: ScenarioProblem, indicator: Implication) -> None:
-        [(block, matrix)] = indicator.switch.terms.items()
-        assert isinstance(block, Variable)
-        self._form, self._switches, self._on = form, block, float(matrix.data[0] > 0)
+    def __init__(self, form: ScenarioProblem) -> None:
+        self._form, self.choices = form, form.scenarios.values.size
         weights = form.scenarios.weights
-        self._weights = np.ones(block.size) if weights is None else weights
+        self._weights = np.ones(self.choices) if weights is None else weights
         self._is_fixed = form.statistic is Statistic.CHANCE_CONSTRAINT
         self._search_at = lru_cache(maxsize=4)(self._with_count)
-        self.choices = block.size
 
     def first_point(self, guess: Point, attempt: Attempt) -> Point | None:
         def at(count: float) -> Point | None:
@@ -41,11 +37,13 @@ class CountSearch:
             while high - low > 1.001 * self._weights.min() and not attempt.effort.deadline.passed:
                 count = (low + high) / 2
                 points.append(point := at(count))
-                low, high = (max(count, self._count(point)), high) if point else (low, count)
+                low, high = (
+                    (max(count, self._form.count_at(point)), high) if point else (low, count)
+                )
         return min(filter(None, points), key=self._form.problem.value, default=None)
 
     def polished(self, point: Point, effort: Effort) -> Point | None:
-        count = self._form.scenarios.k if self._is_fixed else self._count(point)
+        count = self._form.scenarios.k if self._is_fixed else self._form.count_at(point)
         return self._switched(self._search_at(count).polished(point, effort))
 
     def attempted(self, around: Point, attempt: Attempt) -> Point | None:
@@ -56,7 +54,7 @@ class CountSearch:
         # With other terms in the objective, a lower count may be the better one.
         has_penalty, random = bool(self._form.penalty.terms), attempt.random
         steps = random.choice([-1, 0, 1]) * self.choices ** (random.random() ** 2)
-        count = self._count(around) + self._weights.min() * (steps if has_penalty else 1)
+        count = self._form.count_at(around) + self._weights.min() * (steps if has_penalty else 1)
         attempt.effort.spend(_SECONDS_TO_RESTATE)
         found = self._switched(self._search_at(count).attempted(around, attempt))
         return found if found or has_penalty else around
@@ -69,16 +67,8 @@ class CountSearch:
         if k > 0:
             kth = KthSmallest(scenarios.values, k, scenarios.weights)
             constraints.append(Linear(Expression.of(kth)))
-        others = tuple(block for block in form.problem.variables if block is not self._switches)
+        others = tuple(block for block in form.problem.variables if block is not form.switches)
         return LocalSearch(Problem(others, form.penalty, tuple(constraints)))
 
-    def _count(self, point: Point) -> float:
-        return float(self._weights @ (point[self._switches] == self._on))
-
     def _switched(self, point: Point | None) -> Point | None:
-        """The point, with every scenario that holds switched on."""
-        if point is None:
-            return None
-        rows, holds = self._form.scenarios.rows, np.ones(self.choices, dtype=bool)
-        holds[self._form.scenarios.owners[rows.evaluate(point) > solver_tolerance(rows, point)]] = 0
-        return {**point, self._switches: np.where(holds, self._on, 1 - self._on)}
+        return point and self._form.with_switches(point)

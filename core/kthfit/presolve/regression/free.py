@@ -38,13 +38,8 @@ class FreePresolver(RegressionPresolver):
         is_whole = np.array_equal(self.columns, np.arange(design.shape[1]))
         return self.form.trimmed(design if is_whole else design[:, self.columns])
 
-    @property
-    def is_trimmed_loss(self) -> bool:
-        """Whether the objective rises and falls with `loss`."""
-        return self.form.is_simple and (self.form.power == 2 or not self.form.summed)
-
     def objective_for(self, value: float) -> float:
-        """The objective at a value of that loss."""
+        """The objective at a value of `loss`."""
         return self.form.objective_for(value ** (1 if self.form.summed else self.form.power))
 
     def fit_of(self, point: Point) -> Floats:
@@ -52,18 +47,18 @@ class FreePresolver(RegressionPresolver):
 
     def good_point(self, seed: int, deadline: Deadline) -> Point:
         fits = [good_fit(self.loss, seed, deadline)]
-        if not (self.is_trimmed_loss or self.form.trims):
+        if not (self.form.is_trimmed_loss or self.form.trims):
             # Least squares may lie far from the least absolute deviations.
             majority = min((self.loss.total_weight + self.loss.p + 1) // 2, self.loss.h)
             fits.append(good_fit(replace(self.loss, h=majority), seed, deadline))
         best = min(map(self.point_of, fits), key=self.form.problem.value)
-        return self.polish(best) if self.form.trims and not self.is_trimmed_loss else best
+        return self.polish(best) if self.form.trims and not self.form.is_trimmed_loss else best
 
     def polish(self, point: Point) -> Point:
         if not len(self.columns):
             return point
         refitted = self.point_of(polish(self.loss, self.fit_of(point)))
-        if self.is_trimmed_loss or self.is_exact(refitted):
+        if self.form.is_trimmed_loss or self.is_exact(refitted):
             return refitted
         with suppress(OutOfTime):
             return self.descended(point, self.frame_around(point, np.inf), Deadline()) or point
@@ -71,7 +66,8 @@ class FreePresolver(RegressionPresolver):
 
     def attempted(self, best: Point | None, attempt: Attempt) -> Point | None:
         if not (
-            attempt.is_fresh or (self.is_trimmed_loss and self.loss.design.size > _MOST_SEARCHED)
+            attempt.is_fresh
+            or (self.form.is_trimmed_loss and self.loss.design.size > _MOST_SEARCHED)
         ):
             return super().attempted(best, attempt)
         loss = self.loss

@@ -1,0 +1,181 @@
+"""A regression with a large factor. Its intercepts follow from the slopes, so need no boxes."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from kthfit._utils.deadline import Deadline
+from kthfit.arrays import Floats, Indices
+from kthfit.numerics.descent import descend
+from kthfit.numerics.intercepts import level_medians
+from kthfit.presolve.coordinates import power_of_two, robust_whitening
+from kthfit.presolve.heuristic.refit import is_exact, polish
+from kthfit.presolve.heuristic.within import WithinLoss
+from kthfit.presolve.regression.rank_cuts import RankCuts
+from kthfit.structure.trimmed_loss import TrimmedLoss
+from kthfit_search import budget
+from kthfit_search.axes import sheared_axes
+from kthfit_search.base import Coordinates, Incumbent, Plan
+from kthfit_search.coordinates import RADIUS, aim_at_loss
+from kthfit_search.cuts import CutSeparator
+from kthfit_search.kernels.boxes import faces
+from kthfit_search.kernels.depth_first import Workspace
+from kthfit_search.kernels.panel_lms import PanelLms
+from kthfit_search.kernels.panel_lts import PanelLts
+from kthfit_search.kernels.product import multiply
+from kthfit_search.kernels.rows import in_blocks
+
+#: A depth-first pass at the last gap would creep from one slightly better fit to the next.
+_LEADING_SHARES = (0.9, 0.99, 0.999, 0.9999)
+#: New coordinates are due once the loss falls to this share, or the slopes move this far.
+_MUCH_BETTER, _FAR_AWAY = 0.1, 1e3
+_MOST_STEPS, _LEAST_GAIN = 20, 1e-10
+
+
+class PanelCoordinates(Coordinates):
+    """Whitened slopes around a fit. Up to each level's intercept, residuals are entries @ z / s."""
+
+    def __init__(self, loss: TrimmedLoss, fit: Floats) -> None:
+        self._whole, self._fit, self._factor = loss, fit, loss.factors[0]
+        self.kind = "panel lts" if loss.squares else "panel lms"
+        self._rows = rows = np.argsort(self._factor.levels, kind="stable")
+        self._levels, residuals = self._factor.levels[rows], loss.residuals(fit)[rows]
+        self._edges = np.searchsorted(self._levels, np.arange(self._factor.count + 1))
+        self._columns = loss.design[:, self._factor.slopes][rows]
+        self._step = power_of_two(float(np.abs(residuals[loss.shares(residuals) > 0]).max()))
+        self.unit = self._step**2 if loss.squares else self._step
+
+        medians = level_medians(self._columns, self._levels)[self._levels]
+        centred = TrimmedLoss(self._columns - medians, residuals, loss.h)
+        self._transform, self.entries = np.empty((0, 0)), np.empty((loss.n, centred.p + 1))
+        if centred.p:
+            transform = robust_whitening(centred, np.ones(loss.n, dtype=bool))
+            self._transform = transform @ sheared_axes(centred.design, transform)
+            both = np.vstack([self._transform, self._transform])
+            multiply(np.hstack([-self._columns, medians]), both, self.entries)
+        self.entries[:, -1] = residuals / self._step
+        self.loss = WithinLoss(
+            -self.entries[:, :-1], self.entries[:, -1], loss.h, loss.squares, levels=self._levels
+        )
+
+    def plan(self, budgeted: bool) -> Plan:
+        # Outlying responses would make the outer faces of a smaller cube dear for squares.
+        radius = max(np.abs(self.loss.response).max(), RADIUS) if self.loss.squares else RADIUS
+        cost = budget.work_per_panel_box(self._whole) / (
+            (len(self._blocks[0]) + 6) * (self.loss.p + 9)
+        )
+        return Plan(faces(self.loss.p, radius), 0, cost, leading=_LEADING_SHARES)
+
+    def workspace(self) -> Workspace:
+        (blocks, edges), h = self._blocks, int(self.loss.h)
+        if self.loss.squares:
+            return Workspace.over(
+                PanelLts.over(self.entries, self._edges, h), blocks, h, self.loss.p + 1
+            )
+        scores = np.abs(self.entries).mean(axis=0)
+        return Workspace.over(PanelLms.over(edges, scores), blocks, h, self.loss.p + 1)
+
+    def aim(self, cutoff: float, slack: float) -> tuple[float, float, float]:
+        return aim_at_loss(cutoff / self.unit, slack / self.unit, self.loss.squares)
+
+    def separator(self) -> CutSeparator:
+        """Two kept rows of one level differ by at most twice the band, whatever its intercept."""
+        ends = self._edges[self._levels + 1]
+        partners = ends - np.arange(len(ends)) - 1
+        first = np.repeat(np.arange(len(ends)), partners)
+        second = np.arange(len(first)) - np.repeat(np.cumsum(partners) - ends, partners)
+        entries = (self.entries[first] - self.entries[second]) / 2
+        kept = math.ceil(len(first) * (self.loss.h / self.loss.n) ** 2)
+        pairs = TrimmedLoss(self._columns[first] - self._columns[second], entries[:, -1], kept)
+        return CutSeparator(entries, pairs, RankCuts(pairs, replaces_far_rows=False))
+
+    def residuals(self, slopes: Floats) -> Floats:
+        """With the best intercepts for these slopes."""
+        residuals = self.loss.response - self.loss.design @ slopes
+        return residuals - self.loss.best_intercepts(residuals)[self._levels]
+
+    def coefficients(self, slopes: Floats) -> Floats:
+        change = self._step * self._transform @ slopes
+        shifts = self._step * (self.loss.response - self.residuals(slopes)) - self._columns @ change
+        return self._fit + self._factor.coefficients(shifts[self._edges[:-1]], change)
+
+    @cached_property
+    def _blocks(self) -> tuple[Floats, Indices]:
+        parts = [
+            in_blocks(each, np.ones(len(each)))
+            for each in np.split(self.entries, self._edges[1:-1])
+        ]
+        return np.concatenate(parts), np.cumsum([0, *map(len, parts)], dtype=np.intp)
+
+
+class PanelIncumbent(Incumbent):
+    coordinates: PanelCoordinates | None
+
+    def __init__(self, loss: TrimmedLoss, start: Floats, deadline: Deadline) -> None:
+        self.loss, self._deadline, self.bound = loss, deadline, 0.0
+        self._best = start, loss.value(start)
+        self.upper_bound = self._value_at_origin = self._best[1]
+        self.is_exact = is_exact(loss, start)
+
+    @property
+    def kind(self) -> str:
+        return "panel lts" if self.loss.squares else "panel lms"
+
+    def without_refit(self) -> tuple[Floats, float]:
+        return self._best
+
+    def recentre(self) -> bool:
+        if self.coordinates is not None or self.is_exact or not 0 < self._best[1] < math.inf:
+            return False
+        self.upper_bound = self._value_at_origin = self._best[1]
+        self.coordinates = PanelCoordinates(self.loss, self._best[0])
+        return bool(np.isfinite(self.coordinates.entries).all())
+
+    def consider(self, point: Floats) -> bool:
+        coordinates = self.coordinates
+        assert coordinates is not None
+        slopes, value = self._descended(coordinates, point[:-1] / point[-1])
+        if not value < self.upper_bound:
+            return False
+        self._take(coordinates.coefficients(slopes))
+        if value > _MUCH_BETTER * self._value_at_origin and np.all(np.abs(slopes) < _FAR_AWAY):
+            self.upper_bound = value
+            return True
+        self.settle()
+        if self._best[1] < self.upper_bound or self.is_exact:
+            self.upper_bound, self.coordinates = self._best[1], None
+        return self.coordinates is None
+
+    def settle(self) -> None:
+        self._take(polish(self.loss, self._best[0], self._deadline))
+        self.is_exact = is_exact(self.loss, self._best[0])
+
+    def _take(self, fit: Floats) -> None:
+        self._best = min(self._best, (fit, self.loss.value(fit)), key=lambda pair: pair[1])
+
+    def _descended(self, coordinates: PanelCoordinates, slopes: Floats) -> tuple[Floats, float]:
+        loss = coordinates.loss
+
+        def at(slopes: Floats) -> tuple[Floats, Floats, float]:
+            residuals = coordinates.residuals(slopes)
+            return slopes, residuals, coordinates.unit * float(loss.of(residuals))
+
+        def step(old: tuple[Floats, Floats, float]) -> tuple[Floats, Floats, float] | None:
+            slopes, residuals, value = old
+            if not (loss.p and value < math.inf):
+                return None
+            shares = loss.shares(residuals)
+            if loss.squares:
+                return at(slopes + loss.least_squares_step(shares, residuals))
+            return at(slopes + loss.minimax_step(shares > 0, residuals))
+
+        found = descend(
+            at(slopes),
+            step,
+            lambda each: each[2],
+            self._deadline,
+            most_steps=_MOST_STEPS,
+            least_gain=_LEAST_GAIN,
+        )
+        return found[0], found[2]

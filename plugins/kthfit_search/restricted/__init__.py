@@ -1,0 +1,1 @@
+"""Scenario problems with a penalty, constraints, one-sided rows or fractional weights."""

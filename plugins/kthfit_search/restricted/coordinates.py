@@ -1,0 +1,207 @@
+"""A dense scenario problem as the kernels see it, on one set of equalities."""
+
+import math
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from kthfit.arrays import EPS, Floats, Mask
+from kthfit.numerics import order
+from kthfit.numerics.rank import independent_columns
+from kthfit.presolve.coordinates import power_of_two
+from kthfit.structure import Statistic
+from kthfit_search import budget
+from kthfit_search.base import Coordinates, Plan
+from kthfit_search.coordinates import RADIUS, merged
+from kthfit_search.cuts import Separator
+from kthfit_search.kernels import SQUARE
+from kthfit_search.kernels.absolutes import Absolutes
+from kthfit_search.kernels.boxes import faces
+from kthfit_search.kernels.convex import Convex
+from kthfit_search.kernels.depth_first import Workspace
+from kthfit_search.kernels.quantile import Counting
+from kthfit_search.kernels.rows import in_blocks
+from kthfit_search.kernels.squares import Squares
+from kthfit_search.restricted.dense import DenseProblem, Terms
+from kthfit_search.restricted.subspace import Subspace
+
+#: A limit is loosened by this share of its terms, so that ties in rounded data still meet it.
+_DATA_ROUNDING = 16 * EPS
+#: A point that misses a constraint by this share of its terms may set the cutoff.
+_TOLERANCE = 1e-11
+#: With this many scenarios for each axis, local optima are so close that leading passes pay.
+_MANY_ROWS, _LEADING_SHARES = 1000, (0.99, 0.999)
+
+
+def kind_of(dense: DenseProblem, has_point: bool) -> str:
+    if not (dense.is_summed and has_point):
+        return "quantile"
+    return "squares" if dense.form.scenarios.power == 2 else "absolutes"
+
+
+class RestrictedCoordinates(Coordinates):
+    """The rows and the functions as forms of z, in a unit that suits the rows near the origin.
+
+    `needed` is the weight of scenarios to keep, in `counts`. With 0, any feasible point will do.
+    """
+
+    def __init__(self, dense: DenseProblem, space: Subspace, functions: Terms, needed: float):
+        self._dense, self._form, self._needed = dense, dense.form, needed
+        self._scenarios = scenarios = dense.form.scenarios
+        self.kind = kind_of(dense, has_point=needed > 0)
+        count, height, width = dense.rows.shape
+        rows = space.forms(dense.rows.reshape(-1, width)).reshape(count, height, -1)
+        if not (dense.is_summed or dense.has_level):
+            rows[..., -1] -= _DATA_ROUNDING * (np.abs(dense.rows) @ np.abs(space.basis[:, -1]))
+        self._unit = unit = power_of_two(self._spread(rows[..., -1]))
+        self.space, self._rows = space.stretched(unit), rows
+        rows[..., -1] /= unit
+        self._power = scenarios.power if dense.is_summed or dense.has_level else 1
+        self._functions, self._objective_unit = self._mapped(functions)
+        self.is_finite = bool(np.isfinite(rows).all() and np.isfinite(self._functions.forms).all())
+
+    @classmethod
+    def around(cls, dense: DenseProblem, case: int, near: Floats, needed: float) -> Self | None:
+        equalities = np.vstack([dense.equalities, dense.cases[case]])
+        if not needed:  # a variable that no constraint holds would let boxes escape to infinity
+            held = np.vstack([equalities, dense.functions.forms[dense.functions.owners > 0]])
+            idle = np.eye(dense.size, dense.size + 1)[~held[:, :-1].any(axis=0)]
+            equalities = np.vstack([equalities, idle])
+        is_free = (
+            independent_columns(equalities[:, :-1].T) if len(equalities) else np.empty(0, bool)
+        )
+        implied = Terms.linear(np.vstack([equalities[~is_free], -equalities[~is_free]]))
+        functions = Terms.joined([dense.functions, implied])
+        design, typical = _directions(dense, near)
+        space = Subspace.through(near, equalities[is_free], design, typical)
+        coordinates = space and cls(dense, space, functions, needed)
+        return coordinates if coordinates and coordinates.is_finite else None
+
+    def plan(self, budgeted: bool) -> Plan:
+        count, _, width = self._rows.shape
+        has_shares = self._needed > 0 and (self._dense.is_summed or self._dense.has_level)
+        first_bound = budget.first_bound(count, width - 1) if has_shares else math.inf
+        cost = budget.cost_of_restrictions(self._dense)
+        leading = _LEADING_SHARES if has_shares and count >= _MANY_ROWS * (width - 1) else ()
+        return Plan(faces(width - 1, RADIUS), self._rows.size, cost, first_bound, leading)
+
+    def workspace(self) -> Workspace:
+        (count, height, width), functions = self._rows.shape, self._functions
+        edges = np.searchsorted(functions.owners, np.arange(functions.owners[-1] + 2))
+        convex = Convex.of(functions.forms, functions.kinds.astype(np.intp), edges.astype(np.intp))
+        blocks, scale = self._blocks
+        if self.kind == "quantile":
+            has_level = self._dense.has_level and self._needed > 0
+            loss = Counting.empty(convex, len(blocks), height, has_level)
+            return Workspace.over(loss, blocks, self._needed * scale, width)
+        kind, kept = Squares if self.kind == "squares" else Absolutes, float(self._scenarios.k)
+        return Workspace.over(kind.empty(convex, count, kept), blocks, kept, width)
+
+    def aim(self, cutoff: float, slack: float) -> tuple[float, float, float]:
+        if cutoff == math.inf or self._form.statistic is Statistic.COUNT:
+            return math.inf, 0.0, _TOLERANCE
+        constant = self._dense.constant
+        level = (cutoff - constant + 4 * EPS * (abs(cutoff) + abs(constant))) / self._objective_unit
+        slack /= self._objective_unit
+        if self._dense.is_summed:
+            level = max(level, 0.0)
+            has_penalty = self._functions.forms[self._functions.owners == 0].any()
+            return level, 0.0 if has_penalty else math.sqrt(level), slack
+        if self._power == 2:
+            root = math.sqrt(max(level, 0.0))
+            return root, 0.0, math.sqrt(root * root + slack) - root
+        return level, 0.0, slack if self._dense.has_level else _TOLERANCE
+
+    def separator(self) -> Separator:
+        return Separator(self._rows.shape[2])
+
+    def objective_at(self, point: Floats) -> float:
+        """In plain arithmetic. It is infinite where the point seems infeasible."""
+        functions, scenarios, point = self._functions, self._scenarios, point / point[-1]
+        values = functions.values(functions.forms @ point)
+        sizes = functions.values(np.abs(functions.forms) @ np.abs(point))
+        if not np.all(values[1:] <= _TOLERANCE * sizes[1:]):
+            return math.inf
+        rows, k, weights = self._values(self._rows @ point), scenarios.k, scenarios.weights
+        if self._form.statistic is Statistic.COUNT:
+            holds = rows <= _TOLERANCE
+            return self._dense.constant - float(
+                (holds if weights is None else weights[holds]).sum()
+            )
+        if self._dense.is_summed:
+            statistic = order.sum_smallest(rows**self._power, k, weights)
+        elif self._dense.has_level:
+            statistic = order.kth(rows, k, weights) ** self._power
+        else:
+            is_met = scenarios.counts[rows <= _TOLERANCE].sum() >= self._needed
+            statistic = np.array(0.0 if is_met else math.inf)
+        return float((statistic + values[0]) * self._objective_unit + self._dense.constant)
+
+    def kept_at(self, point: Floats) -> bytes:
+        """The scenarios that a refit from this point would keep."""
+        rows = self._values(self._rows @ (point / point[-1]))
+        counts = None if self._scenarios.weights is None else self._scenarios.counts
+        return np.packbits(order.shares(rows, max(self._k(counts), 1e-300), counts) > 0).tobytes()
+
+    def spread_at(self, point: Floats) -> float:
+        """The unit that would suit this point, as a share of the present one."""
+        return self._spread(self._rows @ (point / point[-1]))
+
+    def _k(self, counts: Floats | None) -> float:
+        total = len(self._rows) if counts is None else float(counts.sum())
+        return min(max(self._needed, 1.0 if counts is None else 0.0), total)
+
+    def _values(self, rows: Floats) -> Floats:
+        return np.abs(rows[:, 0]) if self._dense.is_summed else np.asarray(rows.max(axis=1))
+
+    def _spread(self, rows: Floats) -> float:
+        """How far the scenarios that matter lie from their level."""
+        values, scenarios = self._values(rows), self._scenarios
+        if self._dense.is_summed or self._dense.has_level:
+            level = float(order.kth(values, scenarios.k, scenarios.weights))
+            if self._dense.is_summed and level:
+                return level
+            values = values - level
+        distances = np.abs(values[values != 0])
+        return float(np.median(distances)) if len(distances) else 1.0
+
+    def _mapped(self, functions: Terms) -> tuple[Terms, float]:
+        """The functions of z with their weights taken in, and the objective's unit."""
+        forms = self.space.forms(functions.forms)
+        sizes = functions.values(np.abs(functions.forms) @ np.abs(self.space.basis[:, -1]))
+        firsts = np.searchsorted(functions.owners, np.arange(1, len(sizes)))
+        forms[firsts, -1] -= _DATA_ROUNDING * sizes[1:]  # each begins with its linear term
+        reach = functions.values(np.abs(functions.forms) @ np.abs(self.space.basis).sum(axis=1))
+        units = np.where(reach > 0, reach, 1.0)
+        if self._dense.is_summed or self._dense.has_level:
+            units[0] = self._form.factor * self._unit**self._power
+        weights = functions.weights / units[functions.owners]
+        forms *= np.where(functions.kinds == SQUARE, np.sqrt(weights), weights)[:, None]
+        return functions._replace(forms=forms, weights=np.ones(len(forms))), float(units[0])
+
+    @cached_property
+    def _blocks(self) -> tuple[Floats, float]:
+        """The scenarios, and the power of two by which their counts were scaled."""
+        weights, scale = self._scenarios.weights, 1.0
+        if weights is not None and self.kind == "quantile":
+            scale = 1 / power_of_two(float(self._scenarios.counts.mean()))
+            weights = self._scenarios.counts * scale
+        return in_blocks(*merged(self._rows.reshape(len(self._rows), -1), weights)), scale
+
+
+def _directions(dense: DenseProblem, near: Floats) -> tuple[Floats, Mask]:
+    """The coefficients of every form, and which of them are to set the coordinates' shape."""
+    scenarios, functions = dense.form.scenarios, dense.functions
+    is_paired = dense.rows.shape[1] == 2 and np.array_equal(
+        dense.rows[:, 0, :-1], -dense.rows[:, 1, :-1]
+    )
+    rows = (dense.rows[:, :1] if is_paired else dense.rows).reshape(-1, dense.size + 1)[:, :-1]
+    typical = np.ones(len(rows), dtype=bool)
+    if dense.is_summed or (is_paired and dense.has_level):
+        values = np.abs(dense.rows @ np.append(near, 1.0)).max(axis=1)
+        typical = order.shares(values, scenarios.k, scenarios.weights) > 0
+    is_curved = (functions.owners == 0) & (functions.kinds == SQUARE) & dense.is_summed
+    scales = np.where(is_curved, np.sqrt(functions.weights / abs(dense.form.factor)), 1.0)
+    others = functions.forms[:, :-1] * scales[:, None]
+    return np.vstack([rows, others]), np.concatenate([typical, is_curved])

@@ -1,0 +1,144 @@
+"""The best point of a restricted problem, and the walk through its sets of non-zeros."""
+
+import math
+
+import numpy as np
+
+from kthfit.arrays import EPS, Floats
+from kthfit.model import Point, Problem
+from kthfit.model.feasibility import is_feasible, is_nearly_feasible
+from kthfit.model.mending import mended
+from kthfit.presolve import Presolver
+from kthfit.structure import Statistic
+from kthfit_search.base import Incumbent
+from kthfit_search.restricted.coordinates import RestrictedCoordinates, kind_of
+from kthfit_search.restricted.dense import DenseProblem
+
+#: New coordinates are due once the best point is this far away, or its rows this much closer.
+_FAR_AWAY, _MUCH_CLOSER = 64.0, 0.125
+#: A point that keeps running away suggests that there is no optimum.
+_MOST_MOVES = 60
+#: A refit costs as much as many small gains, so it comes after 4, 8, 16, ... of them.
+_FIRST_REFIT = 4
+#: The refits from points that were no gain, beyond one for each that was.
+_MOST_TRIES = 20
+_AS_GOOD_AS_INFINITE = 1e9
+
+
+class RestrictedIncumbent(Incumbent):
+    """`best` has been checked against the problem. A slightly better point may be pending."""
+
+    coordinates: RestrictedCoordinates | None
+
+    def __init__(
+        self, problem: Problem, dense: DenseProblem, presolver: Presolver, gap: float
+    ) -> None:
+        self._problem, self._dense, self._presolver, self._gap = problem, dense, presolver, gap
+        self.best: Point | None = None
+        self.value = self.upper_bound = math.inf
+        self.bound = self._floor = float(problem.objective.interval().lower[0])
+        self.pending: Point | None = None
+        self._case = self._moves = self._gains = self._misses = 0
+        self._tried: set[bytes] = set()
+        #: Whether the present coordinates rule out every count above the best.
+        self._is_next_count = False
+
+    @property
+    def kind(self) -> str:
+        return kind_of(self._dense, has_point=self.upper_bound < math.inf)
+
+    def offer(self, point: Point | None) -> None:
+        if point is None or not is_nearly_feasible(self._problem, point):
+            return
+        point = mended(self._problem, point)
+        value = self._problem.value(point) if is_feasible(self._problem, point) else math.inf
+        if value - 1e-12 * abs(value) < self.value:  # a refit has exact zeros, so it wins a tie
+            self.best, self.value = point, value
+            self.upper_bound = min(self.upper_bound, value)
+            self.is_exact = value <= self._floor or self._presolver.is_exact(point)
+
+    def recentre(self) -> bool:
+        if self.coordinates is not None or self.is_exact or self._moves > _MOST_MOVES:
+            return False
+        dense, point = self._dense, self.pending or self.best
+        near = dense.values_of(point) if point else np.clip(0.0, *dense.bounds)
+        self._moves, self._tried = self._moves + 1, set()
+        self.coordinates = RestrictedCoordinates.around(dense, self._case, near, self._needed())
+        return self.coordinates is not None
+
+    def consider(self, point: Floats) -> bool:
+        coordinates, before = self.coordinates, self.upper_bound
+        assert coordinates is not None
+        values = coordinates.space.values(point)
+        if not np.isfinite(values).all():
+            return False
+        value, stated = coordinates.objective_at(point), self._dense.point_of(values)
+        is_gain, moves_origin = value < before, self._outgrows(coordinates, point)
+        self._gains, self._misses = self._gains + is_gain, 0 if is_gain else self._misses + 1
+        if is_gain:
+            wants_refit = moves_origin or (
+                self._gains.bit_count() == 1 and self._gains >= _FIRST_REFIT
+            )
+        else:
+            # A point that is slightly infeasible, or beyond what floats resolve, may lead to one.
+            is_suspect = value == math.inf or self._misses >= _FIRST_REFIT
+            is_near = np.abs(point).max() < _AS_GOOD_AS_INFINITE * point[-1]
+            wants_refit = (
+                is_suspect and is_near and self._is_worth_a_try(coordinates.kept_at(point))
+            )
+        if wants_refit:
+            self._refit(stated)
+        if not moves_origin and value < self.upper_bound:
+            self.upper_bound, self.pending = value, stated
+        if moves_origin and self.upper_bound < before:
+            self.coordinates = None
+        return self.upper_bound < before
+
+    def _outgrows(self, coordinates: RestrictedCoordinates, point: Floats) -> bool:
+        """Whether a gain at this point calls for new coordinates."""
+        if self.upper_bound == math.inf or self._dense.form.statistic is Statistic.COUNT:
+            return True
+        is_far = np.abs(point).max() > _FAR_AWAY * point[-1]
+        return bool(is_far or coordinates.spread_at(point) < _MUCH_CLOSER)
+
+    def settle(self) -> None:
+        if self.pending is not None:
+            self._refit(self.pending)
+
+    def prove(self, cutoff: float, is_final: bool) -> None:
+        """Cutoffs only fall, so the earlier cases have been ruled out at this one too."""
+        if self._case + 1 == len(self._dense.cases):
+            super().prove(self.upper_bound if self._is_next_count else cutoff, is_final)
+        elif is_final:
+            self._case, self._moves, self.coordinates = self._case + 1, 0, None
+
+    def _is_worth_a_try(self, kept: bytes) -> bool:
+        if kept in self._tried or len(self._tried) >= _MOST_TRIES + self._gains:
+            return False
+        self._tried.add(kept)
+        return True
+
+    def _refit(self, point: Point) -> None:
+        pending = self.upper_bound
+        self.offer(self._presolver.polish(point))
+        if self.value > pending - 1e-9 * abs(pending) or pending == math.inf:
+            self.offer(point)
+        if self.value <= pending + 1e-12 * abs(pending):
+            self.pending = None
+
+    def _needed(self) -> float:
+        """The weight to keep, in the scenarios' counts. Any feasible point is a start."""
+        dense, scenarios = self._dense, self._dense.form.scenarios
+        counts, total = scenarios.counts, float(scenarios.counts.sum())
+        is_whole = not np.any(counts % 1) and total < 2**52
+        rounding = 0.0 if is_whole else 4 * len(counts) * EPS * total
+        if self.upper_bound == math.inf and dense.form.statistic is not Statistic.CHANCE_CONSTRAINT:
+            return 0.0
+        if dense.form.statistic is not Statistic.COUNT:
+            needed = total - scenarios.spare
+            return math.ceil(needed - 1e-9) if is_whole else max(needed - rounding, EPS * needed)
+        granule = 1.0 if scenarios.weights is None else float(scenarios.weights[0] / counts[0])
+        self._is_next_count = is_whole
+        if is_whole:
+            return round((dense.constant - self.upper_bound) / granule) + 1.0
+        return max(dense.constant - self.cutoff(1 - self._gap) - rounding, EPS * counts.min())

@@ -1,0 +1,88 @@
+"""One search of a restricted problem, from presolve's start to a claim."""
+
+import math
+from dataclasses import replace
+
+from kthfit._utils.deadline import Deadline, OutOfTime
+from kthfit.backend import Claim, Settings, Stop
+from kthfit.model import Point, Problem
+from kthfit.presolve import Presolver, built_in_presolver
+from kthfit.presolve.improvement import Improvement
+from kthfit_search import budget
+from kthfit_search.loading import LOADING
+from kthfit_search.restricted.dense import DenseProblem, dense_problem
+from kthfit_search.restricted.lifting import with_one_rank
+
+#: A better start gets this share of the work that is forecast, unless that is under a moment's.
+_SHARE_FOR_START, _LEAST_FOR_START = 0.1, 0.1
+
+
+def solve_restricted(problem: Problem, settings: Settings, start: Point | None) -> Claim:
+    dense, deadline = dense_problem(problem), Deadline(settings.time_limit)
+    assert isinstance(dense, DenseProblem)
+    if settings.budgeted and not budget.is_within_reach(dense, budget.BUDGET):
+        return Claim(Stop.WORK_LIMIT, start)
+    with deadline.passing_on_interrupt():
+        presolver = built_in_presolver(problem, deadline)
+        if start is None and settings.warm_start:
+            start = _start(problem, dense, presolver, settings.seed or 0, deadline)
+    if deadline.passed:
+        return Claim(Stop.at(deadline), start)
+    allowed = _allowed(dense, presolver) if settings.budgeted else math.inf
+    lifted = with_one_rank(problem)
+    try:
+        refits = (
+            presolver if lifted.problem is problem else built_in_presolver(lifted.problem, deadline)
+        )
+        settings, first = (
+            replace(settings, time_limit=deadline.remaining),
+            start and lifted.express(start),
+        )
+        claim = _searched(lifted.problem, dense, refits, first, settings, allowed)
+    except (KeyboardInterrupt, OutOfTime):  # before the search took over the clock
+        return Claim(Stop.at(deadline) if deadline.passed else Stop.INTERRUPTED, start)
+    point = claim.point and lifted.restore(claim.point)
+    return replace(claim, point=point, exact=point is not None and presolver.is_exact(point))
+
+
+def _start(
+    problem: Problem, dense: DenseProblem, presolver: Presolver, seed: int, deadline: Deadline
+) -> Point | None:
+    improvement = Improvement(problem, presolver, seed)
+    improvement.offer(presolver.good_point(seed, deadline))
+    seconds = _SHARE_FOR_START * budget.work_on_restricted(dense) / budget.WORK_PER_SECOND
+    if seconds > _LEAST_FOR_START and len(dense.rows) < 10**5:
+        improvement.warm_up(deadline.share(0.5), seconds)
+    return improvement.best
+
+
+def _searched(
+    problem: Problem,
+    dense: DenseProblem,
+    presolver: Presolver,
+    start: Point | None,
+    settings: Settings,
+    allowed: float,
+) -> Claim:
+    with LOADING:
+        from kthfit_search.engine import prove, stop_of
+        from kthfit_search.monitor import Monitor
+        from kthfit_search.restricted.incumbent import RestrictedIncumbent
+        from kthfit_search.scheduler import attainable
+
+    best = RestrictedIncumbent(problem, dense, presolver, attainable(settings.gap))
+    best.offer(start)
+    monitor = Monitor(settings)
+    prove(best, settings, monitor, allowed)
+    best.offer(best.pending)
+    point, bound = best.best, min(monitor.bound, best.value)
+    stop = Stop.OPTIMAL if best.is_exact else stop_of(monitor, best.value, settings)
+    if bound == math.inf:
+        stop = Stop.INFEASIBLE
+    return Claim(stop, point, bound, monitor.nodes)
+
+
+def _allowed(dense: DenseProblem, presolver: Presolver) -> float:
+    """A fit has the usual budget. Another model goes on for as long as a MIP solver would take."""
+    rival = 0.0 if presolver.has_heuristic else budget.work_of_a_mip_solver(dense)
+    return max(budget.BUDGET, rival)

@@ -1,0 +1,90 @@
+"""Whitened coordinates on the points that meet some equalities."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kthfit.arrays import Floats, Mask
+from kthfit.numerics.rank import can_be_whitened, independent_columns, with_full_rank
+from kthfit.numerics.whitening import spreads
+from kthfit.presolve.coordinates import robust_whitening
+from kthfit.structure.trimmed_loss import TrimmedLoss
+from kthfit_search.axes import sheared_axes
+from kthfit_search.kernels.product import multiply
+
+#: Past this condition number, rounding could leave some direction out of the coordinates.
+_WORST_CONDITION = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class Subspace:
+    """The point z = (u, s) stands for x / s, where (x, s) = `basis` @ z, moved onto the equalities.
+
+    Floats miss the equalities slightly. That miss is computed in twice the precision and taken
+    out of every form, so no feasible point is lost.
+    """
+
+    basis: Floats
+    #: Independent equalities, and a right inverse of their coefficients.
+    equalities: Floats
+    inverse: Floats
+
+    @classmethod
+    def through(
+        cls, near: Floats, equalities: Floats, design: Floats, typical: Mask
+    ) -> Self | None:
+        """Coordinates about `near`, in which the `typical` rows of the design have size 1.
+
+        None if some direction moves no row, or moves them too little to tell.
+        """
+        scales = spreads(design[:: len(design) // 10_000 + 1], centred=False)
+        tied = equalities[:, :-1] / scales
+        lengths = np.linalg.norm(tied, axis=1)
+        left, values, right = np.linalg.svd(tied / lengths[:, None])
+        inverse = right[: len(tied)].T / values @ left.T / lengths / scales[:, None]
+        axes = right[len(tied) :].T / scales[:, None]
+        if axes.size:
+            whole = np.vstack([design, equalities[:, :-1]])
+            if not (independent_columns(whole).all() and can_be_whitened(whole)):
+                return None
+            axes = _whitened(design, axes, typical)
+            sizes = np.linalg.svd(_unit_columns(axes * scales[:, None]), compute_uv=False)
+            if not sizes[0] < _WORST_CONDITION * sizes[-1]:
+                return None
+        if len(values) and not values[0] < 1e-3 * _WORST_CONDITION * values[-1]:
+            return None
+        origin = near - inverse @ (equalities @ np.append(near, 1.0))
+        basis = np.block([[axes, origin[:, None]], [np.zeros(axes.shape[1]), 1.0]])
+        return cls(basis, equalities, inverse)
+
+    def stretched(self, factor: float) -> Self:
+        factors = np.append(np.full(self.basis.shape[1] - 1, factor), 1.0)
+        return type(self)(self.basis * factors, self.equalities, self.inverse)
+
+    def forms(self, originals: Floats) -> Floats:
+        """Affine forms of x, as linear forms of z."""
+        misses = self._product(self.equalities)
+        return np.asarray(self._product(originals) - originals[:, :-1] @ self.inverse @ misses)
+
+    def values(self, point: Floats) -> Floats:
+        return np.asarray(self.basis[:-1] @ (point / point[-1]))
+
+    def _product(self, originals: Floats) -> Floats:
+        result = np.empty((len(originals), self.basis.shape[1]))
+        multiply(np.ascontiguousarray(originals), np.ascontiguousarray(self.basis), result)
+        return result
+
+
+def _whitened(design: Floats, axes: Floats, typical: Mask) -> Floats:
+    reduced = design @ axes
+    # What cancellation leaves of a zero must not pass for a direction that the row moves in.
+    reduced[np.abs(reduced) < 1e-13 * (np.abs(design) @ np.abs(axes))] = 0
+    loss = TrimmedLoss(reduced, np.zeros(len(reduced)), 1)
+    rows = with_full_rank(reduced, typical, loss.extremeness)
+    transform = robust_whitening(loss, rows)
+    return np.asarray(axes @ transform @ sheared_axes(reduced[rows], transform))
+
+
+def _unit_columns(matrix: Floats) -> Floats:
+    return np.asarray(matrix / np.linalg.norm(matrix, axis=0))
