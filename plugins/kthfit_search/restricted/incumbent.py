@@ -20,9 +20,8 @@ _FAR_AWAY, _MUCH_CLOSER = 64.0, 0.125
 _MOST_MOVES = 60
 #: A refit costs as much as many small gains, so it comes after 4, 8, 16, ... of them.
 _FIRST_REFIT = 4
-#: The refits from points that were no gain, beyond one for each that was.
-_MOST_TRIES = 20
-_AS_GOOD_AS_INFINITE = 1e9
+#: The most refits in a row that gain nothing.
+_MOST_TRIES = 12
 
 
 class RestrictedIncumbent(Incumbent):
@@ -39,7 +38,7 @@ class RestrictedIncumbent(Incumbent):
         self.bound = self._floor = float(problem.objective.interval().lower[0])
         self.pending: Point | None = None
         self._case = self._moves = self._gains = self._misses = 0
-        self._tried: set[bytes] = set()
+        self._tried: list[bytes] = []
         #: Whether the present coordinates rule out every count above the best.
         self._is_next_count = False
 
@@ -62,7 +61,7 @@ class RestrictedIncumbent(Incumbent):
             return False
         dense, point = self._dense, self.pending or self.best
         near = dense.values_of(point) if point else np.clip(0.0, *dense.bounds)
-        self._moves, self._tried = self._moves + 1, set()
+        self._moves, self._tried = self._moves + 1, []
         self.coordinates = RestrictedCoordinates.around(dense, self._case, near, self._needed())
         return self.coordinates is not None
 
@@ -73,26 +72,19 @@ class RestrictedIncumbent(Incumbent):
         if not np.isfinite(values).all():
             return False
         value, stated = coordinates.objective_at(point), self._dense.point_of(values)
-        is_gain, moves_origin = value < before, self._outgrows(coordinates, point)
-        self._gains, self._misses = self._gains + is_gain, 0 if is_gain else self._misses + 1
-        if is_gain:
-            wants_refit = moves_origin or (
-                self._gains.bit_count() == 1 and self._gains >= _FIRST_REFIT
-            )
-        else:
-            # A point that is slightly infeasible, or beyond what floats resolve, may lead to one.
-            is_suspect = value == math.inf or self._misses >= _FIRST_REFIT
-            is_near = np.abs(point).max() < _AS_GOOD_AS_INFINITE * point[-1]
-            wants_refit = (
-                is_suspect and is_near and self._is_worth_a_try(coordinates.kept_at(point))
-            )
-        if wants_refit:
+        moves_origin = self._outgrows(coordinates, point)
+        if value < before and not moves_origin:
+            self.upper_bound, self.pending, self._gains = value, stated, self._gains + 1
+            if self._gains >= _FIRST_REFIT and self._gains.bit_count() == 1:
+                self._refit(stated)
+        elif self._is_worth_a_refit(coordinates, point, value):
             self._refit(stated)
-        if not moves_origin and value < self.upper_bound:
-            self.upper_bound, self.pending = value, stated
-        if moves_origin and self.upper_bound < before:
-            self.coordinates = None
-        return self.upper_bound < before
+        is_gain = self.upper_bound < before
+        self._misses = 0 if is_gain else self._misses + 1
+        if is_gain:
+            self._tried.clear()
+            self.coordinates = None if moves_origin else coordinates
+        return is_gain
 
     def _outgrows(self, coordinates: RestrictedCoordinates, point: Floats) -> bool:
         """Whether a gain at this point calls for new coordinates."""
@@ -112,11 +104,17 @@ class RestrictedIncumbent(Incumbent):
         elif is_final:
             self._case, self._moves, self.coordinates = self._case + 1, 0, None
 
-    def _is_worth_a_try(self, kept: bytes) -> bool:
-        if kept in self._tried or len(self._tried) >= _MOST_TRIES + self._gains:
+    def _is_worth_a_refit(
+        self, coordinates: RestrictedCoordinates, point: Floats, value: float
+    ) -> bool:
+        """A point that is far, slightly infeasible or one of many misses may lead to a gain."""
+        is_outdated = self.upper_bound <= value < math.inf and self._misses < _FIRST_REFIT
+        if is_outdated or len(self._tried) >= _MOST_TRIES:
             return False
-        self._tried.add(kept)
-        return True
+        kept = coordinates.kept_at(point)
+        is_new = kept not in self._tried or value < self.upper_bound
+        self._tried += [kept] * is_new
+        return is_new
 
     def _refit(self, point: Point) -> None:
         pending = self.upper_bound
