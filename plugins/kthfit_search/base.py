@@ -96,7 +96,7 @@ class Incumbent(ABC):
     @property
     def proven_share(self) -> float:
         size = abs(self.upper_bound)
-        return 1 - (self.upper_bound - self.bound) / size if 0 < size < math.inf else 0.0
+        return 1 - (self.upper_bound - self.bound) / size if 0 < size < math.inf else 1.0
 
     def prove(self, cutoff: float, is_final: bool) -> None:
         """Note that a pass has found nothing below the cutoff. A final one closes the gap."""

@@ -128,8 +128,13 @@ def work_of_a_mip_solver(dense: DenseProblem) -> float:
 def suits_restricted(dense: DenseProblem, seconds: float | None) -> bool:
     """Whether the search is likely to end within the time, and well before a MIP solver would."""
     is_quicker = work_of_a_mip_solver(dense) > max(work_on_restricted(dense), _QUICK_ENOUGH)
-    available = BUDGET if seconds is None else WORK_PER_SECOND * seconds
-    return is_quicker and is_within_reach(dense, available)
+    # Should the time run out, a MIP solver leaves the better bound.
+    is_in_time = seconds is None or work_on_restricted(dense) < WORK_PER_SECOND * seconds
+    return (
+        is_quicker
+        and is_in_time
+        and is_within_reach(dense, max(BUDGET, WORK_PER_SECOND * (seconds or 0)))
+    )
 
 
 def is_within_reach(dense: DenseProblem, work: float) -> bool:

@@ -38,11 +38,14 @@ class Chance:
         return self.sign * float(self.cost @ x) if is_met else None
 
     def keeping_the_best_at(self, x):
+        """The optimum on the best scenarios there, and its cost. They may be broken, at a price."""
         kept = np.repeat(self.excess(x).argsort().argsort() < self.count - self.spare, self.height)
-        rows = sparse.vstack([self.fixed, self.rows[kept]])
-        return linprog(
-            self.cost, rows, np.append(self.caps, self.limits[kept]), bounds=self.bounds
-        ).x
+        rows = sparse.block_array(
+            [[self.fixed, None], [self.rows[kept], -np.ones((kept.sum(), 1))]]
+        )
+        cost, limits = np.append(self.cost, 1e6), np.append(self.caps, self.limits[kept])
+        found = linprog(cost, rows, limits, bounds=[*self.bounds, (0, None)])
+        return found.x[:-1], found.fun
 
     def per_scenario(self, entries):
         rows = np.arange(len(self.limits))
@@ -66,12 +69,9 @@ def cvar(problem):
 
 def alternated(problem, x):
     """Drop the worst scenarios, solve for the rest, and repeat while that gains."""
-    best = problem.keeping_the_best_at(x)
-    while best is not None:
-        x = problem.keeping_the_best_at(best)
-        if x is None or problem.cost @ x > problem.cost @ best - 1e-9:
-            break
-        best = x
+    best, least = problem.keeping_the_best_at(x)
+    while (found := problem.keeping_the_best_at(best))[1] < least - 1e-9:
+        best, least = found
     return problem.objective(best)
 
 

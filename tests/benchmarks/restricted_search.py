@@ -28,7 +28,9 @@ def portfolio(shape, **options):
 
 
 def outcome(seconds, result):
-    return duration(seconds) if result.status == "optimal" else f"gap {result.gap:.2%}"
+    if result.status == "optimal":
+        return duration(seconds)
+    return f"gap {result.gap:.0%}" if result.gap < np.inf else "no bound"
 
 
 def proofs():

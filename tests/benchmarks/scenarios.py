@@ -65,7 +65,7 @@ def proofs():
         )
         return (
             name,
-            runs[0][1].formulation,
+            runs[0][1].formulation or runs[0][1].solver,
             ", ".join(f"{took:.1f}" for took, _ in runs),
             ", ".join(f"{took:.1f}" if found[2] else f"over {seconds}" for took, found in rivals),
             f"{worst:.1%}",
@@ -82,7 +82,7 @@ def proofs():
     for count in 500, 2000:
         build = partial(_transport_model, count)
         rows.append(row(f"Transport, {count:,}", build, partial(by_hand.transport_plan, count), 10))
-    header = ["Problem", "Formulation", "kthfit", "Big-M", "Alternation's worst excess"]
+    header = ["Problem", "By", "kthfit", "Big-M", "Alternation's worst excess"]
     publish("benchmarks.md", "scenario proofs", header, rows)
 
 

@@ -1,8 +1,8 @@
 """One solve, from a stated problem to a verified result."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -124,17 +124,15 @@ def _run(
         if isinstance(solver, Backend):
             solve_as_mip(verifier, backends(), options, start, deadline)
             if passed_over and _may_yield_to_a_specialist(verifier):
-                _keeping_the_record_unless_proven(
-                    verifier, partial(ask, passed_over, verifier.point)
-                )
+                with _keeping_the_record_unless_proven(verifier):
+                    ask(passed_over, verifier.point)
             return
         assert isinstance(solver, Specialist)
         objection = objection_of(solver, verifier.problem, options)
         if objection is not None:
             continue
-        if len(solvers) > 1 and not solver.is_promising(
-            verifier.problem, options.settings(deadline)
-        ):
+        is_named, settings = len(solvers) == 1, options.settings(deadline)
+        if not (is_named or solver.is_promising(verifier.problem, settings)):
             passed_over = passed_over or solver
             continue
         ask(solver, start)
@@ -176,16 +174,16 @@ def _wants_a_second_opinion(verifier: Verifier) -> bool:
 def _may_yield_to_a_specialist(verifier: Verifier) -> bool:
     """Whether a general solver has ended with a point, no proof and time to spare."""
     has_ended = verifier.run.stop in (Stop.OPTIMAL, Stop.FAILED, Stop.WORK_LIMIT)
-    return (
-        has_ended and verifier.point is not None and not (verifier.is_proven or verifier.unbounded)
-    )
+    is_settled = verifier.is_proven or verifier.unbounded
+    return has_ended and verifier.point is not None and not is_settled
 
 
-def _keeping_the_record_unless_proven(verifier: Verifier, attempt: Callable[[], None]) -> None:
+@contextmanager
+def _keeping_the_record_unless_proven(verifier: Verifier) -> Iterator[None]:
     first = dict(vars(verifier.run))
     vars(verifier.run).update(vars(Run()))
     try:
-        attempt()
+        yield
     finally:
         if not verifier.is_proven:
             vars(verifier.run).update(first)

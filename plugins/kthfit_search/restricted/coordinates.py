@@ -32,6 +32,8 @@ _DATA_ROUNDING = 16 * EPS
 _TOLERANCE = 1e-11
 #: With this many scenarios for each axis, local optima are so close that leading passes pay.
 _MANY_ROWS, _LEADING_SHARES = 1000, (0.99, 0.999)
+#: A first bound takes about this share of the work when the level is not a band around zero.
+_EASE_WITHOUT_A_BAND = 0.01
 
 
 def kind_of(dense: DenseProblem, has_point: bool) -> str:
@@ -68,22 +70,28 @@ class RestrictedCoordinates(Coordinates):
             held = np.vstack([equalities, dense.functions.forms[dense.functions.owners > 0]])
             idle = np.eye(dense.size, dense.size + 1)[~held[:, :-1].any(axis=0)]
             equalities = np.vstack([equalities, idle])
-        is_free = (
-            independent_columns(equalities[:, :-1].T) if len(equalities) else np.empty(0, bool)
+        is_independent = np.zeros(len(equalities), dtype=bool)
+        if len(equalities):
+            is_independent = independent_columns(equalities[:, :-1].T)
+        implied = Terms.linear(
+            np.vstack([equalities[~is_independent], -equalities[~is_independent]])
         )
-        implied = Terms.linear(np.vstack([equalities[~is_free], -equalities[~is_free]]))
         functions = Terms.joined([dense.functions, implied])
         design, typical = _directions(dense, near)
-        space = Subspace.through(near, equalities[is_free], design, typical)
+        space = Subspace.through(near, equalities[is_independent], design, typical)
         coordinates = space and cls(dense, space, functions, needed)
         return coordinates if coordinates and coordinates.is_finite else None
 
     def plan(self, budgeted: bool) -> Plan:
-        count, _, width = self._rows.shape
-        has_shares = self._needed > 0 and (self._dense.is_summed or self._dense.has_level)
-        first_bound = budget.first_bound(count, width - 1) if has_shares else math.inf
-        cost = budget.cost_of_restrictions(self._dense)
-        leading = _LEADING_SHARES if has_shares and count >= _MANY_ROWS * (width - 1) else ()
+        (count, height, width), dense = self._rows.shape, self._dense
+        has_statistic = dense.is_summed or dense.has_level
+        first_bound = budget.first_bound(count, width - 1)
+        if not self._needed or self._form.statistic is Statistic.COUNT:
+            first_bound = math.inf
+        elif not (has_statistic and (dense.is_summed or height > 1)):
+            first_bound *= _EASE_WITHOUT_A_BAND
+        cost, is_long = budget.cost_of_restrictions(dense), count >= _MANY_ROWS * (width - 1)
+        leading = _LEADING_SHARES if self._needed and has_statistic and is_long else ()
         return Plan(faces(width - 1, RADIUS), self._rows.size, cost, first_bound, leading)
 
     def workspace(self) -> Workspace:
@@ -125,10 +133,8 @@ class RestrictedCoordinates(Coordinates):
             return math.inf
         rows, k, weights = self._values(self._rows @ point), scenarios.k, scenarios.weights
         if self._form.statistic is Statistic.COUNT:
-            holds = rows <= _TOLERANCE
-            return self._dense.constant - float(
-                (holds if weights is None else weights[holds]).sum()
-            )
+            counted = (rows <= _TOLERANCE) * (1.0 if weights is None else weights)
+            return self._dense.constant - float(counted.sum())
         if self._dense.is_summed:
             statistic = order.sum_smallest(rows**self._power, k, weights)
         elif self._dense.has_level:
@@ -139,18 +145,15 @@ class RestrictedCoordinates(Coordinates):
         return float((statistic + values[0]) * self._objective_unit + self._dense.constant)
 
     def kept_at(self, point: Floats) -> bytes:
-        """The scenarios that a refit from this point would keep."""
+        """A key for the scenarios that a refit from this point would keep."""
         rows = self._values(self._rows @ (point / point[-1]))
-        counts = None if self._scenarios.weights is None else self._scenarios.counts
-        return np.packbits(order.shares(rows, max(self._k(counts), 1e-300), counts) > 0).tobytes()
+        ranking = np.argsort(rows)
+        is_kept = np.cumsum(self._scenarios.counts[ranking]) <= self._needed
+        return np.sort(ranking[is_kept]).tobytes()
 
     def spread_at(self, point: Floats) -> float:
         """The unit that would suit this point, as a share of the present one."""
         return self._spread(self._rows @ (point / point[-1]))
-
-    def _k(self, counts: Floats | None) -> float:
-        total = len(self._rows) if counts is None else float(counts.sum())
-        return min(max(self._needed, 1.0 if counts is None else 0.0), total)
 
     def _values(self, rows: Floats) -> Floats:
         return np.abs(rows[:, 0]) if self._dense.is_summed else np.asarray(rows.max(axis=1))

@@ -123,6 +123,8 @@ def _dense_or_objection(problem: Problem) -> DenseProblem | Objection:
 def _dense(form: ScenarioProblem | None) -> DenseProblem:
     if form is None or not form.is_simple:
         raise Objection("it takes only one k-th smallest, trimmed sum, chance constraint or count")
+    if form.statistic is Statistic.CHANCE_CONSTRAINT and form.scenarios.k <= 0:
+        raise Objection("it takes only a chance constraint that needs some scenario")
     blocks = tuple(block for block in form.problem.variables if block is not form.switches)
     if any(block.integer for block in blocks):
         raise Objection("it takes only continuous variables")

@@ -29,15 +29,12 @@ def solve_restricted(problem: Problem, settings: Settings, start: Point | None) 
     if deadline.passed:
         return Claim(Stop.at(deadline), start)
     allowed = _allowed(dense, presolver) if settings.budgeted else math.inf
-    lifted = with_one_rank(problem)
+    lifted, refits = with_one_rank(problem), presolver
     try:
-        refits = (
-            presolver if lifted.problem is problem else built_in_presolver(lifted.problem, deadline)
-        )
-        settings, first = (
-            replace(settings, time_limit=deadline.remaining),
-            start and lifted.express(start),
-        )
+        if lifted.problem is not problem:
+            refits = built_in_presolver(lifted.problem, deadline)
+        first = start and lifted.express(start)
+        settings = replace(settings, time_limit=deadline.remaining)
         claim = _searched(lifted.problem, dense, refits, first, settings, allowed)
     except (KeyboardInterrupt, OutOfTime):  # before the search took over the clock
         return Claim(Stop.at(deadline) if deadline.passed else Stop.INTERRUPTED, start)

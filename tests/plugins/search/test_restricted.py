@@ -183,3 +183,12 @@ def test_it_says_what_it_does_not_take(change, words):
     change(model, w)
     with pytest.raises(NotApplicableError, match=words):
         model.solve(solver="search")
+
+
+def test_a_count_of_none_is_no_chance_constraint():
+    model = kthfit.Model()
+    x, on = model.variable(), model.variable(3, binary=True)
+    model.add(kthfit.indicator(on, x <= [1, 2, 3]), on.sum() >= 0)
+    model.minimize(abs(x - 5) + 1)
+    with pytest.raises(NotApplicableError, match="needs some scenario"):
+        model.solve(solver="search")
