@@ -144,18 +144,15 @@ def _peak_memory():
 def restricted():
     def row(method, seed):
         X, y = problems.dirty(1000, 10, seed)
-        seconds, fit = timed(lambda: kthfit.fit(X, y, method, lower=0, threads=1))
-        taken, rival = timed(lambda: by_hand.concentrated(X, y, fit.h, method))
+        fit = kthfit.fit(X, y, method, lower=0, threads=1)
         return (
             method,
             seed,
             figure(fit.objective),
-            duration(seconds),
-            figure(rival),
-            duration(taken),
+            figure(by_hand.concentrated(X, y, fit.h, method)),
         )
 
-    header = ["Method", "Seed", "kthfit", "Time", "500 starts", "Their time"]
+    header = ["Method", "Seed", "kthfit", "500 starts"]
     rows = [row(method, seed) for method in ("lms", "lts") for seed in SEEDS]
     publish("benchmarks.md", "restricted", header, rows)
 

@@ -10,6 +10,8 @@ _WORK = 5e6
 _ROOT = 100
 #: With more binaries than this, a trimmed regression is plainly out of a general solver's reach.
 MOST_INTEGERS = 130
+#: Presolve will not bring this many down to that, so it is not begun.
+HOPELESS = 4 * MOST_INTEGERS
 #: The time limit that presolve plans for.
 PRESOLVE_SECONDS = 1.0
 

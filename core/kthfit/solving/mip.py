@@ -15,7 +15,7 @@ from kthfit.model import Point
 from kthfit.model.mending import mended
 from kthfit.presolve.improvement import Improvement
 from kthfit.presolve.units import constraints_alone
-from kthfit.solving.budget import MOST_INTEGERS, PRESOLVE_SECONDS
+from kthfit.solving.budget import HOPELESS, MOST_INTEGERS, PRESOLVE_SECONDS
 from kthfit.solving.calling import Caller
 from kthfit.solving.forecast import Forecast
 from kthfit.solving.options import Options
@@ -101,6 +101,9 @@ class _MipPath:
                 return
             if deadline.passed:
                 verifier.run.stop = Stop.at(deadline)
+                return
+            if is_budgeted and presolver.choices > HOPELESS:
+                verifier.run.stop = Stop.WORK_LIMIT
                 return
             restatements = presolver.restatements(start, tuning, deadline)
             selection = select(restatements, self._backends, options)
