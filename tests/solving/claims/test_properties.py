@@ -19,6 +19,11 @@ def check(cases, **options):
     assert np.mean([fit.status in ("optimal", "infeasible") for fit in fits.values()]) >= 0.6
 
 
+def drops_rows(case):
+    total = len(case.y) if case.weights is None else case.weights.sum()
+    return case.method in ("lms", "lts") and case.h < total
+
+
 @pytest.mark.parametrize("first", quick_and_slow([0, 50], range(100, 1100, 50)))
 def test_free_fits(first):
     check({seed: free_case(seed) for seed in range(first, first + 50)})
@@ -33,7 +38,7 @@ def test_restricted_fits(first):
 @pytest.mark.parametrize("first", range(0, 400, 100))
 def test_restricted_fits_by_the_search(first):
     cases = {seed: restricted_case(seed) for seed in range(first, first + 100)}
-    trimmed = {seed: case for seed, case in cases.items() if case.method in ("lms", "lts")}
+    trimmed = {seed: case for seed, case in cases.items() if drops_rows(case)}
     for kind in "quantile", "squares":
         compile_for(kind)
     check(trimmed, solver="search", time_limit=2)
