@@ -39,9 +39,6 @@ class Plan:
 class Coordinates(ABC):
     """The problem as the kernels see it."""
 
-    #: Which kernels it needs, by a name in `compiling.KINDS`.
-    kind: str
-
     @abstractmethod
     def plan(self, budgeted: bool) -> Plan: ...
 
@@ -74,7 +71,7 @@ class Incumbent(ABC):
     @property
     @abstractmethod
     def kind(self) -> str:
-        """That of the next coordinates."""
+        """Which kernels the next coordinates need, by a name in `compiling.KINDS`."""
 
     @abstractmethod
     def recentre(self) -> bool:

@@ -40,7 +40,6 @@ class FreeCoordinates(Coordinates):
 
     def __init__(self, loss: TrimmedLoss, fit: Floats, cuts: RankCuts) -> None:
         self.loss, self.frame, self._cuts = loss, Frame.around(loss, fit), cuts
-        self.kind = "lts" if loss.squares else "lms"
         self.axes = sheared_axes(loss.design, self.frame.transform)
         self.entries = np.empty((loss.n, loss.p + 1))
         design = np.ascontiguousarray(loss.design, np.float64)

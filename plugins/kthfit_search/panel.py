@@ -38,8 +38,7 @@ class PanelCoordinates(Coordinates):
 
     def __init__(self, loss: TrimmedLoss, fit: Floats) -> None:
         self._whole, self._fit, self._factor = loss, fit, loss.factors[0]
-        self.kind = "panel lts" if loss.squares else "panel lms"
-        self._rows = rows = np.argsort(self._factor.levels, kind="stable")
+        rows = np.argsort(self._factor.levels, kind="stable")
         self._levels, residuals = self._factor.levels[rows], loss.residuals(fit)[rows]
         self._edges = np.searchsorted(self._levels, np.arange(self._factor.count + 1))
         self._columns = loss.design[:, self._factor.slopes][rows]

@@ -48,7 +48,7 @@ class Largest(Atom):
         return int(self.owners[-1]) + 1
 
     def of(self, entries: Floats) -> Floats:
-        return np.maximum.reduceat(entries, np.flatnonzero(np.diff(self.owners, prepend=-1)))
+        return np.maximum.reduceat(entries, order.run_starts(self.owners))
 
     def evaluate(self, point: Point) -> Floats:
         return self.of(self.values.evaluate(point))

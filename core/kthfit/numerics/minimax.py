@@ -10,6 +10,7 @@ import numpy as np
 
 from kthfit._utils.deadline import seconds_left
 from kthfit.arrays import Floats, Indices
+from kthfit.numerics import order
 from kthfit.numerics.least_squares import RIDGE
 from kthfit.numerics.whitening import whitening
 
@@ -39,7 +40,7 @@ def minimax_within(rows: Floats, targets: Floats, levels: Indices) -> Floats:
     """The same where each level has a free intercept, so that half its range is what counts."""
     ranking, scale = np.argsort(levels, kind="stable"), float(np.abs(targets).max()) or 1.0
     rows, targets = rows[ranking], targets[ranking] / scale
-    firsts = np.flatnonzero(np.diff(levels[ranking], prepend=-1))
+    firsts = order.run_starts(levels[ranking])
     ends = np.append(firsts[1:], len(rows))
 
     def worst(point: Floats) -> tuple[float, Floats, float]:

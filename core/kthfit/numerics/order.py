@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from kthfit.arrays import EPS, Floats
+from kthfit.arrays import EPS, Floats, Indices
 
 #: A sum of weights that misses k by this share of the total, through rounding, still reaches it.
 _ROUNDING = 1e-12
@@ -41,6 +41,11 @@ def shares(values: Floats, k: float, weights: Floats | None = None) -> Floats:
     in_place = np.empty_like(counted)
     np.put_along_axis(in_place, ranking, counted, axis=-1)
     return in_place
+
+
+def run_starts(owners: Indices) -> Indices:
+    """Where each run of equal numbers begins, as `reduceat` takes it. None may be negative."""
+    return np.flatnonzero(np.diff(owners, prepend=-1))
 
 
 def slack(k: float, weights: Floats) -> float:

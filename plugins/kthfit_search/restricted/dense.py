@@ -12,6 +12,7 @@ import numpy as np
 from kthfit.arrays import Floats, Indices, row_of_entries
 from kthfit.model import Abs, Atom, Expression, Linear, Point, Problem, Sparsity, Square, Variable
 from kthfit.model.residuals import design_of
+from kthfit.numerics import order
 from kthfit.structure import ScenarioProblem, Statistic, trimming_form
 from kthfit_search.kernels import ABSOLUTE, LINEAR, SQUARE
 from kthfit_search.restricted.lifting import with_one_rank
@@ -175,7 +176,7 @@ def _rows(form: ScenarioProblem, blocks: Sequence[Variable]) -> Floats:
     if inner is not None and inner.is_affine and not scenarios.level:
         forms = _forms(inner, blocks)
         return np.stack([forms, -forms], axis=1)
-    firsts = np.flatnonzero(np.diff(scenarios.owners, prepend=-1))
+    firsts = order.run_starts(scenarios.owners)
     heights = np.diff(firsts, append=len(scenarios.owners))
     if len(firsts) * heights.max() * width > _MOST_ENTRIES:
         raise Objection("its scenarios have too many rows")

@@ -23,6 +23,7 @@ from kthfit.model import (
     as_expression,
 )
 from kthfit.model.logic import at_least
+from kthfit.numerics import order
 from kthfit.numerics.convex import with_choices_of, with_products_linearised
 from kthfit.numerics.order import counted
 from kthfit.numerics.program import Program, Rows
@@ -149,7 +150,7 @@ class Deferred:
         return Groups(
             np.repeat(np.arange(len(sizes)), sizes),
             np.concatenate([weights for weights, _ in counts]),
-            np.flatnonzero(np.diff(owners, prepend=-1)),
+            order.run_starts(owners),
             owners,
             divisors,
             np.array([weights.sum() - needed for weights, needed in counts]),

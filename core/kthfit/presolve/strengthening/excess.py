@@ -9,6 +9,7 @@ from kthfit.arrays import Floats, Indices
 from kthfit.model import Expression, Interval, KnownBounds, Problem, SumSmallest, Term
 from kthfit.model.inference import inferred_bounds
 from kthfit.model.linear_forms import LinearForms
+from kthfit.numerics import order
 from kthfit.structure import Quantile, Scenarios, Statistic, quantiles_in, recognise
 
 #: Every bound is this share of its row's unit and of its own size looser than was computed.
@@ -77,7 +78,7 @@ class Excess:
         }
         known.update([_at_most(self.rows - level, self.most)])
         if not values.is_affine:
-            firsts = np.flatnonzero(np.diff(self.scenarios.owners, prepend=-1))
+            firsts = order.run_starts(self.scenarios.owners)
             known.update([_at_most(values - level, np.maximum.reduceat(self.most, firsts))])
             known.update([_at_most(self.rows, self.most + self.highest)])
         return known
@@ -85,8 +86,8 @@ class Excess:
 
 def excesses_in(problem: Problem) -> list[Excess]:
     quantiles = [*quantiles_in(problem), *_implied_quantiles(problem)]
-    known = inferred_bounds(problem) if quantiles else {}
-    return [Excess(each, known) for each in quantiles if each.scenarios.rows.terms]
+    varying = [each for each in quantiles if each.scenarios.rows.terms]
+    return [Excess(each, problem.derived(inferred_bounds)) for each in varying]
 
 
 def with_bounds_on(excesses: list[Excess], problem: Problem) -> Problem:
@@ -105,7 +106,7 @@ def _implied_quantiles(problem: Problem) -> list[Quantile]:
     form = recognise(problem)
     if form is None:
         return []
-    scenarios, known = form.scenarios, inferred_bounds(problem)
+    scenarios, known = form.scenarios, problem.derived(inferred_bounds)
     if form.statistic is Statistic.COUNT:
         k = float(form.penalty.interval(known).lower[0]) - problem.ceiling
         k = math.ceil(k - 1e-6) if scenarios.weights is None and k > 0 else k * (1 - 1e-9)

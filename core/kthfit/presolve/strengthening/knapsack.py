@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from kthfit.arrays import EPS, Floats
+from kthfit.arrays import EPS, Floats, Mask
 from kthfit.model import Expression, Linear, Problem, Variable, as_expression
 
 #: The most entries of the dense rows.
@@ -86,7 +86,7 @@ def knapsack_around(rows: Expression, problem: Problem) -> tuple[Knapsack, Float
 
 
 def _widest_constraint(
-    problem: Problem, blocks: list[Variable], is_bounded: Floats
+    problem: Problem, blocks: list[Variable], is_bounded: Mask
 ) -> tuple[Floats, float, bool]:
     """The weights and limit of the constraint that ties most of these bounded columns together."""
     best: tuple[Floats, float, bool] = np.zeros(len(is_bounded)), 0.0, False

@@ -41,7 +41,7 @@ def bound_by_pairs(excess: Excess, problem: Problem, effort: Effort) -> None:
         return
     region, rows = found
     scenarios = excess.scenarios
-    firsts = np.flatnonzero(np.diff(scenarios.owners, prepend=-1))
+    firsts = order.run_starts(scenarios.owners)
     if excess.quantile.statistic is not None:
         least = np.maximum.reduceat(-region.largest(-rows), firsts)
         excess.raise_level(float(order.kth(least, scenarios.k, scenarios.weights)))
@@ -74,7 +74,7 @@ def _compare(
 ) -> None:
     owners = excess.scenarios.owners
     is_rival = np.isin(owners, rivals)
-    theirs, firsts = rows[:, is_rival], np.flatnonzero(np.diff(owners[is_rival], prepend=-1))
+    theirs, firsts = rows[:, is_rival], order.run_starts(owners[is_rival])
     pending = np.flatnonzero(excess.most > 0)
     step = max(_ENTRIES_AT_ONCE // theirs.size, 1)
     for some in np.split(pending, range(step, len(pending), step)):
