@@ -44,7 +44,7 @@ def test_the_parameters_are_the_keywords_of_fit_with_their_defaults():
         name: each.default for name, each in inspect.signature(kthfit.fit).parameters.items()
     }
     keywords |= {each.name: each.default for each in fields(Options)} | {"solver_options": None}
-    for name in ("X", "y", "data", "weights", "options"):
+    for name in ("X", "y", "data", "weights", "sigma", "groups", "options"):
         del keywords[name]
     assert Regressor().get_params() == {**keywords, "refit": False, "alphas": None}
 
@@ -56,7 +56,7 @@ def test_the_optimum_or_the_refit():
         optimum("stackloss", "lts")
     )
     assert np.flatnonzero(~raw.inlier_mask_).tolist() == [0, 2, 3, 20]
-    assert refitted.predict(np.zeros((1, 3))) == pytest.approx([-37.65246])
+    assert refitted.predict(np.zeros((1, 3))) == pytest.approx([raw.result_.refit.intercept])
 
 
 @pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])

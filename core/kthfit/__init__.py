@@ -28,6 +28,7 @@ from kthfit.registry import register
 from kthfit.regression.fitting import fit
 from kthfit.regression.formulating import formulate
 from kthfit.regression.result import Fit
+from kthfit.regression.saving import load
 from kthfit.solving import Result
 
 #: The names that need pandas, scikit-learn or matplotlib, with the module that each waits in.
@@ -84,6 +85,7 @@ __all__ = [
     "indicator",
     "kth_largest",
     "kth_smallest",
+    "load",
     "median",
     "penalty_path",
     "plots",

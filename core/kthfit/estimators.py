@@ -54,10 +54,18 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     solver_options: Mapping[str, bool | int | float | str] | None = None
     callback: Callable[[Progress], bool | None] | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        sigma: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Fit the response `y` to `X`, an array or a data frame, and return the estimator.
 
-        `sample_weight` says how many times each row counts.
+        `sample_weight` says how many times each row counts. `sigma` and `groups` are as in
+        `kthfit.fit`.
         """
         X, y = unmasked(X), unmasked(y)
         if is_table(X):
@@ -67,11 +75,12 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
         keywords = {**self.get_params(deep=False), "method": self.method}
         del keywords["refit"], keywords["alphas"]
+        keywords |= {"weights": sample_weight, "sigma": sigma, "groups": groups}
         if self.alphas is None:
-            result = fit(X, y, weights=sample_weight, **keywords)
+            result = fit(X, y, **keywords)
         else:
             grid = None if isinstance(self.alphas, str) and self.alphas == "auto" else self.alphas
-            result = cross_validate(X, y, weights=sample_weight, alphas=grid, **keywords).fit
+            result = cross_validate(X, y, alphas=grid, **keywords).fit
         chosen = result.refit if self.refit else result
         self.coef_, self.intercept_ = chosen.coef.copy(), chosen.intercept
         self.inlier_mask_ = ~result.diagnosis.flagged
@@ -87,7 +96,7 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if data.origin and hasattr(X, "columns"):
             # scikit-learn has checked the labels if they are text. Any others mean nothing.
             checked = Table.of(X).cells.set_axis(data.origin.encoding.inputs, axis=1)
-        predictors = data.predictors_of(checked)
+        predictors, _ = data.columns_of(checked)
         for row in np.flatnonzero(~np.isfinite(predictors).all(axis=1))[:1]:
             raise InputError(f"X has NaN or infinity at row index {row}. Remove or replace it.")
         return compensated.affine(predictors, self.coef_, self.intercept_)
@@ -102,7 +111,7 @@ class LMSRegressor(_Estimator):
 
     Args:
         h: The rows to keep: a count, a fraction or a rule. By default, just over half.
-        refit: Take the coefficients from least squares on the unflagged rows, not the optimum.
+        refit: Take the coefficients from the efficient refit, not the optimum.
         alphas: With a penalty, values among which to choose alpha by cross-validation, or "auto".
 
     Attributes:

@@ -45,6 +45,17 @@ class Method(ABC):
     def is_ols(self) -> bool:
         return type(self).loss is OrdinaryLeastSquares.loss and self.penalty is None
 
+    @property
+    def has_own_scale(self) -> bool:
+        """Whether a plugin has replaced `estimate_scale`, which then decides the flags."""
+        return type(self).estimate_scale.__module__ != __name__
+
+    @property
+    def sorts_rows(self) -> bool:
+        """Whether the loss may have tied optima, and surely ignores the order of the rows."""
+        loss = type(self).loss
+        return loss.__module__ == __name__ and loss not in (OrdinaryLeastSquares.loss, Lasso.loss)
+
     @abstractmethod
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
         """The loss, as an expression in the `residuals`. Any `weights` are positive frequencies."""

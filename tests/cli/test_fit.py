@@ -34,6 +34,7 @@ def test_json_holds_the_optimum_and_file_rows(record):
     assert set(found) >= KEYS
     assert list(found["coefficients"]) == ["Intercept", "log.Te"]
     assert np.sort(residuals)[24] == pytest.approx(optimum("stars"))
+    residuals = np.abs(y - with_intercept(X) @ [row["estimate"] for row in found["refit"]["table"]])
     assert found["outliers"] == list(np.flatnonzero(residuals > 2.5 * found["scale"]) + 1)
 
 

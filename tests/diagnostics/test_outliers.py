@@ -10,6 +10,7 @@ KNOWN = {
     "stars": {11, 20, 30, 34},
     "hbk": set(range(1, 11)),
     "stackloss": {1, 3, 4, 21},
+    "wood": {4, 6, 8, 19},
     "telef": set(range(15, 21)),
 }
 
@@ -90,7 +91,7 @@ def test_weights_that_sum_to_one_give_the_usual_standard_errors():
 
 
 def test_the_cutoff_counts_scales():
-    fit = kthfit.fit(*load("stars"), cutoff=8)
+    fit = kthfit.fit(*load("stars"), cutoff=6)
     assert (fit.outliers + 1).tolist() == [11, 20, 30, 34]
 
 

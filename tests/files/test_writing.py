@@ -75,7 +75,7 @@ def test_xlsx_holds_text_as_text(written):
 def test_the_dialect_is_kept_and_no_column_is_overwritten(written):
     path = written("fitted;y\n1,5;2,5\n2,5;3,5\n3,5;4,5\n4,5;5,5\n", "out.csv")
     header, first = path.read_text().splitlines()[:2]
-    assert header == "fitted;y;fitted.1;residual;outlier;kind"
+    assert header == "fitted;y;fitted.1;residual;outlier;kind;refit_fitted;refit_residual"
     assert first.startswith("1,5;2,5;2,5;0,0;")
 
 

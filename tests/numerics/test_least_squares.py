@@ -3,6 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+import kthfit
 from kthfit.numerics.least_squares import LeastSquaresSystem, least_squares_steps
 from reference import with_intercept
 
@@ -20,7 +21,8 @@ def test_a_weighted_line_is_that_of_exact_arithmetic(offset):
     expected = [float(y_mean - slope * x_mean), float(slope)]
     variances = [float(1 / weights.sum() + x_mean**2 / spread), float(1 / spread)]
     np.testing.assert_allclose(system.solve(NOISE), expected, rtol=1e-10)
-    np.testing.assert_allclose(system.variances(), variances, rtol=1e-10)
+    ols = kthfit.fit(offset + STEPS, NOISE, "ols", sigma=1 / ROOTS).ols
+    np.testing.assert_allclose((ols.standard_errors / ols.scale) ** 2, variances, rtol=1e-9)
     assert system.remainder(NOISE) @ (ROOTS * STEPS) == pytest.approx(0, abs=1e-9)
 
 

@@ -62,3 +62,17 @@ def test_a_path_has_a_named_curve_for_each_slope():
     ax = plots.path(series).axes[0]
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["_height", "weight"]
     assert ax.lines[-1].get_ydata() == pytest.approx(series.coefs[:, 1])
+
+
+def test_the_line_says_which_fit_to_report():
+    fit = kthfit.fit(*load("stars"))
+    drawn = curves(plots.line(fit))["MM refit (report this)"]
+    assert np.polyfit(*drawn.T, 1)[::-1] == pytest.approx(fit.refit.estimates)
+
+
+def test_an_outlier_stays_solid_among_very_many_points():
+    x = np.random.default_rng(0).normal(size=(2, 50_000))
+    x[1, 0] = 50
+    for ax in plots.overview(kthfit.fit(*x, "lad")).axes:
+        for marks in (each for each in ax.lines if each.get_marker() in ("^", "D")):
+            assert (marks.get_alpha(), marks.get_markersize() > 4) == (1, True)

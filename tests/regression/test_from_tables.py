@@ -78,3 +78,10 @@ def test_a_later_change_to_the_callers_data_does_not_reach_the_fit():
     X[:], y[:], frame.iloc[:, :] = 0, 0, 0.0
     for fit in fits:
         assert np.sort(np.abs(fit.residuals))[24] == pytest.approx(optimum("stars"))
+
+
+def test_rows_have_their_labels_under_any_formula():
+    table = kthfit.read("stars").assign(
+        odd=["1.5", "x"] * 23 + ["2"], star=[f"s{k}" for k in range(47)]
+    )
+    assert "34 [s33]" in str(kthfit.fit("log.light ~ log.Te", data=table).summary())

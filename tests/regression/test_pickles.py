@@ -57,4 +57,22 @@ def test_version_2():
 def test_a_later_version_is_refused():
     state = kthfit.fit(*load("stars"), "ols").__getstate__()
     with pytest.raises(kthfit.InputError, match="later release"):
-        object.__new__(kthfit.Fit).__setstate__(state | {"pickle_version": 3})
+        object.__new__(kthfit.Fit).__setstate__(state | {"pickle_version": 4})
+
+
+def test_version_3():
+    for stored, rows, expected in pickle.loads((STORED / "version-3.pickle").read_bytes()):
+        found = getattr(stored, "result_", stored).predict(
+            pd.DataFrame(rows), interval="confidence"
+        )
+        assert found.to_numpy() == pytest.approx(np.array(expected), rel=1e-6)
+
+
+def test_an_older_fit_can_be_saved_or_says_why_not(tmp_path):
+    stored, rows, predicted = pickle.loads((STORED / "version-2.pickle").read_bytes())[0]
+    stored.save(tmp_path / "fit.json")
+    assert kthfit.load(tmp_path / "fit.json").predict(pd.DataFrame(rows)) == pytest.approx(
+        predicted
+    )
+    with pytest.raises(kthfit.InputError, match="Fit it again"):
+        opened("fit").save(tmp_path / "fit.json")

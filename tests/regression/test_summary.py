@@ -14,7 +14,7 @@ def test_the_summary_has_what_a_statistician_looks_for():
         "breakdown point 48.0%",
         "bad leverage rows 1, 2, 3, 4, 5, 6, 7, 8, 9, 10 (",
         "good leverage rows 11, 12, 13, 14 (",
-        "conditional on these rows",
+        "Estimates to report: the MM refit",
     ):
         assert expected in text
 

@@ -27,10 +27,15 @@ def near(text):
 
 
 @pytest.mark.parametrize("lm", list(RECORDED.itertuples()), ids=lambda lm: lm.formula)
-def test_a_formula_means_what_it_does_in_r(lm):
+def test_a_formula_means_what_it_does_in_r(lm, tmp_path):
     fit = pickle.loads(pickle.dumps(kthfit.fit(lm.formula, OLD, "ols")))
     assert fit.p == lm.rank
     assert fit.fitted == near(lm.fitted)
     assert list(fit.coefficients.values()) == near(lm.coefficients.replace("NA", "0"))
     if not WHOLE_COLUMNS.search(lm.formula):
         assert fit.predict(NEW) == near(lm.predicted)
+    if not re.search("rank|cumsum|seq_along", lm.formula):
+        fit.save(tmp_path / "fit.json")
+        np.testing.assert_array_equal(
+            kthfit.load(tmp_path / "fit.json").predict(NEW), fit.predict(NEW)
+        )

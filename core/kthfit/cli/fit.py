@@ -32,6 +32,7 @@ def fit(
     cutoff: flags.Cutoff = fitting.CUTOFF,
     as_json: flags.Json = False,
     out: flags.Out = None,
+    save: flags.Save = None,
     plot: flags.Plot = None,
     plot_kind: flags.Picture = None,
     require_optimal: flags.RequireOptimal = False,
@@ -45,6 +46,8 @@ def fit(
 
     if out:
         check_output(out, "--out", writing.WRITERS, [source])
+    if save:
+        check_output(save, "--save", [".json"], [source])
     if plot:
         check_output(plot, "--plot", SUFFIXES, [source])
     elif plot_kind:
@@ -60,8 +63,8 @@ def fit(
     _report(found, as_json)
     status = exit_for(found, require_optimal)
     if status is Exit.ANSWER:
-        _save(found, table, out, plot, plot_kind, keywords)
-    elif out or plot:
+        _save(found, table, out, save, plot, plot_kind, keywords)
+    elif out or save or plot:
         say("No file was written, since the run did not succeed.")
     raise typer.Exit(status)
 
@@ -79,16 +82,19 @@ def _save(
     found: Fit,
     table: "Table",
     out: Path | None,
+    save: Path | None,
     plot: Path | None,
     kind: PlotKind | None,
     keywords: dict[str, Any],
 ) -> None:
-    """Write the rows and the picture. Neither file is replaced until both are ready."""
+    """Write the rows, the fit and the picture. No file is replaced until all are ready."""
     from kthfit.files.writing import write_rows
 
     with ExitStack() as drafts:
         if out:
             write_rows(table, found, drafts.enter_context(replacing(out)))
+        if save:
+            found.save(drafts.enter_context(replacing(save)))
         if plot:
             with log_on_standard_error() if keywords["verbose"] else nullcontext():
                 figure = draw(kind, found, keywords)

@@ -53,3 +53,4 @@ Out = Annotated[
     Path | None,
     option("--out", "FILE", "Write the rows with their fits: .csv, .tsv, .xlsx or .parquet."),
 ]
+Save = Annotated[Path | None, option("--save", "FILE", "Save the fit for `kthfit predict`: .json.")]

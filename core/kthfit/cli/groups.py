@@ -33,6 +33,8 @@ MODEL = [
     _flag("--h", str, "H", _H),
     _switch("--no-intercept", "Fit through the origin."),
     _flag("--weights", str, "COLUMN", "How many times each row counts."),
+    _flag("--sigma", str, "COLUMN", "Each row's known error."),
+    _flag("--groups", str, "COLUMN", "Each row's cluster, for the standard errors."),
     _flag("--penalty", str, "l1|l2", "Penalise the slopes."),
     _flag("--alpha", float, "A", "The penalty's weight (default 1)."),
     _flag("--budget", float, "T", "Limit the penalty's sum instead."),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from kthfit.cli import groups
 from kthfit.errors import InputError
-from kthfit.regression.data import Data
+from kthfit.regression.data import Data, PerRow
 from kthfit.regression.fitting import gather
 
 if TYPE_CHECKING:
@@ -22,13 +22,17 @@ _NEGATED = ("warm_start", "scaling", "proven_bounds", "strengthening", "rewrites
 
 
 def load(source: str, flags: Flags) -> tuple["Table", Data]:
-    """DATA as it was read, and as FORMULA, --weights and --no-intercept make it into numbers."""
+    """DATA as it was read, and as FORMULA and the model's flags make it into numbers."""
+    table, intercept = read(source, flags), not flags.get("no_intercept")
+    per_row = PerRow(*map(flags.get, PerRow._fields))
+    return table, gather(flags.get("formula"), None, table, per_row, intercept)
+
+
+def read(source: str, flags: Flags) -> "Table":
     from kthfit.files import read_table
 
     drop_rows = [row - 1 for row in flags.get("drop_row") or ()]
-    table = read_table(source, **_given(flags, _FILE), drop_rows=drop_rows)
-    intercept = not flags.get("no_intercept")
-    return table, gather(flags.get("formula"), None, table, flags.get("weights"), intercept)
+    return read_table(source, **_given(flags, _FILE), drop_rows=drop_rows)
 
 
 def model_keywords(flags: Flags) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import re
 _UNMISTAKABLE = "time_limit|big_m|max_nonzero|solver_options|first_year"
 #: Keywords that are also words, and are flags where they lead a complaint or take a value.
 _WORDS = (
-    "solver|formulation|gap|threads|seed|cutoff|alpha|budget|penalty|h"
+    "method|solver|formulation|gap|threads|seed|cutoff|alpha|budget|penalty|h|sigma|groups|level|interval"
     "|separator|decimal|encoding|sheet|header|dates|durations|missing"
 )
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""

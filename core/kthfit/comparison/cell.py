@@ -67,7 +67,8 @@ class Cell:
 
         parts = [each.parts.get(self.keywords.get(each.kind, "")) for each in registry().catalogues]
         digest = hashlib.sha256(repr((self.name, self.data.names, versions())).encode())
-        for array in (self.data.predictors, self.data.response, self.data.weights):
+        data = self.data
+        for array in (data.predictors, data.response, data.weights, data.sigma, data.groups):
             digest.update(b"" if array is None else np.ascontiguousarray(array).tobytes())
         for name, value in sorted(self.keywords.items()):
             if name == "progress":

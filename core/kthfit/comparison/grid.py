@@ -14,7 +14,7 @@ from kthfit.comparison.journal import Journal
 from kthfit.comparison.results import Comparison
 from kthfit.errors import InputError
 from kthfit.registry import registry
-from kthfit.regression.data import Data
+from kthfit.regression.data import Data, PerRow
 from kthfit.regression.fitting import gather
 from kthfit.regression.formulating import pop_restrictions
 from kthfit.regression.statement import state
@@ -64,7 +64,7 @@ def compare(
         heart  bigm         highs   0     optimal ...
     """
     keywords |= {"method": method, "time_limit": time_limit}
-    sets = _data_sets(data, formula, keywords.pop("weights", None), keywords.get("intercept", True))
+    sets = _data_sets(data, formula, PerRow.popped(keywords), keywords.get("intercept", True))
     routes = _routes(_listed(formulations), _listed(solvers or ("highs", "scip")), seeds)
     _check(sets, routes, jobs, keywords)
     parts = registered_parts()
@@ -103,15 +103,15 @@ def _keyed(key: str, cell: Cell, timeout: float) -> tuple[str, Record]:
     return key, run_isolated(cell, timeout)
 
 
-def _data_sets(data: Any, formula: str | None, weights: Any, intercept: bool) -> dict[str, Data]:
+def _data_sets(data: Any, formula: str | None, per_row: PerRow, intercept: bool) -> dict[str, Data]:
     from kthfit.files import read_table
 
     def gathered(given: Any) -> Data:
         if isinstance(given, Data):
             return given
         if isinstance(given, tuple) and len(given) == 2:
-            return gather(given[0], given[1], None, weights, intercept)
-        return gather(formula, None, given, weights, intercept)
+            return gather(given[0], given[1], None, per_row, intercept)
+        return gather(formula, None, given, per_row, intercept)
 
     if not isinstance(data, Mapping):
         data = {source: read_table(source) for source in _listed(data)}

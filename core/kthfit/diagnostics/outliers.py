@@ -1,16 +1,22 @@
-"""Which rows lie off a fit, and of what kind they are."""
+"""The scale of a fit's errors, its refit, the rows that lie off it, and of what kind they are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kthfit.arrays import EPS, Floats, Mask
-from kthfit.numerics import compensated
+from kthfit.arrays import Floats, Mask
+from kthfit.diagnostics.inference import Inference, Labels
+from kthfit.diagnostics.mm import MmEstimate, mm_estimate
+from kthfit.diagnostics.refit import Refit
+from kthfit.diagnostics.sample import Sample
+from kthfit.numerics.rank import folded
 from kthfit.numerics.scale import AbsoluteResiduals
+from kthfit.structure.factors import Factor, every_factor
 
 if TYPE_CHECKING:
     from kthfit.diagnostics.leverage import Leverage
@@ -24,73 +30,159 @@ _EXTRAPOLATION = 32
 ScaleEstimate: TypeAlias = Callable[[AbsoluteResiduals, float], float] | float
 
 
-@dataclass(frozen=True, eq=False)
+class Refitting(StrEnum):
+    MM = auto()
+    OLS = auto()
+    LAD = auto()
+    #: Least squares on the unflagged rows, with classical errors, as in older stored fits.
+    UNFLAGGED = auto()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Diagnosis:
     """The diagnostics of the rows that were fitted, each computed when first read."""
 
-    design: Floats
-    response: Floats
-    weights: Floats | None
-    estimates: Floats
+    sample: Sample
+    labels: Labels
+    optimum: Floats
+    #: The coefficients that no restriction holds at 0.
+    active: Mask
     #: The columns of the design that measure a quantity, unlike the intercept and factors.
     quantities: Mask
+    #: Sets of columns that may be a factor, though they are no plain dummies.
+    cells: Sequence[Mask]
+    refitting: Refitting
+    #: Whether an MM-estimate gives the scale and the flags, in place of the optimum.
+    flags_by_refit: bool
     scale_estimate: ScaleEstimate
     #: The coefficients that were free to follow the errors.
     p: int
     #: The weight of the rows that the loss looks at.
     h: float
     cutoff: float
+    stored_leverage: "Leverage | None"
+
+    @cached_property
+    def optimum_scale(self) -> float:
+        """The method's own estimate, from the optimum's residuals."""
+        if not callable(self.scale_estimate):
+            return self.scale_estimate
+        sample = self.sample
+        sizes, present = np.abs(sample.without_rounding(self.optimum)), sample.copies > 0
+        weights = None if sample.weights is None else sample.counts[present]
+        residuals = AbsoluteResiduals(sizes[present], self.p, weights)
+        return float(self.scale_estimate(residuals, self.h * sample.per_weight))
+
+    @property
+    def scale(self) -> float:
+        return self._mm.scale if self.flags_by_refit and self._mm else self.optimum_scale
+
+    @cached_property
+    def reference(self) -> Floats:
+        """The coefficients by which rows are flagged."""
+        if self.flags_by_refit and self._mm:
+            return self._inference.spread(self._mm.estimates)
+        return self.optimum
 
     @cached_property
     def residuals(self) -> Floats:
-        return compensated.affine(self.design, -self.estimates, self.response)
-
-    @cached_property
-    def counts(self) -> Floats:
-        """How often each row counts. Weights that average under 1 are raised to average 1."""
-        if self.weights is None:
-            return np.ones(len(self.response))
-        return self.weights * self._raising
-
-    @cached_property
-    def scale(self) -> float:
-        if not callable(self.scale_estimate):
-            return self.scale_estimate
-        sizes = np.abs(self.residuals)
-        sizes[sizes <= self._rounding] = 0.0
-        present = self.counts > 0
-        weights = None if self.weights is None else self.counts[present]
-        residuals = AbsoluteResiduals(sizes[present], self.p, weights)
-        return float(self.scale_estimate(residuals, self.h * self._raising))
+        """From the reference, and in units of any sigma."""
+        return self.sample.residuals(self.reference)
 
     @cached_property
     def flagged(self) -> Mask:
-        limit = self.cutoff * self.scale if self.scale else _EXTRAPOLATION * self._rounding
-        return (np.abs(self.residuals) > np.maximum(limit, self._rounding)) & (self.counts > 0)
+        rounding = self.sample.rounding(self.reference)
+        limit = self.cutoff * self.scale if self.scale else _EXTRAPOLATION * rounding
+        return (np.abs(self.residuals) > np.maximum(limit, rounding)) & (self.sample.copies > 0)
+
+    @cached_property
+    def refit(self) -> Refit:
+        if self.refitting is Refitting.OLS:
+            return self._inference.least_squares("sandwich")
+        if self.refitting is Refitting.LAD:
+            return self._inference.lad(self._start, self.scale)
+        if self._mm:
+            return self._inference.mm(self._mm.estimates, self._mm.scale, not self.has_collapsed)
+        unflagged = Inference(self.sample, ~self.flagged, self.active, self.labels)
+        return unflagged.least_squares(
+            "classical" if self.refitting is Refitting.UNFLAGGED else "none"
+        )
+
+    @cached_property
+    def ols(self) -> Refit:
+        every = np.ones(len(self.active), dtype=bool)
+        inference = self._inference if self.active.all() else self._on_all_rows(every)
+        return inference.least_squares("classical")
+
+    @cached_property
+    def has_collapsed(self) -> bool:
+        """Whether the fit runs through repeated values of the response, and rejects the rest."""
+        has_imploded = not self.scale or bool(self._mm and self._mm.has_imploded)
+        return has_imploded and self.sample.is_discrete(~self.flagged & (self.sample.copies > 0))
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """Among the rows and the columns of the refit."""
+        columns = self._inference.columns
+        return every_factor(self._inference.sample.design, [each[columns] for each in self.cells])
+
+    @property
+    def breakdown(self) -> float:
+        return min(min(self._fewest_to_ruin) / self.sample.n, 1.0)
+
+    @property
+    def has_weak_part(self) -> bool:
+        """Whether a level, or a column that is mostly 0, breaks down sooner than the whole fit."""
+        return min(self._fewest_to_ruin) < self._fewest_to_ruin[0]
 
     @cached_property
     def leverage(self) -> "Leverage":
         from kthfit.diagnostics.leverage import Leverage
 
-        return Leverage.of(self.design[:, self.quantities], self.counts)
+        predictors = self.sample.design[:, self.quantities]
+        return self.stored_leverage or Leverage.of(predictors, self.sample.counts)
 
     @cached_property
     def kinds(self) -> NDArray[np.object_]:
-        is_far = (self.leverage.distances > self.leverage.limit) & (self.counts > 0)
+        is_far = (self.leverage.distances > self.leverage.limit) & (self.sample.copies > 0)
         return np.array(KINDS, dtype=object)[self.flagged + 2 * is_far]
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "scale_estimate": self.scale}
-
-    @property
-    def _raising(self) -> float:
-        if self.weights is None:
-            return 1.0
-        return max(int(np.count_nonzero(self.weights)) / float(self.weights.sum()), 1.0)
+    @cached_property
+    def _fewest_to_ruin(self) -> list[float]:
+        """The observations that are too many for h, and then those that are half of each part."""
+        sample, h = self._inference.sample, self.h * self.sample.per_weight
+        counts, design = sample.counts, sample.design
+        parts = [design[:, column] != 0 for column in np.flatnonzero((design == 0).any(axis=0))]
+        parts += [each.levels == np.bincount(each.levels, counts).argmin() for each in self.factors]
+        halves = [sample.fewest_outweighing(counts[rows].sum() / 2 - 1e-6, rows) for rows in parts]
+        return [
+            sample.fewest_outweighing(max(min(sample.n - h, h - self.p), 0), counts > 0),
+            *halves,
+        ]
 
     @cached_property
-    def _rounding(self) -> Floats:
-        """The residual that the rounding of a row's own terms can leave."""
-        terms = np.abs(self.response) + np.abs(self.design) @ np.abs(self.estimates)
-        # A row near the origin has no terms to speak of, but shares the intercept's rounding.
-        return np.asarray(32 * EPS * np.maximum(terms, np.quantile(terms, 0.25)))
+    def _mm(self) -> MmEstimate | None:
+        """None for an exact fit, or where a penalty stood in for too few rows."""
+        if self.refitting is not Refitting.MM:
+            return None
+        sample = self._inference.sample
+        h, p = self.h * self.sample.per_weight, sample.design.shape[1]
+        if h >= sample.n * (1 - 1e-9):  # a robust method that trims nothing
+            h = (sample.n + p + 1) // 2
+        if not 0 < p < h <= sample.n:
+            return None
+        is_exact = sample.counts @ (sample.without_rounding(self._start) == 0) >= h * (1 - 1e-9)
+        return None if is_exact else mm_estimate(sample, self._start, h, self.factors)
+
+    @cached_property
+    def _start(self) -> Floats:
+        """The optimum, on the columns of the refit."""
+        design = self.sample.design[self._inference.rows]
+        return folded(design, self.optimum, np.flatnonzero(self._inference.columns))
+
+    @cached_property
+    def _inference(self) -> Inference:
+        return self._on_all_rows(self.active)
+
+    def _on_all_rows(self, columns: Mask) -> Inference:
+        return Inference(self.sample, self.sample.copies > 0, columns, self.labels)

@@ -1,7 +1,7 @@
 """Write a table's rows with their fits. No cell becomes a live formula in a spreadsheet."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -37,22 +37,48 @@ def check_fits(table: Table, path: Path) -> None:
 
 
 def write_rows(table: Table, fit: Fit, path: Path) -> None:
-    """Every row as it was read, then `fitted`, `residual`, `outlier` and `kind`."""
+    """Every row as it was read, then both fits and the flags. In a workbook, the table too."""
     flags = pd.Series(fit.data.spread(fit.diagnosis.flagged, False), dtype="boolean")
     flags.iloc[fit.left_out] = pd.NA
     added = {"fitted": fit.fitted, "residual": fit.residuals, "outlier": flags, "kind": fit.kinds}
+    added["refit_fitted"], added["refit_residual"] = fit.data.fitted_and_residuals(
+        fit.refit.estimates
+    )
+    if path.suffix.lower() == ".xlsx":
+        coefficients = fit.refit.table().assign(optimum=list(fit.coefficients.values()))
+        _write_workbook(table, _named(table, added), path, coefficients=coefficients.reset_index())
+    else:
+        write_with(table, added, path)
+
+
+def write_with(table: Table, added: Mapping[str, Any], path: Path) -> None:
+    """Every row as it was read, and then these columns."""
+    WRITERS[path.suffix.lower()](table, _named(table, added), path)
+
+
+def csv_with(table: Table, added: Mapping[str, Any]) -> str:
+    """The same as text."""
+    frame, notation = _as_text(table, _named(table, added))
+    return str(frame.to_csv(index=False, lineterminator="\r\n", **notation))
+
+
+def _named(table: Table, added: Mapping[str, Any]) -> pd.DataFrame:
     names = distinct([*table.names, *added])[len(table.names) :]
-    results = pd.DataFrame(dict(zip(names, added.values(), strict=True)))
-    WRITERS[path.suffix.lower()](table, results, path)
+    return pd.DataFrame(dict(zip(names, added.values(), strict=True)))
 
 
-def _write_text(table: Table, results: pd.DataFrame, path: Path) -> None:
-    """Write CSV or TSV with the input's decimal mark, and its semicolons if it had them."""
+def _as_text(table: Table, results: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The cells, with the input's decimal mark, and its semicolons if it had them."""
     decimal = table.notation.decimal or "."
     usual = ";" if decimal == "," or table.separator == ";" else ","
     frame = pd.DataFrame({name: _escaped(native(cells)) for name, cells in table.cells.items()})
     frame = frame.join(results)
     frame.columns = pd.Index(_escaped(frame.columns.to_series()))
+    return frame, {"sep": usual, "decimal": decimal}
+
+
+def _write_text(table: Table, results: pd.DataFrame, path: Path) -> None:
+    frame, notation = _as_text(table, results)
     is_ascii = all(
         column.astype(TEXT).str.fullmatch(r"[\x00-\x7f]*").all()
         for column in (frame.columns.to_series(), *(each for _, each in frame.items()))
@@ -60,8 +86,8 @@ def _write_text(table: Table, results: pd.DataFrame, path: Path) -> None:
     )
     frame.to_csv(
         path,
-        sep="\t" if path.suffix.lower() == ".tsv" else usual,
-        decimal=decimal,
+        sep="\t" if path.suffix.lower() == ".tsv" else notation["sep"],
+        decimal=notation["decimal"],
         index=False,
         # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
         encoding="utf-8" if is_ascii else "utf-8-sig",
@@ -84,7 +110,9 @@ def _escaped(column: pd.Series) -> pd.Series:
     return cells
 
 
-def _write_workbook(table: Table, results: pd.DataFrame, path: Path) -> None:
+def _write_workbook(
+    table: Table, results: pd.DataFrame, path: Path, **sheets: pd.DataFrame
+) -> None:
     import xlsxwriter
 
     columns = {name: native(column) for name, column in _with_types(table).items()}
@@ -96,19 +124,23 @@ def _write_workbook(table: Table, results: pd.DataFrame, path: Path) -> None:
     packed = io.BytesIO()
     options = {"constant_memory": True, "remove_timezone": True, "tmpdir": path.parent}
     book = xlsxwriter.Workbook(packed, options)
-    sheet = book.add_worksheet()
     formats = {kind: book.add_format({"num_format": each}) for kind, each in _FORMATS.items()}
+    for title, content in [(None, frame), *sheets.items()]:
+        _write_sheet(book.add_worksheet(title), content, formats)
+    try:
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None
+    path.write_bytes(packed.getbuffer())
+
+
+def _write_sheet(sheet: Any, frame: pd.DataFrame, formats: dict[type, Any]) -> None:
     sheet.set_column(0, frame.shape[1] - 1, 18)
     for place, name in enumerate(frame.columns):
         sheet.write_string(0, place, name)
     for row, cells in enumerate(frame.itertuples(index=False, name=None), 1):
         for place, cell in enumerate(cells):
             _write_cell(sheet, row, place, cell, formats)
-    try:
-        book.close()
-    except xlsxwriter.exceptions.FileCreateError as error:
-        raise error.args[0] from None
-    path.write_bytes(packed.getbuffer())
 
 
 def _write_cell(sheet: Any, row: int, place: int, cell: Any, formats: dict[type, Any]) -> None:

@@ -43,10 +43,6 @@ class LeastSquaresSystem:
         """What that step leaves of them, which is orthogonal to every weighted column."""
         return np.asarray(residuals - self.whitened @ self.step(residuals))
 
-    def variances(self) -> Floats:
-        """The coefficients' variances, for errors of variance 1."""
-        return np.asarray(np.sum(self.transform @ self._inverse_gram * self.transform, axis=1))
-
     @cached_property
     def _inverse_gram(self) -> Floats:
         """Rounding keeps the whitened columns from being quite orthonormal."""
@@ -63,3 +59,9 @@ def least_squares_steps(design: Floats, shares: Floats, targets: Floats) -> Floa
     grams[:, diagonal, diagonal] = grams[:, diagonal, diagonal] * (1 + RIDGE) + RIDGE
     moments = (shares * targets) @ design
     return np.asarray(np.linalg.solve(grams, moments[:, :, None])[:, :, 0], dtype=np.float64)
+
+
+def leverages(design: Floats, weights: Floats) -> Floats:
+    """The diagonal of the weighted hat matrix, for a well-scaled design."""
+    inverse = np.linalg.inv(gram(design, weights) + RIDGE * np.eye(design.shape[1]))
+    return np.asarray(weights * np.vecdot(design @ inverse, design))

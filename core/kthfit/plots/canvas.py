@@ -10,6 +10,7 @@ from kthfit._utils.text import printable
 
 # Okabe and Ito's colours, which stay apart for readers who are colour-blind.
 ROBUST, CLASSICAL, FLAGGED, LEVERAGE, PLAIN = "#0072B2", "#E69F00", "#D55E00", "#009E73", "#555555"
+REPORTED = "#000000"
 GUIDE: dict[str, Any] = {"color": "#999999", "linestyle": ":", "linewidth": 1}
 PANEL_INCHES = 6.0, 4.4
 _LONGEST_LABEL = 40

@@ -10,13 +10,13 @@ from scipy.special import ndtri
 
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
-from kthfit.numerics import compensated
 from kthfit.plots.canvas import (
     CLASSICAL,
     FLAGGED,
     GUIDE,
     LEVERAGE,
     PLAIN,
+    REPORTED,
     ROBUST,
     Picture,
     literal,
@@ -24,6 +24,7 @@ from kthfit.plots.canvas import (
 )
 from kthfit.regression.result import Fit
 
+_REPORT = " (report this)"
 _MOST_NAMED = 12
 #: As shares of a panel.
 _LETTER_WIDTH, _LETTER_HEIGHT = 0.014, 0.027
@@ -60,17 +61,28 @@ def line(fit: Fit, ax: Axes | None = None) -> Figure:
     """
     if len(fit.coef) != 1:
         raise InputError("A line needs exactly one predictor. Try kthfit.plots.overview(fit).")
-    data, name = fit.data, fit.method.upper()
+    data, name, refit = fit.data, fit.method.upper(), fit.refit
     title = f"{name} fit ({'proven optimal' if fit.reason is None else 'not proven optimal'})"
-    figure, ax = panel(ax, title, data.names[0], data.response_name)
+    figure, ax = panel(
+        ax,
+        title,
+        data.names[0],
+        data.response_name + " less the offset" * (data.offset is not None),
+    )
     x, flagged = data.predictors[:, 0], fit.diagnosis.flagged
     ends = np.array([x.min(), x.max()])
     heights = fit.intercept + fit.coef[0] * ends
     _points(ax, x, data.response, ~flagged, PLAIN)
     _points(ax, x, data.response, flagged, FLAGGED, "D", "flagged")
     ax.set_ylim(ax.get_ylim())  # a steep line must not squeeze the data
-    ax.plot(ends, heights, color=ROBUST, label=name)
-    if fit.trims:
+    is_reported = refit.estimator != "mm" and np.allclose(refit.coef, fit.coef, atol=0)
+    ax.plot(
+        ends, heights, color=ROBUST, zorder=3, label=name + (_REPORT if is_reported else " optimum")
+    )
+    if not is_reported:
+        label = f"{refit.estimator.upper()} refit" + _REPORT * (refit.errors != "none")
+        ax.plot(ends, refit.intercept + refit.coef[0] * ends, color=REPORTED, zorder=3, label=label)
+    if fit.trims and data.sigma is None:
         reach = np.abs(fit.residuals[fit.subset]).max()
         label = f"narrowest strip with {fit.kept_weight:g} rows"
         ax.fill_between(
@@ -92,10 +104,12 @@ def ordered_residuals(fit: Fit, ax: Axes | None = None) -> Figure:
         >>> figure = kthfit.plots.ordered_residuals(kthfit.fit(data=kthfit.read("stars")))
     """
     figure, ax = panel(ax, "Ordered absolute residuals", "rank", "absolute residual")
-    known = fit.diagnosis
-    weights = np.ones(fit.n) if known.weights is None else known.weights
-    classical = compensated.affine(known.design, -fit.ols.estimates, known.response)
-    curves = [(known.residuals, ROBUST, fit.method.upper()), (classical, CLASSICAL, "OLS")]
+    sample = fit.diagnosis.sample
+    weights = np.ones(fit.n) if sample.weights is None else sample.weights
+    curves = [
+        (sample.residuals(fit.diagnosis.optimum), ROBUST, fit.method.upper()),
+        (sample.residuals(fit.ols.estimates), CLASSICAL, "OLS"),
+    ]
     for residuals, colour, name in curves[: 1 if fit.is_ols else 2]:
         ranking = np.argsort(np.abs(residuals))
         ranks, sizes = np.cumsum(weights[ranking]), np.abs(residuals)[ranking]
@@ -135,7 +149,7 @@ def qq(fit: Fit, ax: Axes | None = None) -> Figure:
     """
     heights, label = _standardised(fit)
     figure, ax = panel(ax, "Normal QQ plot", "normal quantile", label)
-    ranking, counts = np.argsort(heights, kind="stable"), fit.diagnosis.counts
+    ranking, counts = np.argsort(heights, kind="stable"), fit.diagnosis.sample.counts
     quantiles = np.empty(fit.n)
     quantiles[ranking] = ndtri((np.cumsum(counts[ranking]) - counts[ranking] / 2) / counts.sum())
     _points(ax, quantiles, heights, ~fit.diagnosis.flagged & (counts > 0), PLAIN)
@@ -150,7 +164,8 @@ def _against_fitted(fit: Fit, ax: Axes | None = None) -> Figure:
     figure, ax = panel(
         ax, "Residuals against fitted values", f"fitted {fit.data.response_name}", label
     )
-    fitted, flagged = fit.fitted[fit.data.rows], fit.diagnosis.flagged
+    fitted = fit.data.fitted_and_residuals(fit.diagnosis.reference)[0][fit.data.rows]
+    flagged = fit.diagnosis.flagged
     _points(ax, fitted, heights, ~flagged, PLAIN)
     _outliers(ax, fit, fitted, heights)
     _cutoffs(ax, fit)
@@ -159,8 +174,11 @@ def _against_fitted(fit: Fit, ax: Axes | None = None) -> Figure:
 
 
 def _standardised(fit: Fit) -> tuple[Floats, str]:
-    residuals = fit.diagnosis.residuals
-    return (residuals / fit.scale, "residual / scale") if fit.scale else (residuals, "residual")
+    known = fit.diagnosis
+    name = "residual" if known.reference is known.optimum else "refit residual"
+    return (
+        (known.residuals / fit.scale, f"{name} / scale") if fit.scale else (known.residuals, name)
+    )
 
 
 def _cutoffs(ax: Axes, fit: Fit) -> None:
@@ -173,8 +191,11 @@ def _cutoffs(ax: Axes, fit: Fit) -> None:
 def _points(
     ax: Axes, x: Floats, y: Floats, rows: Mask, colour: str, marker: str = "o", label: str = ""
 ) -> None:
-    is_crowded = len(x) > _MANY_POINTS
-    look: dict[str, Any] = {"ms": 2, "alpha": 0.4} if is_crowded else {"ms": 5, "alpha": 0.85}
+    """Among very many, the ordinary points are faint, and flagged ones stay solid and on top."""
+    is_crowded, is_flagged = len(x) > _MANY_POINTS, colour == FLAGGED
+    look: dict[str, Any] = {"ms": 5, "alpha": 0.85, "zorder": 2.5 if is_flagged else 2}
+    if is_crowded:
+        look |= {"ms": 4.5, "alpha": 1} if is_flagged else {"ms": 2, "alpha": 0.4}
     if rows.any():
         ax.plot(
             x[rows], y[rows], marker, c=colour, mew=0, label=label, rasterized=is_crowded, **look
@@ -209,7 +230,7 @@ def _legend(ax: Axes, fit: Fit) -> None:
         ax.legend(fontsize=9, edgecolor="#DDDDDD")
     else:  # there may be no empty corner, and looking for one is slow
         below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.14)}
-        ax.legend(fontsize=9, frameon=False, ncols=2, markerscale=3, **below)
+        ax.legend(fontsize=9, frameon=False, ncols=2, markerscale=1.5, **below)
 
 
 def _show_dates(ax: Axes) -> None:

@@ -1,14 +1,16 @@
 """The numbers of a regression, checked."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kthfit._utils import limits
-from kthfit.arrays import Floats, Indices, Mask, copy_after_ones, unmasked
+from kthfit.arrays import Floats, Indices, Mask, copy_after_ones, unmasked, with_ones
+from kthfit.diagnostics.sample import Sample
 from kthfit.errors import InputError
+from kthfit.numerics import compensated
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,6 +19,37 @@ if TYPE_CHECKING:
 
 #: Squares of larger numbers, and their sums, would overflow.
 _LARGEST = 1e100
+
+
+class PerRow(NamedTuple):
+    """The keywords that give a value for each row, or with a table the name of such a column."""
+
+    weights: Any = None
+    sigma: Any = None
+    groups: Any = None
+
+    @classmethod
+    def popped(cls, keywords: dict[str, Any]) -> Self:
+        return cls(*(keywords.pop(name, None) for name in cls._fields))
+
+    @property
+    def column_names(self) -> list[str]:
+        return [each for each in self if isinstance(each, str)]
+
+    def arrays(self, rows: int) -> dict[str, Floats]:
+        """Those that are given, with NaN for a gap, and with a number for each group."""
+        arrays = {}
+        for name, given in self._asdict().items():
+            if isinstance(given, str):
+                raise InputError(f"{name} can name a column only with data=. Give its values.")
+            if given is not None:
+                arrays[name] = _column(_numbered(given) if name == "groups" else given, name)
+                if len(arrays[name]) != rows:
+                    raise InputError(
+                        f"There are {len(arrays[name])} {name} values for {rows} rows. "
+                        "Give one for each."
+                    )
+        return arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +65,8 @@ class Origin:
     notes: tuple[str, ...] = ()
     #: False where a formula has no intercept.
     intercept: bool = True
+    #: The column that gave `sigma`.
+    sigma_name: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +74,19 @@ class Data:
     """Finite predictors and responses, with no column for the intercept."""
 
     predictors: Floats
+    #: Less any offset.
     response: Floats
     names: tuple[str, ...]
     weights: Floats | None = None
     response_name: str = "y"
     origin: Origin | None = None
+    sigma: Floats | None = None
+    #: A number for each row's cluster.
+    groups: Floats | None = None
+    offset: Floats | None = None
 
     @classmethod
-    def of(cls, X: Any, y: Any, weights: Any = None) -> Self:
+    def of(cls, X: Any, y: Any, per_row: PerRow | None = None) -> Self:
         """From numbers. X may be None for an intercept alone."""
         response = _column(y, "y")
         predictors = np.empty((len(response), 0)) if X is None else as_matrix(X)
@@ -55,17 +95,16 @@ class Data:
                 f"X has {len(predictors)} rows, but y has {len(response)}. Give one y for each row."
             )
         names = tuple(f"x{column + 1}" for column in range(predictors.shape[1]))
-        weights, n = None if weights is None else _column(weights, "weights"), len(response)
-        if weights is not None and len(weights) != n:
-            raise InputError(f"There are {len(weights)} weights for {n} rows. Give one for each.")
-        return cls(predictors, response, names, weights).checked()
+        arrays: dict[str, Any] = (per_row or PerRow()).arrays(len(response))
+        return cls(predictors, response, names, **arrays).checked()
 
     def checked(self) -> Self:
         limits.check_model(*self.predictors.shape)
         self._check_finite(self.predictors, "X", self.names)
+        for name, values in self._per_row.items():
+            self._check_finite(values[:, None], name, (name,))
         self._check_finite(self.response[:, None], "y", (self.response_name,))
         if self.weights is not None:
-            self._check_finite(self.weights[:, None], "weights", ("weights",))
             if self.weights.min(initial=0) < 0:
                 raise InputError(
                     f"The weight at row index {self.rows[self.weights.argmin()]} is negative. "
@@ -73,6 +112,12 @@ class Data:
                 )
             if not self.weights.any():
                 raise InputError("Every weight is zero. At least one must be positive.")
+        if self.sigma is not None:
+            self._check_sigma(self.sigma)
+        if self.groups is not None:
+            groups = self.groups if self.weights is None else self.groups[self.weights > 0]
+            if len(np.unique(groups)) < 2:
+                raise InputError("groups holds only one group. Clustered errors need several.")
         return self
 
     @property
@@ -100,15 +145,58 @@ class Data:
         spread[self.origin.used] = values
         return spread
 
-    def on_rows(self, rows: Mask) -> Self:
-        weights = None if self.weights is None else self.weights[rows]
-        part = replace(self, predictors=self.predictors[rows], response=self.response[rows])
-        return replace(part, weights=weights, origin=None)
+    def fitted_and_residuals(self, estimates: Floats) -> tuple[Floats, Floats]:
+        """For each row that the user gave. Any intercept is the first of the estimates."""
+        design = with_ones(self.predictors) if len(estimates) > len(self.names) else self.predictors
+        fitted = compensated.affine(design, estimates, 0.0 if self.offset is None else self.offset)
+        residuals = compensated.affine(design, -estimates, self.response)
+        return self.spread(fitted, np.nan), self.spread(residuals, np.nan)
 
-    def predictors_of(self, X: Any) -> Floats:
-        """New rows as predictors: by name from a table if this came from one, else by position."""
+    def on_rows(self, rows: Mask | Indices) -> Self:
+        parts: dict[str, Any] = {name: values[rows] for name, values in self._per_row.items()}
+        predictors = copy_after_ones(self.predictors[rows])
+        return replace(
+            self, predictors=predictors, response=self.response[rows], origin=None, **parts
+        )
+
+    def in_sorted_order(self) -> Self:
+        """The rows in an order that depends only on their values."""
+        ranking = np.argsort(self.response)
+        repeats = np.diff(self.response[ranking]) == 0
+        is_tied = np.append(repeats, False) | np.append(False, repeats)
+        if repeats.any():
+            tied = ranking[is_tied]
+            extras = [each[tied] for each in (self.weights, self.sigma) if each is not None]
+            table = np.column_stack([self.response[tied], self.predictors[tied], *extras])
+            as_bytes = np.ascontiguousarray(table).view(f"V{8 * table.shape[1]}").ravel()
+            tied = tied[np.argsort(as_bytes)]
+            ranking[is_tied] = tied[np.argsort(self.response[tied], kind="stable")]
+        return self.on_rows(ranking)
+
+    def sample(self, intercept: bool) -> Sample:
+        design = with_ones(self.predictors) if intercept else self.predictors
+        groups = None if self.groups is None else self.groups.astype(np.intp)
+        return Sample(design, self.response, self.weights, self.sigma, groups)
+
+    def terms(self, intercept: bool) -> dict[str, list[int]]:
+        """The positions of each term's coefficients."""
+        expansion = self.origin and self.origin.encoding.expansion
+        plain = {name: [column] for column, name in enumerate(self.names)}
+        terms = expansion.term_columns if expansion else plain
+        return {name: [column + intercept for column in each] for name, each in terms.items()}
+
+    def cells(self, intercept: bool) -> list[Mask]:
+        """Sets of coefficients that may make up a factor, though they are no plain dummies."""
+        expansion = self.origin and self.origin.encoding.expansion
+        places = np.arange(-intercept, len(self.names))
+        return [np.isin(places, [-1, *each]) for each in (expansion.cells if expansion else ())]
+
+    def columns_of(self, X: Any) -> tuple[Floats, Floats | None]:
+        """New rows' predictors and offset: by name if both came from tables, else by position."""
         if self.origin and is_table(X):
-            return self.origin.encoding.predictors(X)
+            return self.origin.encoding.columns(X)
+        if hasattr(X, "cells"):  # a file, for a fit on arrays
+            X = np.column_stack([X.column(name).reindex(X.cells.index) for name in X.names])
         encoding = self.origin and self.origin.encoding
         inputs, rows = encoding.inputs if encoding else self.names, np.asarray(unmasked(X))
         rows = rows[:, None] if rows.ndim == 1 and len(inputs) == 1 else rows
@@ -118,8 +206,21 @@ class Data:
                 f"Give a table of {', '.join(inputs)}."
             )
         if encoding and encoding.expansion:
-            return encoding.predictors(dict(zip(inputs, rows.T, strict=True)))
-        return as_matrix(rows)
+            return encoding.columns(dict(zip(inputs, rows.T, strict=True)))
+        return as_matrix(rows), None
+
+    @property
+    def _per_row(self) -> dict[str, Floats]:
+        arrays = {name: getattr(self, name) for name in (*PerRow._fields, "offset")}
+        return {name: values for name, values in arrays.items() if values is not None}
+
+    def _check_sigma(self, sigma: Floats) -> None:
+        sizes = np.maximum(np.abs(self.predictors).max(axis=1, initial=1), np.abs(self.response))
+        for row in np.flatnonzero(sigma <= sizes / _LARGEST)[:1]:
+            raise InputError(
+                f"sigma is {sigma[row]:g} at row index {self.rows[row]}, and the row cannot be "
+                "divided by that. Give each row a positive error."
+            )
 
     def _check_finite(self, table: Floats, part: str, columns: tuple[str, ...]) -> None:
         if table.min(initial=0) >= -_LARGEST and table.max(initial=0) <= _LARGEST:
@@ -140,7 +241,9 @@ class Data:
 def is_table(source: Any) -> bool:
     """Whether its columns have names, as in a data frame, a named series or a dict."""
     is_named = isinstance(getattr(source, "name", None), str) and hasattr(source, "to_frame")
-    return is_named or hasattr(source, "columns") or type(source) is dict
+    return (
+        is_named or hasattr(source, "columns") or hasattr(source, "cells") or type(source) is dict
+    )
 
 
 def as_matrix(X: Any) -> Floats:
@@ -175,3 +278,12 @@ def _column(values: Any, name: str) -> Floats:
     if column.ndim != 1:
         raise InputError(f"{name} must be one column of numbers, not of shape {column.shape}.")
     return column
+
+
+def _numbered(labels: Any) -> Floats:
+    import pandas as pd
+
+    if np.ndim(labels) != 1:
+        raise InputError(f"groups must be one column of labels, not of shape {np.shape(labels)}.")
+    codes = pd.factorize(pd.Series(unmasked(labels)))[0]
+    return np.where(codes < 0, np.nan, codes)

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from kthfit._utils.deadline import Deadline
 from kthfit.errors import InputError
 from kthfit.registry import registry
-from kthfit.regression.data import Data, is_table
+from kthfit.regression.data import Data, PerRow, is_table
 from kthfit.regression.restrictions import Constraints, Restrictions
 from kthfit.regression.result import Fit
+from kthfit.regression.review import Review
 from kthfit.regression.statement import state
 from kthfit.solving import Options, solve
 from kthfit.solving.result import Report
@@ -29,7 +30,9 @@ def fit(
     data: Any = None,
     h: float | str | None = None,
     intercept: bool = True,
-    weights: ArrayLike | None = None,
+    weights: ArrayLike | str | None = None,
+    sigma: ArrayLike | str | None = None,
+    groups: ArrayLike | str | None = None,
     penalty: str | None = None,
     alpha: float | None = None,
     budget: float | None = None,
@@ -55,7 +58,9 @@ def fit(
         h: How many of the n rows "lms" and "lts" keep: a count, a fraction, "rousseeuw-leroy",
             "half", or by default "max-breakdown", which is (n + p + 1) // 2 for p coefficients.
         intercept: Whether to fit one.
-        weights: How many times each row counts; or with `data`, the name of such a column.
+        weights: How many times each row counts. With `data`, it and the next two may be names.
+        sigma: Each row's known error, up to a common factor. Its residual is divided by that.
+        groups: Each row's cluster, for standard errors that allow for correlation within clusters.
         penalty: "l1" or "l2": add `alpha` (default 1) times the sum of the slopes' absolute values
             or squares, or else limit that sum to `budget`.
         lower: The least value of every slope, or of each. `upper` is the greatest.
@@ -98,13 +103,16 @@ def fit(
     kind = registry().methods[method]
     if isinstance(cutoff, bool) or not isinstance(cutoff, Real) or not 0 < cutoff < math.inf:
         raise InputError(f"cutoff must be a positive, finite number, not {cutoff!r}.")
-    data = gather(X, y, data, weights, intercept)
+    data = gather(X, y, data, PerRow(weights, sigma, groups), intercept)
     intercept = bool(intercept) and data.allows_intercept
     restrictions = Restrictions(penalty, alpha, budget, lower, upper, constraints, max_nonzero)
+    # Sorted rows make the choice among tied optima the same for any order of the rows.
+    rows = data.in_sorted_order() if kind.sorts_rows else data
     with deadline.enforced():
-        statement = state(data, kind, h, intercept, restrictions)
+        statement = state(rows, kind, h, intercept, restrictions)
     point = None if start is None else statement.point(start)
-    result = solve(statement.problem, chosen, point, deadline)
+    review = Review(statement, rows.sample(intercept), data.cells(intercept), deadline)
+    result = solve(statement.problem, chosen, point, deadline, review=review)
     restrictions = restrictions.for_method(kind)
     return Fit(
         **{each.name: getattr(result, each.name) for each in fields(Report)},
@@ -125,10 +133,12 @@ def fit(
         scale_estimate=kind.estimate_scale,
         has_robust_scale=kind.has_robust_scale,
         is_ols=kind.is_ols,
+        has_own_scale=kind.has_own_scale,
+        loss_shape=review.shape,
     )
 
 
-def gather(X: Any, y: Any, table: Any = None, weights: Any = None, intercept: bool = True) -> Data:
+def gather(X: Any, y: Any, table: Any, per_row: PerRow, intercept: bool) -> Data:
     """The data, from any of the ways in which `fit` takes them, or already gathered as X."""
     if isinstance(X, Data):
         return X
@@ -139,10 +149,10 @@ def gather(X: Any, y: Any, table: Any = None, weights: Any = None, intercept: bo
     if table is not None and (y is not None or not isinstance(X, str | None)):
         raise InputError("With data, give a formula such as 'y ~ x' in place of X and y.")
     if table is None and not is_table(X):
-        return Data.of(X, y, weights)
+        return Data.of(X, y, per_row)
 
     from kthfit.regression.from_tables import from_predictors, from_table
 
     if table is None:
-        return from_predictors(X, y, weights, intercept)
-    return from_table(table, X, weights, intercept)
+        return from_predictors(X, y, per_row, intercept)
+    return from_table(table, X, per_row, intercept)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from kthfit.export import LoweredModel, lowered
 from kthfit.registry import registry
+from kthfit.regression.data import PerRow
 from kthfit.regression.fitting import gather
 from kthfit.regression.restrictions import Restrictions
 from kthfit.regression.statement import state
@@ -21,7 +22,8 @@ def formulate(
     data: Any = None,
     h: float | str | None = None,
     intercept: bool = True,
-    weights: ArrayLike | None = None,
+    weights: ArrayLike | str | None = None,
+    sigma: ArrayLike | str | None = None,
     **options: Any,
 ) -> LoweredModel:
     """The model that `fit` would hand a MIP solver. The arguments are those of `fit`.
@@ -31,7 +33,7 @@ def formulate(
     """
     restrictions = pop_restrictions(options)
     chosen, kind = Options.of(options), registry().methods[method]
-    data = gather(X, y, data, weights, intercept)
+    data = gather(X, y, data, PerRow(weights, sigma), intercept)
     statement = state(data, kind, h, intercept and data.allows_intercept, restrictions)
     return lowered(statement.problem, chosen)
 

@@ -1,5 +1,6 @@
 """The data of a regression, taken from a table."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -9,7 +10,7 @@ import pandas as pd
 from kthfit._utils.text import counted, listed
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
-from kthfit.regression.data import Data, Origin
+from kthfit.regression.data import Data, Origin, PerRow
 from kthfit.tables.columns import as_numbers, is_factor
 from kthfit.tables.encoding import Encoding
 from kthfit.tables.lookalikes import similar_levels_note
@@ -17,6 +18,8 @@ from kthfit.tables.table import Table
 
 if TYPE_CHECKING:
     from kthfit.tables.formula import Formula
+
+_ROWS_THAT_SHOW_LABELS = 1000
 
 
 @dataclass
@@ -29,14 +32,26 @@ class _Roles:
     labels: list[str] = field(default_factory=list)
     empty: list[str] = field(default_factory=list)
 
-    def take_the_rest(self, table: Table, weights: str | None) -> None:
+    def take_the_rest(self, table: Table, taken: list[str]) -> None:
         for name in table.names:
-            if name in (*self.responses, weights):
+            if name in (*self.responses, *taken):
                 continue
             if table.is_empty(name):
                 self.empty.append(name)
             else:
                 (self.labels if table.holds_labels(name) else self.predictors).append(name)
+
+    def find_labels(self, table: Table, taken: list[str]) -> None:
+        """The first unused column that names the rows, judged by the first of them."""
+        first = min(len(table.cells), _ROWS_THAT_SHOW_LABELS)
+        dropped = tuple(row for row in table.dropped if row < first)
+        head = Table(table.cells.iloc[:first], table.notation, dropped)
+        for name in table.names:
+            with suppress(InputError):  # a column that is not used may hold anything
+                is_unused = name not in (*self.responses, *self.predictors, *taken)
+                if is_unused and not head.is_empty(name) and head.holds_labels(name):
+                    self.labels.append(name)
+                    return
 
     @property
     def notes(self) -> list[str]:
@@ -48,10 +63,10 @@ class _Roles:
         ]
 
 
-def from_predictors(X: Any, y: Any, weights: Any, intercept: bool) -> Data:
+def from_predictors(X: Any, y: Any, per_row: PerRow, intercept: bool) -> Data:
     """The data of `fit(X, y)` for a table X. Every column is a predictor; a gap is an error."""
     table = Table.of(X)
-    bare = Data.of(np.empty((len(table.cells), 0)), y, weights)
+    bare = Data.of(np.empty((len(table.cells), 0)), y, per_row)
     frame = pd.DataFrame({name: table.column(name) for name in table.names}, table.cells.index)
     for row, column in np.argwhere(frame.isna().to_numpy())[:1]:
         raise InputError(
@@ -59,44 +74,60 @@ def from_predictors(X: Any, y: Any, weights: Any, intercept: bool) -> Data:
             "row, or give a formula, which leaves such rows out."
         )
     every_row = np.ones(len(frame), dtype=bool)
-    encoding, predictors, _ = Encoding.learn(frame, table.notation, None, intercept, every_row)
+    encoding, (predictors, _), _ = Encoding.learn(frame, table.notation, None, intercept, every_row)
     origin = Origin(encoding, every_row, table.labels)
     name = getattr(y, "name", None)
     data = replace(bare, predictors=predictors, names=encoding.names, origin=origin)
     return replace(data, response_name=name if name and isinstance(name, str) else "y").checked()
 
 
-def from_table(source: Any, formula: str | None, weights: Any, intercept: bool) -> Data:
+def from_table(source: Any, formula: str | None, per_row: PerRow, intercept: bool) -> Data:
     """The data by a formula, or else the last column on the rest. Rows with gaps are left out."""
     table = Table.of(source)
-    roles = _roles(table, formula, weights if isinstance(weights, str) else None)
+    roles = _roles(table, formula, per_row.column_names)
     frame = _columns_in_use(table, roles)
-    counts = _weights(table, weights)
+    arrays = _looked_up(per_row, table).arrays(len(table.cells))
+    extras = pd.DataFrame(arrays, table.cells.index).loc[frame.index]
     name, response, gaps = _response(frame, roles)
-    if counts is not None:
-        gaps = gaps | np.isnan(counts[frame.index])
+    gaps = gaps | extras.isna().any(axis=1).to_numpy()
 
     intercept = intercept and (roles.formula is None or roles.formula.has_intercept)
-    encoding, predictors, kept = Encoding.learn(
+    encoding, (predictors, offset), kept = Encoding.learn(
         frame[roles.predictors], table.notation, roles.formula, intercept, ~gaps
     )
     if not kept.any():
-        _refuse_gaps(frame if counts is None else frame.assign(**{" weights": counts[frame.index]}))
+        _refuse_gaps(frame.join(extras.add_prefix(" ")))
     used = table.cells.index.isin(frame.index[kept])
     labels = pd.Index(table.cells[roles.labels[0]]) if roles.labels else table.labels
     similar = [note for name in encoding.levels for note in similar_levels_note(frame[name])]
-    origin = Origin(encoding, used, labels, (*table.notes, *roles.notes, *similar), intercept)
-    kept_weights = None if counts is None else counts[used]
-    return Data(predictors, response[kept], encoding.names, kept_weights, name, origin).checked()
+    notes = (*table.notes, *roles.notes, *similar)
+    sigma_name = per_row.sigma if isinstance(per_row.sigma, str) else None
+    return Data(
+        predictors,
+        response[kept] if offset is None else response[kept] - offset,
+        encoding.names,
+        response_name=name,
+        origin=Origin(encoding, used, labels, notes, intercept, sigma_name),
+        offset=offset,
+        **{key: values[used] for key, values in arrays.items()},
+    ).checked()
 
 
-def _roles(table: Table, text: str | None, weights: str | None) -> _Roles:
+def numbers_in(table: Table, name: str, keyword: str) -> Floats:
+    """The column that a keyword names, with NaN in the rows that were dropped."""
+    column = table.column(name)
+    if column.dtype.kind not in "biuf":
+        raise InputError(f"The {keyword} in {name!r} are not numbers. Name another column.")
+    return as_numbers(column).reindex(table.cells.index).to_numpy()
+
+
+def _roles(table: Table, text: str | None, taken: list[str]) -> _Roles:
     if text is None:
-        others = [name for name in table.names if name != weights]
+        others = [name for name in table.names if name not in taken]
         if not others:
             raise InputError("The table has no column for the response. Add one.")
         roles = _Roles(others[-1:])
-        roles.take_the_rest(table, weights)
+        roles.take_the_rest(table, taken)
         return roles
 
     from kthfit.tables.formula import Formula
@@ -106,10 +137,12 @@ def _roles(table: Table, text: str | None, weights: str | None) -> _Roles:
     if formula.has_dot:
         # A column that the formula takes away again need not be readable.
         wanted = formula.with_dot_as(table.names).predictors
-        roles.take_the_rest(replace(table, cells=table.cells[wanted]), weights)
+        roles.take_the_rest(replace(table, cells=table.cells[wanted]), taken)
         formula = formula.with_dot_as(sorted(roles.predictors, key=table.names.index))
     roles.formula, roles.predictors = formula, formula.predictors
     roles.labels = sorted({*roles.labels} - {*roles.predictors}, key=table.names.index)
+    if not roles.labels and table.labels is None:
+        roles.find_labels(table, taken)
     return roles
 
 
@@ -126,13 +159,14 @@ def _columns_in_use(table: Table, roles: _Roles) -> pd.DataFrame:
     return frame
 
 
-def _weights(table: Table, weights: Any) -> Floats | None:
-    if not isinstance(weights, str):
-        return Data.of(None, np.zeros(len(table.cells)), weights).weights
-    column = table.column(weights)
-    if column.dtype.kind not in "biuf":
-        raise InputError(f"The weights in {weights!r} are not numbers. Name another column.")
-    return as_numbers(column).reindex(table.cells.index).to_numpy()
+def _looked_up(per_row: PerRow, table: Table) -> PerRow:
+    """With each column in place of its name."""
+    weights, sigma, groups = per_row
+    return PerRow(
+        numbers_in(table, weights, "weights") if isinstance(weights, str) else weights,
+        numbers_in(table, sigma, "errors") if isinstance(sigma, str) else sigma,
+        table.levels(groups).reindex(table.cells.index) if isinstance(groups, str) else groups,
+    )
 
 
 def _refuse_gaps(frame: pd.DataFrame) -> NoReturn:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kthfit.diagnostics.outliers import KINDS
-from kthfit.diagnostics.refit import LeastSquares
+from kthfit.diagnostics.refit import Refit
 
 if TYPE_CHECKING:
     from kthfit.regression.result import Fit
 
 _OUTCOME = ("method", "n", "p", "h", "status", "reason", "objective", "bound", "gap")
-_ANSWER = ("coefficients", "scale", "outliers", "refit", "kinds", "breakdown")
+_ANSWER = ("coefficients", "scale", "outliers", "refit", "kinds", "breakdown", "tied", "collapsed")
 _MODEL = ("cutoff", "redundant", "penalty", "alpha", "budget")
 _RUN = ("solver", "formulation", "rewrites", "options", "environment", "nodes", "seconds")
 
@@ -52,15 +52,25 @@ def _answer(fit: "Fit") -> dict[str, Any]:
         "refit": _refit(fit.refit),
         "kinds": {kind: np.flatnonzero(kinds == kind) + 1 for kind in KINDS[1:]},
         "breakdown": fit.breakdown,
+        "tied": fit.is_tied,
+        "collapsed": fit.diagnosis.has_collapsed,
     }
 
 
-def _refit(refit: LeastSquares) -> dict[str, Any]:
+def _refit(refit: Refit) -> dict[str, Any]:
+    columns = refit.columns()
     return {
+        "estimator": refit.estimator,
+        "errors": refit.errors,
         "coefficients": refit.coefficients,
         "standard_errors": dict(zip(refit.names, refit.standard_errors, strict=True)),
         "intervals": dict(zip(refit.names, refit.intervals(), strict=True)),
+        "table": [
+            {"coefficient": name, **{key: values[row] for key, values in columns.items()}}
+            for row, name in enumerate(refit.names)
+        ],
         "n": refit.n,
+        "degrees_of_freedom": refit.degrees_of_freedom,
         "scale": refit.scale,
         "r_squared": refit.r_squared,
     }

@@ -1,5 +1,6 @@
 """What a fit returns."""
 
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -7,42 +8,42 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kthfit._utils.text import distinct
-from kthfit.arrays import Floats, Indices, Mask, with_ones
-from kthfit.diagnostics.outliers import Diagnosis, ScaleEstimate
-from kthfit.diagnostics.refit import LeastSquares
+from kthfit.arrays import Floats, Indices, Mask
+from kthfit.diagnostics.inference import Labels
+from kthfit.diagnostics.outliers import Diagnosis, Refitting, ScaleEstimate
+from kthfit.diagnostics.refit import Refit
+from kthfit.diagnostics.ties import LossShape, Ties
 from kthfit.errors import InputError
 from kthfit.methods import LeastAbsoluteDeviations, LeastMedianOfSquares, LeastTrimmedSquares
-from kthfit.numerics import compensated, order
+from kthfit.numerics import order
 from kthfit.numerics.scale import AbsoluteResiduals
-from kthfit.regression.data import Data
+from kthfit.regression.equation import Equation
 from kthfit.regression.record import record_of
-from kthfit.solving.result import Report
+from kthfit.regression.saving import save
 
 if TYPE_CHECKING:
+    from kthfit.diagnostics.leverage import Leverage
     from kthfit.regression.summary import Summary
 
 #: Release 0.1.0 wrote no version, and counts as 1.
-_PICKLE_VERSION = 2
+_PICKLE_VERSION = 3
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Fit(Report):
+class Fit(Equation):
     """What `kthfit.fit` returns: the coefficients, with a `Report` of what was proven about them.
 
     Positions and arrays of rows follow the table that was given, so a row that was left out for
     a missing value has a residual of NaN. Diagnostics are computed when they are first read.
 
     Attributes:
-        method: As asked for, like `has_intercept`, `penalty`, `alpha`, `budget` and `cutoff`.
-        n: The number of rows in `data`, the predictors and response that were fitted.
-        p: The number of coefficients, with the intercept but without the redundant ones.
-        h: The number of rows kept, for the methods that take it.
+        cutoff: As asked for.
         kept_weight: The weight of the rows that the loss looks at, for every method.
-        redundant: Columns that earlier ones determine. Their coefficients are 0.
         is_restricted: Whether a penalty, a bound or a constraint acts on the slopes.
-        solution: Any intercept, and then the slopes.
-        scale_estimate: From the method, like `has_robust_scale` and `is_ols`.
+        scale_estimate: From the method, like `has_robust_scale`, `has_own_scale` and `is_ols`.
+        loss_shape: Which rule for tied optima applies.
+        predates_mm: Whether it was stored by a release whose refit was least squares.
+        stored_leverage: The robust distances, if they were known when it was pickled.
 
     Examples:
         >>> fit = kthfit.fit("stack.loss ~ .", data=kthfit.read("stackloss"), method="lts")
@@ -50,66 +51,43 @@ class Fit(Report):
         (array([ 0,  2,  3, 20]), [1, 3, 4, 21], True)
     """
 
-    method: str
-    n: int
-    p: int
-    h: float | None
-    has_intercept: bool
-    redundant: tuple[str, ...]
-    penalty: str | None
-    alpha: float | None
-    budget: float | None
     is_restricted: bool = field(repr=False)
     cutoff: float = field(repr=False)
-    data: Data = field(repr=False)
     kept_weight: float = field(repr=False)
-    solution: Floats | None = field(repr=False)
     scale_estimate: ScaleEstimate = field(repr=False)
     has_robust_scale: bool = field(repr=False)
+    has_own_scale: bool = field(repr=False)
     is_ols: bool = field(repr=False)
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The coefficients' names, the intercept first."""
-        return distinct(["Intercept"] * self.has_intercept + list(self.data.names))
-
-    @property
-    def intercept(self) -> float:
-        estimates = self._estimates
-        return float(estimates[0]) if self.has_intercept else 0.0
-
-    @property
-    def coef(self) -> Floats:
-        """The slopes, in column order."""
-        return self._estimates[int(self.has_intercept) :].copy()
-
-    @property
-    def coefficients(self) -> dict[str, float]:
-        """Every coefficient by name, the intercept first."""
-        return dict(zip(self.names, self._estimates.tolist(), strict=True))
+    loss_shape: LossShape | None = field(repr=False)
+    predates_mm: bool = field(default=False, repr=False)
+    stored_leverage: "Leverage | None" = field(default=None, repr=False)
 
     @property
     def residuals(self) -> Floats:
-        return self.data.spread(self.diagnosis.residuals, np.nan)
+        """Those of the optimum, in the response's units."""
+        return self.data.fitted_and_residuals(self._estimates)[1]
 
     @property
     def fitted(self) -> Floats:
-        return self.data.spread(compensated.affine(self.diagnosis.design, self._estimates), np.nan)
+        return self.data.fitted_and_residuals(self._estimates)[0]
 
     @property
     def subset(self) -> Mask:
         """The rows that the loss looks at."""
-        sizes = np.abs(self.diagnosis.residuals)
+        sizes = np.abs(self.diagnosis.sample.residuals(self._estimates))
         return self.data.spread(order.shares(sizes, self.kept_weight, self.data.weights) > 0, False)
 
     @property
     def scale(self) -> float:
-        """An estimate of the errors' standard deviation that is as robust as the method."""
+        """An estimate of the errors' standard deviation that is as robust as the method.
+
+        With `sigma`, it is the common factor by which those errors are off.
+        """
         return self.diagnosis.scale
 
     @property
     def outliers(self) -> Indices:
-        """The positions of the rows whose residual is beyond `cutoff` scales."""
+        """The positions of the rows beyond `cutoff` scales from the fit, or from its MM refit."""
         return self.data.rows[self.diagnosis.flagged]
 
     @property
@@ -137,33 +115,38 @@ class Fit(Report):
 
     @property
     def breakdown(self) -> float:
-        """The least share of bad rows that can ruin the fit, for data in general position."""
-        n, h = self.total_weight, self.kept_weight
-        return min(max(min(n - h, h - self._free_coefficients), 0) + 1, n) / n
+        """The least share of bad rows that can ruin the fit, or one level of a factor in it."""
+        return self.diagnosis.breakdown
+
+    @property
+    def refit(self) -> Refit:
+        """The estimate to report. After a trimmed fit it is an MM-estimate."""
+        return self.diagnosis.refit
+
+    @property
+    def ols(self) -> Refit:
+        """Least squares on all the rows, with classical standard errors, for comparison."""
+        return self.diagnosis.ols
 
     @cached_property
-    def refit(self) -> LeastSquares:
-        """Least squares on the unflagged rows. A slope that was restricted to 0 stays there."""
-        return self._least_squares(~self.diagnosis.flagged, self._active)
+    def is_tied(self) -> bool:
+        """Whether other coefficients were found that have the same objective."""
+        if self.loss_shape is None:
+            return False
+        data, intercept = self.data, self.has_intercept
+        columns = np.array([True] * intercept + [name not in self.redundant for name in data.names])
+        sample = data.in_sorted_order().sample(intercept)
+        ties = Ties(sample, columns, data.cells(intercept), self.loss_shape, self.kept_weight)
+        return ties.exist(self._estimates)
 
-    @cached_property
-    def ols(self) -> LeastSquares:
-        """Least squares on all the rows, for comparison."""
-        return self._least_squares(
-            np.ones(self.n, dtype=bool), np.ones(len(self.names), dtype=bool)
-        )
-
-    def predict(self, X: Any, *, refit: bool = False) -> Floats:
-        """The fitted response for new rows `X`, laid out as the fit's own. A gap gives NaN.
-
-        With `refit`, it uses least squares on the unflagged rows in place of the optimum.
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all that `kthfit.load` needs to predict, and none of the rows, as JSON at `path`.
 
         Examples:
-            >>> kthfit.fit([1, 2, 3, 4, 5], [3, 5, 7, 9, 100]).predict([10, 20]).round(6)
-            array([21., 41.])
+            >>> kthfit.fit([1, 2, 3, 4, 5], [3, 5, 7, 9, 100]).save("fit.json")
         """
-        source = self.refit if refit else self
-        return compensated.affine(self.data.predictors_of(X), source.coef, source.intercept)
+        self.require_answer()
+        save(self, self.record(), path)
 
     def summary(self) -> "Summary":
         """The report for people: text when printed, and HTML in a notebook."""
@@ -180,38 +163,47 @@ class Fit(Report):
 
     def __getstate__(self) -> dict[str, Any]:
         """With the scale in place of its estimator, so that a pickle needs no plugin."""
-        scale = self.scale if self.has_answer else np.nan
-        return {**vars(self), "scale_estimate": scale, "pickle_version": _PICKLE_VERSION}
+        scale = self.diagnosis.optimum_scale if self.has_answer else np.nan
+        return {**_uncached(vars(self)), "scale_estimate": scale, "pickle_version": _PICKLE_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state.pop("pickle_version", 1) > _PICKLE_VERSION:
+        version = state.pop("pickle_version", 1)
+        if version > _PICKLE_VERSION:
             raise InputError("This fit was pickled by a later release. Upgrade kthfit to open it.")
-        vars(self).update(_fields_since_0_1_0(state["method"]) | state)
-        if "diagnosis" in state:
-            vars(self.diagnosis).setdefault("scale_estimate", self.scale_estimate)
+        if version < 2:
+            state = _fields_since_0_1_0(state["method"]) | state
+        if version < 3:
+            state |= {"predates_mm": True, "has_own_scale": True, "loss_shape": None}
+        vars(self).update(_uncached(state))
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
         """The diagnostics for just the rows that were fitted."""
-        data, design = self.data, self.data.predictors
+        data, intercept = self.data, self.has_intercept
         quantities = data.origin.encoding.quantities if data.origin else (True,) * len(data.names)
         return Diagnosis(
-            design=with_ones(design) if self.has_intercept else design,
-            response=data.response,
-            weights=data.weights,
-            estimates=self._estimates,
-            quantities=np.array((False,) * self.has_intercept + quantities, dtype=bool),
+            sample=data.sample(intercept),
+            labels=Labels(self.names, data.terms(intercept), intercept),
+            optimum=self._estimates,
+            active=self._active,
+            quantities=np.array((False,) * intercept + quantities, dtype=bool),
+            cells=data.cells(intercept),
+            refitting=self._refitting,
+            flags_by_refit=not (self.is_restricted or self.has_own_scale),
             scale_estimate=self.scale_estimate,
             p=self._free_coefficients,
             h=self.kept_weight,
             cutoff=self.cutoff,
+            stored_leverage=self.stored_leverage,
         )
 
     @property
-    def _estimates(self) -> Floats:
-        self.require_answer()
-        assert self.solution is not None
-        return self.solution
+    def _refitting(self) -> Refitting:
+        if self.predates_mm:
+            return Refitting.UNFLAGGED
+        if self.loss_shape is LossShape.ABSOLUTE:
+            return Refitting.LAD
+        return Refitting.MM if self.trims or self.has_robust_scale else Refitting.OLS
 
     @property
     def _active(self) -> Mask:
@@ -227,17 +219,17 @@ class Fit(Report):
             return self.p
         return int(min(self._active.sum(), self.kept_weight // 2))
 
-    def _least_squares(self, rows: Mask, columns: Mask) -> LeastSquares:
-        known = self.diagnosis
-        rows = rows & (known.counts > 0)
-        return LeastSquares.of(
-            known.design[rows],
-            known.response[rows],
-            known.counts[rows],
-            names=self.names,
-            has_intercept=self.has_intercept,
-            columns=columns,
-        )
+
+def _uncached(state: dict[str, Any]) -> dict[str, Any]:
+    """Without what can be computed again. Robust distances stay, as a heuristic found them."""
+    kept = {
+        key: value
+        for key, value in state.items()
+        if key not in ("diagnosis", "is_tied", "refit", "ols")
+    }
+    if "diagnosis" in state and (leverage := vars(state["diagnosis"]).get("leverage")):
+        kept["stored_leverage"] = leverage
+    return kept
 
 
 def _fields_since_0_1_0(method: str) -> dict[str, Any]:

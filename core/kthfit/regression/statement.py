@@ -1,5 +1,6 @@
 """State a regression as a problem."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -31,6 +32,9 @@ class Statement:
     redundant: Mask
     #: The weight of the rows that the loss looks at.
     kept_weight: float
+    is_free: bool
+    #: The method's loss on residuals of the rows that have weight.
+    loss: Callable[[Expression], Expression]
 
     @property
     def p(self) -> int:
@@ -66,18 +70,26 @@ def state(
     variable = replace(_coefficients(rows, response, intercept, restrictions), labels=labels)
     coefficients = Expression.of(variable)
     slopes = coefficients[int(intercept) :]
-    loss = method.loss(Residuals(rows, response, variable), h, weights)
+
+    def loss(residuals: Expression) -> Expression:
+        return method.loss(residuals, h, weights)
+
+    objective = loss(Residuals(rows, response, variable)) + restrictions.cost(slopes)
     constraints = tuple(restrictions.constraints_on(slopes))
-    problem = Problem((variable,), loss + restrictions.cost(slopes), constraints)
-    return Statement(problem, variable, design, redundant, method.rows_kept(h))
+    problem = Problem((variable,), objective, constraints)
+    return Statement(problem, variable, design, redundant, method.rows_kept(h), is_free, loss)
 
 
 def _rows_with_weight(design: Floats, data: Data) -> tuple[Floats, Floats, Floats | None]:
+    """Each is divided by its sigma."""
+    response = data.response
+    if data.sigma is not None:
+        design, response = design / data.sigma[:, None], response / data.sigma
     if data.weights is None:
-        return design, data.response, None
+        return design, response, None
     present = data.weights > 0
     weights = data.weights[present]
-    return design[present], data.response[present], None if np.all(weights == 1) else weights
+    return design[present], response[present], None if np.all(weights == 1) else weights
 
 
 def _checked_h(
@@ -102,7 +114,8 @@ def _checked_h(
     if weights is not None and n <= p:
         raise InputError(
             f"The weights total {n:g}, but they count as numbers of rows, and {p} coefficients "
-            f"need more than {p}. Scale them up, for example to a mean of 1."
+            f"need more than {p}. Scale them up, for example to a mean of 1. For known errors, "
+            "give sigma= instead."
         )
     return resolve_h(h, n, p, least=p + 1 if free else 1)
 

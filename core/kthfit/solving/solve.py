@@ -1,7 +1,7 @@
 """One solve, from a stated problem to a verified result."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -36,10 +36,12 @@ def solve(
     start: Point | None = None,
     deadline: Deadline | None = None,
     maximizes: bool = False,
+    review: Callable[[Verifier], None] | None = None,
 ) -> Result:
     """Minimise. A time limit or Ctrl-C returns the best point and the best valid bound so far.
 
     If the user `maximizes`, the objective is the negative of theirs, and progress shows theirs.
+    `review` has the last word with the verifier, if there is a point.
     """
     deadline = deadline or Deadline(options.time_limit)
     if start is not None:
@@ -64,6 +66,8 @@ def solve(
                 continue
             raise
         break
+    if review and verifier.point is not None:
+        review(verifier)
     return replace(
         verifier.result(),
         options=chosen.record(),

@@ -18,6 +18,7 @@ _REASONS = {
 }
 #: A bound may lie this share above a feasible value before it counts as refuted.
 _ROUNDING = 2e-7
+_TIE = 1e-10
 
 
 @dataclass
@@ -66,6 +67,21 @@ class Verifier:
         if value < self.objective + margin:
             self.point, self.objective = point, value
         return value
+
+    def prefer(self, point: Point) -> None:
+        """Take a point in place of the best, unless it is worse by more than rounding."""
+        value, regression = self.witness(point), regression_in(self.problem)
+        if self._attained is not None and regression:
+            is_as_good = regression.is_exact(point)
+        else:
+            is_as_good = value <= self.objective + _TIE * abs(self.objective)
+        if is_as_good:
+            self.point, self.objective = point, value
+
+    def allow_for_rounded_data(self, change: float, doubt: float) -> None:
+        """The user's own data add `change` to the objective, and may take `doubt` from a bound."""
+        self._bounds = {self.run.solver: self.bound - doubt}
+        self.objective = self._least_seen = self.objective + change
 
     def witness(self, point: Point) -> float:
         """A point's objective, infinite if it is infeasible. No valid bound lies above that."""

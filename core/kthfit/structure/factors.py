@@ -1,5 +1,6 @@
 """Factors in a design: sets of dummy columns that give each level of rows an intercept."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +32,14 @@ class Factor:
         coefficients[self.slopes] += slopes
         return coefficients
 
+    def middles(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Each level's lower and upper median, for positive weights."""
+        ranking = np.lexsort((values, self.levels))
+        totals, running = np.bincount(self.levels, weights), np.cumsum(weights[ranking])
+        halves, slack = np.cumsum(totals) - totals / 2, 1e-12 * totals
+        lower, upper = ranking[np.searchsorted(running, [halves - slack, halves + slack])]
+        return values[lower], values[upper]
+
 
 def factors_of(design: Floats) -> list[Factor]:
     """The factors among independent columns in any order, those with the most levels first.
@@ -59,6 +68,30 @@ def factors_of(design: Floats) -> list[Factor]:
         slopes = np.delete(np.arange(design.shape[1]), columns[taken])
         factors.append(Factor(levels, effects, slopes))
     return sorted((each for each in factors if each.count > 1), key=lambda each: -each.count)
+
+
+def every_factor(design: Floats, cells: Sequence[Mask]) -> list[Factor]:
+    """The factors of dummies, and those in each set of columns. A lone intercept is one too."""
+    found = factors_of(design) + [_factor_in(design, np.flatnonzero(each)) for each in cells]
+    if not any(found) and design.size and np.all(design[:, 0] == design[0, 0]):
+        effects, slopes = np.eye(1, design.shape[1]) / design[0, 0], np.arange(1, design.shape[1])
+        return [Factor(np.zeros(len(design), dtype=np.intp), effects, slopes)]
+    return [factor for factor in found if factor]
+
+
+def _factor_in(design: Floats, columns: Indices) -> Factor | None:
+    """The cells of equal rows in these columns, if they give each cell an intercept of its own.
+
+    That holds for a factor with any contrasts, or for crossed ones with their interactions.
+    """
+    block = design[:, columns]
+    keys = (block * np.random.default_rng(0).random(len(columns))).sum(axis=1)
+    _, firsts, levels = np.unique(keys, return_index=True, return_inverse=True)
+    if len(firsts) != len(columns) or np.linalg.matrix_rank(block[firsts]) < len(columns):
+        return None
+    effects = np.zeros((len(columns), design.shape[1]))
+    effects[:, columns] = np.linalg.inv(block[firsts]).T
+    return Factor(levels, effects, np.delete(np.arange(design.shape[1]), columns))
 
 
 def _are_dummies(columns: Floats) -> Mask:

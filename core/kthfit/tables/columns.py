@@ -1,10 +1,12 @@
 """What a column holds: numbers, dates, durations or the levels of a factor."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from kthfit.arrays import Floats
 from kthfit.errors import InputError
 from kthfit.tables import dates, durations, numbers
 from kthfit.tables.cells import TEXT, as_a_factor, containing, first_of, native, shortened, texts
@@ -39,6 +41,14 @@ class Notation:
             raise InputError(f"first_year must be a year such as 1930, not {self.first_year!r}.")
         if self.durations not in (None, "h:mm", "m:ss"):
             raise InputError(f"Give durations='h:mm' or durations='m:ss', not {self.durations!r}.")
+
+
+class Columns(NamedTuple):
+    """What a table gives the right side of a regression."""
+
+    predictors: Floats
+    #: A part of the fit that has no coefficient.
+    offset: Floats | None = None
 
 
 def is_factor(column: pd.Series) -> bool:

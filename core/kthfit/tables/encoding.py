@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from kthfit._utils import limits
-from kthfit.arrays import Floats, Mask
+from kthfit.arrays import Mask
 from kthfit.errors import InputError
-from kthfit.tables.columns import Notation, as_numbers, as_text, is_factor
+from kthfit.tables.columns import Columns, Notation, as_numbers, as_text, is_factor
 from kthfit.tables.levels import as_factor, levels_of
 from kthfit.tables.table import Table
 
@@ -39,7 +39,7 @@ class Encoding:
         formula: "Formula | None",
         intercept: bool,
         wanted: Mask,
-    ) -> tuple[Self, Floats, Mask]:
+    ) -> tuple[Self, Columns, Mask]:
         """The encoding of typed columns, the predictors of the wanted rows, and those rows.
 
         A row with a gap is left out, unless the formula fills the gap.
@@ -53,14 +53,14 @@ class Encoding:
         if formula is None and not levels:
             limits.check_model(*frame.shape)
             used = wanted & frame.notna().all(axis=1).to_numpy()
-            return plain, plain._coded(frame[used], as_numbers).to_numpy(np.float64), used
+            return plain, plain._as_they_are(frame[used]), used
 
         from kthfit.tables.formula import Design, Formula
 
         coded = plain._coded(frame, pd.Series if formula else as_numbers)
         formula = formula or Formula.additive(inputs)
-        design, predictors, used = Design.learn(formula, coded, intercept, wanted)
-        return replace(plain, expansion=design), predictors, used
+        design, columns, used = Design.learn(formula, coded, intercept, wanted)
+        return replace(plain, expansion=design), columns, used
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -70,14 +70,17 @@ class Encoding:
     def quantities(self) -> tuple[bool, ...]:
         return self.expansion.quantities if self.expansion else (True,) * len(self.inputs)
 
-    def predictors(self, source: Any) -> Floats:
-        """The predictors of new rows. A row with a gap is all NaN."""
+    def columns(self, source: Any) -> Columns:
+        """Those of new rows. A row with a gap is all NaN."""
         table = Table.of(source, self.notation)
         frame = pd.DataFrame({name: self._read(table, name) for name in self.inputs})
         frame = frame.reindex(table.cells.index)
         if self.expansion:
-            return self.expansion.predictors(self._coded(frame, pd.Series))
-        return self._coded(frame, as_numbers).to_numpy(np.float64)
+            return self.expansion.columns(self._coded(frame, pd.Series))
+        return self._as_they_are(frame)
+
+    def _as_they_are(self, frame: pd.DataFrame) -> Columns:
+        return Columns(self._coded(frame, as_numbers).to_numpy(np.float64))
 
     def _read(self, table: Table, name: str) -> pd.Series:
         if name in self.levels:

@@ -65,7 +65,7 @@ def _samples() -> Iterator[_Sample]:
 
 def _regression(label: str, name: str, seed: int, restrictions: dict[str, Any]) -> _Sample:
     drawn, method = awkward_regression(seed), registry().methods[name]
-    data, h = Data.of(drawn.predictors, drawn.response, None), drawn.h if method.takes_h else None
+    data, h = Data.of(drawn.predictors, drawn.response), drawn.h if method.takes_h else None
     stated = state(data, method, h, drawn.intercept, Restrictions(**restrictions))
     if restrictions or name not in _ORACLES:
         return _Sample(label, stated.problem, partial(_by_scip, stated.problem))

@@ -12,7 +12,7 @@ from kthfit.arrays import Floats, unmasked
 from kthfit.errors import InputError
 from kthfit.numerics.whitening import spreads
 from kthfit.registry import registry
-from kthfit.regression.data import Data
+from kthfit.regression.data import Data, PerRow
 from kthfit.regression.fitting import gather
 from kthfit.regression.result import Fit
 from kthfit.tuning.series import Series
@@ -93,8 +93,8 @@ def h_path(
 def gathered(X: Any, y: Any, method: str, keywords: dict[str, Any]) -> tuple[Data, dict[str, Any]]:
     """The data, gathered once for the whole series, and the keywords for each fit."""
     rest: dict[str, Any] = {**keywords, "method": method}
-    table, weights = rest.pop("data", None), rest.pop("weights", None)
-    data = gather(X, y, table, weights, rest.get("intercept", True))
+    table, per_row = rest.pop("data", None), PerRow.popped(rest)
+    data = gather(X, y, table, per_row, rest.get("intercept", True))
     return data, {**rest, "intercept": rest.get("intercept", True) and data.allows_intercept}
 
 

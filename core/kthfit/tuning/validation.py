@@ -85,5 +85,7 @@ def _error(series: Series, data: Data, fold_of_row: Indices, keywords: dict[str,
         predicted = compensated.affine(data.predictors[held_out], found.coef, found.intercept)
         residuals[held_out] = data.response[held_out] - predicted
         shares.append(found.kept_weight / found.total_weight)
+    if data.sigma is not None:
+        residuals /= data.sigma
     method = registry().methods[keywords["method"]]
     return method.validation_error(residuals, min(shares), data.weights)

@@ -1,6 +1,7 @@
 """Sections of prose and tables, set as text or as HTML. What they hold is never markup."""
 
 import html
+import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -112,3 +113,7 @@ def _element(tag: str, words: str, side: str = "left") -> str:
 
 def _table(rows: Sequence[str]) -> str:
     return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+
+
+def number(value: float | None, digits: int = 7) -> str:
+    return "" if value is None or not math.isfinite(value) else f"{value + 0.0:.{digits}g}"

@@ -1,6 +1,5 @@
 """What the summary says."""
 
-import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -9,13 +8,18 @@ import numpy as np
 from kthfit._utils.text import counted, listed
 from kthfit.arrays import Indices
 from kthfit.registry import registry
-from kthfit.regression.summary.page import Facts, Grid, Part, Prose, Section, Summary
+from kthfit.regression.summary.page import Facts, Grid, Part, Prose, Section, Summary, number
+from kthfit.regression.summary.report import report
 from kthfit.regression.summary.verdict import Spelling, verdict
 
 if TYPE_CHECKING:
     from kthfit.regression.result import Fit
 
 _MOST_ROWS_LISTED = 20
+_TIED = (
+    "The {} is not unique: other coefficients have the same objective. These put each level of "
+    "a factor as near its median as the objective allows."
+)
 _KINDS = {
     "vertical outlier": ("vertical outliers", "off the fit, with ordinary predictors"),
     "bad leverage": ("bad leverage", "off the fit, with unusual predictors"),
@@ -26,8 +30,8 @@ _KINDS = {
 def summarise(fit: "Fit", spelling: Spelling = str) -> Summary:
     sections = [_outcome(fit, spelling)]
     if fit.has_answer:
-        sections += [_coefficients(fit), _outliers(fit), _refit(fit)]
-    if notes := [Prose(note) for note in _notes(fit)]:
+        sections += [report(fit, spelling), _coefficients(fit), _outliers(fit)]
+    if notes := [Prose(note) for note in _notes(fit, spelling)]:
         sections.append(Section("Notes", notes))
     return Summary(sections)
 
@@ -39,8 +43,8 @@ def _outcome(fit: "Fit", spelling: Spelling) -> Section:
         "size": size + (f", total weight {fit.total_weight:g}" * (fit.data.weights is not None)),
         "penalty": _penalty(fit),
         "status": f"{fit.status} ({fit.reason})" if fit.reason else str(fit.status),
-        "objective": _number(fit.objective),
-        "bound": _number(fit.bound) + (f" (gap {fit.gap:.2%})" if fit.reason and fit.gap else ""),
+        "objective": number(fit.objective),
+        "bound": number(fit.bound) + (f" (gap {fit.gap:.2%})" if fit.reason and fit.gap else ""),
         "solver": f"{fit.solver}, {fit.seconds:.2f} s",
         "formulation": _formulation(fit.formulation),
         "rewrites": ", ".join(fit.rewrites),
@@ -68,14 +72,27 @@ def _penalty(fit: "Fit") -> str:
 
 
 def _coefficients(fit: "Fit") -> Section:
-    pairs = zip(fit.coefficients.items(), fit.ols.estimates, strict=True)
-    rows = [[name, _number(value), _number(plain)] for (name, value), plain in pairs]
-    return Section("Coefficients", [Grid(["", fit.method, "OLS, all rows"], rows)])
+    ols = fit.ols
+    if fit.is_ols and not fit.is_restricted:
+        columns = {fit.method: ols.estimates, "classical std. error": ols.standard_errors}
+    else:
+        columns = {
+            fit.method: np.array([*fit.coefficients.values()]),
+            "OLS, all rows": ols.estimates,
+        }
+    rows = [
+        [name, *map(number, row)] for name, *row in zip(fit.names, *columns.values(), strict=True)
+    ]
+    parts: list[Part] = [Grid(["", *columns], rows)]
+    if fit.is_tied:
+        parts.append(Prose(_TIED.format("optimum" if fit.reason is None else "best fit found")))
+    return Section("Coefficients that minimise the objective, for comparison", parts)
 
 
 def _outliers(fit: "Fit") -> Section:
     is_robust = fit.trims or fit.has_robust_scale
-    rule = f"beyond {fit.cutoff:g} scales" if fit.scale else "off the exact fit"
+    source = "the refit" if fit.diagnosis.reference is not fit.solution else f"the {fit.method} fit"
+    rule = f"beyond {fit.cutoff:g} scales from {source}" if fit.scale else "off the exact fit"
     facts = [
         ("scale", f"{fit.scale:.4g} ({'robust' if is_robust else 'not robust'})"),
         ("breakdown point", _breakdown(fit)),
@@ -89,44 +106,29 @@ def _outliers(fit: "Fit") -> Section:
 
 
 def _breakdown(fit: "Fit") -> str:
-    bad_rows = round(fit.breakdown * fit.total_weight)
+    bad_rows = round(fit.breakdown * fit.diagnosis.sample.n)
     effect = f"it takes {bad_rows:,} bad rows to" if bad_rows > 1 else "one bad row can"
-    return f"{fit.breakdown:.1%} ({effect} ruin the fit)"
+    victim = "a coefficient that rests on few rows" if fit.diagnosis.has_weak_part else "the fit"
+    return f"{fit.breakdown:.1%} ({effect} ruin {victim})"
 
 
-def _refit(fit: "Fit") -> Section:
-    refit = fit.refit
-    columns = zip(refit.estimates, refit.standard_errors, *refit.intervals().T, strict=True)
-    rows = [
-        [name, _number(estimate), *(_number(each, 5) for each in rest), _number(chance, 2)]
-        for name, (estimate, *rest), chance in zip(
-            refit.names, columns, refit.p_values, strict=True
-        )
-    ]
-    words = (
-        "Standard errors, intervals and p-values are conditional on these rows: they do not allow "
-        "for how the rows were chosen."
-    )
-    if fit.is_restricted:
-        words += " The refit keeps slopes of 0 at 0, and has no other penalty or constraint."
-    parts: list[Part] = [Grid(["", "estimate", "std. error", "2.5%", "97.5%", "p-value"], rows)]
-    if refit.degrees_of_freedom > 0:
-        explained = f"; R-squared {refit.r_squared:.4g}" * math.isfinite(refit.r_squared)
-        freedom = counted(refit.degrees_of_freedom, "degree")
-        parts.append(
-            Prose(f"Residual standard error {refit.scale:.4g} on {freedom} of freedom{explained}.")
-        )
-    heading = f"Least-squares refit on the {counted(fit.n - len(fit.outliers), 'unflagged row')}"
-    return Section(heading, [*parts, Prose(words)])
-
-
-def _notes(fit: "Fit") -> Iterator[str]:
+def _notes(fit: "Fit", spelling: Spelling) -> Iterator[str]:
     origin = fit.data.origin
     yield from origin.notes if origin else ()
     if len(fit.left_out):
         yield f"Left out, with a missing value or as no data: {_rows(fit, fit.left_out)}."
     if origin and origin.encoding.dates:
         yield f"Counted in days since 1970-01-01: {listed(origin.encoding.dates)}."
+    if fit.data.weights is not None and fit.has_answer:
+        sample = fit.diagnosis.sample
+        meaning = (
+            f"are whole numbers, so they count as {sample.n:,.0f} observations"
+            if sample.has_counts
+            else "are not counts, so each row is one observation"
+        )
+        yield spelling(f"The weights {meaning}. In place of 1 / variance, give sigma=.")
+    if fit.data.sigma is not None:
+        yield "The objective and the scale are in units of each row's sigma."
     if fit.redundant:
         yield f"Redundant, given the earlier columns, and so set to 0: {listed(fit.redundant)}."
     for variable, value in fit.environment.items():
@@ -141,7 +143,3 @@ def _rows(fit: "Fit", positions: Indices) -> str:
     ]
     noun = "rows" if len(positions) > 1 else "row"
     return f"{noun} {listed(shown, _MOST_ROWS_LISTED, len(positions))}"
-
-
-def _number(value: float | None, digits: int = 7) -> str:
-    return "" if value is None or not math.isfinite(value) else f"{value + 0.0:.{digits}g}"

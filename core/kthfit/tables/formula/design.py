@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
-from itertools import product
+from itertools import count, product
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ import pandas as pd
 from kthfit._utils import limits
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
+from kthfit.tables.columns import Columns
 from kthfit.tables.formula.evaluation import Learnt, explaining, follow, learn
 from kthfit.tables.formula.factors import Coding, labelled, level_labels
 from kthfit.tables.formula.syntax import EXAMPLE, names_in
@@ -62,6 +63,12 @@ class FormulaVariable:
         suffixes = ("",) if value.ndim == 1 else tuple(f"[{key}]" for key in value.columns)
         return Coding(np.empty(0), suffixes)
 
+    def as_offset(self, value: Any) -> Floats:
+        with explaining(f"offset({self.name})"):
+            if value.ndim > 1 or self.levels is not None:
+                raise TypeError("it takes one column of numbers")
+            return np.asarray(numbers(value))
+
     def block(self, value: Any, coding: Coding) -> Floats:
         """The variable's columns in the design matrix, with NaN for a gap."""
         if self.levels is not None:
@@ -78,6 +85,7 @@ class FormulaVariable:
 class Design:
     """A right side with what it learnt from the data, such as levels and the knots of a spline."""
 
+    #: By place in the formula. Offsets have negative places.
     variables: dict[int, FormulaVariable]
     #: For each term, the coding of each variable in it.
     terms: tuple[dict[int, Coding], ...]
@@ -85,13 +93,13 @@ class Design:
     @classmethod
     def learn(
         cls, formula: Formula, frame: pd.DataFrame, intercept: bool, wanted: Mask
-    ) -> tuple[Self, Floats, Mask]:
-        """The design, the predictors of the wanted rows that have no gap, and those rows.
+    ) -> tuple[Self, Columns, Mask]:
+        """The design, its columns for the wanted rows that have no gap, and those rows.
 
         As in R, the variables are computed from all the rows, and the levels from those used.
         """
         formula.check_response_is_apart()
-        nodes = formula.variables
+        nodes = formula.variables | {~at: node for at, node in enumerate(formula.offsets)}
         learnt = {place: learn(node, frame) for place, node in nodes.items()}
         used = wanted.copy()
         for place, node in nodes.items():
@@ -99,7 +107,7 @@ class Design:
         values = {place: each.value[used] for place, each in learnt.items()}
         variables = {at: FormulaVariable.of(nodes[at], learnt[at], values[at]) for at in nodes}
         if not used.any():
-            return cls({}, ()), np.empty((0, 0)), used
+            return cls({}, ()), Columns(np.empty((0, 0))), used
         terms = tuple(
             {place: variables[place].coding(values[place], place in full) for place in term}
             for term, full in _fully_coded(formula.terms, variables, intercept)
@@ -122,7 +130,29 @@ class Design:
             for _ in self._names(term)
         )
 
-    def predictors(self, frame: pd.DataFrame) -> Floats:
+    @property
+    def term_columns(self) -> dict[str, list[int]]:
+        """The columns of each term, by its name."""
+        columns = count()
+        return {
+            ":".join(self.variables[at].name for at in term): [
+                next(columns) for _ in self._names(term)
+            ]
+            for term in self.terms
+        }
+
+    @property
+    def cells(self) -> list[list[int]]:
+        """For each term of factors that are no plain dummies, its columns and its margins'."""
+        spans = list(zip(self.terms, self.term_columns.values(), strict=True))
+        return [
+            [column for other, columns in spans if {*other} <= {*term} for column in columns]
+            for term in self.terms
+            if all(self.variables[place].is_factor for place in term)
+            and (len(term) > 1 or any(each.matrix.min(initial=0) < 0 for each in term.values()))
+        ]
+
+    def columns(self, frame: pd.DataFrame) -> Columns:
         values = {place: variable.on(frame) for place, variable in self.variables.items()}
         return self._columns(values, len(frame))
 
@@ -133,14 +163,15 @@ class Design:
         ]
         return [":".join(reversed(names)) for names in product(*reversed(parts))]
 
-    def _columns(self, values: dict[int, Any], rows: int) -> Floats:
+    def _columns(self, values: dict[int, Any], rows: int) -> Columns:
         columns, filled = np.empty((rows, len(self.names))), 0
         for term in self.terms if rows else ():
             blocks = (self.variables[at].block(values[at], coding) for at, coding in term.items())
             block = reduce(_interaction, blocks)
             columns[:, filled : filled + block.shape[1]] = block
             filled += block.shape[1]
-        return columns
+        offsets = [self.variables[at].as_offset(values[at]) for at in self.variables if at < 0]
+        return Columns(columns, np.sum(offsets, axis=0) if offsets else None)
 
 
 def response_of(formula: Formula, frame: pd.DataFrame) -> tuple[str, Floats, Mask]:

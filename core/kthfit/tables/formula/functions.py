@@ -25,11 +25,24 @@ SEE_GAPS = {
     *("BitAnd", "BitOr", "In", "I", "c", "ifelse", "is.na"),
     *("cumsum", "length", "rank", "seq_along"),
 }
+_HARMLESS = {
+    *(
+        f"np.{name}"
+        for name in ("around", "clip", "digitize", "interp", "isin", "round", "sinc", "where")
+    ),
+    *(f".{name}" for name in ("abs", "between", "clip", "fillna", "isin", "isna", "pow", "round")),
+}
 _SUGGESTED = ("I", "log", "exp", "sqrt", "poly", "bs", "ns", "scale", "factor", "cut", "ifelse")
 
 
 def is_library_name(name: str) -> bool:
     return name in _FUNCTIONS or name.startswith(("np.", "contr."))
+
+
+def only_computes(name: str) -> bool:
+    """Whether a function is known to touch no file and run no code, whatever its arguments."""
+    is_ufunc = name.startswith("np.") and isinstance(vars(np).get(name[3:]), np.ufunc)
+    return is_ufunc or name in _FUNCTIONS or name in _HARMLESS
 
 
 def constant(name: str) -> Any:

@@ -1,5 +1,6 @@
 """The right side of a formula as release 0.1.0 pickled it, so that those fits still predict."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +10,8 @@ import pandas as pd
 from formulaic.errors import DataMismatchWarning, FormulaicError
 from formulaic.transforms import C
 
-from kthfit.arrays import Floats
 from kthfit.errors import InputError
-from kthfit.tables.columns import as_numbers, is_factor
+from kthfit.tables.columns import Columns, as_numbers, is_factor
 
 _FUNCTIONS = {
     "factor": C,
@@ -31,13 +31,22 @@ class Expansion:
     names: tuple[str, ...]
     quantities: tuple[bool, ...]
 
-    def predictors(self, frame: pd.DataFrame) -> Floats:
+    cells = ()
+
+    @property
+    def term_columns(self) -> dict[str, list[int]]:
+        terms: dict[str, list[int]] = {}
+        for column, name in enumerate(self.names):
+            terms.setdefault(re.sub(r"\[.*?\]", "", name), []).append(column)
+        return terms
+
+    def columns(self, frame: pd.DataFrame) -> Columns:
         is_complete = frame.notna().all(axis=1).to_numpy()
         predictors = np.full((len(frame), len(self.names)), np.nan)
         if is_complete.any():
             matrix = self._matrix(frame[is_complete])
             predictors[is_complete] = matrix.loc[:, matrix.columns != "Intercept"]
-        return predictors
+        return Columns(predictors)
 
     def _matrix(self, frame: pd.DataFrame) -> Any:
         place = self.formula.columns.index

@@ -13,6 +13,7 @@ from kthfit.tables.formula.syntax import DOT, EXAMPLE, names_in, parse
 #: The variables that interact, by their places in the formula, in the order written.
 Term: TypeAlias = tuple[int, ...]
 _FACTOR_MAKERS = ("C", "factor", "ordered", "as.ordered", "relevel", "as.character")
+_OFFSET = "An offset is added as a term of its own, with one argument: 'y ~ x + offset(log(z))'."
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,11 @@ class Formula:
         return self._expanded.terms
 
     @property
+    def offsets(self) -> list[ast.expr]:
+        """The arguments of `offset`: parts of the fit whose coefficient is 1."""
+        return list(self._expanded.offsets.values())
+
+    @property
     def has_intercept(self) -> bool:
         return self._expanded.has_intercept
 
@@ -65,7 +71,8 @@ class Formula:
     @property
     def predictors(self) -> list[str]:
         variables = self.variables
-        return self._columns_in(variables[place] for term in self.terms for place in term)
+        operands = [variables[place] for term in self.terms for place in term]
+        return self._columns_in([*operands, *self.offsets])
 
     @property
     def declared_factors(self) -> set[str]:
@@ -100,6 +107,7 @@ class _Algebra:
     def __init__(self, right: ast.expr, others: Sequence[str]) -> None:
         self.variables: list[ast.expr] = []
         self.has_intercept = True
+        self.offsets: dict[str, ast.expr] = {}
         self._places: dict[str, int] = {}
         self._others = others
         self.terms = sorted(self._sum(right, adding=True), key=len)
@@ -126,6 +134,10 @@ class _Algebra:
                 return []
             case ast.Name(name) if name == DOT:
                 return [self._variable(ast.Name(other)) for other in self._others]
+            case ast.Call(ast.Name("offset"), [argument], []) if adding:
+                _check_has_no_dot(argument)
+                self.offsets[ast.dump(argument)] = argument
+                return []
             case ast.UnaryOp(ast.UAdd(), operand):
                 return self._sum(operand, adding)
             case ast.UnaryOp(ast.USub(), operand):
@@ -145,6 +157,8 @@ class _Algebra:
         return [self._variable(node)]
 
     def _operand(self, node: ast.expr, adding: bool) -> list[Term]:
+        if "offset" in {_function_of(each) for each in ast.walk(node)}:
+            raise InputError(_OFFSET)
         terms = self._sum(node, adding)
         if not terms and DOT not in names_in(node):
             raise _misplaced_arithmetic(node)
@@ -164,9 +178,17 @@ def _check_is_variable(node: ast.expr) -> None:
         case ast.BinOp(op=ast.BitOr()):
             raise InputError(f"A formula takes no | between terms. {EXAMPLE}")
         case ast.Call(ast.Name("offset")):
-            raise InputError("There is no offset(). Subtract it from the response: 'y - z ~ x'.")
+            raise InputError(_OFFSET)
+    _check_has_no_dot(node)
+
+
+def _check_has_no_dot(node: ast.expr) -> None:
     if DOT in names_in(node):
         raise InputError(f"A formula takes . as a term, not inside a function. {EXAMPLE}")
+
+
+def _function_of(node: ast.AST) -> str | None:
+    return getattr(getattr(node, "func", None), "id", None)
 
 
 def _misplaced_arithmetic(node: ast.expr) -> InputError:

@@ -1,0 +1,65 @@
+"""`kthfit predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kthfit._utils.atomic_files import replacing
+from kthfit.cli import flags, groups, inputs
+from kthfit.cli.flags import option, switch
+from kthfit.cli.outputs import check_output
+from kthfit.cli.terminal import print_json, show
+from kthfit.errors import InputError
+from kthfit.regression.record import plain
+from kthfit.regression.saving import load
+
+_Saved = Annotated[Path, typer.Argument(metavar="FIT", help="A file from `kthfit fit --save`.")]
+_Refit = Annotated[bool, switch("--refit", "Use the refit in place of the optimum.")]
+_Interval = Annotated[
+    str | None, option("--interval", "confidence|prediction", "Add the refit's interval.")
+]
+_Level = Annotated[float, option("--level", "L", "The interval's coverage (default 0.95).")]
+_Sigma = Annotated[str | None, option("--sigma", "COLUMN", "The new rows' known errors.")]
+#: A new file is taken to write these as the fitted one did.
+_NOTATION = ("dates", "first_year", "durations", "missing")
+
+
+@groups.taking(*groups.FILE)
+def predict(
+    context: typer.Context,
+    saved: _Saved,
+    source: flags.Source,
+    refit: _Refit = False,
+    interval: _Interval = None,
+    level: _Level = 0.95,
+    sigma: _Sigma = None,
+    as_json: flags.Json = False,
+    out: flags.Out = None,
+) -> None:
+    """Predict new rows from a saved fit."""
+    from kthfit.files import writing
+
+    if out:
+        check_output(out, "--out", writing.WRITERS, [source, str(saved)])
+    if sigma and not interval:
+        raise InputError("--sigma needs --interval prediction.")
+    fit = load(saved)
+    notation = fit.data.origin.encoding.notation if fit.data.origin else None
+    known = {name: context.params[name] or getattr(notation, name, None) for name in _NOTATION}
+    table = inputs.read(source, context.params | known)
+    if out:
+        writing.check_fits(table, out)
+    if interval:
+        found = fit.predict(table, interval=interval, level=level, sigma=sigma)
+        columns = {str(name): column.to_numpy() for name, column in found.items()}
+    else:
+        columns = {"fit": fit.predict(table, refit=refit)}
+
+    if out:
+        with replacing(out) as draft:
+            writing.write_with(table, columns, draft)
+    if as_json:
+        print_json(plain(columns))
+    elif not out:
+        show(writing.csv_with(table, columns).removesuffix("\r\n").replace("\r\n", "\n"))

@@ -1,0 +1,155 @@
+"""Sandwich covariances, which hold for unequal variances and for errors that cluster.
+
+Each is returned as a root R with R R' the covariance. Beside a column of timestamps, the variance
+of a prediction would lose every digit if it were taken from the covariance itself.
+"""
+
+import math
+from collections.abc import Callable
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from kthfit.arrays import Floats, Indices
+from kthfit.diagnostics.sample import Sample
+from kthfit.numerics import bisquare, order
+from kthfit.numerics.factoring import gram
+from kthfit.numerics.whitening import damping
+
+_NORMAL = NormalDist()
+#: A row or a cluster with this leverage is fitted exactly, and so shows nothing of its errors.
+_FULL_LEVERAGE = 1 - 1e-6
+#: The score's slope is taken over this many excess errors of the fit, and at most so many scales.
+_SECANT, _WIDEST = 9.0, 3.0
+#: No direction counts as flatter than this share of its curvature in least squares.
+_FLATTEST = 0.15
+
+
+class _Scores(NamedTuple):
+    """Each row's squared score, which understates its variance the more the row fits itself."""
+
+    squares: Floats
+    leverages: Floats
+    mean_leverage: float
+    pooled: float
+
+    def deleted(self) -> Floats:
+        """HC3 (MacKinnon and White, Journal of Econometrics 29, 1985)."""
+        return self._or_pooled(self.squares / (1 - self.leverages) ** 2)
+
+    def blended(self) -> Floats:
+        """Up to HC3 as the leverage stands out, and drawn to the pooled value by as much as it is.
+
+        The few rows of a small level would otherwise give it a standard error that is mere chance.
+        """
+        powers = np.clip(self.leverages / self.mean_leverage - 1.4, -0.4, 2)
+        own = self.squares / (1 - self.leverages) ** powers
+        return self._or_pooled(own + self.leverages * self.pooled)
+
+    def _or_pooled(self, variances: Floats) -> Floats:
+        return np.where(self.leverages < _FULL_LEVERAGE, variances, self.pooled)
+
+
+def classical_root(sample: Sample, scale: float) -> Floats:
+    transform, basis = sample.basis(sample.counts)
+    return np.asarray(scale * transform @ _root(_inverse(gram(basis, sample.counts))))
+
+
+def least_squares_root(sample: Sample, residuals: Floats) -> Floats:
+    transform, basis = sample.basis(sample.counts)
+    return transform @ _root(_meat(sample, basis, residuals, np.ones(len(basis)), _Scores.deleted))
+
+
+def mm_root(sample: Sample, residuals: Floats, scale: float) -> Floats:
+    standardised = residuals / scale
+    weights = bisquare.weight(standardised)
+    # Without this, a direction in which every row is rejected would have no basis.
+    faint = 1e-12 * damping(np.abs(standardised)) ** 2
+    transform, basis = sample.basis(sample.counts * (weights + faint))
+    meat = _root(_meat(sample, basis, standardised, weights, _Scores.blended))
+    return np.asarray(scale * transform @ _mm_bread(sample, basis, standardised) @ meat)
+
+
+def _mm_bread(sample: Sample, basis: Floats, standardised: Floats) -> Floats:
+    """The inverse of the loss's curvature.
+
+    Where some rows are far noisier than the scale, the minimum tends to lie where they happen to
+    fit, and its own curvature is too high. So each row's is taken over a span, which grows with
+    what unequal variances add to the error of its fitted value.
+    """
+    counts, weights = sample.counts, bisquare.weight(standardised)
+    bread = _inverse(gram(basis, counts * bisquare.slope(standardised)))
+    squares = (counts * weights * standardised) ** 2 / sample.copies
+    unevenness = gram(basis, squares - counts * weights * squares.sum() / (counts @ weights))
+    excess = np.maximum(np.vecdot(basis @ (bread @ unevenness @ bread), basis), 0)
+    span = np.clip(_SECANT * np.sqrt(excess / len(bread)), 1e-5, _WIDEST)
+    rises = bisquare.score(standardised + span) - bisquare.score(standardised - span)
+    return _inverse(gram(basis, counts * rises / (2 * span)))
+
+
+def lad_root(sample: Sample, residuals: Floats) -> Floats | None:
+    """Powell's kernel estimate of the density at 0. None if most of the residuals are 0."""
+    n, p, counts = sample.n, sample.design.shape[1], sample.counts
+    weights = None if sample.weights is None else counts
+    spread = float(order.kth(np.abs(residuals), min((n + p + 1) // 2, n), weights))
+    if not spread:
+        return None
+    width = _bandwidth(n - p) * spread / _NORMAL.inv_cdf(0.75)
+    densities = (
+        np.exp(-(np.minimum(np.abs(residuals) / width, 30) ** 2) / 2) * _NORMAL.pdf(0) / width
+    )
+    transform, basis = sample.basis(counts)
+    if sample.groups is None:
+        meat = gram(basis, counts**2 / sample.copies)
+    else:
+        meat = _meat(sample, basis, np.sign(residuals), np.ones(len(basis)), _Scores.deleted)
+    return np.asarray(transform @ np.linalg.pinv(2 * gram(basis, counts * densities)) @ _root(meat))
+
+
+def _bandwidth(n: float) -> float:
+    """That of a normal kernel as high as Hall and Sheather's window, for standard normal errors."""
+    share = (1.5 * (_NORMAL.inv_cdf(0.975) * _NORMAL.pdf(0)) ** 2 / n) ** (1 / 3)
+    return _NORMAL.inv_cdf(0.5 + min(share, 0.49)) * math.sqrt(2 / math.pi)
+
+
+def _meat(
+    sample: Sample,
+    basis: Floats,
+    residuals: Floats,
+    weights: Floats,
+    variances: Callable[[_Scores], Floats],
+) -> Floats:
+    """The variance of the summed scores, in a basis that is orthonormal with counts * weights."""
+    shares, copies, p = sample.counts * weights, sample.copies, basis.shape[1]
+    squares = (shares * residuals / copies) ** 2
+    pooled = float(copies @ squares) / (sample.n - p)
+    if sample.groups is not None:
+        roots = np.sqrt(shares)
+        return _clustered(basis * roots[:, None], residuals * roots, sample.groups, pooled)
+    leverages = np.minimum(shares * np.vecdot(basis, basis) / copies, _FULL_LEVERAGE)
+    return gram(basis, copies * variances(_Scores(squares, leverages, p / sample.n, pooled)))
+
+
+def _clustered(rows: Floats, residuals: Floats, groups: Indices, pooled: float) -> Floats:
+    """CR2 (Bell and McCaffrey, Survey Methodology 28, 2002), for orthonormal columns."""
+    sizes, ranking = np.bincount(groups), np.argsort(groups, kind="stable")
+    firsts, meat = np.cumsum(sizes) - sizes, np.zeros((rows.shape[1],) * 2)
+    for size in np.unique(sizes[sizes > 0]):
+        members = ranking[firsts[sizes == size, None] + np.arange(size)]
+        left, lengths, right = np.linalg.svd(rows[members], full_matrices=False)
+        is_full = lengths**2 >= _FULL_LEVERAGE
+        gains = np.where(is_full, 0.0, lengths / np.sqrt(np.where(is_full, 1.0, 1 - lengths**2)))
+        along = gains * np.einsum("gik,gi->gk", left, residuals[members])
+        meat += gram(np.einsum("gk,gkj->gj", along, right)) + pooled * gram(right[is_full])
+    return meat
+
+
+def _root(covariance: Floats) -> Floats:
+    variances, axes = np.linalg.eigh(covariance)
+    return np.asarray(axes * np.sqrt(np.maximum(variances, 0)))
+
+
+def _inverse(curvature: Floats) -> Floats:
+    values, axes = np.linalg.eigh(curvature)
+    return np.asarray(axes / np.maximum(values, _FLATTEST) @ axes.T)

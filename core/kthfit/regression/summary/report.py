@@ -1,0 +1,75 @@
+"""The section of the summary that holds the estimates to report."""
+
+import math
+from typing import TYPE_CHECKING
+
+from kthfit._utils.text import counted
+from kthfit.diagnostics.refit import Refit
+from kthfit.regression.summary.page import Grid, Part, Prose, Section, number
+from kthfit.regression.summary.verdict import Spelling
+
+if TYPE_CHECKING:
+    from kthfit.regression.result import Fit
+
+_ESTIMATORS = {"mm": "the MM refit", "ols": "least squares", "lad": "least absolute deviations"}
+_ERRORS = {
+    "sandwich": "The standard errors allow for unequal variances.",
+    "cluster": "The standard errors allow for unequal variances, and for correlation in groups.",
+    "classical": "The standard errors take the unflagged rows as given. Fit again for better ones.",
+}
+_COLUMNS = {
+    "estimate": ("estimate", 7),
+    "std_error": ("std. error", 5),
+    "lower": ("2.5%", 5),
+    "upper": ("97.5%", 5),
+    "p_value": ("p-value", 2),
+}
+
+
+def report(fit: "Fit", spelling: Spelling) -> Section:
+    parts = table_of(fit.refit)
+    if fit.refit.errors == "none":
+        parts.append(Prose(spelling(_why_no_errors(fit))))
+    if fit.is_restricted:
+        words = (
+            "The refit keeps slopes of 0 at 0, and has no other penalty or constraint. Its "
+            "standard errors do not allow for how its columns were chosen."
+        )
+        parts.append(Prose(words))
+    return Section(heading_of(fit.refit), parts)
+
+
+def heading_of(refit: Refit) -> str:
+    use = "with no standard errors" if refit.errors == "none" else "to report"
+    return f"Estimates {use}: {_ESTIMATORS[refit.estimator]}"
+
+
+def table_of(refit: Refit) -> list[Part]:
+    values = refit.columns()
+    shown = ["estimate"] if refit.errors == "none" else list(_COLUMNS)
+    rows = [
+        [name, *(number(values[key][row], _COLUMNS[key][1]) for key in shown)]
+        for row, name in enumerate(refit.names)
+    ]
+    grid = Grid(["", *(_COLUMNS[key][0] for key in shown)], rows)
+    if refit.errors == "none":
+        return [grid]
+    explained = f"; R-squared {refit.r_squared:.4g}" * math.isfinite(refit.r_squared)
+    freedom = counted(refit.degrees_of_freedom, "degree")
+    return [
+        grid,
+        Prose(f"Scale {refit.scale:.4g}; {freedom} of freedom{explained}. {_ERRORS[refit.errors]}"),
+    ]
+
+
+def _why_no_errors(fit: "Fit") -> str:
+    on_it = f"{fit.n - len(fit.outliers):,} of the {fit.n:,} rows"
+    if fit.diagnosis.has_collapsed:
+        return (
+            f"The fit has collapsed onto repeated values of a discrete response, in {on_it}. So "
+            "it gives no intervals, and the other rows need not be outliers. Use method='ols', a "
+            "larger h, or a model for counts or ratings."
+        )
+    if fit.refit.degrees_of_freedom <= 0 or fit.scale:
+        return "There are too few rows for so many coefficients to show the size of the errors."
+    return f"The fit is exact on {on_it}, so there are no errors to measure."
