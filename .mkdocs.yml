@@ -25,6 +25,7 @@ nav:
       - command-line.md
       - methods.md
       - analysis.md
+      - inference.md
       - files.md
       - estimators.md
       - coming-from-r.md

@@ -1,4 +1,4 @@
-"""The refit's efficiency, coverage and flags, beside R's `lmrob` and `ltsReg` where R is installed."""
+"""The refit's efficiency, coverage and flags, beside `lmrob` and `ltsReg` where R is installed."""
 
 import shutil
 import subprocess

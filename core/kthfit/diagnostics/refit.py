@@ -40,7 +40,7 @@ class Refit:
         root: A matrix whose product with its transpose is the covariance.
         terms: The positions of each term's coefficients.
         n: The number of rows or, where the weights are counts, their total.
-        degrees_of_freedom: Those of t: the rows with a say less the coefficients, or the groups less 1.
+        degrees_of_freedom: The rows not rejected less the coefficients, or the groups less 1.
         scale: The errors' standard deviation.
         r_squared: For "mm", among the rows as it weighs them. NaN for "lad".
 
