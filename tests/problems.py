@@ -4,16 +4,10 @@ import numpy as np
 import scipy.sparse as sp
 
 import kthfit
+from kthfit import families
 
-
-def losses(scenarios, assets, seed=0):
-    """Daily losses in per cent, from three heavy-tailed factors."""
-    random = np.random.default_rng(seed)
-    loadings = random.normal(0, 0.4, (3, assets))
-    loadings[0] = random.uniform(0.5, 1.5, assets)
-    drift, noise = random.uniform(0.02, 0.12, assets), random.uniform(0.8, 2, assets)
-    common = 0.8 * random.standard_t(5, (scenarios, 3)) @ loadings
-    return -(drift + common + noise * random.standard_t(5, (scenarios, assets)))
+losses, transport = families.losses, families.markets
+dose, dirty = families.dose_rates, families.regression
 
 
 def _portfolio(table):
@@ -36,21 +30,6 @@ def best_return_model(table, cap):
     return model, w
 
 
-def transport(scenarios, suppliers=20, customers=50, seed=0):
-    """Costs, capacities, and each scenario's demands."""
-    random = np.random.default_rng(seed)
-    costs, usual = (
-        random.uniform(10, 100, (suppliers, customers)),
-        random.uniform(50, 150, customers),
-    )
-    swings = 0.1 * random.normal(size=(scenarios, 1)) + 0.15 * random.normal(
-        size=(scenarios, customers)
-    )
-    demands = np.maximum(0, usual * (1 + swings))
-    shares = random.uniform(0.5, 1.5, suppliers)
-    return costs, 1.05 * demands.max(axis=0).sum() * shares / shares.sum(), demands
-
-
 def transport_model(costs, capacities, demands):
     """A joint chance constraint: all demands are met in 95% of the scenarios."""
     suppliers, customers = costs.shape
@@ -65,29 +44,6 @@ def transport_model(costs, capacities, demands):
     return model, x
 
 
-def dose(voxels=2000, beams=50, seed=0):
-    """The dose that each beamlet gives to each voxel of a tumour, and of the organ beside it."""
-    random = np.random.default_rng(seed)
-
-    def disc(count, x, radius):
-        angles, radii = (
-            random.uniform(0, 2 * np.pi, count),
-            radius * np.sqrt(random.uniform(size=count)),
-        )
-        return np.column_stack([x + radii * np.cos(angles), radii * np.sin(angles)])
-
-    inside = voxels // 4
-    points = np.vstack([disc(inside, 0, 2), disc(voxels - inside, 4, 2.5)])
-    angles = np.repeat(np.linspace(0, 2 * np.pi, beams // 5, endpoint=False) + 0.1, 5)
-    across = points @ np.array([-np.sin(angles), np.cos(angles)]) - np.tile(
-        np.linspace(-2, 2, 5), beams // 5
-    )
-    depth = points @ np.array([np.cos(angles), np.sin(angles)]) + 10
-    table = np.exp(-(across**2) / 0.8 - 0.04 * depth)
-    table[table < 1e-3] = 0
-    return table[:inside], table[inside:]
-
-
 def dose_model(tumour, organ):
     model = kthfit.Model()
     beams = model.variable(tumour.shape[1], lower=0, upper=30, name="beams")
@@ -95,16 +51,6 @@ def dose_model(tumour, organ):
     model.add(tumour @ beams <= 80)
     model.maximize(kthfit.kth_smallest(tumour @ beams, 1))
     return model, beams
-
-
-def dirty(rows, slopes, seed=0):
-    """30% of the responses are noise. The first slope is negative, so that `lower=0` binds."""
-    random = np.random.default_rng(seed)
-    X, truth = random.normal(size=(rows, slopes)), random.uniform(0, 2, slopes)
-    truth[0] = -0.2
-    y = X @ truth + 0.1 * random.normal(size=rows)
-    y[: 3 * rows // 10] = random.uniform(-10, 10, 3 * rows // 10)
-    return X, y
 
 
 def consensus_model(X, y, tolerance=0.25):

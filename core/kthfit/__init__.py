@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from kthfit import families
 from kthfit.comparison import compare
 from kthfit.errors import (
     InputError,
@@ -79,6 +80,7 @@ __all__ = [
     "at_most_nonzero",
     "compare",
     "cross_validate",
+    "families",
     "fit",
     "formulate",
     "h_path",

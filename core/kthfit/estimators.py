@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from kthfit.arrays import Floats, unmasked
 from kthfit.backend import Progress
 from kthfit.errors import InputError
+from kthfit.lowering import Formulation
 from kthfit.numerics import compensated
 from kthfit.numerics.scale import trimmed_error
 from kthfit.regression.data import Data, is_table
@@ -38,8 +39,9 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     max_nonzero: int | None = None
     start: ArrayLike | None = None
     solver: str | None = None
-    formulation: str | None = None
+    formulation: str | Formulation | None = None
     time_limit: float | None = None
+    node_limit: int | None = None
     gap: float = 1e-6
     threads: int | None = None
     seed: int = 0

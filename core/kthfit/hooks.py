@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
-    from kthfit.backend import Solver
+    from kthfit.backend import Library, Solver
     from kthfit.lowering import Formulation, Rewrite
     from kthfit.methods import Method
     from kthfit.presolve import Preparer
@@ -23,6 +23,12 @@ hookimpl = pluggy.HookimplMarker("kthfit")
 @hookspec
 def kthfit_solvers() -> Iterable[Solver]:
     """Offer solvers. Import no solver library here: wait until one is asked to solve."""
+    return ()
+
+
+@hookspec
+def kthfit_libraries() -> Iterable[Library]:
+    """Offer modelling libraries, through which any solver that they know can be named."""
     return ()
 
 

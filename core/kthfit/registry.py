@@ -13,7 +13,8 @@ import pluggy
 
 from kthfit import hooks
 from kthfit._utils.text import unknown
-from kthfit.backend import Backend, Solver, Specialist
+from kthfit.backend import Backend, Library, Solver, Specialist
+from kthfit.backend.probed import ProbedRoute
 from kthfit.errors import InputError
 from kthfit.lowering import Formulation, Rewrite
 from kthfit.methods import Method
@@ -74,6 +75,31 @@ class Catalogue(Generic[_Part]):
         raise InputError(unknown(self.kind, str(name), list(self.parts)) + broken)
 
 
+class SolverCatalogue(Catalogue[Solver]):
+    """Also answers to `library:name`, in any letter case. `auto` never picks such a route."""
+
+    def __init__(self, faults: list[PluginFault]) -> None:
+        super().__init__("solver", faults)
+        self.libraries = Catalogue[Library]("library", faults)
+        self._probed: dict[str, ProbedRoute] = {}
+
+    def __getitem__(self, name: str) -> Solver:
+        spelt = str(name).lower()
+        prefix, _, solver = spelt.partition(":")
+        if not (solver and prefix in self.libraries.parts) or name in self.parts:
+            return super().__getitem__(name)
+        if spelt in self.parts:
+            return self.parts[spelt]
+        if spelt not in self._probed:
+            library = self.libraries[prefix]
+            route = ProbedRoute(library, solver)
+            is_checked = solver in library.well_known or route.install_command()
+            if not is_checked and solver not in (known := library.names()):
+                raise InputError(unknown("solver", name, [f"{prefix}:{each}" for each in known]))
+            self._probed[spelt] = route
+        return self._probed[spelt]
+
+
 @dataclass
 class Registry:
     """Everything on offer. A broken plugin is recorded in `faults`, and stops nothing else."""
@@ -84,7 +110,7 @@ class Registry:
     built_in: list[Solver] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.solvers = Catalogue[Solver]("solver", self.faults)
+        self.solvers = SolverCatalogue(self.faults)
         self.formulations = Catalogue[Formulation]("formulation", self.faults)
         self.rewrites = Catalogue[Rewrite[Any]]("rewrite", self.faults)
         self.methods: Catalogue[Method] = Catalogue("method", self.faults)
@@ -114,6 +140,9 @@ class Registry:
         manager.check_pending()
         for preparers in manager.hook.kthfit_preparers():
             self.preparers[:0] = preparers
+        for libraries in manager.hook.kthfit_libraries():
+            for library in libraries:
+                self.solvers.libraries.add(library, source)
         for catalogue in self.catalogues:
             for parts in getattr(manager.hook, f"kthfit_{catalogue.kind}s")():
                 for part in parts:
@@ -135,6 +164,27 @@ def register(part: Solver | Formulation | Rewrite[Any] | Method) -> None:
         >>> kthfit.register(Minimax())
     """
     registry().catalogue_for(part).add(part, RUN_TIME)
+
+
+def formulation_for(choice: str | Formulation) -> Formulation:
+    """The one that was given, or the one of that name."""
+    if not isinstance(choice, Formulation):
+        return registry().formulations[choice]
+    if not isinstance(getattr(choice, "name", None), str):
+        raise InputError(f"The formulation {type(choice).__name__} needs a `name`.")
+    return choice
+
+
+def label_of(choice: str | Formulation | None) -> str | None:
+    """A name as it is, or an object's with the parameters that tell it from others of its class."""
+    if not isinstance(choice, Formulation):
+        return choice
+    plain = str, int, float, tuple, type(None)
+    given = {key: value for key, value in vars(choice).items() if isinstance(value, plain)}
+    is_inherited = "name" not in given | dict(vars(type(choice)))
+    name = type(choice).__name__ if is_inherited else given.pop("name", choice.name)
+    parameters = ", ".join(f"{key}={value!r}" for key, value in given.items() if key[0] != "_")
+    return f"{name}({parameters})" if parameters else str(name)
 
 
 @cache

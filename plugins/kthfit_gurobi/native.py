@@ -1,6 +1,7 @@
 """Configure, run and read a loaded `gurobipy.Model`, whichever library loaded it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import gurobipy
@@ -8,7 +9,8 @@ import numpy as np
 from gurobipy import GRB
 
 from kthfit._utils.deadline import Deadline
-from kthfit.backend import TOLERANCE, Outcome, Program, Relay, Settings, Stop, was_interrupted
+from kthfit.backend import Outcome, Program, Relay, Settings, Stop, was_interrupted
+from kthfit.backend.parameters import parameters
 from kthfit.errors import InputError, UnavailableError
 
 #: Any other status is a failure, a local optimum included.
@@ -57,22 +59,9 @@ def run(
 
 
 def _configure(model: Any, settings: Settings, seconds: float | None) -> None:
-    ours = {
-        "OutputFlag": settings.verbose,
-        "MIPGap": settings.gap,
-        "MIPGapAbs": 0.0,
-        "IntFeasTol": TOLERANCE,
-        "FeasibilityTol": TOLERANCE,
-        "OptimalityTol": TOLERANCE,
-        "BarQCPConvTol": TOLERANCE,
-        "TimeLimit": seconds,
-        "NodeLimit": settings.node_limit,
-        "Threads": None if settings.threads is None else min(settings.threads, 1024),
-        "Seed": None if settings.seed is None else settings.seed % GRB.MAXINT,
-    }
-    for name, value in [*ours.items(), *settings.options.items()]:
-        if value is not None:
-            _set(model, name, value)
+    ours = parameters("gurobi", replace(settings, time_limit=seconds))
+    for name, value in [("OutputFlag", settings.verbose), *ours.items(), *settings.options.items()]:
+        _set(model, name, value)
 
 
 def _set(model: Any, name: str, value: bool | int | float | str) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import highspy
@@ -10,7 +11,6 @@ import numpy as np
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.backend import (
-    TOLERANCE,
     Outcome,
     Program,
     Relay,
@@ -19,6 +19,7 @@ from kthfit.backend import (
     serving,
     was_interrupted,
 )
+from kthfit.backend.parameters import parameters
 from kthfit.errors import InputError
 
 #: Any other model status is a failure.
@@ -82,19 +83,11 @@ def _configure(highs: Any, settings: Settings, seconds: float | None) -> None:
     ours = {
         "output_flag": settings.verbose,
         "log_to_console": True,
-        "mip_rel_gap": settings.gap,
-        "mip_abs_gap": 0.0,
-        "mip_feasibility_tolerance": TOLERANCE,
-        "primal_feasibility_tolerance": TOLERANCE,
-        "dual_feasibility_tolerance": TOLERANCE,
-        "time_limit": seconds,
-        "mip_max_nodes": settings.node_limit,
-        "threads": settings.threads,
-        "random_seed": None if settings.seed is None else settings.seed % 2**31,
+        **parameters("highs", replace(settings, time_limit=seconds)),
         **(_PROOF_ONLY if settings.is_start_strong else {}),
     }
     for name, value in [*ours.items(), *settings.options.items()]:
-        if value is not None and highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
+        if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
             if highs.getOptionType(name)[0] == highspy.HighsStatus.kError:
                 raise InputError(f"HiGHS has no option {name!r}")
             raise InputError(f"HiGHS does not accept {value!r} for its option {name!r}")

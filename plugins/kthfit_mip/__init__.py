@@ -1,9 +1,10 @@
-"""The solver `mip:cbc`: CBC, through python-mip."""
+"""The solvers `mip:NAME`, of which `mip:cbc` is tuned, and helpers for python-mip models."""
 
 from collections.abc import Iterable
+from importlib.util import find_spec
 from typing import Any
 
-from kthfit.backend import Backend, Feature, IsolatedBackend, Program
+from kthfit.backend import Backend, Feature, IsolatedBackend, Library, Needs, Program
 from kthfit.embedding import Helpers, Host
 from kthfit.hooks import hookimpl
 
@@ -22,6 +23,31 @@ class MipCbc(IsolatedBackend):
         return translate(program)
 
 
+class PythonMip(Library):
+    name = "mip"
+    requires = {"mip": "mip"}  # noqa: RUF012
+    features = frozenset({Feature.SOS1, Feature.FREE})
+    well_known = {  # noqa: RUF012
+        "highs": Needs({"highsbox": "highsbox"}),  # highspy hides the C interface that it calls
+    }
+    run_function = "kthfit_mip.public:run"
+
+    def names(self) -> list[str]:
+        import mip
+
+        # For a name with no module of its own, python-mip would quietly run another solver.
+        known = ("cbc", "cplex", "gurobi", "highs", "scip")
+        return [name for name in known if hasattr(mip, name.upper()) and find_spec(f"mip.{name}")]
+
+    def native(self, program: Program) -> Any:
+        return MipCbc().native(program)
+
+
+@hookimpl
+def kthfit_libraries() -> Iterable[Library]:
+    return [PythonMip()]
+
+
 @hookimpl
 def kthfit_solvers() -> Iterable[Backend]:
     return [MipCbc()]
@@ -35,3 +61,4 @@ def _host(model: Any, name: str) -> Host:
 
 _helpers = Helpers(_host)
 kth_smallest, median, quantile = _helpers.kth_smallest, _helpers.median, _helpers.quantile
+sum_smallest, sum_largest, at_least = _helpers.sum_smallest, _helpers.sum_largest, _helpers.at_least

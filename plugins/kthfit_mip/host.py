@@ -7,14 +7,14 @@ from typing import Any
 import mip
 
 from kthfit.backend import Feature
-from kthfit.embedding import Form, Host
+from kthfit.embedding import Form, ScalarHost
 from kthfit.errors import UnsupportedError
 
 #: The solvers behind python-mip report a missing bound as this or more.
 _INFINITY = 1e20
 
 
-class MipHost(Host):
+class MipHost(ScalarHost):
     library = "python-mip"
 
     def __init__(self, model: Any, name: str) -> None:
@@ -25,14 +25,21 @@ class MipHost(Host):
         self._has_sets = False
 
     def is_taken(self) -> bool:
-        return any(variable.name == self.name for variable in self.model.vars)
+        return any(map(self.owns, self.model.vars))
 
-    def read(self, expression: Any) -> Form | None:
+    def forms(self, expression: Any) -> list[Form] | None:
         if isinstance(expression, mip.Var):
-            return Form([(expression, 1.0)])
+            return [Form([(expression, 1.0)])]
         if isinstance(expression, mip.LinExpr) and not expression.sense:
-            return Form(list(expression.expr.items()), expression.const)
+            return [Form(list(expression.expr.items()), expression.const)]
         return None
+
+    def excesses(self, constraint: Any) -> list[Any] | None:
+        if not (isinstance(constraint, mip.LinExpr) and constraint.sense):
+            return None
+        body = mip.LinExpr(expr=dict(constraint.expr), const=constraint.const)
+        sides = {mip.LESS_OR_EQUAL: [body], mip.GREATER_OR_EQUAL: [-1 * body]}
+        return sides.get(constraint.sense, [body, -1 * body])
 
     def key_of(self, variable: Any) -> Hashable:
         return int(variable.idx)

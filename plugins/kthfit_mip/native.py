@@ -5,24 +5,13 @@ from threading import Event
 from typing import Any
 
 import cbcbox
-import numpy as np
 
 from kthfit._utils.deadline import Deadline
-from kthfit.backend import TOLERANCE, Outcome, Program, Relay, Settings, Stop, was_interrupted
+from kthfit.backend import Outcome, Program, Relay, Settings, Stop, was_interrupted
 from kthfit.errors import InputError
 from kthfit_mip import options
 from kthfit_mip.library import INFINITY, CbcHandle
-from kthfit_mip.translation import translate
-
-#: Any other status is a failure.
-STOPS = {
-    "OPTIMAL": Stop.OPTIMAL,
-    "INFEASIBLE": Stop.INFEASIBLE,
-    "INT_INFEASIBLE": Stop.INFEASIBLE,
-    "UNBOUNDED": Stop.INFEASIBLE_OR_UNBOUNDED,
-    "FEASIBLE": Stop.WORK_LIMIT,
-    "NO_SOLUTION_FOUND": Stop.WORK_LIMIT,
-}
+from kthfit_mip.translation import STOPS, configure, translate, values_of
 
 
 def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
@@ -41,7 +30,7 @@ def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
         stop = Stop.TIME_LIMIT
     if model.status.name not in ("OPTIMAL", "FEASIBLE"):
         return Outcome(stop)
-    values = np.array([variable.x for variable in model.vars], np.float64)[: program.size]
+    values = values_of(model, program)
     has_branched = program.integer.any() or len(program.sos1)
     # A proof that CBC finished only after it was told to stop is not kept.
     is_doubtful = model.status.name == "OPTIMAL" and stop is not Stop.OPTIMAL
@@ -50,10 +39,7 @@ def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
 
 
 def _configure(model: Any, cbc: CbcHandle, settings: Settings) -> None:
-    model.verbose = int(settings.verbose)
-    # python-mip writes its own values for these at the start of each solve.
-    model.max_mip_gap, model.max_mip_gap_abs = settings.gap, 0.0
-    model.integer_tol = model.infeas_tol = model.opt_tol = TOLERANCE
+    configure(model, settings)
     parameters = options.parameters(settings)
     model.seed = int(parameters.get("randomSeed", 1))
     for name, value in parameters.items():

@@ -3,11 +3,9 @@
 import re
 from subprocess import DEVNULL, PIPE, STDOUT, run
 
-from kthfit.backend import TOLERANCE, Settings
+from kthfit.backend import Settings
+from kthfit.backend.parameters import parameters as ours
 from kthfit.errors import InputError
-
-#: A node is pruned unless it may improve on the incumbent by this much.
-INCREMENT = 1e-9
 
 #: CBC still says "optimal" when these have cut off the optimum, and its bound does not show it.
 #: Each is the shortest form of a name: CBC accepts any longer one, in any case.
@@ -23,27 +21,7 @@ COMPLAINT = re.compile(
 
 def parameters(settings: Settings) -> dict[str, str]:
     """Every option to set, in order: ours, then the user's."""
-    # Seed 0 would mean "from the clock".
-    seed = None if settings.seed is None else 1 + settings.seed % (2**31 - 2)
-    threads = settings.threads or 1
-    ours = {
-        "ratioGap": settings.gap,
-        "allowableGap": 0,
-        "increment": INCREMENT,
-        "integerTolerance": TOLERANCE,
-        "primalTolerance": TOLERANCE,
-        "dualTolerance": TOLERANCE,
-        # On badly conditioned big-M programs, each of these has cut off the optimum.
-        "preprocess": "off",
-        "cuts": "off",
-        "timeMode": "elapsed",
-        "seconds": None if settings.time_limit is None else min(settings.time_limit, 1e9),
-        # One worker would be a thread beside the main one. From 100 up, the number picks a mode.
-        "threads": min(threads, 99) if threads > 1 else None,
-        "randomSeed": seed,
-        "randomCbcSeed": seed,
-    }
-    chosen = {name: value for name, value in ours.items() if value is not None}
+    chosen = ours("cbc", settings)
     return {name: _text(value) for name, value in (chosen | dict(settings.options)).items()}
 
 

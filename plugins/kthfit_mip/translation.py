@@ -1,16 +1,29 @@
-"""State a program as a python-mip model."""
+"""State a program as a python-mip model, and what else is the same for all its solvers."""
 
 from typing import Any
 
 import mip
+import numpy as np
 
-from kthfit.backend import Program
+from kthfit.arrays import Floats
+from kthfit.backend import TOLERANCE, Program, Settings, Stop
+
+#: Any other status is a failure.
+STOPS = {
+    "OPTIMAL": Stop.OPTIMAL,
+    "INFEASIBLE": Stop.INFEASIBLE,
+    "INT_INFEASIBLE": Stop.INFEASIBLE,
+    "UNBOUNDED": Stop.INFEASIBLE_OR_UNBOUNDED,
+    "FEASIBLE": Stop.WORK_LIMIT,
+    "NO_SOLUTION_FOUND": Stop.WORK_LIMIT,
+    "TRUNCATED": Stop.WORK_LIMIT,
+}
 
 
-def translate(program: Program) -> Any:
+def translate(program: Program, solver: str = mip.CBC) -> Any:
     """The model, whose `vars` begin with the program's columns in order."""
     # Left to choose, python-mip takes Gurobi wherever gurobipy is installed, and then fails.
-    model = mip.Model(solver_name=mip.CBC)
+    model = mip.Model(solver_name=solver)
     model.verbose = 0
     x = [_add_column(model, program, column) for column in range(program.size)]
 
@@ -29,6 +42,17 @@ def translate(program: Program) -> Any:
     if program.start is not None:
         model.start = list(zip(x, program.start.tolist(), strict=True))
     return model
+
+
+def configure(model: Any, settings: Settings) -> None:
+    model.verbose = int(settings.verbose)
+    # python-mip writes its own values for these at the start of each solve.
+    model.max_mip_gap, model.max_mip_gap_abs = settings.gap, 0.0
+    model.integer_tol = model.infeas_tol = model.opt_tol = TOLERANCE
+
+
+def values_of(model: Any, program: Program) -> Floats:
+    return np.array([variable.x for variable in model.vars], np.float64)[: program.size]
 
 
 def _add_column(model: Any, program: Program, column: int) -> Any:

@@ -1,4 +1,4 @@
-"""The solvers `pulp:cbc`, `pulp:highs`, `pulp:scip` and `pulp:gurobi`, on PuLP 3.3 and 4.
+"""The solvers `pulp:NAME`, of which four are tuned, and helpers for PuLP 3.3 and 4.
 
 None of them takes SOS1 constraints: PuLP accepts them, and then leaves them out of the solve.
 """
@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from importlib import metadata
 from typing import Any
 
-from kthfit.backend import Backend, Feature, IsolatedBackend, Program
+from kthfit.backend import Backend, Feature, IsolatedBackend, Library, Needs, Program
+from kthfit.backend.library import GLPSOL
 from kthfit.embedding import Helpers, Host
 from kthfit.hooks import hookimpl
 from kthfit_gurobi import Gurobi
@@ -63,12 +64,44 @@ class PulpGurobi(PulpRoute):
     solve_function = "kthfit_pulp.interfaces:solve_with_gurobi"
 
 
+class Pulp(Library):
+    name = "pulp"
+    requires = {"pulp": "pulp"}  # noqa: RUF012
+    features = frozenset({Feature.FREE})
+    well_known = {  # noqa: RUF012
+        "glpk_cmd": GLPSOL,
+        "cplex_py": Needs({"cplex": "cplex"}),
+        "xpress_py": Needs({"xpress": "xpress"}),
+    }
+    run_function = "kthfit_pulp.public:run"
+
+    def names(self) -> list[str]:
+        from kthfit_pulp import public
+
+        return list(public.kinds())
+
+    def is_users_own(self, solver: str) -> bool:
+        if "pulp" not in sys.modules:
+            return False
+        from kthfit_pulp import public
+
+        return public.is_users_own(solver)
+
+    def native(self, program: Program) -> Any:
+        return PulpHighs().native(program)
+
+
 def brings_cbc() -> bool:
     """Whether the PuLP that is installed, or else the one pip would choose, has a CBC inside."""
     try:
         return metadata.version("pulp").startswith("3.")
     except metadata.PackageNotFoundError:
         return sys.version_info < (3, 12)
+
+
+@hookimpl
+def kthfit_libraries() -> Iterable[Library]:
+    return [Pulp()]
 
 
 @hookimpl
@@ -84,3 +117,4 @@ def _host(model: Any, name: str) -> Host:
 
 _helpers = Helpers(_host)
 kth_smallest, median, quantile = _helpers.kth_smallest, _helpers.median, _helpers.quantile
+sum_smallest, sum_largest, at_least = _helpers.sum_smallest, _helpers.sum_largest, _helpers.at_least

@@ -6,26 +6,32 @@ from typing import Any
 
 import pulp
 
-from kthfit.embedding import Form, Host
+from kthfit.embedding import Form, ScalarHost
 from kthfit_pulp.translation import add_variable
 
 
-class PulpHost(Host):
+class PulpHost(ScalarHost):
     """PuLP drops SOS1 sets, and its default solver needs bounds, so it claims no feature."""
 
     library = "PuLP"
     _rows = 0
 
     def is_taken(self) -> bool:
-        return any(variable.name == self.name for variable in self.model.variables())
+        return any(map(self.owns, self.model.variables()))
 
-    def read(self, expression: Any) -> Form | None:
+    def forms(self, expression: Any) -> list[Form] | None:
         if isinstance(expression, pulp.LpVariable):
-            return Form([(expression, 1.0)])
+            return [Form([(expression, 1.0)])]
         is_constraint = getattr(expression, "sense", None) is not None
         if isinstance(expression, pulp.LpAffineExpression) and not is_constraint:
-            return Form(list(expression.items()), expression.constant)
+            return [Form(list(expression.items()), expression.constant)]
         return None
+
+    def excesses(self, constraint: Any) -> list[Any] | None:
+        if (sense := getattr(constraint, "sense", None)) is None:
+            return None
+        body = pulp.lpSum(a * variable for variable, a in constraint.items()) + constraint.constant
+        return {pulp.LpConstraintLE: [body], pulp.LpConstraintGE: [-body]}.get(sense, [body, -body])
 
     def key_of(self, variable: Any) -> Hashable:
         return str(variable.name)

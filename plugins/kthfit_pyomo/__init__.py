@@ -1,13 +1,15 @@
-"""The solvers `pyomo:highs`, `pyomo:scip` and `pyomo:gurobi`.
+"""The solvers `pyomo:NAME`, of which three are tuned, and helpers for Pyomo models.
 
 None of them takes indicator constraints: Pyomo has only disjunctions, which some of its
 interfaces ignore.
 """
 
+import sys
 from collections.abc import Iterable
 from typing import Any
 
-from kthfit.backend import Backend, Feature, IsolatedBackend, Program
+from kthfit.backend import Backend, Feature, IsolatedBackend, Library, Needs, Program
+from kthfit.backend.library import GLPSOL
 from kthfit.embedding import Helpers, Host
 from kthfit.hooks import hookimpl
 from kthfit_gurobi import Gurobi
@@ -51,6 +53,38 @@ class PyomoGurobi(PyomoRoute):
     solve_function = "kthfit_pyomo.interfaces:solve_with_gurobi"
 
 
+class Pyomo(Library):
+    name = "pyomo"
+    requires = PYOMO
+    features = frozenset({Feature.SOS1, Feature.FREE})
+    well_known = {  # noqa: RUF012
+        "glpk": GLPSOL,
+        "cplex_direct": Needs({"cplex": "cplex"}),
+        "xpress_direct": Needs({"xpress": "xpress"}),
+    }
+    run_function = "kthfit_pyomo.public:run"
+
+    def names(self) -> list[str]:
+        from kthfit_pyomo import public
+
+        return sorted(public.names())
+
+    def is_users_own(self, solver: str) -> bool:
+        if "pyomo.opt" not in sys.modules:
+            return False
+        from kthfit_pyomo import public
+
+        return public.is_users_own(solver)
+
+    def native(self, program: Program) -> Any:
+        return PyomoHighs().native(program)
+
+
+@hookimpl
+def kthfit_libraries() -> Iterable[Library]:
+    return [Pyomo()]
+
+
 @hookimpl
 def kthfit_solvers() -> Iterable[Backend]:
     return [PyomoHighs(), PyomoScip(), PyomoGurobi()]
@@ -64,3 +98,4 @@ def _host(model: Any, name: str) -> Host:
 
 _helpers = Helpers(_host)
 kth_smallest, median, quantile = _helpers.kth_smallest, _helpers.median, _helpers.quantile
+sum_smallest, sum_largest, at_least = _helpers.sum_smallest, _helpers.sum_largest, _helpers.at_least

@@ -3,28 +3,36 @@
 import math
 from collections.abc import Hashable
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import pyomo.environ as pyo
+from pyomo.core.expr import EqualityExpression, InequalityExpression, RangedExpression
 from pyomo.repn import generate_standard_repn
 
 from kthfit.backend import Feature
-from kthfit.embedding import Form, Host
+from kthfit.embedding import Form, ScalarHost
 
 
-class PyomoHost(Host):
+class PyomoHost(ScalarHost):
     library = "Pyomo"
     features = frozenset({Feature.SOS1, Feature.FREE})
 
     def is_taken(self) -> bool:
         return hasattr(self.model, self.name)
 
-    def read(self, expression: Any) -> Form | None:
+    def forms(self, expression: Any) -> list[Form] | None:
         if not hasattr(expression, "polynomial_degree") or expression.is_logical_type():
             return None
         parts = generate_standard_repn(expression, quadratic=False)
         terms = list(zip(parts.linear_vars, parts.linear_coefs, strict=True))
-        return Form(terms, parts.constant) if parts.is_linear() else None
+        return [Form(terms, parts.constant)] if parts.is_linear() else None
+
+    def excesses(self, constraint: Any) -> list[Any] | None:
+        if not isinstance(constraint, EqualityExpression | InequalityExpression | RangedExpression):
+            return None
+        sides = [left - right for left, right in pairwise(constraint.args)]
+        return [*sides, -sides[0]] if isinstance(constraint, EqualityExpression) else sides
 
     def key_of(self, variable: Any) -> Hashable:
         return id(variable)
@@ -37,7 +45,10 @@ class PyomoHost(Host):
         return None if variable.value is None else float(variable.value)
 
     def add_variable(self, name: str, lower: float, upper: float, integer: bool) -> Any:
-        variable = self._block.level if name == self.name else self._block.auxiliary.add()
+        if name == self.name:
+            variable = self._block.level = pyo.Var()
+        else:
+            variable = self._block.auxiliary.add()
         variable.domain, variable.bounds = pyo.Integers if integer else pyo.Reals, (lower, upper)
         return variable
 
@@ -57,5 +68,5 @@ class PyomoHost(Host):
     def _block(self) -> Any:
         block = pyo.Block(concrete=True)
         self.model.add_component(self.name, block)
-        block.level, block.auxiliary, block.rows = pyo.Var(), pyo.VarList(), pyo.ConstraintList()
+        block.auxiliary, block.rows = pyo.VarList(), pyo.ConstraintList()
         return block

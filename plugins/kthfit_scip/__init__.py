@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kthfit.backend import Backend, Feature, IsolatedBackend, Program
+from kthfit.backend.parameters import SCIP_SAFEGUARDS
 from kthfit.hooks import hookimpl
 
 
@@ -17,10 +18,10 @@ class Scip(IsolatedBackend):
     solve_function = "kthfit_scip.translation:solve"
 
     def native(self, program: Program) -> Any:
-        from kthfit_scip import native, translation
+        from kthfit_scip import translation
 
         model, _, _ = translation.translate(program)
-        model.setParams(native.SAFEGUARDS)
+        model.setParams(SCIP_SAFEGUARDS)
         return model
 
     def write(self, program: Program, names: Sequence[str], path: Path, negated: bool) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -11,7 +12,6 @@ from pyscipopt import SCIP_EVENTTYPE
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.backend import (
-    TOLERANCE,
     Outcome,
     Program,
     Relay,
@@ -20,6 +20,7 @@ from kthfit.backend import (
     serving,
     was_interrupted,
 )
+from kthfit.backend.parameters import parameters
 from kthfit.errors import InputError
 
 #: A value for each of the model's variables. SCIP takes zero for any that is left out.
@@ -47,18 +48,6 @@ STOPS = {
 
 #: SCIP takes any number from this size up for infinity.
 INFINITY = 1e20
-
-#: The settings that keep SCIP clear of its known faults.
-SAFEGUARDS: dict[str, bool | float | str] = {
-    # With less room, propagation through squares cuts off points that are feasible only just.
-    "constraints/nonlinear/varboundrelax": "b",
-    "constraints/nonlinear/varboundrelaxamount": 1e-6,
-    "constraints/nonlinear/conssiderelaxamount": 1e-6,
-    # SCIP 10's conflict analysis cuts off the optimum of about 1 in 400 small models with ties.
-    "conflict/enable": False,
-    # Its heuristics call Ipopt, which aborts inside METIS on large models. Bounds come from LPs.
-    "nlp/disable": True,
-}
 
 _IMPROVEMENTS = (SCIP_EVENTTYPE.BESTSOLFOUND, SCIP_EVENTTYPE.DUALBOUNDIMPROVED)
 
@@ -139,20 +128,9 @@ def _report(model: Any, relay: Relay, _: object) -> None:
 
 def _configure(model: Any, settings: Settings, seconds: float | None) -> None:
     model.hideOutput(not settings.verbose)
-    ours: dict[str, bool | int | float | str | None] = {
-        "limits/gap": settings.gap,
-        "limits/absgap": 0.0,
-        "numerics/feastol": TOLERANCE,  # for integrality too
-        "numerics/epsilon": TOLERANCE / 10,  # by default it would be level with the tolerance
-        **SAFEGUARDS,
-        "misc/catchctrlc": False,
-        "limits/time": None if seconds is None else min(seconds, INFINITY),
-        "limits/totalnodes": settings.node_limit,
-        "randomization/randomseedshift": None if settings.seed is None else settings.seed % 2**31,
-    }
+    ours = parameters("scip", replace(settings, time_limit=seconds)) | {"misc/catchctrlc": False}
     for name, value in [*ours.items(), *settings.options.items()]:
-        if value is not None:
-            _set(model, name, value)
+        _set(model, name, value)
 
 
 def _set(model: Any, name: str, value: bool | int | float | str) -> None:

@@ -6,12 +6,12 @@ import pytest
 import kthfit
 from backend.routes import ROUTES, on_routes
 from kthfit.backend import Feature, Settings
+from kthfit.backend.known_answers import KnownAnswer
+from kthfit.backend.programs import LmsPrograms, program, rows
 from kthfit.formulations.bigm import BigM
 from kthfit.lowering import Assembly, lower
 from kthfit.model import Expression, Problem, Variable
 from kthfit.testing.backends import check_answer
-from kthfit.testing.known_answers import KnownAnswer
-from kthfit.testing.programs import LmsPrograms, program, rows
 
 
 def awkward_median(seed):

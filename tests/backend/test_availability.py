@@ -10,8 +10,8 @@ import pytest
 import kthfit_pulp
 from backend.routes import PLUGINS, ROUTES, on_routes
 from kthfit.backend import Settings, base
+from kthfit.backend.programs import program, rows
 from kthfit.errors import UnavailableError
-from kthfit.testing.programs import program, rows
 
 
 def test_listing_the_routes_imports_no_library():

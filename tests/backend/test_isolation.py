@@ -16,8 +16,8 @@ import kthfit
 from backend.routes import ROUTES, on_routes
 from kthfit._utils.deadline import Deadline
 from kthfit.backend import IsolatedBackend, Outcome, Settings, Stop, isolated, serving, workers
+from kthfit.backend.programs import market_split, program, rows, violation
 from kthfit.registry import registry
-from kthfit.testing.programs import market_split, program, rows, violation
 from problems import dirty
 
 SMALL = program([-3, -2], upper=3, integer=True, inequalities=rows([[2, 2]], [7]))

@@ -7,8 +7,8 @@ import pytest
 
 from backend.routes import on_routes, solver_of
 from kthfit.backend import Settings, Stop
+from kthfit.backend.programs import LmsPrograms, market_split, program, rows
 from kthfit.errors import InputError
-from kthfit.testing.programs import LmsPrograms, market_split, program, rows
 
 SMALL = program([-3, -2], upper=3, integer=True, inequalities=rows([[2, 2]], [7]))
 BAD_VALUES = {

@@ -13,7 +13,7 @@ import pytest
 
 from backend.routes import on_routes, solver_of
 from kthfit.backend import Feature, Progress, Settings, Stop
-from kthfit.testing.programs import LmsPrograms, market_split, program, rows, violation
+from kthfit.backend.programs import LmsPrograms, market_split, program, rows, violation
 
 BRIEF = Settings(time_limit=0.15, threads=1)
 NODE_LIMITS = {

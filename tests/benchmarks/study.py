@@ -7,12 +7,13 @@ import numpy as np
 import kthfit
 from benchmarks.measuring import DOCS, publish
 from kthfit.formulations.bigm import BigM
-from routes import REGRESSION_FORMULATIONS
+from routes import REGRESSION_FORMULATIONS, SPELLINGS
 
 PAGE = "study.md"
 DATA = ["stars", "telef", "stackloss"]
 SOLVERS = ["highs", "scip", "mip:cbc", "pulp:cbc"]
 LIMIT = 15
+FAMILIES = ["portfolio", "transport", "dose", "consensus", "regression"]
 
 
 def shown(cell):
@@ -37,6 +38,22 @@ def formulations():
         times[cell["asked"]["formulation"]][cell["asked"]["solver"]].append(shown(cell))
     for name, by_solver in times.items():
         yield f"`{name}`", *(" / ".join(each) for each in by_solver.values())
+
+
+def families():
+    names = list(FAMILIES)
+    for label, options in {"": {}, ", not strengthened": {"strengthening": False}}.items():
+        for name in SPELLINGS + ["mixing"] if not options else ["bigm", "mixing"]:
+            cells = kthfit.compare(names, name, SOLVERS[:2], time_limit=LIMIT, **options).cells
+            assert not any(cell["disagrees"] for cell in cells)
+            by_family = zip(cells[::2], cells[1::2], strict=True)
+            yield f"`{name}`{label}", *(" / ".join(map(with_its_root, pair)) for pair in by_family)
+
+
+def with_its_root(cell):
+    root = cell["root_bound"]
+    gap = "none" if root is None else f"{abs(1 - root / cell['objective']):.1%}"
+    return f"{shown(cell)} ({gap})"
 
 
 def tuning():
@@ -76,6 +93,7 @@ def nesting():
 
 if __name__ == "__main__":
     publish(PAGE, "formulations", ["Formulation", *SOLVERS], formulations())
+    publish(PAGE, "families", ["Formulation", *FAMILIES], families())
     publish(PAGE, "tuning", ["", *DATA], tuning())
     publish(PAGE, "trickle", ["M", "Tolerance", "Claimed", "Verified", "Status", "Mark"], trickle())
     publish(

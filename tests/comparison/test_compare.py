@@ -17,6 +17,8 @@ import kthfit
 from kthfit.comparison import Comparison
 from kthfit.comparison.journal import Journal
 from kthfit.comparison.profile import ratios
+from kthfit.formulations import BigM
+from kthfit.model import Expression
 from kthfit.registry import registry
 from kthfit_highs import Highs
 from reference import DATA, load, optimum
@@ -205,3 +207,52 @@ def test_profile_and_text_outputs(grid):
 def test_mistakes_are_found_before_any_cell_runs(arguments, message):
     with pytest.raises(kthfit.InputError, match=message):
         kthfit.compare("heart", **arguments)
+
+
+def test_models_are_compared_by_formulations_that_carry_parameters(tmp_path):
+    class Padded(BigM):
+        name = "padded"
+
+        def __init__(self, factor):
+            self.factor = factor
+
+        def imply(self, lowering, switch, *bodies):
+            for body in bodies:
+                lowering.add(
+                    body <= self.factor * lowering.big_m(body) * (1 - Expression.of(switch))
+                )
+
+    def grid(**more):
+        models = {"risk": kthfit.families.portfolio(40, 3)}
+        keywords = {"journal": tmp_path / "cells", "strengthening": False, **more}
+        return kthfit.compare(models, [Padded(1), Padded(9)], "highs", **keywords)
+
+    tight, loose = grid().cells
+    assert (tight["formulation"], loose["formulation"]) == ("padded(factor=1)", "padded(factor=9)")
+    assert loose["root_bound"] < tight["root_bound"] < tight["objective"]
+    assert loose["objective"] == pytest.approx(tight["objective"])
+    assert grid(on_cell=pytest.fail).cells == [tight, loose]
+
+
+def test_families_are_named_and_a_maximum_is_judged_as_one():
+    names = ["dose:voxels=24,beams=5", "regression:rows=12"]
+    dose, fit = kthfit.compare(names, "bigm", "highs").cells
+    assert (dose["status"], dose["maximizes"], dose["disagrees"]) == ("optimal", True, False)
+    assert 0 <= fit["root_bound"] <= fit["objective"]
+    worse = dose | {"objective": 1.0, "bound": 1.0, "claimed": 2.0}
+    marks = [(each["disagrees"], each["leaks"]) for each in Comparison([dose, worse]).cells]
+    assert marks == [(False, False), (True, True)]
+
+
+@pytest.mark.parametrize(
+    ("source", "keywords", "message"),
+    [
+        ("portfolio:size=3", {}, "'scenarios'"),
+        ("portfolio:assets=0", {}, "whole number"),
+        ("portfolio:scenarios=99999999999", {}, "limit"),
+        ("portfolio", {"h": 3}, "no option 'h'"),
+    ],
+)
+def test_a_faulty_family_is_explained(source, keywords, message):
+    with pytest.raises(kthfit.InputError, match=message):
+        kthfit.compare(source, **keywords)

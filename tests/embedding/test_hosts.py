@@ -227,3 +227,34 @@ def test_strengthening_rests_on_the_bounds_alone():
         return sum(variable.cat == "Integer" for variable in host.model.variables())
 
     assert binaries() < binaries(strengthening=False)
+
+
+@pytest.mark.parametrize("library", [Pyomo, Pulp, Mip])
+@pytest.mark.parametrize("name", ["sum_smallest", "sum_largest"])
+def test_trimmed_sums_in_both_directions(library, name):
+    points = np.array([1.0, 2, 4, 9])
+    for sign in (1, -1):
+        host = library()
+        x = host.variable("x", -3, 5, integer=True)
+        handle = getattr(host.helpers, name)(
+            host.model, [(-1) ** j * x + p for j, p in enumerate(points)], 2
+        )
+        ranked = [np.sort((-1) ** np.arange(4) * at + points) for at in range(-3, 6)]
+        sums = [each[:2].sum() if name == "sum_smallest" else each[2:].sum() for each in ranked]
+        assert host.minimum(sign * handle.variable) == pytest.approx(
+            min(sign * np.array(sums)), abs=1e-6
+        )
+        handle.verify()
+
+
+@pytest.mark.parametrize("library", [Pyomo, Pulp, Mip])
+def test_a_joint_chance_constraint(library):
+    host = library()
+    x, y = host.variable("x", 0, 20), host.variable("y", 0, 20)
+    scenarios = [[x >= 1, y >= 5], [x >= 2, -1 * y <= -2], [x >= 6, y >= 1], x + y == 9]
+    first = host.helpers.at_least(host.model, 2, scenarios)
+    second = host.helpers.at_least(host.model, 3, [x >= 3, x >= 8, y >= 9], weights=[3, 1, 1])
+    assert host.minimum(x + 1.5 * y) == pytest.approx(9)
+    assert (first.verify(), second.verify(), first.variable) == (2, 3, None)
+    with pytest.raises(kthfit.InputError, match="Constraint 1 is not"):
+        host.helpers.at_least(host.model, 1, [x >= 1, x + 1])

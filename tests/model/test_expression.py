@@ -40,7 +40,7 @@ def test_values_and_intervals_agree_with_numpy(operation):
     ("mistake", "message"),
     [
         (lambda x: x * x, "not linear"),
-        (lambda x: x + np.ones(2), "3 entries against 2"),
+        (lambda x: x + np.ones(2), r"\(3,\) against \(2,\)"),
         (lambda x: np.ones((2, 2)) @ x, "Shapes do not match"),
         (lambda x: x + np.nan, "NaN or infinite"),
         (lambda x: x / 0, "divided by zero"),

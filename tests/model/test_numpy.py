@@ -10,7 +10,8 @@ from numpy.testing import overrides
 from scipy import sparse
 
 import kthfit
-from kthfit.model import Expression, Variable, as_expression
+from kthfit.model import Expression, Variable
+from kthfit.model.expression import as_array
 from problems import losses, value_at_risk_model
 
 BLOCK = Variable.free("x", 6)
@@ -21,9 +22,9 @@ MATRIX = np.arange(18.0).reshape(3, 6) % 5 - 1
 
 
 def assert_agree(stated, expected):
-    expression = as_expression(stated)
+    expression = as_array(stated)
     assert expression.shape == np.shape(expected)
-    assert expression.evaluate({BLOCK: POINT}) == pytest.approx(np.atleast_1d(expected))
+    assert expression.evaluate({BLOCK: POINT}) == pytest.approx(np.ravel(expected))
 
 
 @pytest.mark.parametrize(
@@ -54,6 +55,25 @@ def test_a_function_means_what_it_does_for_numbers(operation):
     assert_agree(operation(X), operation(POINT))
 
 
+@pytest.mark.parametrize(
+    "operation",
+    [
+        lambda m: m.sum(axis=0) - m.mean(axis=-1, keepdims=True) + m.sum(),
+        lambda m: m.T.reshape(-1)[::2] + m[1] - m[:, 2].sum() + m[[0, 1], [2, 0]].mean(),
+        lambda m: m[0][:, None] - m[1] + MATRIX[:, :3],
+        lambda m: MATRIX[:, :2] @ m @ MATRIX + WEIGHTS[:2] @ m @ WEIGHTS[:3],
+        lambda m: sparse.csr_array(MATRIX[:, :2]) @ m / WEIGHTS[:3],
+        lambda m: abs(m) + m**2 + np.maximum(m, WEIGHTS[:3]) + np.max(m, axis=1)[:, None],
+        lambda m: np.quantile(m, 0.3, axis=0) + np.cumsum(m, axis=1) + np.median(m),
+        lambda m: np.vstack([np.diff(m, axis=0), np.average(m, 0, weights=[1, 3]), *m]),
+        lambda m: np.stack([m, 2 * m]).sum(axis=(0, 2)),
+        lambda m: MATRIX[:2, :3] - np.asarray(m),
+    ],
+)
+def test_a_matrix_acts_as_one_of_numbers(operation):
+    assert_agree(operation(X.reshape(2, 3)), operation(POINT.reshape(2, 3)))
+
+
 @pytest.mark.parametrize("method", ["linear", "lower", "nearest", "hazen", "averaged_inverted_cdf"])
 def test_quantiles_follow_numpys_methods(method):
     shares = np.arange(13) / 12
@@ -61,7 +81,8 @@ def test_quantiles_follow_numpys_methods(method):
 
 
 @pytest.mark.parametrize("rest", [(), (0,), (2,), (0.3,), (WEIGHTS,), (MATRIX,), (1, 2)], ids=str)
-def test_no_numpy_function_gives_something_else(rest):
+@pytest.mark.parametrize("shape", [(6,), (2, 3)], ids=str)
+def test_no_numpy_function_gives_something_else(rest, shape):
     everything = overrides.get_overridable_numpy_ufuncs()
     everything |= overrides.get_overridable_numpy_array_functions()
     agreed = 0
@@ -71,13 +92,13 @@ def test_no_numpy_function_gives_something_else(rest):
         for order in (1, -1):
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    stated = function(*(X, *map(np.copy, rest))[::order])
+                    stated = function(*(X.reshape(shape), *map(np.copy, rest))[::order])
             except Exception:  # most take other arguments
                 continue
             if isinstance(stated, Expression):
-                assert_agree(stated, function(*(POINT.copy(), *rest)[::order]))
+                assert_agree(stated, function(*(POINT.copy().reshape(shape), *rest)[::order]))
                 agreed += 1
-    assert agreed
+    assert agreed or shape == (2, 3)
 
 
 @pytest.mark.parametrize(
@@ -88,9 +109,6 @@ def test_no_numpy_function_gives_something_else(rest):
         (np.linalg.norm, "ord=1"),
         (lambda x: np.sum(x, axis=1), "axis 1"),
         (lambda x: np.sum(x, where=WEIGHTS > 1), "where"),
-        (lambda x: np.vstack([x, x]), "vstack"),
-        (lambda x: np.stack([x, x]), "shape"),
-        (lambda x: x[:, None] - x, "shape"),
         (lambda x: np.dot(x, x), "not linear"),
         (lambda x: WEIGHTS / x, "not linear"),
         (lambda x: operator.iadd(np.ones(6), x), r"a \+= e"),
@@ -101,7 +119,7 @@ def test_no_numpy_function_gives_something_else(rest):
         (lambda x: 0 in x, "`in`"),
         (lambda x: x != 0, "!="),
         (lambda x: x * 1j, "real numbers"),
-        (lambda x: pd.DataFrame(MATRIX) + x, "shape"),
+        (lambda x: pd.DataFrame(MATRIX.T) + x, "Shapes"),
         (lambda x: kthfit.quantile(x, 0.5, weights=x + 1), "Expected numbers"),
         (lambda x: kthfit.Model().add(x), "Expected a constraint"),
     ],

@@ -7,10 +7,10 @@ from scipy.optimize import linprog
 import kthfit
 from kthfit._utils.effort import Effort
 from kthfit.backend import Outcome, Progress, Stop
+from kthfit.backend.programs import program, rows
 from kthfit.numerics.lazy_lp import LazyProgram
 from kthfit.registry import registry
 from kthfit.solving import forecast
-from kthfit.testing.programs import program, rows
 from kthfit_highs import Highs
 from kthfit_search import heuristic
 from problems import best_return_model, consensus_model, dirty, losses, value_at_risk_model

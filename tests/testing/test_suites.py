@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import kthfit
 from kthfit.backend import Backend, Rows, Stop
 from kthfit.formulations.bertsimas_mazumder import BertsimasMazumder
 from kthfit.formulations.bigm import BigM
+from kthfit.formulations.mixing import Mixing
 from kthfit.lowering import SOS1, blocks
 from kthfit.methods import LeastTrimmedSquares
 from kthfit.model import Expression
@@ -23,7 +25,7 @@ from kthfit.testing import (
 )
 from kthfit_highs import Highs
 from kthfit_scip import Scip
-from routes import ROUTES
+from routes import ROUTES, quick_and_slow
 
 LOSSES = {
     "lms": (lambda r, h: np.sort(np.abs(r))[h - 1], lms_optimum),
@@ -47,7 +49,10 @@ def test_every_back_end_is_among_the_routes():
     assert {route.values[0] for route in ROUTES} == ours - {"scipy"}
 
 
-@pytest.mark.parametrize("name", registry().formulations.parts)
+@pytest.mark.parametrize(
+    "name",
+    quick_and_slow(["mixing"], sorted({*registry().formulations.parts} - {"mixing"})),
+)
 def test_our_formulations(name):
     verify(formulation_checks(registry().formulations[name]))
 
@@ -70,6 +75,34 @@ class SmallM(BigM):
     def imply(self, lowering, switch, *bodies):
         for body in bodies:
             lowering.add(body <= 0.99 * lowering.big_m(body) * (1 - Expression.of(switch)))
+
+
+class MixesOneOff(Mixing):
+    """With the quantile a rank too high or too low."""
+
+    def __init__(self, by):
+        self.by = by
+
+    def chance_constraint(self, lowering, scenarios):
+        total = scenarios.values.size
+        super().chance_constraint(
+            lowering, replace(scenarios, k=np.clip(scenarios.k + self.by, 1, total))
+        )
+
+
+class CutsTooDeep(BigM):
+    def keep(self, lowering, values, level, kept):
+        super().keep(lowering, values, level, kept)
+        lowering.separate_with(lambda point: [Expression.of(kept)[0] >= 1])
+
+
+class Misspelt(BigM):
+    def chance_constraints(self, lowering, scenarios):
+        raise AssertionError
+
+
+def named(words, checks):
+    return [each for each in checks if words in each.name]
 
 
 class DropsSets(Scip):
@@ -99,13 +132,45 @@ class OffByOne(LeastTrimmedSquares):
     [
         (formulation_checks(AsPrinted())[:1], r"it gives 0, not"),
         (formulation_checks(SmallM())[:1], r"at x = "),
+        (named("shared", formulation_checks(MixesOneOff(1))), r"at the optimum it gives"),
+        (named("shared", formulation_checks(MixesOneOff(-1))), r"at the optimum it gives"),
+        (formulation_checks(CutsTooDeep())[:1], r"removes a feasible point"),
+        (named("own code", formulation_checks(Misspelt())), r"nothing called chance_constraints"),
+        (
+            named(
+                "your", formulation_checks(MixesOneOff(1), [kthfit.families.transport(20, 2, 3)])
+            ),
+            "should be",
+        ),
+        (
+            named("your", formulation_checks(MixesOneOff(0), [kthfit.families.portfolio(20, 2)])),
+            "never ran",
+        ),
         (backend_checks(DropsSets()), r"SOS1 sets, data 0: its answer breaks a constraint"),
         (backend_checks(DropsIndicators()), r"indicators: its answer breaks a constraint"),
         (backend_checks(Boastful()), r"a time limit is not called optimal"),
         (method_checks(OffByOne(), *LOSSES["lts"])[:1], r"the objective is|has the bound 0"),
     ],
-    ids=["as printed", "small M", "drops sets", "drops indicators", "boastful", "off by one"],
+    ids=[
+        "as printed",
+        "small M",
+        "one too many",
+        "one too few",
+        "deep cut",
+        "misspelt",
+        "own model",
+        "idle on a model",
+        "drops sets",
+        "drops indicators",
+        "boastful",
+        "off by one",
+    ],
 )
 def test_faulty_plugins_fail(checks, complaint):
     with pytest.raises(ConformanceError, match=complaint):
         verify(checks)
+
+
+def test_a_sound_formulation_passes_on_the_users_models():
+    models = [kthfit.families.transport(20, 2, 3), kthfit.families.dose(16, 5)]
+    verify(named("your", formulation_checks(MixesOneOff(0), models)))

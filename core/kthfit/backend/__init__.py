@@ -12,6 +12,7 @@ from kthfit.backend.base import (
 )
 from kthfit.backend.interrupts import Relay, was_interrupted
 from kthfit.backend.isolated import IsolatedBackend, Solve
+from kthfit.backend.library import Job, Library, Needs, unavailable
 from kthfit.backend.specialist import Claim, Specialist
 from kthfit.numerics.program import Program, Rows
 
@@ -21,6 +22,9 @@ __all__ = [
     "Claim",
     "Feature",
     "IsolatedBackend",
+    "Job",
+    "Library",
+    "Needs",
     "Outcome",
     "Program",
     "Progress",
@@ -31,5 +35,6 @@ __all__ = [
     "Solver",
     "Specialist",
     "Stop",
+    "unavailable",
     "was_interrupted",
 ]

@@ -38,6 +38,7 @@ class Stop(Enum):
     WORK_LIMIT = auto()  # any other limit, such as one on nodes from the solver's own options
     INTERRUPTED = auto()
     HEURISTIC = auto()  # it never sets out to prove anything
+    UNCONFIRMED = auto()  # it ended by itself, but what it says of that is not believed
     FAILED = auto()
 
     @staticmethod
@@ -107,7 +108,7 @@ class Settings:
     callback: Callable[[Progress], bool | None] | None = None
     #: Set under `auto` with no time limit: stop after about ten seconds' worth of counted work.
     budgeted: bool = False
-    #: What that budget comes to for a back end. Those that `auto` may choose must keep to it.
+    #: The user's, or what that budget comes to for a back end.
     node_limit: int | None = None
     #: Whether a long search led to `Program.start`, so that a solver's own heuristics seldom pay.
     is_start_strong: bool = False

@@ -1,7 +1,9 @@
 """Worker processes as their parent sees them: started on demand, and kept for the next solve."""
 
 import atexit
+import os
 import pickle
+import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -66,6 +68,9 @@ class Worker:
             _idle.append(self)
 
     def kill(self) -> None:
+        if hasattr(os, "killpg") and self._process.returncode is None:
+            with suppress(OSError):  # with any solver that it started
+                os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._process.wait()
         with _lock, suppress(OSError):

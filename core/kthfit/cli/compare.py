@@ -16,11 +16,17 @@ from kthfit.comparison import Comparison
 from kthfit.comparison.cell import Record
 from kthfit.comparison.results import label
 from kthfit.errors import InputError
+from kthfit.families import member
 
 _WRITERS = {".json": Comparison.to_json, ".csv": Comparison.to_csv, ".txt": Comparison.__str__}
 
 Sources = Annotated[
-    list[str], typer.Argument(metavar="DATA...", help="Files, or bundled data sets such as stars.")
+    list[str],
+    typer.Argument(
+        metavar="DATA...",
+        help="Files, bundled data sets such as stars, or seeded families: portfolio, transport, "
+        "dose, consensus or regression, with any sizes as in portfolio:scenarios=200,seed=1.",
+    ),
 ]
 Formula = Annotated[str | None, flags.option("--formula", "FORMULA", "For every data set.")]
 Formulations = Annotated[
@@ -64,7 +70,10 @@ def compare(
     if plot:
         check_output(plot, "--plot", SUFFIXES, sources)
     found = comparison.compare(
-        {source: inputs.load(source, context.params)[1] for source in dict.fromkeys(sources)},
+        {
+            source: member(source) or inputs.load(source, context.params)[1]
+            for source in dict.fromkeys(sources)
+        },
         _split(formulations),
         _split(solvers),
         _seeds(seeds),

@@ -50,6 +50,7 @@ TUNING = [
 ]
 SOLVING = [
     _flag("--time-limit", float, "SECONDS", "Work this long, then report the best fit."),
+    _flag("--node-limit", int, "N", "The most nodes for a MIP solver."),
     _flag("--gap", float, "G", "The relative gap to prove (default 1e-6)."),
     _flag("--threads", int, "N", "The most threads to use."),
     _flag(

@@ -17,7 +17,17 @@ Flags = Mapping[str, Any]
 
 _FILE = [flag.name for flag in groups.FILE if flag.name != "drop_row"]
 _MODEL = ("method", "penalty", "alpha", "budget", "max_nonzero")
-_SOLVE = ("solver", "formulation", "time_limit", "gap", "seed", "threads", "big_m", "verbose")
+_SOLVE = (
+    "solver",
+    "formulation",
+    "time_limit",
+    "node_limit",
+    "gap",
+    "seed",
+    "threads",
+    "big_m",
+    "verbose",
+)
 _NEGATED = ("warm_start", "scaling", "proven_bounds", "strengthening", "rewrites")
 
 

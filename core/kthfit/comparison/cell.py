@@ -1,63 +1,78 @@
-"""One cell of a grid: one fit, by one formulation on one solver."""
+"""One cell of a grid: one fit or model, by one formulation on one solver."""
 
 import hashlib
-import inspect
-import pickle
 import platform
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property
 from importlib import metadata
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from kthfit.comparison.fingerprints import code_of, fingerprint
 from kthfit.errors import KthfitError
+from kthfit.export import root_bound
+from kthfit.families import portfolio
+from kthfit.lowering import Formulation
+from kthfit.modelling import Model
 from kthfit.registry import RUN_TIME, register, registry
 from kthfit.regression.data import Data
 from kthfit.regression.fitting import fit
-from kthfit.regression.record import plain
+from kthfit.regression.formulating import pop_restrictions
+from kthfit.regression.record import plain, report_of
+from kthfit.regression.result import Fit
+from kthfit.regression.statement import Statement, state
+from kthfit.solving import Options, Result
 
 Record: TypeAlias = dict[str, Any]
 
 _LIBRARIES = ("kthfit", "numpy", "scipy", "numba", "highspy", "pyscipopt", "gurobipy")
-_MODELLING_LIBRARIES = ("pyomo", "pulp", "mip", "cbcbox")
+_MODELLING_LIBRARIES = ("pyomo", "pulp", "mip", "cbcbox", "cvxpy", "cplex", "xpress")
 #: The fields that are None in the record of a cell with no fit.
 _FIELDS_OF_A_FIT = (
     *("n", "p", "h", "reason", "objective", "bound", "gap", "coefficients", "scale", "refit"),
-    *("claimed", "nodes", "variables", "integers", "constraints", "seconds"),
+    *("claimed", "nodes", "variables", "integers", "constraints", "seconds", "root_bound"),
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
     name: str
-    data: Data
-    #: The keywords of `fit`, among them the method, the solver, the formulation and the seed.
+    data: Data | Model
+    #: The keywords of `fit` or of `solve`, among them the solver, the formulation and the seed.
     keywords: Mapping[str, Any]
     #: The parts that were registered at run time, which another process would not know.
     parts: tuple[Any, ...] = ()
+    #: What to call the formulation, if it is an object.
+    label: str | None = None
 
     def run(self) -> Record:
         for part in self.parts:
             register(part)
         try:
             self._warm_up()
-            found = fit(self.data, **self.keywords)
+            found = self._solved()
         except KthfitError as error:
             return self.failure("refused", str(error))
         size = asdict(found.size) if found.size else {}
-        run = {"claimed": found.claimed, "nodes": found.nodes, **size}
-        return {**self.failure(found.status, None), **found.record(), **plain(run)}
+        run = {
+            "claimed": found.claimed,
+            "nodes": found.nodes,
+            "root_bound": self._root_bound(found),
+        }
+        record = found.record() if isinstance(found, Fit) else report_of(found)
+        record["formulation"] = self.label or found.formulation
+        return {**self.failure(found.status, None), **record, **plain(run | size)}
 
     def failure(self, status: str, error: str | None) -> Record:
-        """The record of this cell with no fit in it."""
-        asked = {key: self.keywords[key] for key in ("method", "formulation", "solver", "seed")}
+        """The record of this cell with no answer in it."""
+        asked = self._asked
         nothing = dict.fromkeys(_FIELDS_OF_A_FIT)
         nothing.update(outliers=[], rewrites=[], options={})
-        outcome = {"status": str(status), "error": error, "versions": versions()}
+        outcome: Record = {"status": str(status), "error": error, "versions": versions()}
+        outcome["maximizes"] = isinstance(self.data, Model) and self.data.maximizes
         return {"data": self.name, **asked, "asked": asked, **nothing, **outcome}
 
     @cached_property
@@ -65,26 +80,60 @@ class Cell:
         """A hash of all that could change the cell's result, including the code of its plugins."""
         import cloudpickle
 
-        parts = [each.parts.get(self.keywords.get(each.kind, "")) for each in registry().catalogues]
-        digest = hashlib.sha256(repr((self.name, self.data.names, versions())).encode())
-        data = self.data
-        for array in (data.predictors, data.response, data.weights, data.sigma, data.groups):
-            digest.update(b"" if array is None else np.ascontiguousarray(array).tobytes())
+        chosen = [(each, self.keywords.get(each.kind)) for each in registry().catalogues]
+        parts = [each.parts.get(it) if isinstance(it, str) else it for each, it in chosen]
+        digest = hashlib.sha256()
+        for piece in fingerprint(self.name, self.data, versions()):
+            digest.update(piece)
         for name, value in sorted(self.keywords.items()):
-            if name == "progress":
+            if name == "progress" or isinstance(value, Formulation):
                 continue
             is_plain = isinstance(value, str | int | float | None)
             digest.update(repr((name, value if is_plain else cloudpickle.dumps(value))).encode())
+        digest.update((self.label or "").encode())
         for part in filter(None, parts):
-            digest.update(_code_of(part))
+            digest.update(code_of(part))
         return digest.hexdigest()
+
+    @property
+    def _asked(self) -> Record:
+        asked = {key: self.keywords.get(key) for key in ("method", "formulation", "solver", "seed")}
+        return asked | {"formulation": self.label or asked["formulation"]}
+
+    def _solved(self) -> Fit | Result:
+        if isinstance(self.data, Model):
+            return self.data.solve(**self.keywords)
+        return fit(self.data, **self.keywords)
+
+    def _root_bound(self, found: Fit | Result) -> float | None:
+        if found.size is None:  # no model was lowered
+            return None
+        if isinstance(found, Result):
+            return found.root_bound
+        assert isinstance(self.data, Data)
+        statement, options = stated(self.data.in_sorted_order(), self.keywords)
+        return root_bound(statement.problem, options, found)
 
     def _warm_up(self) -> None:
         """Load the solver's library on a tiny fit, so that the cell's time is that of solving."""
-        x = np.arange(6.0)
-        route = {key: self.keywords[key] for key in ("method", "formulation", "solver")}
+        x, is_general = np.arange(6.0), isinstance(self.data, Model)
+        route: Record = {
+            key: self.keywords.get(key) for key in ("formulation", "solver", "solver_options")
+        }
         with suppress(KthfitError):
-            fit(x, np.sin(x), **route)
+            if is_general:
+                portfolio(8, 2).solve(**route)
+            else:
+                fit(x, np.sin(x), self.keywords["method"], **route)
+
+
+def stated(data: Data, keywords: Mapping[str, Any]) -> tuple[Statement, Options]:
+    """The regression that `fit` would solve with these keywords, and how."""
+    rest = {name: value for name, value in keywords.items() if name not in ("cutoff", "start")}
+    method, h = registry().methods[rest.pop("method")], rest.pop("h", None)
+    intercept, restrictions = rest.pop("intercept", True), pop_restrictions(rest)
+    options = Options.of(rest)
+    return state(data, method, h, intercept and data.allows_intercept, restrictions), options
 
 
 def registered_parts() -> tuple[Any, ...]:
@@ -103,13 +152,3 @@ def versions() -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             found[library] = metadata.version(library)
     return found
-
-
-def _code_of(part: object) -> bytes:
-    """The file that defines a part, with its attributes. From a notebook, its pickled code."""
-    import cloudpickle
-
-    try:
-        return Path(inspect.getfile(type(part))).read_bytes() + pickle.dumps(vars(part))
-    except (TypeError, OSError, AttributeError, pickle.PicklingError):
-        return bytes(cloudpickle.dumps(part))

@@ -2,34 +2,46 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields
 from itertools import product
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from kthfit._utils.text import distinct
 from kthfit.backend import Specialist
-from kthfit.comparison.cell import Cell, Record, registered_parts
+from kthfit.comparison.cell import Cell, Record, registered_parts, stated
 from kthfit.comparison.isolation import run_isolated
 from kthfit.comparison.journal import Journal
 from kthfit.comparison.results import Comparison
 from kthfit.errors import InputError
-from kthfit.registry import registry
+from kthfit.families import member
+from kthfit.lowering import Formulation
+from kthfit.modelling import Model
+from kthfit.registry import formulation_for, label_of, registry
 from kthfit.regression.data import Data, PerRow
 from kthfit.regression.fitting import gather
-from kthfit.regression.formulating import pop_restrictions
-from kthfit.regression.statement import state
 from kthfit.solving import Options
 
-#: A formulation, a solver and a seed.
-Route: TypeAlias = tuple[str | None, str, int]
+Choice: TypeAlias = str | Formulation | None
+
+
+class _Route(NamedTuple):
+    formulation: Choice
+    #: What to call a formulation that is an object.
+    label: str | None
+    solver: str
+    seed: int
+
 
 #: Seconds that a cell may take beyond twice its time limit, to start and to compile.
 _GRACE = 40.0
+_OPTIONS = {each.name for each in fields(Options)}
 
 
 def compare(
-    data: Mapping[str, Any] | Iterable[str] | str,
-    formulations: Sequence[str | None] | str | None = None,
+    data: Mapping[str, Any] | Iterable[str] | str | Model,
+    formulations: Sequence[Choice] | Choice = None,
     solvers: Sequence[str] | str | None = None,
     seeds: Sequence[int] = (0,),
     *,
@@ -42,14 +54,16 @@ def compare(
     on_cell: Callable[[Record, int, int], None] | None = None,
     **keywords: Any,
 ) -> Comparison:
-    """Fit every data set by every formulation, solver and seed, each cell in a process of its own.
+    """Solve every problem by every formulation, solver and seed, each in a process of its own.
 
     Args:
-        data: Files or bundled data sets, or a mapping from names to tables or to pairs (X, y).
-        formulations: Their names. By default, each solver's own.
+        data: Files, bundled data sets or `kthfit.families` by name; or a mapping from names to
+            models, tables or pairs (X, y).
+        formulations: Their names, or objects. By default, each solver's own.
         solvers: Their names. By default, "highs" and "scip".
         seeds: Each cell is run once with each.
-        formula: For every table. `method` and other `keywords` are as in `fit`.
+        formula: For every table. `method` and other `keywords` are as in `fit`, and a model
+            gets those that `solve` takes.
         time_limit: Seconds for each cell. One that hangs is killed after `patience` seconds.
         jobs: How many cells joblib runs at once.
         journal: A file of finished cells, which are not run again. By default, a temporary one.
@@ -69,8 +83,8 @@ def compare(
     _check(sets, routes, jobs, keywords)
     parts = registered_parts()
     cells = [
-        Cell(name, each, {**keywords, "formulation": form, "solver": solver, "seed": seed}, parts)
-        for (name, each), (form, solver, seed) in product(sets.items(), routes)
+        Cell(name, each, _keywords_for(each, keywords, route), parts, route.label)
+        for (name, each), route in product(sets.items(), routes)
     ]
     kept = Journal(Path(journal) if journal else _default_journal(cells))
     records = {cell.key: kept.records[cell.key] for cell in cells if cell.key in kept.records}
@@ -103,57 +117,88 @@ def _keyed(key: str, cell: Cell, timeout: float) -> tuple[str, Record]:
     return key, run_isolated(cell, timeout)
 
 
-def _data_sets(data: Any, formula: str | None, per_row: PerRow, intercept: bool) -> dict[str, Data]:
+def _data_sets(
+    data: Any, formula: str | None, per_row: PerRow, intercept: bool
+) -> dict[str, Data | Model]:
     from kthfit.files import read_table
 
-    def gathered(given: Any) -> Data:
-        if isinstance(given, Data):
+    def gathered(given: Any) -> Data | Model:
+        if isinstance(given, Data | Model):
             return given
         if isinstance(given, tuple) and len(given) == 2:
             return gather(given[0], given[1], None, per_row, intercept)
         return gather(formula, None, given, per_row, intercept)
 
+    if isinstance(data, Model):
+        return {"model": data}
     if not isinstance(data, Mapping):
-        data = {source: read_table(source) for source in _listed(data)}
+        data = {source: member(source) or read_table(source) for source in _listed(data)}
     return {str(name): gathered(given) for name, given in data.items()}
 
 
-def _routes(formulations: list[Any], solvers: list[Any], seeds: Sequence[int]) -> list[Route]:
+def _routes(formulations: list[Choice], solvers: list[str], seeds: Sequence[int]) -> list[_Route]:
     """Every formulation, solver and seed. A solver that uses no formulation is paired with None."""
-    direct = {
-        name for name, part in registry().solvers.parts.items() if isinstance(part, Specialist)
+    unique = list(
+        {each if isinstance(each, str) else id(each): each for each in formulations}.values()
+    )
+    # Names come first, so that an object never takes one of them.
+    objects = [each for each in unique if isinstance(each, Formulation)]
+    names = [each for each in unique if isinstance(each, str)]
+    labels = distinct([*names, *(str(label_of(each)) for each in objects)])[len(names) :]
+    label_by_id = dict(zip(map(id, objects), labels, strict=True))
+    routes = {}
+    for formulation, solver, seed in product(unique, solvers, seeds):
+        if isinstance(registry().solvers.parts.get(solver), Specialist):
+            formulation = None
+        label = label_by_id.get(id(formulation))
+        routes[label or formulation, solver, seed] = _Route(formulation, label, solver, seed)
+    return list(routes.values())
+
+
+def _keywords_for(
+    problem: Data | Model, keywords: Mapping[str, Any], route: _Route
+) -> dict[str, Any]:
+    chosen = {
+        **keywords,
+        "formulation": route.formulation,
+        "solver": route.solver,
+        "seed": route.seed,
     }
-    crossed = product(formulations, solvers, seeds)
-    return [*dict.fromkeys((None if s in direct else f, s, seed) for f, s, seed in crossed)]
+    if isinstance(problem, Data):
+        return chosen
+    return {name: value for name, value in chosen.items() if name in _OPTIONS}
 
 
-def _listed(names: Iterable[Any] | str | None) -> list[Any]:
-    return [names] if isinstance(names, str | None) else list(names)
+def _listed(names: Any) -> list[Any]:
+    return [names] if isinstance(names, str | Formulation | None) else list(names)
 
 
 def _check(
-    sets: Mapping[str, Data], routes: Sequence[Route], jobs: int | None, keywords: Mapping[str, Any]
+    sets: Mapping[str, Data | Model],
+    routes: Sequence[_Route],
+    jobs: int | None,
+    keywords: Mapping[str, Any],
 ) -> None:
     """Find a mistyped name or an impossible h now, and not once in every cell."""
     if not sets or not routes:
         raise InputError("The grid is empty: give at least one data set, solver and seed.")
     if jobs == 0:
         raise InputError("jobs must be at least 1, or -1 for one on each core.")
-    options = dict(keywords)
-    method, h = registry().methods[options.pop("method")], options.pop("h", None)
-    restrictions = pop_restrictions(options)
-    intercept = options.pop("intercept", True)
-    for name in ("cutoff", "start"):
-        options.pop(name, None)
-    for formulation, solver, seed in routes:
-        Options.of({**options, "seed": seed})
-        if formulation is not None:
-            registry().formulations[formulation]
-        if solver != "auto":
-            registry().solvers[solver]
+    is_all_models = all(isinstance(each, Model) for each in sets.values())
+    given = (
+        {k: v for k, v in keywords.items() if v is not None and (k, v) != ("method", "lms")}
+        if is_all_models
+        else {}
+    )
+    for route in routes:
+        Options.of({**given, "seed": route.seed})
+        if route.formulation is not None:
+            formulation_for(route.formulation)
+        if route.solver != "auto":
+            registry().solvers[route.solver]
     for name, data in sets.items():
         try:
-            state(data, method, h, intercept and data.allows_intercept, restrictions)
+            stated(data, keywords) if isinstance(data, Data) else data.problem
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
 

@@ -7,25 +7,35 @@ from kthfit.comparison.cell import Record
 
 #: A solver's own objective is off by its tolerances. By more than this share, something leaked.
 _LEAK = 1e-5
+#: A model's objectives that differ by this little are taken as equal, even near 0.
+_DUST = 1e-12
 #: A cell that stopped for one of these reasons never said that it had finished.
-_CUT_SHORT = ("time_limit", "work_limit", "interrupted", "heuristic")
+_CUT_SHORT = ("time_limit", "work_limit", "interrupted", "heuristic", "unconfirmed")
 
 
 def marked(records: Sequence[Record]) -> list[Record]:
-    """The records, with `leaks` and `disagrees` added."""
+    """The records, with `leaks` and `disagrees` added. Older journals lack two other keys."""
+    records = [{"root_bound": None, "maximizes": False, **each} for each in records]
+    judged = [_as_a_minimum(each) for each in records]
     best: dict[str, float] = {}
-    for record in records:
+    for record in judged:
         if record["objective"] is not None and not _is_exact(record):
             best[record["data"]] = min(record["objective"], best.get(record["data"], math.inf))
-    best |= {record["data"]: 0.0 for record in records if _is_exact(record)}
+    best |= {record["data"]: 0.0 for record in judged if _is_exact(record)}
     return [
-        {**each, "leaks": _leaks(each), "disagrees": _disagrees(each, best.get(each["data"]))}
-        for each in records
+        {**record, "leaks": _leaks(each), "disagrees": _disagrees(each, best.get(each["data"]))}
+        for record, each in zip(records, judged, strict=True)
     ]
 
 
+def _as_a_minimum(record: Record) -> Record:
+    keys = ("objective", "bound", "claimed") if record["maximizes"] else ()
+    return record | {key: -record[key] for key in keys if record[key] is not None}
+
+
 def _is_exact(record: Record) -> bool:
-    return bool(record["status"] == "optimal" and record["bound"] == 0)
+    """Whether it is a regression that fits exactly, so that its objective is only rounding."""
+    return bool(record["method"] and record["status"] == "optimal" and record["bound"] == 0)
 
 
 def _leaks(record: Record) -> bool:
@@ -43,6 +53,9 @@ def _disagrees(record: Record, best: float | None) -> bool:
         return False
     if record["status"] in ("infeasible", "unbounded"):
         return True
-    ceiling = best + 2 * max(record["options"]["gap"], 1e-6) * abs(best)
+    ceiling = (
+        best + 2 * max(record["options"]["gap"], 1e-6) * abs(best) + _DUST * (not record["method"])
+    )
     has_ended = record["objective"] is not None and record["reason"] not in _CUT_SHORT
-    return bool((record["bound"] or 0) > ceiling or (has_ended and record["objective"] > ceiling))
+    bound = -math.inf if record["bound"] is None else record["bound"]
+    return bool(bound > ceiling or (has_ended and record["objective"] > ceiling))

@@ -12,7 +12,7 @@ from kthfit.comparison.cell import Record
 from kthfit.comparison.marks import marked
 
 _NAMES = ("data", "formulation", "solver", "seed", "status")
-_NUMBERS = ("claimed", "objective", "bound", "gap", "nodes")
+_NUMBERS = ("claimed", "objective", "bound", "root_bound", "gap", "nodes")
 _SIZES = ("variables", "integers", "constraints")
 _CSV_COLUMNS = (
     *("method", "n", "p", "h", *_NAMES, "reason", *_NUMBERS, *_SIZES),
@@ -20,7 +20,7 @@ _CSV_COLUMNS = (
 )
 _MARKS = {
     "leaks": "the solver claimed a better objective than its answer has",
-    "disagrees": "another cell found a better fit than this one ended on, or than its bound allows",
+    "disagrees": "another cell found a better answer than this one's, or than its bound allows",
 }
 
 

@@ -2,6 +2,6 @@
 
 from kthfit.embedding.handle import Handle
 from kthfit.embedding.helpers import Helpers
-from kthfit.embedding.host import Form, Host
+from kthfit.embedding.host import Form, Host, ScalarHost
 
-__all__ = ["Form", "Handle", "Helpers", "Host"]
+__all__ = ["Form", "Handle", "Helpers", "Host", "ScalarHost"]

@@ -20,17 +20,23 @@ class Entries:
     values: Expression
     block: Variable
     variables: list[Any]
+    #: The entries of each expression.
+    sizes: list[int]
 
     @classmethod
     def read(cls, host: Host, expressions: Sequence[Any]) -> Self:
         columns: dict[Hashable, int] = {}
         variables: list[Any] = []
         rows, places, coefficients, constants = [], [], [], []
-        for row, expression in enumerate(expressions):
+        forms, sizes = [], []
+        for place, expression in enumerate(expressions):
             is_number = isinstance(expression, Real)
-            form = Form([], float(expression)) if is_number else host.read(expression)
-            if form is None:
-                raise InputError(f"Expression {row} is not a linear {host.library} expression.")
+            found = [Form([], float(expression))] if is_number else host.forms(expression)
+            if found is None:
+                raise InputError(f"Expression {place} is not a linear {host.library} expression.")
+            forms += found
+            sizes.append(len(found))
+        for row, form in enumerate(forms):
             constants.append(form.constant)
             for variable, coefficient in form.terms:
                 column = columns.setdefault(host.key_of(variable), len(columns))
@@ -46,7 +52,10 @@ class Entries:
         shape = len(constants), len(variables)
         matrix = sparse.csr_array((coefficients, (rows, places)), shape, dtype=np.float64)
         return cls(
-            Expression.of(block).__rmatmul__(matrix) + as_expression(constants), block, variables
+            Expression.of(block).__rmatmul__(matrix) + as_expression(constants),
+            block,
+            variables,
+            sizes,
         )
 
     def solution(self, host: Host) -> Point | None:

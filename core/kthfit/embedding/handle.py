@@ -9,7 +9,7 @@ import numpy as np
 from kthfit.embedding.entries import Entries
 from kthfit.embedding.host import Host
 from kthfit.errors import NoAnswerError, VerificationError
-from kthfit.model import Expression
+from kthfit.model import Expression, Point
 
 #: The variable equals the statistic, or is only at least it, or only at most it.
 Sense: TypeAlias = Literal["==", ">=", "<="]
@@ -17,10 +17,12 @@ Sense: TypeAlias = Literal["==", ">=", "<="]
 
 @dataclass(frozen=True, eq=False)
 class Handle:
-    """An order statistic that was added to a Pyomo, PuLP or python-mip model.
+    """An order statistic that was added to a Pyomo, PuLP, python-mip or CVXPY model.
 
     Attributes:
         variable: That library's variable for the statistic, tied to it as `sense` says.
+            After `at_least` there is none.
+        constraints: In CVXPY, those to add to your problem.
         formulation: The one that was used, with any `rewrites` for what the library lacks.
 
     Examples:
@@ -36,26 +38,32 @@ class Handle:
     """
 
     variable: Any
+    constraints: list[Any] = field(repr=False)
     sense: Sense
     formulation: str
     rewrites: list[str]
     _host: Host = field(repr=False)
     _expressions: Sequence[Any] = field(repr=False)
-    _statistic: Callable[[Expression], Expression] = field(repr=False)
+    _statistic: Callable[[Entries], Expression] = field(repr=False)
     _entries: Entries = field(repr=False)
+    #: For `at_least`, the weight of the constraints that hold to within a tolerance.
+    _count: Callable[[Entries, Point, float], float] | None = field(default=None, repr=False)
 
     def verify(self, tolerance: float = 1e-6) -> float:
         """The statistic at the model's solution, recomputed from the expressions.
 
         Raises `VerificationError` if the variable misses it by more than the relative `tolerance`,
-        or if the model has changed so that the M values may cut off the optimum.
+        or if the model has changed so that the M values may cut off the optimum. After `at_least`
+        it gives the weight of the constraints that hold, and raises that error if it is too little.
         """
         now = Entries.read(self._host, self._expressions)
         self._check_unchanged(now)
-        point, claimed = now.solution(self._host), self._host.value_of(self.variable)
-        if point is None or claimed is None:
+        point = now.solution(self._host)
+        if point is not None and self._count:
+            return self._count(now, point, tolerance)
+        if point is None or (claimed := self._host.value_of(self.variable)) is None:
             raise NoAnswerError("The model has no solution to verify. Solve it first.")
-        true = float(self._statistic(now.values).evaluate(point)[0])
+        true = float(self._statistic(now).evaluate(point)[0])
         miss = {"==": abs(claimed - true), ">=": true - claimed, "<=": claimed - true}[self.sense]
         if miss > tolerance * max(
             abs(true),

@@ -1,6 +1,7 @@
 """Add an order statistic to a host model."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any, TypedDict, Unpack
@@ -9,21 +10,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kthfit._utils.deadline import Deadline
-from kthfit.backend import Feature, Rows
+from kthfit.backend import Feature
 from kthfit.embedding.entries import Entries
 from kthfit.embedding.handle import Handle, Sense
 from kthfit.embedding.host import Host
+from kthfit.embedding.scenarios import HostScenarios
 from kthfit.errors import InputError, MissingBoundError, UnsupportedError
-from kthfit.lowering import Assembly, Builder, lower, rewritten
+from kthfit.lowering import Assembly, Builder, Formulation, lower, rewritten
 from kthfit.model import Expression, Problem, Variable, as_expression, functions
 from kthfit.presolve import Tuning
 from kthfit.presolve.strengthening import strengthened
-from kthfit.registry import registry
+from kthfit.registry import formulation_for, registry
 
 
 class Choices(TypedDict, total=False):
     #: By default "bigm", which every solver takes.
-    formulation: str
+    formulation: str | Formulation
     #: By default "==". With ">=" or "<=" the variable only bounds the statistic, at half the cost.
     sense: Sense
     name: str
@@ -32,7 +34,7 @@ class Choices(TypedDict, total=False):
 
 
 class Helpers:
-    """The three helpers of one host library."""
+    """The helpers of one host library."""
 
     def __init__(self, host_for: Callable[[Any, str], Host]) -> None:
         self._host_for = host_for
@@ -98,28 +100,80 @@ class Helpers:
         statistic = partial(functions.quantile, q=q, weights=weights)
         return self._add(model, expressions, statistic, "quantile", **choices)
 
+    def sum_smallest(
+        self,
+        model: Any,
+        expressions: Iterable[Any],
+        k: float,
+        weights: ArrayLike | None = None,
+        **choices: Unpack[Choices],
+    ) -> Handle:
+        """Add the sum of the k smallest. The arguments and the handle are those of `kth_smallest`.
+
+        Examples:
+            >>> import kthfit_pyomo, pyomo.environ as pyo
+            >>> model = pyo.ConcreteModel()
+            >>> model.x = pyo.Var(range(4), bounds=(0, 9))
+            >>> trimmed = kthfit_pyomo.sum_smallest(model, model.x, 3, sense=">=")
+        """
+        statistic = partial(functions.sum_smallest, k=k, weights=weights)
+        return self._add(model, expressions, statistic, "sum_smallest", **choices)
+
+    def sum_largest(
+        self,
+        model: Any,
+        expressions: Iterable[Any],
+        k: float,
+        weights: ArrayLike | None = None,
+        **choices: Unpack[Choices],
+    ) -> Handle:
+        """Add the sum of the k largest. The arguments and the handle are those of `kth_smallest`.
+
+        Examples:
+            >>> import kthfit_pyomo, pyomo.environ as pyo
+            >>> model = pyo.ConcreteModel()
+            >>> model.x = pyo.Var(range(4), bounds=(0, 9))
+            >>> tail = kthfit_pyomo.sum_largest(model, model.x, 2, sense=">=")
+        """
+        statistic = partial(functions.sum_largest, k=k, weights=weights)
+        return self._add(model, expressions, statistic, "sum_largest", **choices)
+
+    def at_least(
+        self,
+        model: Any,
+        k: float,
+        constraints: Iterable[Any],
+        weights: ArrayLike | None = None,
+        **choices: Unpack[Choices],
+    ) -> Handle:
+        """Require `k` of some linear `constraints` to hold. The rest is as in `kth_smallest`.
+
+        A list among the constraints counts once, if all of it holds. There is no `sense`.
+
+        Examples:
+            >>> import kthfit_pyomo, pyomo.environ as pyo
+            >>> model = pyo.ConcreteModel()
+            >>> model.x = pyo.Var(bounds=(0, 30))
+            >>> served = kthfit_pyomo.at_least(model, 3, [model.x >= d for d in (4, 5, 6, 20)])
+        """
+        if "sense" in choices:
+            raise InputError("at_least is a constraint, and has no sense. Leave that out.")
+        host = self._named_host(model, choices.pop("name", None), "at_least")
+        chance = HostScenarios.read(host, _listed(constraints), k, weights)
+        added = _added(host, chance.expressions, chance.excess, is_capped=True, **choices)  # type: ignore[misc]
+        return replace(added, _count=chance.count)
+
     def _add(
         self,
         model: Any,
         expressions: Iterable[Any],
         statistic: Callable[[Expression], Expression],
         kind: str,
-        formulation: str = "bigm",
-        sense: Sense = "==",
         name: str | None = None,
-        strengthening: bool = True,
+        **choices: Any,
     ) -> Handle:
-        if sense not in ("==", ">=", "<="):
-            raise InputError(f"sense must be '==', '>=' or '<=', not {sense!r}.")
         host = self._named_host(model, name, kind)
-        # Iterating over a dictionary, or over one of Pyomo's indexed components, gives its keys.
-        is_indexed = isinstance(expressions, Mapping) or hasattr(expressions, "index_set")
-        listed = list(expressions.values() if is_indexed else expressions)  # type: ignore[attr-defined]
-        entries = Entries.read(host, listed)
-        value, tuning = statistic(entries.values), Tuning(strengthening=strengthening)
-        result, lowered, rewrites = _lowered(host, entries, value, formulation, sense, tuning)
-        variable = _copy_into(host, Assembly(lowered), entries, result)
-        return Handle(variable, sense, formulation, rewrites, host, listed, statistic, entries)
+        return _added(host, _listed(expressions), lambda found: statistic(found.values), **choices)
 
     def _named_host(self, model: Any, name: str | None, kind: str) -> Host:
         if name is None:
@@ -131,22 +185,48 @@ class Helpers:
         return host
 
 
-def _lowered(
+def _listed(parts: Any) -> list[Any]:
+    """Iterating over a dictionary, or over one of Pyomo's indexed components, gives its keys."""
+    is_indexed = isinstance(parts, Mapping) or hasattr(parts, "index_set")
+    return list(parts.values() if is_indexed else parts)
+
+
+def _added(
     host: Host,
-    entries: Entries,
-    statistic: Expression,
-    formulation: str,
-    sense: Sense,
-    tuning: Tuning,
-) -> tuple[Variable, Builder, list[str]]:
-    """A variable for the statistic, the lowered model that defines it, and the rewrites used."""
-    result = Variable(host.name, *statistic.interval(), scale=statistic.unit())
-    excess = Expression.of(result) - statistic
-    tie = {"==": excess == 0, ">=": excess >= 0, "<=": excess <= 0}[sense]
-    problem = Problem((entries.block, result), as_expression(0.0), (tie,))
+    expressions: list[Any],
+    statistic: Callable[[Entries], Expression],
+    is_capped: bool = False,
+    formulation: str | Formulation = "bigm",
+    sense: Sense = "==",
+    strengthening: bool = True,
+) -> Handle:
+    """Tie a new variable to the statistic, or else keep the statistic at or below 0."""
+    if sense not in ("==", ">=", "<="):
+        raise InputError(f"sense must be '==', '>=' or '<=', not {sense!r}.")
+    entries, chosen = Entries.read(host, expressions), formulation_for(formulation)
+    value, blocks = statistic(entries), [entries.block]
+    if is_capped:
+        tie = value <= 0
+    else:
+        blocks.append(Variable(host.name, *value.interval(), scale=value.unit()))
+        excess = Expression.of(blocks[-1]) - value
+        tie = {"==": excess == 0, ">=": excess >= 0, "<=": excess <= 0}[sense]
     # This problem holds only the variables' bounds, which `verify` checks again.
-    problem = strengthened(problem, tuning, Deadline()).problem
-    lowering = lower(problem, registry().formulations[formulation])
+    problem = Problem(tuple(blocks), as_expression(0.0), (tie,))
+    problem = strengthened(problem, Tuning(strengthening=strengthening), Deadline()).problem
+    try:
+        assembly, rewrites = _assembled(host, lower(problem, chosen), entries)
+    except MissingBoundError as error:
+        raise MissingBoundError(f"{error} {host.bounds_advice}".strip()) from None
+    rates = 1 / np.concatenate([assembly.columns_of(block)[1] for block in blocks])
+    result = None if is_capped else blocks[-1].interval({})
+    variable = host.add(assembly.program, entries.variables, rates, result)
+    parts = host, expressions, statistic, entries
+    return Handle(variable, list(host.constraints), sense, chosen.name, rewrites, *parts)
+
+
+def _assembled(host: Host, lowering: Builder, entries: Entries) -> tuple[Assembly, list[str]]:
+    """In only what the library carries, with the names of the rewrites that this took."""
     if Feature.FREE not in host.features:
         lowering.upper_bound(abs(entries.values))
     exact = [rewrite for rewrite in registry().rewrites.parts.values() if rewrite.exact]
@@ -155,32 +235,9 @@ def _lowered(
         model, used = rewritten(lowering, host.features, [r for r in exact if not r.needs], ())
     except MissingBoundError:
         model, used = rewritten(lowering, host.features, exact, ())
-    return result, model, [rewrite.name for rewrite in used]
-
-
-def _copy_into(host: Host, assembly: Assembly, entries: Entries, result: Variable) -> Any:
-    """Add the new columns and every row to the host, and return its variable for the statistic."""
+    assembly = Assembly(model)
     if assembly.lossy:
         raise UnsupportedError(
             "The coefficients differ too much in size for a solver. Rescale them."
         )
-    program = assembly.program
-    variable = host.add_variable(host.name, float(result.lower[0]), float(result.upper[0]), False)
-    columns = [*entries.variables, variable]
-    scales = np.concatenate([assembly.columns_of(block)[1] for block in (entries.block, result)])
-    rates = np.append(1 / scales, np.ones(program.size - len(scales))).tolist()
-    for column in range(len(columns), program.size):
-        bounds = float(program.lower[column]), float(program.upper[column])
-        columns.append(
-            host.add_variable(f"{host.name}_{column}", *bounds, bool(program.integer[column]))
-        )
-
-    def add(rows: Rows, equality: bool) -> None:
-        for terms, limit in rows:
-            host.add_row([(columns[j], a * rates[j]) for j, a in terms], limit, equality)
-
-    add(program.inequalities, equality=False)
-    add(program.equalities, equality=True)
-    for first, second in program.sos1:
-        host.add_sos1(columns[first], columns[second])
-    return variable
+    return assembly, [rewrite.name for rewrite in used]

@@ -1,11 +1,13 @@
 """What a modelling library must do to take in a formulation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-from kthfit.backend import Feature
+from kthfit.arrays import Floats
+from kthfit.backend import Feature, Program
 from kthfit.errors import UnsupportedError
+from kthfit.model import Interval
 
 
 class Form(NamedTuple):
@@ -21,6 +23,10 @@ class Host(ABC):
     library: str
     #: What the library carries correctly to its solvers. The rest is rewritten.
     features: frozenset[Feature] = frozenset()
+    #: Those that the user must add, in a library with no model to add them to.
+    constraints: Sequence[Any] = ()
+    #: How to bound a variable, where that is not plain.
+    bounds_advice = ""
 
     def __init__(self, model: Any, name: str) -> None:
         self.model, self.name = model, name
@@ -30,8 +36,12 @@ class Host(ABC):
         """Whether the model already uses this name."""
 
     @abstractmethod
-    def read(self, expression: Any) -> Form | None:
-        """The terms of one of the host's expressions or variables, or None if it is not linear."""
+    def forms(self, expression: Any) -> list[Form] | None:
+        """The terms of each entry of an expression or a variable, or None if it is not linear."""
+
+    @abstractmethod
+    def excesses(self, constraint: Any) -> list[Any] | None:
+        """Expressions that are at most 0 where a constraint holds, or None if it is none."""
 
     @abstractmethod
     def key_of(self, variable: Any) -> Hashable:
@@ -44,17 +54,54 @@ class Host(ABC):
     def value_of(self, variable: Any) -> float | None: ...
 
     @abstractmethod
-    def add_variable(self, name: str, lower: float, upper: float, integer: bool) -> Any: ...
+    def add(
+        self, program: Program, known: Sequence[Any], rates: Floats, result: Interval | None
+    ) -> Any:
+        """Add a program whose first columns are the `known` variables times their `rates`.
 
-    @abstractmethod
-    def add_row(self, terms: list[tuple[Any, float]], limit: float, equality: bool) -> None:
-        """sum(terms) <= limit, or == limit."""
-
-    def add_sos1(self, first: Any, second: Any) -> None:
-        raise UnsupportedError(f"{self.library} cannot carry SOS1 sets.")
+        If there is a `result`, it bounds one more such variable, which is new and is returned.
+        """
 
     def remove(self) -> None:
         """Take out all that was added."""
         raise UnsupportedError(
             f"{self.library} cannot remove constraints from a model. Build the model again."
         )
+
+
+class ScalarHost(Host):
+    """A library that takes one variable or row at a time."""
+
+    @abstractmethod
+    def add_variable(self, name: str, lower: float, upper: float, integer: bool) -> Any: ...
+
+    @abstractmethod
+    def add_row(self, terms: list[tuple[Any, float]], limit: float, equality: bool) -> None:
+        """sum(terms) <= limit, or == limit."""
+
+    def owns(self, variable: Any) -> bool:
+        """Whether a variable has a name that `add` might give."""
+        stem, _, number = variable.name.rpartition("_")
+        return bool(variable.name == self.name or (stem == self.name and number.isdigit()))
+
+    def add_sos1(self, first: Any, second: Any) -> None:
+        raise UnsupportedError(f"{self.library} cannot carry SOS1 sets.")
+
+    def add(
+        self, program: Program, known: Sequence[Any], rates: Floats, result: Interval | None
+    ) -> Any:
+        columns, variable = list(known), None
+        if result is not None:
+            variable = self.add_variable(self.name, float(result[0][0]), float(result[1][0]), False)
+            columns.append(variable)
+        factors = rates.tolist() + [1.0] * (program.size - len(columns))
+        for column in range(len(columns), program.size):
+            bounds = float(program.lower[column]), float(program.upper[column])
+            name = f"{self.name}_{column}"
+            columns.append(self.add_variable(name, *bounds, bool(program.integer[column])))
+        for rows, equality in (program.inequalities, False), (program.equalities, True):
+            for terms, limit in rows:
+                self.add_row([(columns[j], a * factors[j]) for j, a in terms], limit, equality)
+        for first, second in program.sos1:
+            self.add_sos1(columns[first], columns[second])
+        return variable

@@ -1,5 +1,6 @@
-"""A lowered model as text, a block to a line."""
+"""A lowered model as text, a block to a line, and any expression as a formula."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -7,25 +8,24 @@ import numpy as np
 
 from kthfit.arrays import Floats, Sparse
 from kthfit.lowering import SOS1, Builder, Indicator, Primitive, Quadratic
-from kthfit.model import Expression, Linear, Term, Variable
+from kthfit.model import Atom, Expression, Linear, OrderStatistic, Term, Variable
+
+_MOST_SPELT_OUT = 6
 
 
 def listing(model: Builder) -> Iterator[str]:
-    """In a constraint, A stands for a matrix, M for a diagonal one and c for a vector."""
     names = _unique_names(model.variables)
     yield "Variables"
     for block in model.variables:
-        kind = "binary" if block.binary else "integer" if block.integer else "continuous"
-        span = "" if block.binary else f", {block.lower.min():.4g} to {block.upper.max():.4g}"
-        yield f"  {names[block]}: {block.size} {kind}{span}"
+        yield f"  {names[block]}: {block.size} {span_of(block)}"
     yield "Minimise"
-    yield f"  {_formula(model.objective, names)}"
+    yield f"  {formula(model.objective, names)}"
     yield "Subject to"
     for constraint in model.constraints:
         size, text = _constraint(constraint, names)
         yield f"  {size} x  {text}"
     for definition in model.definitions:
-        yield f"  {definition.size} x  {_formula(definition, names)} == 0"
+        yield f"  {definition.size} x  {formula(definition, names)} == 0"
 
 
 def _unique_names(blocks: list[Variable]) -> dict[Term, str]:
@@ -40,32 +40,56 @@ def _unique_names(blocks: list[Variable]) -> dict[Term, str]:
 def _constraint(constraint: Primitive, names: dict[Term, str]) -> tuple[int, str]:
     match constraint:
         case Linear(body, equality):
-            return body.size, f"{_formula(body, names)} {'==' if equality else '<='} 0"
+            return body.size, f"{formula(body, names)} {'==' if equality else '<='} 0"
         case Indicator(switch, body):
-            return body.size, f"{names[switch]} = 1 forces {_formula(body, names)} <= 0"
+            return body.size, f"{names[switch]} = 1 forces {formula(body, names)} <= 0"
         case SOS1(first, second):
             return first.size, f"SOS1({names[first]}, {names[second]})"
         case Quadratic(left, right, limit):
-            return left.size, f"{names[left]} * {names[right]} <= {_formula(limit, names)}"
+            return left.size, f"{names[left]} * {names[right]} <= {formula(limit, names)}"
 
 
-def _formula(values: Expression, names: dict[Term, str]) -> str:
-    parts = [_product(matrix, names[term]) for term, matrix in values.terms.items()]
+def span_of(block: Variable) -> str:
+    kind = "binary" if block.binary else "integer" if block.integer else "continuous"
+    return kind + ("" if block.binary else f", {block.lower.min():.4g} to {block.upper.max():.4g}")
+
+
+def formula(values: Expression, names: dict[Term, str] | None = None) -> str:
+    """A stands for a matrix, M for a diagonal one and c for a vector. A short row is spelt out."""
+    parts = [_product(matrix, term, names or {}) for term, matrix in values.terms.items()]
     if values.constant.any() or not parts:
         parts.append(_common_value(values.constant) or "c")
     return " + ".join(parts).replace("+ -", "- ")
 
 
-def _product(matrix: Sparse, name: str) -> str:
-    rows, columns = matrix.shape
+def _product(matrix: Sparse, term: Term, names: dict[Term, str]) -> str:
+    (rows, columns), name = matrix.shape, names.get(term) or _name_of(term)
     is_sum = rows == 1 < columns == matrix.nnz
     is_entrywise = columns == 1 or (
         rows == columns and not matrix.nnz - np.count_nonzero(matrix.diagonal())
     )
     factor = _common_value(matrix.data)
-    if factor is None or not (is_sum or is_entrywise):
-        return f"{'M' if is_entrywise else 'A'} {name}"
-    return {"1": "", "-1": "-"}.get(factor, f"{factor} ") + (f"sum({name})" if is_sum else name)
+    if factor is not None and (is_sum or is_entrywise):
+        return _times(factor, f"sum({name})" if is_sum else name)
+    if rows == 1 and matrix.nnz <= _MOST_SPELT_OUT and isinstance(term, Variable) and not names:
+        entries = sorted(zip(matrix.indices.tolist(), matrix.data.tolist(), strict=True))
+        return " + ".join(_times(f"{rate:.6g}", term.label(at)) for at, rate in entries)
+    return f"{'M' if is_entrywise else 'A'} {name}"
+
+
+def _times(factor: str, name: str) -> str:
+    return {"1": "", "-1": "-"}.get(factor, f"{factor} ") + name
+
+
+def _name_of(term: Term) -> str:
+    if isinstance(term, Variable):
+        return term.name
+    assert isinstance(term, Atom)
+    function = re.sub(r"(?<=.)([A-Z])", r"_\1", type(term).__name__).lower()
+    if not isinstance(term, OrderStatistic):
+        return f"{function}({formula(term.values)})"
+    total = term.values.size if term.weights is None else term.weights.sum()
+    return f"{function}({formula(term.values)}, {term.k:g} of {total:g})"
 
 
 def _common_value(numbers: Floats) -> str | None:

@@ -15,6 +15,7 @@ import numpy as np
 
 from kthfit._utils.atomic_files import replacing
 from kthfit._utils.deadline import Deadline
+from kthfit._utils.text import counted
 from kthfit.arrays import Floats
 from kthfit.backend import Backend, Program
 from kthfit.errors import InputError, NotApplicableError, UnsupportedError
@@ -24,9 +25,12 @@ from kthfit.lowering.assembly import COST_OF_UNIT
 from kthfit.model import Expression, Point, Problem, Variable
 from kthfit.model.feasibility import is_feasible
 from kthfit.model.mending import mended
+from kthfit.numerics.convex import least_cost
 from kthfit.presolve import Presolver
 from kthfit.presolve.improvement import Improvement
+from kthfit.registry import registry
 from kthfit.solving import Options
+from kthfit.solving.result import Report
 from kthfit.solving.selection import Selection, presolver_for, select
 from kthfit.solving.solve import solvers_for
 
@@ -108,13 +112,8 @@ class LoweredModel:
 
 def lowered(problem: Problem, options: Options, maximizes: bool = False) -> LoweredModel:
     """The model for the named solver or, with none, with every primitive left as it is."""
-    backend = _backend(_WRITER if options.solver in (None, "auto") else str(options.solver))
-    deadline = Deadline(options.time_limit)
-    presolver = presolver_for(problem, Deadline())  # a bound that the model needs cannot wait
-    good_point = cache(partial(_good_point, problem, presolver, options, deadline))
-    sets_ceiling = presolver.has_heuristic or (options.warm_start and options.tuning.strengthens)
-    start = good_point() if sets_ceiling else None
-    selection = select(presolver.restatements(start, options.tuning, deadline), [backend], options)
+    selection, good_point = _prepared(problem, options)
+    backend = selection.backend
     model, rewrites = selection.rewritten()
     if relaxing := [rewrite.name for rewrite in rewrites if not rewrite.exact]:
         raise UnsupportedError(
@@ -137,6 +136,36 @@ def lowered(problem: Problem, options: Options, maximizes: bool = False) -> Lowe
     return LoweredModel(
         program, warm_start, _names(model), columns, used, steps, assumed, model, backend, maximizes
     )
+
+
+def root_bound(problem: Problem, options: Options, ran: Report, maximizes: bool = False) -> float:
+    """The optimum of the lowered model without its integers, indicators, sets and products.
+
+    It is lowered for the solver that `ran` or, if that was a specialist, for any.
+    """
+    is_general = isinstance(registry().solvers.parts.get(ran.solver), Backend) or ":" in ran.solver
+    solver, formulation = ran.solver if is_general else None, options.formulation or ran.formulation
+    options = replace(options, solver=solver, formulation=formulation, solver_options={})
+    selection, good_point = _prepared(problem, options)
+    is_exact = all(rewrite.exact for rewrite in selection.rewritten()[1])
+    start = None if is_exact else good_point()
+    points = [selection.lowered.complete(selection.restatement.express(start))] if start else []
+    assembly = Assembly(selection.rewritten(points)[0])
+    bound = assembly.objective_for(least_cost(assembly.program.relaxation()))
+    bound = selection.lowered.map_back(bound) if math.isfinite(bound) else bound
+    return 0.0 - bound if maximizes else bound
+
+
+def _prepared(problem: Problem, options: Options) -> tuple[Selection, Callable[[], Point | None]]:
+    """The problem as a solve would lower it, and the way to the start that it would have."""
+    backend = _backend(_WRITER if options.solver in (None, "auto") else str(options.solver))
+    deadline = Deadline(options.time_limit)
+    presolver = presolver_for(problem, Deadline())  # a bound that the model needs cannot wait
+    good_point = cache(partial(_good_point, problem, presolver, options, deadline))
+    sets_ceiling = presolver.has_heuristic or (options.warm_start and options.tuning.strengthens)
+    start = good_point() if sets_ceiling else None
+    restatements = presolver.restatements(start, options.tuning, deadline)
+    return select(restatements, [backend], options, start, deadline), good_point
 
 
 def _good_point(
@@ -186,6 +215,8 @@ def _steps(selection: Selection, rewrites: list[Rewrite[Any]], assumed: bool) ->
     formulation = selection.lowered.formulation
     if selection.lowered.consulted:
         yield f"Formulation {formulation.name}: {formulation.description}"
+    if selection.lowered.cuts:
+        yield f"It added {counted(selection.lowered.cuts, 'cut')} at the root."
     if selection.lowered.map_back(4.0) != 4.0:
         yield "The optimum is the square of the original objective."
     for rewrite in rewrites:

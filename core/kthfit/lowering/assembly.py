@@ -82,11 +82,10 @@ class Assembly:
         full = {**self._model.complete(point), self._one: np.ones(1)}
         return np.concatenate([full[block] for block in self._blocks]) / self._scales
 
-    def read(self, values: Floats) -> Point:
-        """The point for a solver's values, with its integers and bounds made exact."""
-        values = np.clip(
-            np.where(self._integer, np.round(values), values), self._lower, self._upper
-        )
+    def read(self, values: Floats, is_relaxed: bool = False) -> Point:
+        """The point for a solver's values, with its bounds and any integers made exact."""
+        values = np.where(self._integer & (not is_relaxed), np.round(values), values)
+        values = np.clip(values, self._lower, self._upper)
         values = values * self._scales + 0.0  # no negative zeros
         return {block: values[self._columns[block]] for block in self._model.variables}
 

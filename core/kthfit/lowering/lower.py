@@ -1,7 +1,8 @@
 """Replace every atom of a problem by variables and primitive constraints."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from kthfit.model import (
     Implication,
     Linear,
     OrderStatistic,
+    Point,
     Problem,
     Sparsity,
     Square,
@@ -26,6 +28,8 @@ from kthfit.model import (
 from kthfit.model.completions import among_smallest
 from kthfit.model.expression import split_signs
 from kthfit.structure.recognition import chance_constraint
+
+Separator: TypeAlias = Callable[[Point], Iterable[Linear]]
 
 
 def lower(problem: Problem, formulation: Formulation) -> "Lowering":
@@ -53,6 +57,9 @@ class Lowering(Builder):
         #: The binaries that keep entries, for each statistic so far.
         self.choices: list[tuple[OrderStatistic, Variable]] = []
         self.is_strengthened = problem.is_strengthened
+        self.separators: list[Separator] = []
+        #: The rows that they have added.
+        self.cuts = 0
         self._bounding: dict[tuple[Atom, bool], Expression] = {}
 
     def above(self, values: Expression) -> Expression:
@@ -87,6 +94,14 @@ class Lowering(Builder):
         """Make switch[i] == 1 force body[i] <= 0, in the formulation's own spelling."""
         self.consulted = True
         self.formulation.imply(self, self.variable_for("switch", switch, binary=True), body)
+
+    def separate_with(self, separator: Separator) -> None:
+        """Have `separator` called at the relaxation's optimum, in rounds, before the solver starts.
+
+        It gets a point, at which any expression can be evaluated. It gives linear inequalities that
+        hold wherever the variables have the values that they stand for, at a feasible point.
+        """
+        self.separators.append(separator)
 
     def state(self, constraint: Constraint) -> None:
         """Add one of the problem's own constraints."""

@@ -9,6 +9,7 @@ from kthfit.errors import InputError
 
 if TYPE_CHECKING:
     from kthfit.model.expression import Expression
+    from kthfit.model.layout import Layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,8 @@ class Linear:
 
     body: Expression
     equality: bool = False
+    #: That of the comparison as the user wrote it, unless it was a plain vector.
+    layout: Layout | None = None
 
     def __bool__(self) -> NoReturn:
         # Python would quietly keep one half of `0 <= x <= 1`.

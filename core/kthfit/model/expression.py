@@ -1,4 +1,4 @@
-"""Vectors that are affine in their terms, with NumPy's operators."""
+"""Arrays that are affine in their terms, with NumPy's operators."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from kthfit._utils.deadline import keep_time
-from kthfit.arrays import Floats, Sparse, row_maxima, unmasked
+from kthfit.arrays import Floats, Indices, Sparse, row_maxima, unmasked
 from kthfit.errors import InputError
 from kthfit.model.atoms import Abs, Square
 from kthfit.model.constraints import Linear
+from kthfit.model.layout import Layout, broadcast, matching
 from kthfit.model.linear_forms import LinearForms
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variable
 from kthfit.numerics import compensated
@@ -28,12 +29,17 @@ _MANY_ENTRIES = 5000
 
 
 class Expression:
-    """The vector `constant + sum(matrix @ term)`. A scalar has one entry and no axis."""
+    """The vector `constant + sum(matrix @ term)`. A scalar has one entry and no axis.
+
+    A user's may be laid out as a matrix or have labels. `as_expression` gives the plain vector,
+    which is all that atoms and constraints hold.
+    """
 
     __pandas_priority__ = 5000
     terms: dict[Term, Sparse]
     constant: Floats
     scalar: bool
+    _layout: Layout | None = None
 
     def __init__(self, terms: Mapping[Term, Sparse], constant: Floats, scalar: bool = False):
         for matrix in terms.values():
@@ -59,7 +65,49 @@ class Expression:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return () if self.scalar else (self.size,)
+        return self.layout.shape
+
+    @property
+    def layout(self) -> Layout:
+        return self._layout or Layout(() if self.scalar else (self.size,))
+
+    @property
+    def is_plain(self) -> bool:
+        return self._layout is None
+
+    def laid_out(self, layout: Layout) -> Expression:
+        """The same entries, in this shape and with these labels."""
+        is_plain = len(layout.shape) < 2 and not layout.labels
+        if is_plain and self.is_plain and self.scalar == (not layout.shape):
+            return self
+        twin = Expression(self.terms, self.constant, scalar=not layout.shape)
+        vars(twin)["_layout"] = None if is_plain else layout
+        return twin
+
+    @property
+    def T(self) -> Expression:
+        return self.at(self.layout.filled(self.layout.positions).T)
+
+    @property
+    def loc(self) -> _ByLabel:
+        """Indexing by label, as in pandas."""
+        if not self.layout.labels:
+            raise InputError("This expression has no labels. Index it by position.")
+        return _ByLabel(self)
+
+    def reshape(self, *shape: Any) -> Expression:
+        return as_array(_call_numpy(np.reshape, (self, shape[0] if len(shape) == 1 else shape), {}))
+
+    def ravel(self) -> Expression:
+        return self.laid_out(Layout((self.size,)))
+
+    flatten = ravel
+
+    def at(self, positions: Any) -> Expression:
+        """The entries at these flat positions, which may be an array or a pandas object."""
+        rows = np.ravel(positions)
+        terms = {term: matrix[rows] for term, matrix in self.terms.items()}
+        return Expression(terms, self.constant[rows]).laid_out(Layout.of(positions))
 
     @property
     def ndim(self) -> int:
@@ -172,19 +220,27 @@ class Expression:
         terms = {term: sparse.csr_array(matrix @ block) for term, block in self.terms.items()}
         return Expression(terms, matrix @ self.constant, scalar)
 
-    def sum(self) -> Expression:
-        places = np.arange(self.size), [0, self.size]
-        return self.transform(sparse.csr_array((np.ones(self.size), *places), (1, self.size)), True)
+    def sum(self, axis: Any = None, *, keepdims: bool = False) -> Expression:
+        """Over all the entries, or over one or more axes: by position, or by an index's name."""
+        layout = self.layout
+        given = range(self.ndim) if axis is None else axis if isinstance(axis, tuple) else [axis]
+        summed = {layout.axis(each) for each in given} if self.ndim else set()
+        kept = Layout(tuple(1 if at in summed else n for at, n in enumerate(self.shape)))
+        places = np.broadcast_to(kept.positions, self.shape).ravel(), np.arange(self.size)
+        adding = sparse.csr_array((np.ones(self.size), places), (kept.positions.size, self.size))
+        others = [each for at, each in enumerate(layout.axes) if at not in summed]
+        return self.transform(adding).laid_out(kept if keepdims else Layout.with_axes(others))
 
-    def mean(self) -> Expression:
-        return self.sum() / self.size
+    def mean(self, axis: Any = None, *, keepdims: bool = False) -> Expression:
+        total = self.sum(axis, keepdims=keepdims)
+        return total / (self.size / total.size)
 
     def __add__(self, other: ExpressionLike) -> Expression:
-        left, right = _broadcast(self, as_expression(other))
+        left, right, layout = _broadcast(self, other)
         terms = dict(left.terms)
         for term, matrix in right.terms.items():
             terms[term] = terms[term] + matrix if term in terms else matrix
-        return Expression(terms, left.constant + right.constant, left.scalar and right.scalar)
+        return Expression(terms, left.constant + right.constant, not layout.shape).laid_out(layout)
 
     __radd__ = __add__
 
@@ -193,10 +249,10 @@ class Expression:
 
     def __neg__(self) -> Expression:
         negated = {term: -matrix for term, matrix in self.terms.items()}
-        return Expression(negated, -self.constant, self.scalar)
+        return Expression(negated, -self.constant, self.scalar).laid_out(self.layout)
 
     def __sub__(self, other: ExpressionLike) -> Expression:
-        return self + -as_expression(other)
+        return self + -as_array(other, self)
 
     def __rsub__(self, other: ExpressionLike) -> Expression:
         return -self + other
@@ -204,14 +260,14 @@ class Expression:
     def __pow__(self, exponent: int) -> Expression:
         if np.ndim(exponent) or isinstance(exponent, Expression) or exponent != 2:
             raise InputError(f"An expression can be squared, but not raised to {exponent!r}.")
-        return Expression.of(Square(self), self.scalar)
+        return Expression.of(Square(as_expression(self)), self.scalar).laid_out(self.layout)
 
     def __mul__(self, other: ExpressionLike) -> Expression:
-        left, right = _broadcast(self, as_expression(other))
+        left, right, layout = _broadcast(self, other)
         if left.terms and right.terms:
             raise InputError("A product of two expressions is not linear: multiply by numbers.")
         varying, factor = (left, right) if left.terms else (right, left)
-        return varying.transform(_diagonal(factor.constant), left.scalar and right.scalar)
+        return varying.transform(_diagonal(factor.constant)).laid_out(layout)
 
     __rmul__ = __mul__
 
@@ -222,39 +278,52 @@ class Expression:
         divisor = finite_numbers(other)
         if not divisor.all():
             raise InputError("An expression is divided by zero.")
-        return self * (1 / divisor)
+        return self * as_array(Layout.of(other).filled(1 / divisor), self)
 
     def __rmatmul__(self, other: Any) -> Expression:
         weights = other if sparse.issparse(other) else finite_numbers(other)
-        if weights.ndim not in (1, 2) or weights.shape[-1] != self.size:
+        own, theirs = self.shape or (1,), Layout.of(other if self.layout.labels else weights)
+        if weights.ndim not in (1, 2) or len(own) > 2 or weights.shape[-1] != own[0]:
             raise InputError(
                 f"Shapes do not match: an array of shape {weights.shape} "
-                f"times an expression with {self.size} entries."
+                f"times an expression of shape {self.shape}."
             )
-        matrix = sparse.csr_array(weights.reshape((-1, self.size)))
+        matrix = sparse.csr_array(weights.reshape((-1, own[0])))
         matrix = sparse.csr_array(
             (finite_numbers(matrix.data), matrix.indices, matrix.indptr), matrix.shape
         )
-        return self.transform(matrix, scalar=weights.ndim == 1)
+        if theirs.labels:
+            matrix = matrix[:, matching(self.layout.labels[0], theirs.labels[-1])]
+        if len(own) == 2:
+            matrix = sparse.kron(matrix, sparse.eye_array(own[1]), "csr")
+        layout = Layout.with_axes([*theirs.axes[:-1], *self.layout.axes[1:]])
+        return self.transform(matrix, not layout.shape).laid_out(layout)
 
     def __matmul__(self, other: Any) -> Expression:
-        return self.__rmatmul__((other if sparse.issparse(other) else finite_numbers(other)).T)
+        is_as_given = sparse.issparse(other) or Layout.of(other).labels
+        own = self if self.ndim < 2 else self.T
+        product = own.__rmatmul__((other if is_as_given else finite_numbers(other)).T)
+        return product if product.ndim < 2 else product.T
 
     def __getitem__(self, index: Any) -> Expression:
-        chosen = np.arange(self.size)[unmasked(index)]
-        if np.ndim(chosen) > 1:
-            raise InputError(
-                f"An expression is a vector, and cannot take the shape {chosen.shape}."
-            )
-        rows = np.ravel(chosen)
-        terms = {term: matrix[rows] for term, matrix in self.terms.items()}
-        return Expression(terms, self.constant[rows], scalar=np.ndim(chosen) == 0)
+        """By position, as in NumPy, but for text, which is a label."""
+        layout, index = self.layout, unmasked(index)
+        if not layout.labels:
+            return self.at(np.atleast_1d(layout.positions)[index])
+        parts = index if isinstance(index, tuple) else (index,)
+        if any(isinstance(each, str) for part in parts for each in np.ravel(part)[:1]):
+            return self.loc[index]
+        # pandas takes no new axis, and would cross two lists that NumPy pairs.
+        is_alike = sum(map(np.ndim, parts)) < 2 and not any(each is None for each in parts)
+        return self.at(
+            (layout.filled(layout.positions).iloc if is_alike else layout.positions)[index]
+        )
 
     def __len__(self) -> int:
-        return self.size
+        return self.size if self.is_plain else self.shape[0]
 
     def __iter__(self) -> Iterator[Expression]:
-        return (self[place] for place in range(self.size))
+        return (self[place] for place in range(len(self)))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[np.object_]:
         """An array of the entries, each an expression."""
@@ -262,7 +331,7 @@ class Expression:
             raise InputError("An expression is no array of numbers. Read it with `result.value`.")
         # SciPy leaves `sparse @ expression` to us only if it is shown one opaque object.
         is_whole = sys._getframe(1).f_globals.get("__name__", "").startswith("scipy.sparse")
-        parts = [self] if is_whole or self.scalar else list(self)
+        parts = [self] if is_whole or self.scalar else list(self.ravel())
         return np.fromiter(parts, object).reshape(() if is_whole else self.shape)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
@@ -275,16 +344,16 @@ class Expression:
         return _call_numpy(function, arguments, keywords)
 
     def __abs__(self) -> Expression:
-        return Expression.of(Abs(self), self.scalar)
+        return Expression.of(Abs(as_expression(self)), self.scalar).laid_out(self.layout)
 
     def __le__(self, other: ExpressionLike) -> Linear:
-        return Linear(self - other)
+        return _compared(self - other)
 
     def __ge__(self, other: ExpressionLike) -> Linear:
-        return Linear(-self + other)
+        return _compared(-self + other)
 
     def __eq__(self, other: ExpressionLike) -> Linear:  # type: ignore[override]
-        return Linear(self - other, equality=True)
+        return _compared(self - other, equality=True)
 
     def __lt__(self, other: object) -> NoReturn:
         raise InputError(
@@ -311,24 +380,55 @@ class Expression:
 
     def __repr__(self) -> str:
         names = ", ".join(variable.name for variable in self.variables())
-        return f"<Expression of size {self.size} in {names or 'no variables'}>"
+        extent = f"size {self.size}" if self.ndim < 2 else f"shape {self.shape}"
+        return f"<Expression of {extent} in {names or 'no variables'}>"
+
+
+class _ByLabel:
+    def __init__(self, values: Expression) -> None:
+        self._values = values
+
+    def __getitem__(self, labels: Any) -> Expression:
+        layout = self._values.layout
+        try:
+            return self._values.at(layout.filled(layout.positions).loc[labels])
+        except (KeyError, TypeError):
+            raise InputError(f"The expression has no label {labels!r}.") from None
 
 
 def as_expression(value: ExpressionLike) -> Expression:
-    """An expression from one, from numbers, or from a list that mixes both."""
+    """A plain vector or scalar, from an expression, numbers, or a list that mixes both."""
+    values = as_array(value)
+    if values.ndim > 1 and not values.terms:
+        raise InputError(f"Expected a number or a vector, not an array of shape {values.shape}.")
+    return values if values.is_plain else values.ravel()
+
+
+def as_array(value: ExpressionLike, beside: Expression | None = None) -> Expression:
+    """The same in its own shape. Numbers keep their labels only `beside` a labelled expression."""
     if isinstance(value, Expression):
         return value
     parts = unmasked(value)
-    if getattr(parts, "dtype", None) == np.dtype(object) and parts.ndim < 2:
-        parts = parts.tolist()
+    if getattr(parts, "dtype", None) == np.dtype(object):
+        shape, parts = parts.shape, np.ravel(parts).tolist() if parts.ndim else parts.tolist()
+        if len(shape) > 1:
+            return as_array(parts).laid_out(Layout(shape))
     if isinstance(parts, Expression):
         return parts
     if isinstance(parts, list | tuple) and any(isinstance(part, Expression) for part in parts):
         return _stack([as_expression(part) for part in parts])
     numbers = finite_numbers(value)
-    if numbers.ndim > 1:
-        raise InputError(f"Expected a number or a vector, not an array of shape {numbers.shape}.")
-    return Expression({}, np.atleast_1d(numbers), scalar=numbers.ndim == 0)
+    layout = Layout.of(value if beside is not None and beside.layout.labels else numbers)
+    return Expression({}, numbers.ravel(), numbers.ndim == 0).laid_out(layout)
+
+
+def spread_over(layout: Layout, given: Any) -> Floats:
+    """A number for each entry, from fewer by broadcasting, or from a pandas object by label."""
+    numbers = np.asarray(unmasked(given), np.float64)
+    _, places, whole = broadcast(layout, Layout.of(given if layout.labels else numbers))
+    if np.prod(whole.shape) != np.prod(layout.shape):
+        raise InputError(f"Shapes do not match: {layout.shape} against {numbers.shape}.")
+    return numbers.ravel()[places]
 
 
 def split_signs(matrix: Sparse) -> tuple[Sparse, Sparse]:
@@ -372,14 +472,22 @@ def _stack(parts: Sequence[Expression]) -> Expression:
     )
 
 
-def _broadcast(left: Expression, right: Expression) -> tuple[Expression, Expression]:
-    if left.size == right.size:
-        return left, right
-    if left.size == 1:
-        return left[np.zeros(right.size, np.intp)], right
-    if right.size == 1:
-        return left, right[np.zeros(left.size, np.intp)]
-    raise InputError(f"Shapes do not match: {left.size} entries against {right.size}.")
+def _broadcast(left: Expression, other: ExpressionLike) -> tuple[Expression, Expression, Layout]:
+    """Both with one entry for each of the result's, and its layout."""
+    right = as_array(other, left)
+    if left.is_plain and right.is_plain and left.size == right.size:
+        return left, right, (right if left.scalar else left).layout
+    first, second, layout = broadcast(left.layout, right.layout)
+    return _taken(left, first), _taken(right, second), layout
+
+
+def _taken(values: Expression, places: Indices) -> Expression:
+    return values if np.array_equal(places, np.arange(values.size)) else values.at(places)
+
+
+def _compared(difference: Expression, equality: bool = False) -> Linear:
+    layout = None if difference.is_plain else difference.layout
+    return Linear(difference if layout is None else difference.ravel(), equality, layout)
 
 
 def _diagonal(entries: Floats) -> Sparse:

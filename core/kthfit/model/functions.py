@@ -9,7 +9,14 @@ from numpy.typing import ArrayLike
 from kthfit.arrays import Floats
 from kthfit.errors import InputError
 from kthfit.model.atoms import Abs, KthSmallest, Square, SumSmallest
-from kthfit.model.expression import Expression, ExpressionLike, as_expression, finite_numbers
+from kthfit.model.expression import (
+    Expression,
+    ExpressionLike,
+    as_array,
+    as_expression,
+    finite_numbers,
+    spread_over,
+)
 from kthfit.numerics import order
 
 
@@ -39,7 +46,7 @@ def kth_largest(values: ExpressionLike, k: float, weights: ArrayLike | None = No
     Examples:
         >>> runner_up = kthfit.kth_largest(kthfit.Model().variable(5), 2)
     """
-    return -kth_smallest(-as_expression(values), k, weights)
+    return -kth_smallest(-as_array(values), k, weights)
 
 
 def median(values: ExpressionLike) -> Expression:
@@ -96,7 +103,7 @@ def sum_largest(values: ExpressionLike, k: float, weights: ArrayLike | None = No
     Examples:
         >>> top_two_hold_half = kthfit.sum_largest(kthfit.Model().variable(5), 2) <= 0.5
     """
-    return -sum_smallest(-as_expression(values), k, weights)
+    return -sum_smallest(-as_array(values), k, weights)
 
 
 def absolute(values: ExpressionLike) -> Expression:
@@ -105,7 +112,7 @@ def absolute(values: ExpressionLike) -> Expression:
     Examples:
         >>> distances = kthfit.abs(kthfit.Model().variable() - [1, 2, 9])
     """
-    return abs(as_expression(values))
+    return abs(as_array(values))
 
 
 def square(values: ExpressionLike) -> Expression:
@@ -114,7 +121,7 @@ def square(values: ExpressionLike) -> Expression:
     Examples:
         >>> in_a_ball = kthfit.square(kthfit.Model().variable(3)).sum() <= 1
     """
-    return as_expression(values) ** 2
+    return as_array(values) ** 2
 
 
 def _weighted(
@@ -126,9 +133,11 @@ def _weighted(
         raise InputError("An order statistic needs at least one value.")
     if weights is None:
         return entries, None
-    frequencies = np.atleast_1d(finite_numbers(weights))
-    if frequencies.shape != (entries.size,):
+    frequencies = finite_numbers(weights).ravel()
+    if frequencies.size != entries.size:
         raise InputError(f"There are {frequencies.size} weights for {entries.size} values.")
+    if isinstance(values, Expression) and not values.is_plain:
+        frequencies = spread_over(values.layout, weights)
     if frequencies.min() < 0 or not frequencies.any():
         raise InputError("Weights cannot be negative, and at least one must be positive.")
     present = frequencies > 0

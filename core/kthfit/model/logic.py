@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from kthfit.errors import InputError
 from kthfit.model.atoms import Largest
 from kthfit.model.constraints import Implication, Linear, Sparsity
-from kthfit.model.expression import Expression, ExpressionLike, as_expression
+from kthfit.model.expression import Expression, ExpressionLike, as_array, as_expression, spread_over
 from kthfit.model.functions import kth_smallest
+from kthfit.model.layout import Layout, broadcast
 from kthfit.model.terms import Point, Variable
 
 
@@ -20,8 +21,8 @@ def at_least(
     """The constraint that at least `k` of some constraints hold, as in a chance constraint.
 
     Args:
-        constraints: One vector constraint, whose entries count one by one; or a list, in which
-            each counts once if all of it holds.
+        constraints: One vector constraint, whose entries count one by one; or a matrix
+            constraint or a list, in which each row or item counts once if all of it holds.
         weights: How much each counts towards k, such as its probability.
 
     Examples:
@@ -34,26 +35,36 @@ def at_least(
     excess = as_expression(parts)
     # Each row in its own unit, so that one tolerance suits them all.
     excess = excess / excess.unit(_origin(excess))
-    if not isinstance(constraints, Linear) and any(part.size != 1 for part in parts):
-        if not all(part.size for part in parts):
+    sizes = [part.size for part in parts]
+    if isinstance(constraints, Linear):
+        rows = Layout.with_axes((constraints.layout or excess.ravel().layout).axes[:1])
+        sizes = [excess.size // max(rows.shape[0], 1)] * rows.shape[0]
+        weights = spread_over(rows, weights) if rows.labels and weights is not None else weights
+    if any(size != 1 for size in sizes):
+        if not all(sizes):
             raise InputError("A constraint in the list has no entries.")
-        owners = np.repeat(np.arange(len(parts)), [part.size for part in parts])
-        excess = Expression.of(Largest(excess, owners))
+        excess = Expression.of(Largest(excess, np.repeat(np.arange(len(sizes)), sizes)))
     return kth_smallest(excess, k, weights) <= 0
 
 
 def indicator(switch: ExpressionLike, constraint: Linear) -> Implication:
     """The constraint that where the binary `switch` is 1, `constraint` holds.
 
+    For a matrix constraint, a vector has a switch for each row.
+
     Examples:
         >>> model = kthfit.Model()
         >>> is_open, output = model.variable(binary=True), model.variable(lower=0, upper=9)
         >>> model.add(kthfit.indicator(1 - is_open, output == 0))
     """
-    switches, excess = as_expression(switch), _excess(constraint)
+    switches, excess = as_array(switch), _excess(constraint)
     if not _is_binary(switches):
         raise InputError("The switch of an indicator must be a binary variable, or 1 minus one.")
-    return Implication(excess + np.zeros(switches.size), switches + np.zeros(excess.size))
+    layout = constraint.layout or excess.layout
+    if len(layout.shape) == 2 and switches.ndim == 1 and not switches.layout.labels:
+        switches = switches[:, None]
+    rows, places, _ = broadcast(layout, switches.layout)
+    return Implication(excess.at(rows), switches.at(places))
 
 
 def at_most_nonzero(k: int, values: ExpressionLike) -> Sparsity:

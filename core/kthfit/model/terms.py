@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from kthfit.arrays import Floats
+from kthfit.model.layout import Layout
 
 if TYPE_CHECKING:
     from kthfit.model.expression import Expression
@@ -96,6 +97,8 @@ class Variable(Term):
     scale: Floats | None = None
     #: A name for each entry, where the block's own name and an index would not do.
     labels: tuple[str, ...] = ()
+    #: The user's own shape and labels for it.
+    layout: Layout | None = None
 
     @classmethod
     def free(cls, name: str, size: int) -> Self:
@@ -112,6 +115,8 @@ class Variable(Term):
     def label(self, index: int) -> str:
         if self.labels:
             return self.labels[index]
+        if self.layout:
+            return f"{self.name}[{self.layout.entry_name(index)}]"
         return self.name if self.size == 1 else f"{self.name}[{index}]"
 
     def evaluate(self, point: Point) -> Floats:

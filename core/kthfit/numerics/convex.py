@@ -17,8 +17,8 @@ _MOST_SIMPLEX_ROWS = 5000
 _REMOTE = 1e8
 #: Roughly what a solver takes to set up and make its first step, before it looks at the clock.
 _SECONDS_PER_ENTRY = 1e-6
-#: SciPy's status.
-_UNBOUNDED = 3
+#: SciPy's statuses.
+_INFEASIBLE, _UNBOUNDED = 2, 3
 
 
 def with_choices_of(program: Program, values: Floats, among: Mask | None = None) -> Program:
@@ -94,6 +94,24 @@ def vertex_and_duals(
 def is_unbounded(program: Program) -> bool:
     """Whether a linear program's cost is shown to fall without end. Integrality is ignored."""
     return bool(_linear_solution(program, None).status == _UNBOUNDED)
+
+
+def least_cost(program: Program) -> float:
+    """Of a convex program: infinite if it has no point, and minus that if no bound is found."""
+    if len(program.quadratics) and (bound := ConicProgram(program).dual_bound(None)) is not None:
+        return bound
+    result = _linear_solution(program, None, 10 * _TOLERANCE)
+    return (
+        float(result.fun)
+        if result.success
+        else np.inf * (1 if result.status == _INFEASIBLE else -1)
+    )
+
+
+def is_infeasible(program: Program) -> bool:
+    """Whether a linear program is shown to have no point. Integrality is ignored."""
+    aimless = replace(program, cost=np.zeros(program.size))
+    return bool(_linear_solution(aimless, None, 10 * _TOLERANCE).status == _INFEASIBLE)
 
 
 class ConicProgram:

@@ -77,3 +77,21 @@ class Program:
     @property
     def binary(self) -> Mask:
         return self.integer & (self.lower >= 0) & (self.upper <= 1)
+
+    def relaxation(self, with_squares: bool = True) -> "Program":
+        """Without its integers, indicators, sets and products, so that it is convex."""
+        is_square = (self.factors[:, 0] == self.factors[:, 1]) & with_squares
+
+        def sized(rows: Rows) -> Rows:
+            return rows if len(rows) else Rows(csr_array((0, self.size)), np.empty(0))
+
+        return Program(
+            self.cost,
+            self.lower,
+            self.upper,
+            np.zeros(self.size, dtype=bool),
+            sized(self.inequalities),
+            sized(self.equalities),
+            quadratics=sized(self.quadratics[is_square]),
+            factors=self.factors[is_square],
+        )

@@ -58,6 +58,13 @@ def tightened(problem: Problem, deadline: Deadline) -> Restatement:
     )
 
 
+def implied_bounds(block: Variable, constraint: Linear) -> Interval:
+    """Those that an affine constraint in this block alone implies."""
+    return _Region(Problem((block,), as_expression(0.0), (constraint,)), Deadline()).bounds_on(
+        block
+    )
+
+
 def _rescaled(block: Variable, bounds: Interval | None) -> Variable:
     """The block with the unit that its implied bounds suggest."""
     if bounds is None:

@@ -72,8 +72,9 @@ def fit(
 
     Keyword Args:
         solver (str): "auto" by default, "heuristic" for no proof, or any in `kthfit plugins`.
-        formulation (str): How to state the problem to a MIP solver, such as "bigm" or "sos1".
+        formulation (str): How to state the problem to a MIP solver, such as "bigm"; or an object.
         time_limit (float): Seconds. With none, "auto" gives a trimmed fit a fixed amount of work.
+        node_limit (int): The most nodes for a MIP solver.
         gap (float): The relative gap between objective and bound that counts as proof: 1e-6.
         threads (int): The most to use.
         seed (int): For every random choice: 0.

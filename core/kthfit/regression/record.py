@@ -9,6 +9,7 @@ import numpy as np
 
 from kthfit.diagnostics.outliers import KINDS
 from kthfit.diagnostics.refit import Refit
+from kthfit.solving.result import Report
 
 if TYPE_CHECKING:
     from kthfit.regression.result import Fit
@@ -28,6 +29,11 @@ def record_of(fit: "Fit") -> dict[str, Any]:
         **{key: getattr(fit, key) for key in _MODEL + _RUN},
     }
     return {key: plain(value) for key, value in record.items()}
+
+
+def report_of(report: Report) -> dict[str, Any]:
+    """Those keys of a fit's record that the result of any model has."""
+    return {key: plain(getattr(report, key)) for key in _OUTCOME + _RUN if hasattr(report, key)}
 
 
 def plain(value: Any) -> Any:

@@ -10,6 +10,7 @@ from kthfit.backend import Backend, Feature, Outcome, Program, Progress, Stop
 from kthfit.solving import free_columns, open_relaxations
 from kthfit.solving.budget import NodeBudget
 from kthfit.solving.options import Options
+from kthfit.solving.verification import Run
 
 
 class Caller:
@@ -17,12 +18,13 @@ class Caller:
         self,
         backend: Backend,
         options: Options,
+        run: Run,
         deadline: Deadline,
         is_budgeted: bool,
         is_start_strong: bool,
     ) -> None:
         self._backend, self._options, self._deadline = backend, options, deadline
-        self._is_start_strong = is_start_strong
+        self._run, self._is_start_strong = run, is_start_strong
         self._budget = NodeBudget() if is_budgeted else None
 
     def splits(self, program: Program) -> bool:
@@ -50,6 +52,9 @@ class Caller:
             settings = replace(settings, callback=lambda now: report(shown(_above(floor, now))))
         if self._budget and program.integer.any():
             settings = replace(settings, node_limit=self._budget.nodes_for(program))
+        if self._options.node_limit is not None:  # for all the calls of one solve
+            left = int(self._options.node_limit) - (self._run.nodes or 0)
+            settings = replace(settings, node_limit=max(left, 0))
         if settings.node_limit == 0:
             return Outcome(Stop.WORK_LIMIT)
         if self.splits(program):

@@ -15,6 +15,7 @@ from kthfit.model import Point
 from kthfit.model.mending import mended
 from kthfit.presolve.improvement import Improvement
 from kthfit.presolve.units import constraints_alone
+from kthfit.registry import formulation_for
 from kthfit.solving.budget import HOPELESS, MOST_INTEGERS, PRESOLVE_SECONDS
 from kthfit.solving.calling import Caller
 from kthfit.solving.forecast import Forecast
@@ -38,7 +39,10 @@ def solve_as_mip(
     start: Point | None,
     deadline: Deadline,
 ) -> None:
-    verifier.run.solver, verifier.run.formulation = backends[0].name, options.formulation
+    verifier.run.solver = backends[0].name
+    verifier.run.formulation = (
+        formulation_for(options.formulation).name if options.formulation else None
+    )
     _MipPath(verifier, backends, options, deadline).run(start)
 
 
@@ -92,6 +96,7 @@ class _MipPath:
         caller = partial(
             Caller,
             options=options,
+            run=verifier.run,
             deadline=deadline,
             is_budgeted=is_budgeted,
             is_start_strong=self._improvement.is_confirmed,
@@ -106,7 +111,7 @@ class _MipPath:
                 verifier.run.stop = Stop.WORK_LIMIT
                 return
             restatements = presolver.restatements(start, tuning, deadline)
-            selection = select(restatements, self._backends, options)
+            selection = select(restatements, self._backends, options, start, deadline)
             calls = caller(selection.backend)
             OuterApproximation(verifier, presolver, selection, options, calls).run(start)
             verifier.check_exact()

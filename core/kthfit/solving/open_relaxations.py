@@ -25,7 +25,7 @@ def needs_one(program: Program, seconds: float | None) -> bool:
         return False
     is_open = np.isinf(np.where(program.cost > 0, program.lower, program.upper))
     return bool(np.any(is_open & (program.cost != 0))) and (
-        minimiser(_linear_part(program), seconds) is None
+        minimiser(program.relaxation(with_squares=False), seconds) is None
     )
 
 
@@ -78,17 +78,6 @@ def _floored(program: Program, floor: float) -> Program:
     )
 
 
-def _linear_part(program: Program) -> Program:
-    return Program(
-        program.cost,
-        program.lower,
-        program.upper,
-        program.integer,
-        inequalities=program.inequalities,
-        equalities=program.equalities,
-    )
-
-
 def _piece_at(program: Program, values: Floats) -> Program:
     """A linear program around these values, all of whose rays the program has too."""
     values = np.where(program.integer, np.round(values), values)
@@ -103,4 +92,6 @@ def _piece_at(program: Program, values: Floats) -> Program:
     lower[held] = upper[held] = values[held]
     room = program.quadratics.limit - values[program.factors].prod(axis=1)
     rows = Rows.stack([piece.inequalities, Rows(program.quadratics.matrix, room)])
-    return replace(_linear_part(piece), lower=lower, upper=upper, inequalities=rows)
+    return replace(
+        piece.relaxation(with_squares=False), lower=lower, upper=upper, inequalities=rows
+    )

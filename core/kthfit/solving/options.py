@@ -10,7 +10,9 @@ from kthfit._utils.deadline import Deadline
 from kthfit._utils.text import unknown
 from kthfit.backend import Progress, Settings
 from kthfit.errors import InputError
+from kthfit.lowering import Formulation
 from kthfit.presolve import Tuning
+from kthfit.registry import label_of
 
 #: Floating point cannot prove more than this.
 _LEAST_GAP = 1e-9
@@ -21,8 +23,9 @@ class Options:
     #: By default KTHFIT_SOLVER, or else "auto".
     solver: str | None = None
     #: By default KTHFIT_FORMULATION, or else the solver's own choice.
-    formulation: str | None = None
+    formulation: str | Formulation | None = None
     time_limit: float | None = None
+    node_limit: int | None = None
     gap: float = 1e-6
     threads: int | None = None
     seed: int = 0
@@ -50,6 +53,7 @@ class Options:
         self._require("time_limit", Real, lambda seconds: seconds >= 0, "0 or more seconds")
         self._require("gap", Real, lambda gap: 0 <= gap < 1, "at least 0 and below 1")
         self._require("threads", Integral, lambda count: count >= 1, "a whole number from 1")
+        self._require("node_limit", Integral, lambda count: count >= 1, "a whole number from 1")
         self._require("seed", Integral, lambda seed: seed >= 0, "a whole number from 0")
         self._require("big_m", Real, lambda m: 0 < m < math.inf, "a positive, finite number")
         if not isinstance(self.solver_options, Mapping):
@@ -81,6 +85,7 @@ class Options:
         """The options in use that only mean something with a formulation."""
         in_use = {
             "formulation": self.formulation is not None,
+            "node_limit": self.node_limit is not None,
             "big_m": self.big_m is not None,
             "scaling=False": not self.scaling,
             "proven_bounds=False": not self.proven_bounds,
@@ -114,7 +119,8 @@ class Options:
         """The options as plain data, but for those that only watch."""
         plain = {each.name: getattr(self, each.name) for each in fields(self)}
         del plain["callback"], plain["progress"]
-        return {**plain, "solver_options": dict(self.solver_options)}
+        name = label_of(self.formulation)
+        return {**plain, "formulation": name, "solver_options": dict(self.solver_options)}
 
     def _require(self, name: str, kind: type, holds: Callable[[Any], bool], wanted: str) -> None:
         value = getattr(self, name)

@@ -1,13 +1,15 @@
 """What a solve returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
+from functools import cached_property
 from typing import Any
 
-from kthfit.arrays import Floats
+from kthfit._utils.text import listed
 from kthfit.errors import InputError, NoAnswerError
-from kthfit.model import ExpressionLike, Point, as_expression
+from kthfit.model import ExpressionLike, Point
+from kthfit.model.expression import as_array
 
 
 class _Word(StrEnum):
@@ -90,6 +92,8 @@ class Report:
 class Result(Report):
     """What `Model.solve` returns: a `Report`, and the `point` found, to read through `value`.
 
+    `find_root_bound` and `find_conflict` serve the properties `root_bound` and `conflict`.
+
     Examples:
         >>> model = kthfit.Model()
         >>> x = model.variable(2, lower=[1, 2])
@@ -100,13 +104,38 @@ class Result(Report):
     """
 
     point: Point = field(default_factory=dict, repr=False)
+    #: Each is called when its property is first read.
+    find_root_bound: Callable[[], float] | None = field(default=None, repr=False, compare=False)
+    find_conflict: Callable[[], list[str]] = field(default=list, repr=False, compare=False)
 
-    def value(self, expression: ExpressionLike) -> float | Floats:
-        """The value of a variable or an `expression` at the answer, or else `NoAnswerError`."""
+    @cached_property
+    def root_bound(self) -> float | None:
+        """The bound of the lowered model's relaxation, with any cuts of the formulation."""
+        return self.find_root_bound() if self.find_root_bound else None
+
+    @cached_property
+    def conflict(self) -> list[str]:
+        """Linear constraints and bounds that cannot all hold, though any fewer of them can."""
+        return self.find_conflict() if self.status is Status.INFEASIBLE else []
+
+    def require_answer(self) -> None:
+        """Raise `NoAnswerError` unless the solve found a feasible point."""
+        if self.conflict:
+            raise NoAnswerError(
+                "There is no answer to read: the status is infeasible, since these cannot all "
+                f"hold: {listed(self.conflict)}."
+            )
+        super().require_answer()
+
+    def value(self, expression: ExpressionLike) -> Any:
+        """The value of a variable or an `expression` at the answer, or else `NoAnswerError`.
+
+        It is a number or an array or, if the expression has labels, a Series or a DataFrame.
+        """
         self.require_answer()
-        values = as_expression(expression)
+        values = as_array(expression)
         for block in values.variables():
             if block not in self.point:
                 raise InputError(f"The variable {block.name!r} was not in the model when solved.")
         entries = values.evaluate(self.point)
-        return float(entries[0]) if values.scalar else entries
+        return float(entries[0]) if values.scalar else values.layout.filled(entries)

@@ -1,8 +1,7 @@
 """Choose the restatement, the solver and the formulation, and lower the problem for them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 from itertools import chain, product
 from typing import Any
 
@@ -10,12 +9,13 @@ from kthfit._utils import limits
 from kthfit._utils.deadline import Deadline
 from kthfit.backend import Backend, Feature
 from kthfit.errors import NotApplicableError, UnsupportedError
-from kthfit.lowering import Assembly, Builder, Lowering, Rewrite, lower, rewritten
+from kthfit.lowering import Assembly, Builder, Formulation, Lowering, Rewrite, lower, rewritten
+from kthfit.lowering.cuts import add_cuts
 from kthfit.lowering.rewrite import lacks
 from kthfit.model import Atom, Point, Problem
 from kthfit.model.residuals import Residuals
 from kthfit.presolve import GeneralPresolver, Presolver, Restatement
-from kthfit.registry import registry
+from kthfit.registry import formulation_for, registry
 from kthfit.solving.options import Options
 from kthfit.solving.trust import is_trusted
 
@@ -45,6 +45,21 @@ def presolver_for(problem: Problem, deadline: Deadline) -> Presolver:
 
 
 def select(
+    restatements: Iterable[Restatement],
+    backends: Sequence[Backend],
+    options: Options,
+    start: Point | None,
+    deadline: Deadline,
+) -> Selection:
+    """The problem lowered for the best of the back ends, with any cuts of its formulation."""
+    chosen = _best(restatements, backends, options)
+    if chosen.lowered.separators:
+        feasible = [chosen.restatement.express(start)] if start else []
+        add_cuts(chosen.lowered, lambda: chosen.rewritten()[0], feasible, deadline.share(0.25))
+    return chosen
+
+
+def _best(
     restatements: Iterable[Restatement], backends: Sequence[Backend], options: Options
 ) -> Selection:
     """The first combination that works, unless a later one spares the solver a huge M."""
@@ -69,7 +84,7 @@ def _candidates(
     If the most preferred pair cannot, its error is added to `refusals`.
     """
     rewrites = list(registry().rewrites.parts.values()) if options.rewrites else []
-    lowered = cache(partial(_lowered, restatement.problem))
+    lowered = _once_each(restatement.problem)
     for allowed, backend in product([[], rewrites] if len(backends) > 1 else [rewrites], backends):
         names = [options.formulation] if options.formulation else _suited(restatement, backend)
         for name in names:
@@ -86,11 +101,20 @@ def _suited(restatement: Restatement, backend: Backend) -> list[str]:
     return [name for name in backend.formulations if known[name].suits(restatement.problem)]
 
 
-def _lowered(problem: Problem, formulation: str) -> Lowering | UnsupportedError:
-    try:
-        return lower(problem, registry().formulations[formulation])
-    except UnsupportedError as error:
-        return error
+def _once_each(problem: Problem) -> Callable[[str | Formulation], Lowering | UnsupportedError]:
+    """Lowers the problem, and remembers. A formulation with parameters may not be hashable."""
+    done: dict[int, Lowering | UnsupportedError] = {}
+
+    def lowered(choice: str | Formulation) -> Lowering | UnsupportedError:
+        formulation = formulation_for(choice)
+        if id(formulation) not in done:
+            try:
+                done[id(formulation)] = lower(problem, formulation)
+            except UnsupportedError as error:
+                done[id(formulation)] = error
+        return done[id(formulation)]
+
+    return lowered
 
 
 def _checked(
@@ -104,8 +128,8 @@ def _checked(
         raise lowered
     if options.formulation and not lowered.consulted:
         raise NotApplicableError(
-            f"The formulation {options.formulation!r} does not apply: this problem has no order "
-            "statistic for it to express. Leave the formulation out."
+            f"The formulation {lowered.formulation.name!r} does not apply: this problem has no "
+            "order statistic for it to express. Leave the formulation out."
         )
     candidate = Selection(restatement, lowered, backend, rewrites)
     model, _ = candidate.rewritten()

@@ -14,7 +14,7 @@ from kthfit.errors import InputError, NotApplicableError, UnavailableError, Unsu
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_nearly_feasible
 from kthfit.model.mending import mended
-from kthfit.registry import Catalogue, registry
+from kthfit.registry import Catalogue, formulation_for, registry
 from kthfit.solving.mip import solve_as_mip
 from kthfit.solving.options import Options
 from kthfit.solving.progress import Commentary
@@ -49,7 +49,7 @@ def solve(
             raise InputError("The start breaks a bound or a constraint. Mend it, or give none.")
         start = mended(problem, start)
     if options.formulation is not None:
-        registry().formulations[options.formulation]
+        formulation_for(options.formulation)
     for defaults in _environment_defaults(options):
         chosen = replace(options, **defaults)  # type: ignore[arg-type]
         verifier = Verifier(problem, chosen.attainable_gap)

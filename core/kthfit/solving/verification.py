@@ -15,6 +15,7 @@ _REASONS = {
     Stop.WORK_LIMIT: Reason.WORK_LIMIT,
     Stop.INTERRUPTED: Reason.INTERRUPTED,
     Stop.HEURISTIC: Reason.HEURISTIC,
+    Stop.UNCONFIRMED: Reason.UNCONFIRMED,
 }
 #: A bound may lie this share above a feasible value before it counts as refuted.
 _ROUNDING = 2e-7

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from kthfit.backend import Backend, Program, Settings, Specialist, Stop
+from kthfit.backend.known_answers import KnownAnswer, known_answers
+from kthfit.backend.programs import market_split, program, rows, violation
 from kthfit.model import Problem
 from kthfit.registry import registry
 from kthfit.testing.checks import Check, require, require_close
 from kthfit.testing.formulations import check_regression
-from kthfit.testing.known_answers import KnownAnswer, known_answers
-from kthfit.testing.programs import market_split, program, rows, violation
 from kthfit.testing.specialists import specialist_checks
 
 _BRIEF = Settings(time_limit=0.15, threads=1)

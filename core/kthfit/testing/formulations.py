@@ -1,60 +1,56 @@
 """The suite for a formulation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
 
+from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
-from kthfit.backend import Backend, Settings, Stop
+from kthfit.backend import Backend, Program, Settings, Stop
+from kthfit.backend.programs import violation
 from kthfit.errors import NotApplicableError
 from kthfit.lowering import Assembly, Formulation, lower
-from kthfit.model import Expression, Problem, Variable
-from kthfit.model.functions import kth_smallest, median, sum_smallest
+from kthfit.lowering.cuts import add_cuts
+from kthfit.model import Point, Problem
+from kthfit.modelling import Model
 from kthfit.registry import registry
 from kthfit.regression.fitting import fit
+from kthfit.solving import Options, solve
 from kthfit.testing.checks import Check, require, require_close, require_proven
 from kthfit.testing.oracles import lms_optimum
+from kthfit.testing.own_code import requiring_own_code
 from kthfit.testing.problems import TRAITS, awkward_regression
-from kthfit.testing.programs import violation
+from kthfit.testing.shapes import STATISTICS, ChanceSample, chance_samples, statistic_problem
 
 #: It takes every primitive as it is, so no rewrite comes between.
 _SOLVER = "scip"
-_WEIGHTS = np.array([1.0, 2.0, 0.5, 1.5, 1.0, 1.0])
-#: At x = (1, 1), three entries are zero while the others reach their extremes, so every M is tight.
-_MATRIX = np.array([[1, -1], [2, 1], [-1, 3], [4, 2], [-3, -1], [1, 5]], dtype=float)
-_OFFSET = np.array([0, -3, -2, 1, -2, 0.5])
-_POINTS = [*product((-1.0, 1.0), repeat=2), (0.25, -0.5)]
-
-_Statistic = Callable[[Expression], Expression]
-_STATISTICS: dict[str, _Statistic] = {
-    "k-th smallest absolute value": lambda e: kth_smallest(abs(e), 3),
-    "k-th smallest absolute value, with weights": lambda e: kth_smallest(abs(e), 3.5, _WEIGHTS),
-    "k-th smallest": lambda e: kth_smallest(e, 2),
-    "k-th smallest, from below": lambda e: -kth_smallest(e, 4),
-    "median of an even count": median,
-    "sum of the smallest": lambda e: sum_smallest(e, 4),
-    "sum of the smallest squares": lambda e: sum_smallest(e**2, 4),
-}
+_SOLVED_POINTS = 5
+#: For each solve of a user's model.
+_SECONDS = 60.0
 
 
-def formulation_checks(formulation: Formulation) -> list[Check]:
-    """Checks that a `formulation` is exact, has a feasible warm start, and proves hard fits.
+def formulation_checks(formulation: Formulation, models: Sequence[Model] = ()) -> list[Check]:
+    """Checks that a `formulation` is exact, with a feasible warm start and valid cuts, and runs.
 
-    A statistic that it refuses with `NotApplicableError` is skipped, except the first: LMS.
+    They cover statistics, chance constraints and hard fits, less any that it refuses with
+    `NotApplicableError`. On each of your own `models`, it must agree with the built-in ones.
 
     Examples:
         >>> from kthfit.formulations import BigM
         >>> kthfit.testing.verify(kthfit.testing.formulation_checks(BigM())[:1])
     """
-    return [Check(f"{formulation.name}: {name}", run) for name, run in _runs(formulation)]
+    runs = {name: partial(_if_it_applies, run) for name, run in _runs(formulation)}
+    runs["its own code runs"] = partial(_runs_its_own_code, formulation)
+    for place, model in enumerate([models] if isinstance(models, Model) else models):
+        runs[f"your model {place}"] = partial(_agrees, formulation, model.problem)
+    return [Check(f"{formulation.name}: {name}", run) for name, run in runs.items()]
 
 
-def check_regression(seed: int, formulation: str, solver: str) -> None:
+def check_regression(seed: int, formulation: str | Formulation, solver: str) -> None:
     """Fit a seeded LMS problem against enumeration, with no warm start to hide a lost optimum."""
     problem = awkward_regression(seed)
     options: dict[str, Any] = {"formulation": formulation, "solver": solver, "warm_start": False}
@@ -71,45 +67,108 @@ def check_regression(seed: int, formulation: str, solver: str) -> None:
 
 
 def _runs(formulation: Formulation) -> Iterator[tuple[str, Callable[[], None]]]:
-    for index, (name, statistic) in enumerate(_STATISTICS.items()):
-        yield name, partial(_if_it_applies if index else _is_exact, formulation, statistic)
+    for name in STATISTICS:
+        yield name, partial(_is_exact, formulation, name)
+    for sample in chance_samples():
+        yield f"chance constraint, {sample.name}", partial(_keeps_the_chance, formulation, sample)
     for seed, trait in enumerate(TRAITS):
-        yield f"regression, {trait}", partial(_regression, formulation, seed)
+        yield f"regression, {trait}", partial(check_regression, seed, formulation, _SOLVER)
 
 
-def _if_it_applies(formulation: Formulation, statistic: _Statistic) -> None:
+def _if_it_applies(run: Callable[[], None]) -> None:
     with suppress(NotApplicableError):
-        _is_exact(formulation, statistic)
+        run()
 
 
-def _is_exact(formulation: Formulation, statistic: _Statistic) -> None:
-    """With x held at a point, the least objective of the lowered model is the statistic there."""
-    x = Variable("x", -np.ones(2), np.ones(2))
-    problem = Problem((x,), statistic(Expression.of(x) @ _MATRIX.T + _OFFSET))
-    lowered = lower(problem, formulation)
-    assembly, solver = Assembly(lowered), registry().solvers[_SOLVER]
-    assert isinstance(solver, Backend)
-    program = assembly.program
+class _Lowered:
+    """A problem with no presolve, and with the formulation's cuts."""
 
-    def objective(values: Floats) -> float:
-        return lowered.map_back(assembly.objective_for(float(program.cost @ values)))
+    def __init__(self, formulation: Formulation, problem: Problem, points: list[Point]) -> None:
+        self._lowering = lowering = lower(problem, formulation)
+        add_cuts(lowering, lambda: lowering, points, Deadline())
+        self.assembly = Assembly(lowering)
 
-    for place in _POINTS:
-        point = {x: np.array(place)}
-        expected, start = problem.value(point), assembly.write(point)
-        held = np.isin(np.arange(len(start)), assembly.columns_of(x)[0])
-        least, most = np.where(held, start, [program.lower, program.upper])
-        outcome = solver.solve(replace(program, lower=least, upper=most), Settings())
-        at = f"at x = {place}"
-        require(outcome.stop is Stop.OPTIMAL, f"{at} the model is {outcome.stop.name.lower()}")
+    def objective(self, values: Floats) -> float:
+        cost = float(self.assembly.program.cost @ values)
+        return self._lowering.map_back(self.assembly.objective_for(cost))
+
+    def require_least(self, program: Program, expected: float, where: str) -> None:
+        solver = registry().solvers[_SOLVER]
+        assert isinstance(solver, Backend)
+        outcome = solver.solve(program, Settings())
+        require(outcome.stop is Stop.OPTIMAL, f"{where} the model is {outcome.stop.name.lower()}")
         assert outcome.values is not None
-        found = objective(outcome.values)
-        require(abs(found - expected) < 1e-3, f"{at} it gives {found:.6g}, not {expected:.6g}")
-        is_feasible = violation(program, start) < 1e-9
-        require(is_feasible, f"{at} the values that its variables stand for break a constraint")
-        require_close(objective(start), expected, f"{at} the warm start's objective")
+        found = self.objective(outcome.values)
+        require(abs(found - expected) < 1e-3, f"{where} it gives {found:.6g}, not {expected:.6g}")
+
+    def require_start(self, point: Point, expected: float) -> None:
+        start = self.assembly.write(point)
+        is_feasible = violation(self.assembly.program, start) < 1e-9
+        require(
+            is_feasible, f"{_at(point)} the values that its variables stand for break a constraint"
+        )
+        require_close(self.objective(start), expected, f"{_at(point)} the warm start's objective")
 
 
-def _regression(formulation: Formulation, seed: int) -> None:
-    with registry().formulations.trying(formulation):
-        check_regression(seed, formulation.name, _SOLVER)
+def _at(point: Point) -> str:
+    [values] = point.values()
+    return f"at x = {tuple(values.round(6).tolist())}"
+
+
+def _is_exact(formulation: Formulation, statistic: str) -> None:
+    """With x held at a point, the least objective of the lowered model is the statistic there."""
+    problem, points = statistic_problem(statistic)
+    lowered = _Lowered(formulation, problem, points)
+    assembly, program = lowered.assembly, lowered.assembly.program
+    held = np.isin(np.arange(program.size), assembly.columns_of(problem.variables[0])[0])
+    for point in points[:_SOLVED_POINTS]:
+        least, most = np.where(held, assembly.write(point), [program.lower, program.upper])
+        lowered.require_least(
+            replace(program, lower=least, upper=most), problem.value(point), _at(point)
+        )
+    for point in points:
+        lowered.require_start(point, problem.value(point))
+
+
+def _keeps_the_chance(formulation: Formulation, sample: ChanceSample) -> None:
+    """It has the optimum for each cost and loses no vertex, and that holds after presolve too."""
+    for problem, optimum, vertices in sample.problems():
+        lowered = _Lowered(formulation, problem, vertices)
+        lowered.require_least(lowered.assembly.program, optimum, "at the optimum")
+    for vertex in vertices:
+        lowered.require_start(vertex, problem.value(vertex))
+    require_proven(solve(problem, Options(_SOLVER, formulation, warm_start=False)), optimum)
+
+
+def _runs_its_own_code(formulation: Formulation) -> None:
+    problems = [statistic_problem(name)[0] for name in STATISTICS]
+    problems += [next(sample.problems())[0] for sample in chance_samples()]
+    applied = 0
+    with requiring_own_code(formulation, "in the suite", every_hook=True):
+        for problem in problems:
+            with suppress(NotApplicableError):
+                _Lowered(formulation, problem, [])
+                applied += 1
+    require(applied, "it refuses every problem in the suite")
+
+
+def _agrees(formulation: Formulation, problem: Problem) -> None:
+    """Neither solve's bound may pass the other's point. No start hides an optimum that was lost."""
+    options = Options(_SOLVER, time_limit=_SECONDS)
+    reference = solve(problem, options)
+    with requiring_own_code(formulation, "on this model", every_hook=False):
+        found = solve(problem, replace(options, formulation=formulation, warm_start=False))
+    if reference.status == "optimal" and found.reason != "time_limit":
+        assert reference.objective is not None
+        require_proven(found, reference.objective)
+    elif reference.objective is not None:
+        ceiling = reference.objective + 2e-6 * abs(reference.objective)
+        require(
+            found.bound <= ceiling,
+            f"its bound {found.bound} passes the value {reference.objective}",
+        )
+    elif reference.status != "unknown":
+        require(
+            found.status == reference.status,
+            f"the status is {found.status}, not {reference.status}",
+        )

@@ -23,8 +23,8 @@ _WHY = {
     "formulation='indicator'.",
     Reason.NUMERICS: "The solver's claim did not pass the check, through rounding. Try another "
     "solver, or a wider gap such as gap=1e-4.",
-    Reason.UNCONFIRMED: "The plugin claims a bound that kthfit's own solvers did not reach. To let "
-    "them go on, give time_limit={more} or more seconds.",
+    Reason.UNCONFIRMED: "The solver's claim was not confirmed, by its probes or by kthfit's own "
+    "solvers. Try solver='auto', with time_limit={more} or more seconds.",
 }
 
 
@@ -41,7 +41,11 @@ def verdict(fit: "Fit", spelling: Spelling) -> str:
             f"{max(fit.options['gap'], fit.gap or 0):.2g}."
         )
     assert fit.reason is not None
-    why = spelling(_WHY[fit.reason].format(more=max(60, round(10 * fit.seconds))))
+    if fit.reason is Reason.WORK_LIMIT and fit.options.get("node_limit"):
+        advice = "The solver stopped at its node_limit."
+    else:
+        advice = _WHY[fit.reason]
+    why = spelling(advice.format(more=max(60, round(10 * fit.seconds))))
     if not fit.has_answer:
         return f"No fit was found. {why}"
     known = (

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from kthfit.arrays import Floats
-from kthfit.backend import Program, Rows
+from kthfit.numerics.program import Program, Rows
 
 
 def rows(matrix: ArrayLike, limit: ArrayLike) -> Rows:

@@ -7,8 +7,9 @@ from itertools import product
 import numpy as np
 from numpy import inf
 
-from kthfit.backend import Feature, Program
-from kthfit.testing.programs import LmsPrograms, program, rows
+from kthfit.backend.base import Feature
+from kthfit.backend.programs import LmsPrograms, program, rows
+from kthfit.numerics.program import Program
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,177 @@
+"""A modelling library as the way to every solver that it knows, by its public call to solve."""
+
+import math
+import re
+import shutil
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from kthfit._utils.deadline import Deadline
+from kthfit.arrays import Mask
+from kthfit.backend import parameters
+from kthfit.backend.base import Feature, Outcome, Settings, Stop
+from kthfit.errors import KthfitError, UnavailableError, UnsupportedError
+from kthfit.numerics.program import Program, Rows
+
+#: A solver is given this share of the time that is left, since its answer must still be read.
+_SOLVERS_SHARE = 0.92
+#: Whatever a solver says after this share of its time limit may only mean that the time is up.
+_NEARLY_UP = 0.8
+_OF_A_LICENCE = re.compile(r"licen[cs]e|community|size.limit|too many rows and col", re.IGNORECASE)
+
+
+class Needs(NamedTuple):
+    """What a solver needs besides the library."""
+
+    #: As in `Solver.requires`.
+    modules: Mapping[str, str] = {}
+    #: A program on the PATH, and a command that installs it.
+    executable: tuple[str, str] | None = None
+
+    def executable_command(self) -> str | None:
+        return (
+            self.executable[1] if self.executable and not shutil.which(self.executable[0]) else None
+        )
+
+
+GLPSOL = Needs(executable=("glpsol", "apt install glpk-utils, or otherwise put glpsol on the PATH"))
+
+
+class Library(ABC):
+    """Offers the solvers `name:SOLVER`. Each earns its features and its proofs by passing probes.
+
+    Attributes:
+        requires: As for a `Backend`.
+        features: Those that it can pass on to a solver that has them.
+        well_known: The solvers to list without loading the library, in lower case.
+        run_function: Where its function from a `Job` to an `Outcome` is, as "module:function".
+    """
+
+    name: str
+    requires: Mapping[str, str]
+    features: frozenset[Feature]
+    well_known: Mapping[str, Needs]
+    run_function: str
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """Every solver that it knows, in lower case. This may load the library."""
+
+    def is_users_own(self, solver: str) -> bool:
+        """Whether this process added the solver to the library, so that no other has it."""
+        return False
+
+    @abstractmethod
+    def native(self, program: Program) -> Any:
+        """As in `Backend`."""
+
+
+@dataclass
+class Job:
+    """One solve, as a library's `run_function` gets it."""
+
+    #: The solver's name in the library, in lower case.
+    solver: str
+    program: Program
+    settings: Settings
+    deadline: Deadline
+    #: For temporary files. It is removed even if the solve is killed.
+    folder: str
+    _time_is_up: float = field(default=math.inf, init=False)
+
+    @property
+    def family(self) -> str | None:
+        """The well-known solver behind the name, if any."""
+        return parameters.solver_in(self.solver)
+
+    def start_clock(self) -> Settings:
+        """The settings with the seconds that are left. Call it just before solving."""
+        if self.deadline.remaining is None:
+            return self.settings
+        seconds = max(_SOLVERS_SHARE * self.deadline.remaining, 0.01)
+        whole = max(math.floor(seconds), min(seconds, 1))  # some solvers round it down
+        self._time_is_up = time.monotonic() + _NEARLY_UP * whole
+        return replace(self.settings, time_limit=seconds)
+
+    def options(self, settings: Settings) -> dict[str, parameters.Value]:
+        """Those settings in the solver's own words, and then the user's options."""
+        if settings.node_limit is not None and self.family in (None, "glpk"):
+            raise UnsupportedError(f"No node limit is known for {self.solver!r}. Leave it out.")
+        return parameters.parameters(self.family, settings) | dict(settings.options)
+
+    @property
+    def may_be_out_of_time(self) -> bool:
+        return time.monotonic() >= self._time_is_up
+
+
+def run_job(
+    run_function: str,
+    solver: str,
+    folder: str,
+    program: Program,
+    settings: Settings,
+    deadline: Deadline,
+) -> Outcome:
+    """The library's outcome, with none of the claims that libraries get wrong at a time limit."""
+    job = Job(solver, _with_a_row(program), settings, deadline, folder)
+    try:
+        outcome: Outcome = resolve_name(run_function)(job)
+    except KthfitError:
+        raise
+    except Exception as error:  # a library passes on whatever its solver raises
+        if job.may_be_out_of_time:
+            return Outcome(Stop.TIME_LIMIT)
+        raise _explained(solver, error) from None
+    values, bound = outcome.values, outcome.bound
+    if values is not None:
+        values = np.where(_is_idle(program), np.clip(0.0, program.lower, program.upper), values)
+        values = values if np.isfinite(values).all() else None
+    stop = Stop.TIME_LIMIT if job.may_be_out_of_time else outcome.stop
+    if values is None or bound is None or not abs(bound) < 1e20:
+        return Outcome(stop, values, None, outcome.nodes)
+    cost = float(program.cost @ values)
+    if stop is Stop.WORK_LIMIT and cost - bound <= settings.gap * abs(cost):
+        stop = Stop.OPTIMAL  # some call a stop at the gap inaccurate
+    return Outcome(stop, values, bound, outcome.nodes)
+
+
+def unavailable(library: str, solver: str) -> UnavailableError:
+    return UnavailableError(
+        f"{library} knows the solver {solver!r}, but cannot run it here: its executable, "
+        "its Python package or its licence is missing. Install that, or use the solver 'highs'."
+    )
+
+
+def _with_a_row(program: Program) -> Program:
+    """Some file formats cannot do without one, so the first column gets a bound again."""
+    if len(program.inequalities) or len(program.equalities):
+        return program
+    sign, limit = (1, program.upper[0]) if program.upper[0] < np.inf else (-1, -program.lower[0])
+    row = Rows(sign * csr_array(np.eye(1, program.size)), np.array([min(limit, 1e18)]))
+    return replace(program, inequalities=row)
+
+
+def _is_idle(program: Program) -> Mask:
+    """The columns that appear nowhere, to which a library may give no value."""
+    blocks = program.inequalities, program.equalities, program.quadratics
+    used = np.hstack(
+        [*(rows.matrix.indices for rows in blocks), *program.sos1.T, *program.factors.T]
+    )
+    return np.asarray((program.cost == 0) & ~np.isin(np.arange(program.size), used))
+
+
+def _explained(solver: str, error: Exception) -> KthfitError:
+    words = " ".join(str(error).split())[:300].rstrip(".")
+    if _OF_A_LICENCE.search(words):
+        return UnavailableError(
+            f"The licence of {solver!r} is missing, or too small for this problem: {words}. "
+            "Install a full one, or use the solver 'highs'."
+        )
+    return UnsupportedError(f"The solver {solver!r} failed with {type(error).__name__}: {words}.")

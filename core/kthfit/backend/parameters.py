@@ -1,0 +1,165 @@
+"""`Settings` in the words of the well-known solvers, whichever library carries them there."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from kthfit.backend.base import TOLERANCE, Settings
+
+Value: TypeAlias = bool | int | float | str
+#: With None for one that is left at the solver's default.
+_Chosen: TypeAlias = dict[str, Value | None]
+
+#: The settings that keep SCIP clear of its known faults.
+SCIP_SAFEGUARDS: dict[str, Value] = {
+    # With less room, propagation through squares cuts off points that are feasible only just.
+    "constraints/nonlinear/varboundrelax": "b",
+    "constraints/nonlinear/varboundrelaxamount": 1e-6,
+    "constraints/nonlinear/conssiderelaxamount": 1e-6,
+    # SCIP 10's conflict analysis cuts off the optimum of about 1 in 400 small models with ties.
+    "conflict/enable": False,
+    # Its heuristics call Ipopt, which aborts inside METIS on large models. Bounds come from LPs.
+    "nlp/disable": True,
+}
+#: Longer than any run, and within every solver's range.
+_MOST_SECONDS = 1e6
+
+
+def solver_in(name: str) -> str | None:
+    """The well-known solver that a library's name stands for, as "cplex" in "appsi_cplex"."""
+    words = name.lower().replace("coin", "cbc").replace("grb", "gurobi").split("_")
+    return next((word for word in words if word in _SOLVERS), None)
+
+
+def parameters(solver: str | None, settings: Settings) -> dict[str, Value]:
+    """The time limit, gap, tolerances and the rest. The user's own options are not among them."""
+    chosen = _SOLVERS[solver](settings) if solver else {}
+    return {name: value for name, value in chosen.items() if value is not None}
+
+
+def bound_and_nodes(solver: str | None, native: Any) -> tuple[float | None, int | None]:
+    """From a solved MIP in the solver's own Python library, or from HiGHS's info on one."""
+    if solver == "cplex" and hasattr(native, "solution"):
+        solution = native.solution
+        return solution.MIP.get_best_objective(), solution.progress.get_num_nodes_processed()
+    if solver == "xpress" and hasattr(native, "attributes"):
+        return native.attributes.bestbound, native.attributes.nodes
+    if solver == "highs" and hasattr(native, "mip_dual_bound"):
+        return native.mip_dual_bound, native.mip_node_count
+    if solver == "gurobi" and hasattr(native, "ObjBound"):
+        return native.ObjBound, int(native.NodeCount)
+    if solver == "scip" and hasattr(native, "getDualbound"):
+        return native.getDualbound(), native.getNTotalNodes()
+    return None, None
+
+
+def _seconds(settings: Settings) -> float | None:
+    return None if settings.time_limit is None else min(settings.time_limit, _MOST_SECONDS)
+
+
+def _seed(settings: Settings) -> int | None:
+    return None if settings.seed is None else settings.seed % (2 * 10**9)
+
+
+def _highs(settings: Settings) -> _Chosen:
+    tolerances = ("mip", "primal", "dual")
+    return {
+        "mip_rel_gap": settings.gap,
+        "mip_abs_gap": 0.0,
+        **{f"{each}_feasibility_tolerance": TOLERANCE for each in tolerances},
+        "time_limit": _seconds(settings),
+        "mip_max_nodes": settings.node_limit,
+        "threads": settings.threads,
+        "random_seed": _seed(settings),
+    }
+
+
+def _scip(settings: Settings) -> _Chosen:
+    return {
+        "limits/gap": settings.gap,
+        "limits/absgap": 0.0,
+        "numerics/feastol": TOLERANCE,  # for integrality too
+        "numerics/epsilon": TOLERANCE / 10,  # by default it would be level with the tolerance
+        **SCIP_SAFEGUARDS,
+        "limits/time": _seconds(settings),
+        "limits/totalnodes": settings.node_limit,
+        "randomization/randomseedshift": _seed(settings),
+    }
+
+
+def _gurobi(settings: Settings) -> _Chosen:
+    return {
+        "MIPGap": settings.gap,
+        "MIPGapAbs": 0.0,
+        **dict.fromkeys(
+            ("IntFeasTol", "FeasibilityTol", "OptimalityTol", "BarQCPConvTol"), TOLERANCE
+        ),
+        "TimeLimit": _seconds(settings),
+        "NodeLimit": settings.node_limit,
+        "Threads": settings.threads and min(settings.threads, 1024),
+        "Seed": _seed(settings),
+    }
+
+
+def _cbc(settings: Settings) -> _Chosen:
+    seed = None if settings.seed is None else 1 + settings.seed % (2**31 - 2)  # 0 is the clock
+    threads = settings.threads or 1
+    return {
+        "ratioGap": settings.gap,
+        "allowableGap": 0,
+        "increment": 1e-9,  # a node is pruned unless it may gain this much
+        **dict.fromkeys(("integerTolerance", "primalTolerance", "dualTolerance"), TOLERANCE),
+        # On badly conditioned big-M programs, each of these has cut off the optimum.
+        "preprocess": "off",
+        "cuts": "off",
+        "timeMode": "elapsed",
+        "seconds": _seconds(settings),
+        "maxNodes": settings.node_limit,
+        # One worker would be a thread beside the main one. From 100 up, the number picks a mode.
+        "threads": min(threads, 99) if threads > 1 else None,
+        "randomSeed": seed,
+        "randomCbcSeed": seed,
+    }
+
+
+def _cplex(settings: Settings) -> _Chosen:
+    tolerances = ("mip.tolerances.integrality", "simplex.tolerances.feasibility")
+    return {
+        "mip.tolerances.mipgap": settings.gap,
+        "mip.tolerances.absmipgap": 0.0,
+        **dict.fromkeys((*tolerances, "simplex.tolerances.optimality"), TOLERANCE),
+        "timelimit": _seconds(settings),
+        "mip.limits.nodes": settings.node_limit,
+        "threads": settings.threads,
+        "randomseed": _seed(settings),
+    }
+
+
+def _xpress(settings: Settings) -> _Chosen:
+    return {
+        "miprelstop": settings.gap,
+        # By default it also prunes nodes that would gain less than a share of 1e-4.
+        **dict.fromkeys(("mipabsstop", "miprelcutoff", "mipaddcutoff"), 0.0),
+        **dict.fromkeys(("miptol", "feastol", "optimalitytol"), TOLERANCE),
+        "timelimit": _seconds(settings),
+        "maxnode": settings.node_limit,
+        "threads": settings.threads,
+        "randomseed": _seed(settings),
+    }
+
+
+def _glpk(settings: Settings) -> _Chosen:
+    """glpsol takes whole seconds and no tolerances. Its gap is 0 unless one is given."""
+    seconds = _seconds(settings)
+    return {"tmlim": None if seconds is None else max(math.floor(seconds), 1)}
+
+
+_SOLVERS: dict[str, Callable[[Settings], _Chosen]] = {
+    "cbc": _cbc,
+    "cplex": _cplex,
+    "glpk": _glpk,
+    "gurobi": _gurobi,
+    "highs": _highs,
+    "scip": _scip,
+    "xpress": _xpress,
+}

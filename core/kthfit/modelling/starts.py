@@ -1,0 +1,96 @@
+"""From a start that may be partial or infeasible to a feasible point near it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kthfit._utils.deadline import Deadline, OutOfTime
+from kthfit.arrays import Floats
+from kthfit.errors import InputError, UnsupportedError
+from kthfit.model import Expression, Point, Problem, Variable, as_expression
+from kthfit.model.expression import as_array
+from kthfit.model.feasibility import is_nearly_feasible
+from kthfit.modelling.variables import numbers_for
+from kthfit.presolve import GeneralPresolver
+from kthfit.presolve.base import renamed
+from kthfit.solving import Result
+
+Start: TypeAlias = Result | Sequence[tuple[Expression, Any]]
+
+
+def feasible_start(problem: Problem, start: Start, seed: int, deadline: Deadline) -> Point | None:
+    """The start itself, else its best completion, else a point near it. None if none is found."""
+    given = _given(problem, start)
+    known = {block: ~np.isnan(values) for block, values in given.items()}
+    guess = {block: _in_domain(block, np.nan_to_num(values)) for block, values in given.items()}
+    if not any(each.any() for each in known.values()):
+        return None
+    is_whole = all(each.all() for each in known.values())
+    if is_whole and is_nearly_feasible(problem, guess):
+        return guess
+    fixed = {
+        b: replace(
+            b,
+            lower=np.where(at, guess[b], b.lower),
+            upper=np.where(at, guess[b], b.upper),
+            scale=b.unit(),
+        )
+        for b, at in known.items()
+    }
+    completion = renamed(problem, fixed)
+    if not is_whole and (point := _good_point(completion.problem, seed, deadline)):
+        return completion.restore(point)
+    moves = [((Expression.of(b) - guess[b]) / b.unit())[at] for b, at in known.items()]
+    return _good_point(replace(problem, objective=abs(as_expression(moves)).sum()), seed, deadline)
+
+
+def _given(problem: Problem, start: Start) -> dict[Variable, Floats]:
+    """Each block's values, with NaN where there is none."""
+    given = {block: np.full(block.size, np.nan) for block in problem.variables}
+    if isinstance(start, Result):
+        if start.point and not start.point.keys() & given.keys():
+            raise InputError(
+                "The start is a result of another model. Give pairs (variable, values)."
+            )
+        return given | {block: start.point[block] for block in given if block in start.point}
+    for pair in start:
+        if not (isinstance(pair, tuple | list) and len(pair) == 2):
+            raise InputError("A start is an earlier result, or a list of pairs (variable, values).")
+        part = as_array(pair[0])
+        block, places = _entries_of(part)
+        if block not in given:
+            raise InputError(f"The variable {block.name!r} belongs to another model.")
+        given[block][places] = numbers_for(repr(block.name), part.layout, pair[1], allows_gaps=True)
+    if any(np.isinf(values).any() for values in given.values()):
+        raise InputError("A start cannot be infinite. Give NaN for a value that is not known.")
+    return given
+
+
+def _entries_of(part: Expression) -> tuple[Variable, Any]:
+    for block, matrix in part.terms.items():
+        is_selection = np.all(np.diff(matrix.indptr) == 1) and np.all(matrix.data == 1)
+        if (
+            len(part.terms) == 1
+            and isinstance(block, Variable)
+            and is_selection
+            and not part.constant.any()
+        ):
+            return block, matrix.indices
+    raise InputError(
+        "A start gives values to variables or to their entries, not to other expressions."
+    )
+
+
+def _in_domain(block: Variable, values: Floats) -> Floats:
+    return np.clip(np.round(values) if block.integer else values, block.lower, block.upper)
+
+
+def _good_point(problem: Problem, seed: int, deadline: Deadline) -> Point | None:
+    with suppress(OutOfTime, UnsupportedError), deadline.enforced():
+        point = GeneralPresolver(problem, deadline).good_point(seed, deadline)
+        if point and is_nearly_feasible(problem, point):
+            return point
+    return None
