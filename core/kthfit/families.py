@@ -1,4 +1,9 @@
-"""Seeded problems of any size, on which to compare formulations. By default each takes seconds."""
+"""Seeded problems of any size, on which to compare formulations. By default each takes seconds.
+
+Examples:
+    >>> kthfit.families.transport(scenarios=40, seed=1).solve().status
+    'optimal'
+"""
 
 import inspect
 from pathlib import Path

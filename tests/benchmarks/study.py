@@ -43,7 +43,7 @@ def formulations():
 def families():
     names = list(FAMILIES)
     for label, options in {"": {}, ", not strengthened": {"strengthening": False}}.items():
-        for name in SPELLINGS + ["mixing"] if not options else ["bigm", "mixing"]:
+        for name in [*(SPELLINGS[:1] if options else SPELLINGS), "mixing"]:
             cells = kthfit.compare(names, name, SOLVERS[:2], time_limit=LIMIT, **options).cells
             assert not any(cell["disagrees"] for cell in cells)
             by_family = zip(cells[::2], cells[1::2], strict=True)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from kthfit._utils import limits
 from kthfit.errors import InputError
 from kthfit.files.grid import Row
-from kthfit.files.layout import Layout
+from kthfit.files.layout import TableLayout
 from kthfit.files.lines import BLANKS, cut, is_rule, lines_of, mark_of, unmarked
 from kthfit.files.spaced import Spacing
 
@@ -42,7 +42,7 @@ def check_text(text: str, name: str) -> None:
         )
 
 
-def check_size(text: str, layout: Layout, name: str) -> None:
+def check_size(text: str, layout: TableLayout, name: str) -> None:
     """Refuse too large a table from its first rows and its count of lines, before reading it."""
     first = len(cut(next(lines_of(text), (1, ""))[1], layout.separator))
     named = max(map(len, layout.heading.values()), default=first * (layout.separator != BLANKS))
@@ -52,7 +52,7 @@ def check_size(text: str, layout: Layout, name: str) -> None:
 class TextRows:
     """A text's rows of cells, each with its line number. Comments are skipped and counted."""
 
-    def __init__(self, text: str, layout: Layout, header: int | None) -> None:
+    def __init__(self, text: str, layout: TableLayout, header: int | None) -> None:
         self.text, self.layout, self.header = text, layout, header
         self.heading = {} if header == 0 else layout.heading
         self.opening_mark = mark_of(text[:100].lstrip("\r\n"), layout.separator)

@@ -26,7 +26,7 @@ _UNIT = re.compile(r"[(\[].*|.*/.*|-+|%|[kcm]?[gmsKCVW]|yr|mo|dy|hr|mn|sec|deg.?
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     separator: str
     #: What a cell is, if blanks separate them.
     piece: re.Pattern[str]
@@ -41,7 +41,7 @@ class Layout:
     heading: dict[int, list[str]]
 
 
-def layout_of(text: str, given: str | None, header: int | None, notation: Notation) -> Layout:
+def layout_of(text: str, given: str | None, header: int | None, notation: Notation) -> TableLayout:
     """Try each separator, or the one given, on the first lines, and take the best layout."""
     separator = _declared(text, given)
     sample = _sample(text, header)
@@ -95,7 +95,7 @@ def _layout(
     header: int | None,
     notation: Notation,
     is_lenient: bool,
-) -> Layout:
+) -> TableLayout:
     """The layout that results if the sampled lines are cut at this separator."""
     rows = {
         number: cells
@@ -110,7 +110,7 @@ def _layout(
     if is_lenient and not data:
         data = list(rows)[1:] or list(rows)
     if not data:
-        return Layout(separator, piece, [], 1, (), 0, {})
+        return TableLayout(separator, piece, [], 1, (), 0, {})
     width = Counter(len(rows[number]) for number in data).most_common(1)[0][0]
     full = {number for number in data if len(rows[number]) == width}
     usual = Counter(shapes[number] for number in sorted(full)).most_common(1)[0][0]
@@ -120,7 +120,7 @@ def _layout(
         above = [line for line in sample if line[0] == header]
     heading = _heading(above, separator, width, is_given=bool(header))
     lines = [line for line in sample if line[0] in full and line[0] >= start]
-    return Layout(separator, piece, lines, width, usual, start, heading)
+    return TableLayout(separator, piece, lines, width, usual, start, heading)
 
 
 def _shapes(rows: Sequence[list[str]], notation: Notation) -> list[tuple[bool, ...]]:
@@ -199,7 +199,7 @@ def _commented_names(line: str, separator: str, width: int, is_in_use: bool) -> 
     return [first, *bare[1:]] if is_comment and first and not first.startswith("of ") else whole
 
 
-def _misfit(layout: Layout) -> int:
+def _misfit(layout: TableLayout) -> int:
     """How ill the names suit the columns: 0 if each has one, 1 if one is short, 2 with none."""
     most = max(map(len, layout.heading.values()), default=0)
     starts = [name.strip()[:1] for names in layout.heading.values() for name in names]
@@ -211,7 +211,7 @@ def _misfit(layout: Layout) -> int:
     return int(most < layout.width or counts_its_mark)
 
 
-def _mixes_blanks(tabbed: Layout, spaced: Layout, notation: Notation) -> bool:
+def _mixes_blanks(tabbed: TableLayout, spaced: TableLayout, notation: Notation) -> bool:
     """Whether tabs are only some of the blanks between the cells, or come in runs."""
     if len(spaced.full) < len(tabbed.full) or _misfit(spaced) > _misfit(tabbed):
         return False
@@ -223,7 +223,7 @@ def _mixes_blanks(tabbed: Layout, spaced: Layout, notation: Notation) -> bool:
     return _has_runs(tabbed, notation)
 
 
-def _has_runs(layout: Layout, notation: Notation) -> bool:
+def _has_runs(layout: TableLayout, notation: Notation) -> bool:
     """Whether a cell holds several values between spaces, as a wrong separator leaves them."""
     rows = [cut(line, layout.separator, layout.piece) for _, line in layout.full]
     runs = [
@@ -235,7 +235,7 @@ def _has_runs(layout: Layout, notation: Notation) -> bool:
     return any(sum(shape) > 1 for shape in _shapes(runs, notation))
 
 
-def _widened(layout: Layout, sample: list[Line]) -> Layout:
+def _widened(layout: TableLayout, sample: list[Line]) -> TableLayout:
     """The layout with a column for every name, where most rows leave the last ones empty."""
     above = [line for line in sample if line[0] < layout.start]
     rows = [line for line in sample[len(above) :] if not mark_of(line[1], BLANKS)]
@@ -247,14 +247,14 @@ def _widened(layout: Layout, sample: list[Line]) -> Layout:
     return replace(layout, piece=WORD, full=full, width=width, heading=heading)
 
 
-def _one_column(sample: list[Line], header: int | None, notation: Notation) -> Layout:
+def _one_column(sample: list[Line], header: int | None, notation: Notation) -> TableLayout:
     above = list(takewhile(lambda line: mark_of(line[1], ","), sample))
     first = [[line] for _, line in sample[len(above) :][:1]]
     lacks_a_name = not header and _shapes(first, notation) == [(True,)]
     heading = _heading(above, ",", 1, is_given=False) if lacks_a_name else {}
-    return Layout(",", WORD, [], 1, (True,), 0, heading)
+    return TableLayout(",", WORD, [], 1, (True,), 0, heading)
 
 
-def _is_one_column(sample: list[Line], best: Layout, notation: Notation) -> bool:
+def _is_one_column(sample: list[Line], best: TableLayout, notation: Notation) -> bool:
     whole = sum(shape[0] for shape in _shapes([[line] for _, line in sample], notation))
     return whole >= len(best.full)

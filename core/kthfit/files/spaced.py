@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from kthfit._utils.text import counted
 from kthfit.errors import InputError
-from kthfit.files.layout import Layout
+from kthfit.files.layout import TableLayout
 from kthfit.files.lines import BLANKS, PHRASE, cut, unquoted
 from kthfit.tables.columns import NO_VALUE
 
@@ -16,7 +16,7 @@ _REMARK = re.compile(r'[ \t](?:#|!|//|%) [^"]*$')
 class Spacing:
     """Cuts lines at blanks. Where the count of cells is wrong, it tries other readings."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: TableLayout) -> None:
         self.layout = layout
         self.is_padded = any(re.search(r"  |\t|^ ", line) for _, line in layout.full)
         self.is_at_a_gap = False
@@ -80,7 +80,7 @@ class Spacing:
         return cells
 
 
-def _aligned_spans(layout: Layout) -> list[tuple[int, int]]:
+def _aligned_spans(layout: TableLayout) -> list[tuple[int, int]]:
     """Where each column starts and ends, if no two overlap."""
     rows = [
         [each.span() for each in layout.piece.finditer(line.expandtabs())]

@@ -55,7 +55,7 @@ def indicator(switch: ExpressionLike, constraint: Linear) -> Implication:
     Examples:
         >>> model = kthfit.Model()
         >>> is_open, output = model.variable(binary=True), model.variable(lower=0, upper=9)
-        >>> model.add(kthfit.indicator(1 - is_open, output == 0))
+        >>> closed = model.add(kthfit.indicator(1 - is_open, output == 0))
     """
     switches, excess = as_array(switch), _excess(constraint)
     if not _is_binary(switches):

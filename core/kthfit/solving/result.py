@@ -99,6 +99,7 @@ class Result(Report):
         >>> x = model.variable(2, lower=[1, 2])
         >>> model.minimize(x.sum())
         >>> result = model.solve()
+        >>> result.require_answer()
         >>> result.status, result.bound, result.value(10 * x)
         ('optimal', 3.0, array([10., 20.]))
     """

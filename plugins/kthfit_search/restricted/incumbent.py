@@ -83,6 +83,9 @@ class RestrictedIncumbent(Incumbent):
         self._misses = 0 if is_gain else self._misses + 1
         if is_gain:
             self._tried.clear()
+            if self.best is not None and self.pending is None:  # a refit may have leapt
+                refitted = coordinates.space.point_of(self._dense.values_of(self.best))
+                moves_origin |= self._outgrows(coordinates, refitted)
             self.coordinates = None if moves_origin else coordinates
         return is_gain
 

@@ -70,6 +70,11 @@ class Subspace:
     def values(self, point: Floats) -> Floats:
         return np.asarray(self.basis[:-1] @ (point / point[-1]))
 
+    def point_of(self, values: Floats) -> Floats:
+        """The nearest z, with s = 1."""
+        axes, origin = self.basis[:-1, :-1], self.basis[:-1, -1]
+        return np.append(np.linalg.lstsq(axes, values - origin)[0], 1.0)
+
     def _product(self, originals: Floats) -> Floats:
         result = np.empty((len(originals), self.basis.shape[1]))
         multiply(np.ascontiguousarray(originals), np.ascontiguousarray(self.basis), result)

@@ -122,9 +122,11 @@ def test_the_best_subset_is_the_best_of_the_free_fits():
     assert_proven(fit, min(kthfit.fit(X[:, [j]], y, h=fit.h).objective for j in range(3)))
 
 
-def test_an_optimum_far_from_the_start_is_not_lost():
+@pytest.mark.parametrize("slope", [1e3, 1e5, 1e6])
+@pytest.mark.parametrize("shift", range(4))
+def test_an_optimum_far_from_the_start_is_not_lost(slope, shift):
     X, y = dirty(40, 1)
-    y[:22] = 1e6 * X[:22, 0] + 1e-3 * np.sin(np.arange(22))
+    y[:22] = slope * X[:22, 0] + 1e-3 * np.sin(shift + np.arange(22))
     fit = kthfit.fit(X, y, h=22, lower=0, solver="search", start=[0, 0])
     assert_proven(fit, kthfit.fit(X, y, h=22).objective)
 

@@ -80,7 +80,7 @@ def test_a_bound_that_cannot_be_proven_again_is_not_reported():
     )
     fit = fit_by(boaster, *contaminated(300, 20)[:2])
     assert (fit.status, fit.reason, fit.bound) == ("feasible", "unconfirmed", 0)
-    assert "did not reach" in " ".join(str(fit.summary()).split())
+    assert "not confirmed" in " ".join(str(fit.summary()).split())
 
 
 def test_an_honest_plugin_is_optimal():
