@@ -6,12 +6,12 @@ import mip
 
 from kthfit.backend import Job, Outcome, Stop, unavailable
 from kthfit.errors import InputError
-from kthfit_mip.translation import STOPS, configure, translate, values_of
+from kthfit_mip.translation import STOPS, configure, load_library, translate, values_of
 
 
 def run(job: Job) -> Outcome:
     try:
-        mip.Model(solver_name=job.solver)
+        load_library(job.solver)
     except (FileNotFoundError, ImportError):
         raise unavailable("python-mip", job.solver) from None
     model = translate(job.program, job.solver)

@@ -1,5 +1,7 @@
 """State a program as a python-mip model, and what else is the same for all its solvers."""
 
+import gc
+from functools import cache
 from typing import Any
 
 import mip
@@ -20,8 +22,19 @@ STOPS = {
 }
 
 
+@cache
+def load_library(solver: str) -> None:
+    """Make and destroy one model, so that cffi has looked up the destructor.
+
+    That lookup takes cffi's lock. A garbage collection inside cffi would wait on it for ever.
+    """
+    mip.Model(solver_name=solver)
+    gc.collect()
+
+
 def translate(program: Program, solver: str = mip.CBC) -> Any:
     """The model, whose `vars` begin with the program's columns in order."""
+    load_library(solver)
     # Left to choose, python-mip takes Gurobi wherever gurobipy is installed, and then fails.
     model = mip.Model(solver_name=solver)
     model.verbose = 0

@@ -1,5 +1,7 @@
 """Solvers that are reached through a library's public call, and believed only after probes."""
 
+import subprocess
+import sys
 from typing import ClassVar
 
 import numpy as np
@@ -191,3 +193,20 @@ def test_a_solver_that_cannot_run_is_explained(solver, error, message, monkeypat
     monkeypatch.setenv("PATH", "")
     with pytest.raises(error, match=message):
         kthfit.fit(*load("heart"), solver=solver)
+
+
+@pytest.mark.parametrize("solver", installed(["mip:cbc", "mip:highs"], pytest.mark.slow))
+def test_collecting_a_model_inside_cffi_does_not_hang(solver):
+    code = f"""
+import gc, importlib
+from kthfit.backend.programs import program
+from kthfit_mip.translation import translate
+import numpy as np
+name = {solver.removeprefix("mip:")!r}
+gc.disable()
+translate(program(np.ones(2)), name.upper())
+with importlib.import_module("mip." + name).ffi._lock:
+    print(gc.collect())
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60, check=True)
+    assert int(done.stdout.split()[-1]) > 0
