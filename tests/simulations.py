@@ -85,3 +85,13 @@ def quality(draws, answers):
         false_flags=flagged[:, bad:].mean(),
         held=np.mean(misses.max(axis=1) < 0.5),
     )
+
+
+def errors_in_variables(n, width, seed, share=0.0, noise=0.3):
+    """Points near the plane y = 1 + sum(x), with like errors in every column. The first are far."""
+    random = np.random.default_rng(seed)
+    x = random.normal(0, 3, (n, width - 1))
+    points = np.column_stack([x, 1 + x.sum(axis=1)]) + random.normal(0, noise, (n, width))
+    bad = round(share * n)
+    points[:bad] = random.normal(0, 1, (bad, width)) + np.append(np.full(width - 1, 6), -6)
+    return points

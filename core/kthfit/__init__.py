@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from kthfit import families
+from kthfit.cloud import Scatter, scatter
 from kthfit.comparison import compare
 from kthfit.errors import (
     InputError,
@@ -37,6 +38,7 @@ _LAZY = {
     "LMSRegressor": "estimators",
     "LTSRegressor": "estimators",
     "Regressor": "estimators",
+    "ScatterEstimator": "estimators",
     "trimmed_score": "estimators",
     "cross_validate": "tuning",
     "h_path": "tuning",
@@ -47,7 +49,13 @@ _LAZY = {
 
 if TYPE_CHECKING:
     from kthfit import plots
-    from kthfit.estimators import LMSRegressor, LTSRegressor, Regressor, trimmed_score
+    from kthfit.estimators import (
+        LMSRegressor,
+        LTSRegressor,
+        Regressor,
+        ScatterEstimator,
+        trimmed_score,
+    )
     from kthfit.files import read
     from kthfit.tuning import cross_validate, h_path, penalty_path
 else:
@@ -72,6 +80,8 @@ __all__ = [
     "NoAnswerError",
     "Regressor",
     "Result",
+    "Scatter",
+    "ScatterEstimator",
     "UnavailableError",
     "UnsupportedError",
     "VerificationError",
@@ -94,6 +104,7 @@ __all__ = [
     "quantile",
     "read",
     "register",
+    "scatter",
     "sos1",
     "square",
     "sum_largest",

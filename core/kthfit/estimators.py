@@ -1,22 +1,25 @@
 """scikit-learn estimators. Their parameters are the keywords of `kthfit.fit`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from kthfit.arrays import Floats, unmasked
 from kthfit.backend import Progress
+from kthfit.cloud import scatter
 from kthfit.errors import InputError
 from kthfit.lowering import Formulation
 from kthfit.numerics import compensated
 from kthfit.numerics.scale import trimmed_error
 from kthfit.regression.data import Data, is_table
 from kthfit.regression.fitting import CUTOFF, fit
+from kthfit.regression.orthogonal import Orthogonal
 from kthfit.regression.restrictions import Constraints
 from kthfit.tables.table import Table
 from kthfit.tuning.validation import cross_validate
@@ -26,7 +29,9 @@ from kthfit.tuning.validation import cross_validate
 @dataclass(kw_only=True, eq=False, repr=False)
 class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     h: float | str | None = None
+    tau: float | None = None
     intercept: bool = True
+    orthogonal: Orthogonal = False
     refit: bool = False
     cutoff: float = CUTOFF
     penalty: str | None = None
@@ -151,6 +156,46 @@ class Regressor(_Estimator):
     """
 
     method: str = "lms"
+
+
+@dataclass(eq=False, repr=False)
+class ScatterEstimator(EmpiricalCovariance):  # type: ignore[misc]
+    """`kthfit.scatter` as a covariance estimator, with the attributes of `MinCovDet`.
+
+    Its parameters `method`, `h` and `time_limit` are as in `kthfit.scatter`.
+
+    Attributes:
+        location_ (Floats): The reweighted centre. See also `covariance_` and `precision_`.
+        raw_location_ (Floats): That of the rows in `raw_support_`, with `raw_covariance_`.
+        support_ (Mask): The rows that were not flagged.
+        dist_ (Floats): Each row's squared distance.
+        result_ (Scatter): The result, with its status and summary.
+
+    Examples:
+        >>> kthfit.ScatterEstimator().fit([[1], [2], [3], [4], [100]]).location_
+        array([2.5])
+    """
+
+    method: str = "mcd"
+    _: KW_ONLY
+    h: float | str | None = None
+    time_limit: float | None = None
+
+    store_precision = True
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Estimate from the rows of `X`, and return the estimator. `y` is ignored."""
+        X = validate_data(self, unmasked(X), ensure_min_samples=2, dtype=np.float64)
+        self.result_ = found = scatter(X, **self.get_params())
+        self.raw_location_, self.raw_covariance_ = found.raw_location, found.raw_covariance
+        self.raw_support_, self.support_ = found.subset, found.distances <= found.limit
+        self.location_, self.covariance_ = found.location, found.covariance
+        # Columns in very different units would otherwise look dependent.
+        sizes = np.sqrt(np.diag(found.covariance))
+        units = np.where(np.outer(sizes, sizes) > 0, np.outer(sizes, sizes), 1.0)
+        self.precision_ = np.linalg.pinv(found.covariance / units, hermitian=True) / units
+        self.dist_ = found.distances**2
+        return self
 
 
 def trimmed_score(estimator: Any, X: Any, y: Any, share: float = 0.5) -> float:

@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from numbers import Real
 
 import numpy as np
 
 from kthfit.arrays import Floats
 from kthfit.errors import InputError
 from kthfit.hooks import hookimpl
-from kthfit.model import Expression
+from kthfit.model import CheckLoss, Expression
 from kthfit.model.functions import kth_smallest, median, sum_smallest
+from kthfit.numerics.order import check_losses
 from kthfit.numerics.scale import AbsoluteResiduals, trimmed_error
 
 
@@ -20,6 +22,7 @@ class Method(ABC):
         takes_h: Whether the loss depends on `h`, the rows to keep. If not, h is their total weight.
         penalty: The one that is part of the method, "l1" or "l2", if any.
         has_robust_scale: Whether its scale resists outliers even when no row is trimmed.
+        tau: The quantile that it fits, if it is "quantile".
         is_ols: Whether it is plain least squares, which plots then do not draw beside it.
 
     Examples:
@@ -36,6 +39,7 @@ class Method(ABC):
     takes_h: bool = False
     penalty: str | None = None
     has_robust_scale: bool = False
+    tau: float | None = None
 
     @property
     def description(self) -> str:
@@ -55,6 +59,14 @@ class Method(ABC):
         """Whether the loss may have tied optima, and surely ignores the order of the rows."""
         loss = type(self).loss
         return loss.__module__ == __name__ and loss not in (OrdinaryLeastSquares.loss, Lasso.loss)
+
+    def with_tau(self, tau: float | None) -> "Method":
+        """The method at the user's `tau`, which only "quantile" takes."""
+        if tau is not None:
+            raise InputError(
+                f"tau does not apply to {self.name!r}. Leave it out, or use 'quantile'."
+            )
+        return self
 
     @abstractmethod
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
@@ -136,6 +148,29 @@ class LeastAbsoluteDeviations(Method):
         return float(np.average(np.abs(residuals), weights=weights))
 
 
+class QuantileRegression(LeastAbsoluteDeviations):
+    """Quantile regression: the sum of tau r for a residual r above 0, and else (tau - 1) r."""
+
+    name = "quantile"
+    tau: float
+
+    def __init__(self, tau: float = 0.5) -> None:
+        if not (isinstance(tau, Real) and 0 < tau < 1):
+            raise InputError(f"tau must lie between 0 and 1, such as 0.9, not {tau!r}.")
+        self.tau = float(tau)
+
+    def with_tau(self, tau: float | None) -> Method:
+        return self if tau is None else QuantileRegression(tau)
+
+    def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
+        if self.tau == 0.5:
+            return super().loss(residuals, h, weights) / 2
+        return _total(Expression.of(CheckLoss(residuals, self.tau)), weights)
+
+    def validation_error(self, residuals: Floats, share: float, weights: Floats | None) -> float:
+        return float(np.average(check_losses(residuals, self.tau), weights=weights))
+
+
 class Chebyshev(Method):
     """Chebyshev regression: the largest absolute residual."""
 
@@ -181,5 +216,5 @@ def _total(sizes: Expression, weights: Floats | None) -> Expression:
 @hookimpl
 def kthfit_methods() -> Iterable[Method]:
     trimmed = [LeastMedianOfSquares(), LeastTrimmedSquares(), MedianOfSquares()]
-    convex = [LeastAbsoluteDeviations(), Chebyshev(), OrdinaryLeastSquares(), Ridge(), Lasso()]
-    return [*trimmed, *convex]
+    linear = [LeastAbsoluteDeviations(), QuantileRegression(), Chebyshev()]
+    return [*trimmed, *linear, OrdinaryLeastSquares(), Ridge(), Lasso()]

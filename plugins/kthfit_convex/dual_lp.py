@@ -1,8 +1,9 @@
-"""The solver `dual-lp`: LAD and Chebyshev regression through their dual linear programs.
+"""The solver `dual-lp`: quantile, LAD and Chebyshev regression through their dual linear programs.
 
 For any t with X't = 0, t'y = t'r whatever the coefficients. So t'y bounds the sum of w abs(r)
-if abs(t) <= w, and the largest abs(r) if sum(abs(t)) <= 1. The dual has only p equations.
-What the LP solver's tolerance leaves of X't is removed by least squares.
+if abs(t) <= w, the check losses if (tau - 1) w <= t <= tau w, and the largest abs(r) if
+sum(abs(t)) <= 1. The dual has only p equations. What the LP solver's tolerance leaves of X't is
+removed by least squares.
 """
 
 from contextlib import suppress
@@ -29,7 +30,7 @@ _FAR = 1e7
 
 
 class DualLp(Specialist):
-    """LAD and Chebyshev regression, by their dual LPs."""
+    """Quantile, LAD and Chebyshev regression, by their dual LPs."""
 
     name = "dual-lp"
     priority = 110
@@ -55,7 +56,7 @@ class DualLp(Specialist):
         if presolver.is_exact(presolver.point_of(fit)):
             return Claim(Stop.OPTIMAL, presolver.point_of(fit), exact=True)
         if presolver.form.summed:
-            fit, bound = _least_absolute(presolver.loss, fit, deadline)
+            fit, bound = _least_sum(presolver.loss, presolver.form.slopes, fit, deadline)
         else:
             with suppress(OutOfTime):
                 bound = _chebyshev_bound(presolver.loss, fit)
@@ -64,9 +65,12 @@ class DualLp(Specialist):
         )
 
 
-def _least_absolute(loss: TrimmedLoss, fit: Floats, deadline: Deadline) -> tuple[Floats, float]:
+def _least_sum(
+    loss: TrimmedLoss, slopes: tuple[float, float], fit: Floats, deadline: Deadline
+) -> tuple[Floats, float]:
     """Each pass works in units of the last one's residuals, which outliers inflate at first."""
     weights = np.ones(loss.n) if loss.weights is None else loss.weights
+    limits = np.outer([-slopes[0], slopes[1]], weights)
     bound, unit = 0.0, np.inf
     with suppress(OutOfTime):
         system = _factored(loss)
@@ -78,14 +82,15 @@ def _least_absolute(loss: TrimmedLoss, fit: Floats, deadline: Deadline) -> tuple
                 break
             unit = power_of_two(typical or float(np.abs(residuals).mean()))
             offsets = residuals / unit
-            limits, gains = weights / weights.max(), np.clip(offsets, -_FAR, _FAR)
-            solution = vertex_and_duals(_dual(rows, gains, -limits, limits), deadline.remaining)
+            lower, upper = limits / np.abs(limits).max(axis=1).min()
+            program = _dual(rows, np.clip(offsets, -_FAR, _FAR), lower, upper)
+            solution = vertex_and_duals(program, deadline.remaining)
             if solution is None:
                 break
             vertex, duals = solution
             fit = rounded_step(fit, system.transform, -unit * np.sqrt(loss.n) * duals)
             multipliers = system.remainder(vertex)
-            largest = np.abs(multipliers / weights).max()
+            largest = (multipliers / limits).max()
             bound = max(
                 bound, unit * _dual_value(offsets, multipliers) / largest if largest else 0.0
             )

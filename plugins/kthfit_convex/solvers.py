@@ -10,8 +10,9 @@ from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.model import Point, Problem, Variable
 from kthfit.model.residuals import Residuals
-from kthfit.presolve import FreePresolver
-from kthfit.structure import Regression
+from kthfit.numerics.planes import nearest_plane
+from kthfit.presolve import FreePresolver, PlanePresolver
+from kthfit.structure import Regression, plane_in
 from kthfit_convex.penalties import L1Penalty, L2Penalty, Penalty
 from kthfit_convex.shrinkage import Shrinkage, sum_of_squares
 from kthfit_convex.squares import LocalQuadratic, SumOfSquares
@@ -22,18 +23,22 @@ _LEAST_ALPHA = 1e-30
 
 
 class DirectLeastSquares(Specialist):
-    """OLS and ridge, by Cholesky or QR factorisation."""
+    """OLS, orthogonal OLS and ridge, by Cholesky or QR factorisation."""
 
     name = "least-squares"
     priority = 110
 
     def objection(self, problem: Problem) -> str | None:
         form, shrinkage = sum_of_squares(problem), Shrinkage.of(problem)
+        if (plane := plane_in(problem)) and plane.loss.squares and not plane.trims:
+            return None
         if (form and form.is_free) or (shrinkage and shrinkage.power == 2):
             return None
         return "it takes only a sum of squares, with at most an l2 penalty or budget on the slopes"
 
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
+        if plane := plane_in(problem):
+            return _orthogonal(PlanePresolver(plane))
         shrinkage, form = Shrinkage.of(problem), sum_of_squares(problem)
         assert form is not None
         if shrinkage:
@@ -79,6 +84,15 @@ def _ordinary(presolver: FreePresolver, gap: float) -> Claim:
     return Claim(
         Stop.OPTIMAL, point, presolver.form.objective_for(bound), exact=presolver.is_exact(point)
     )
+
+
+def _orthogonal(presolver: PlanePresolver) -> Claim:
+    plane = presolver.plane
+    weights = np.ones(plane.loss.n) if plane.loss.weights is None else plane.loss.weights
+    point = plane.point_of(presolver.refit(weights))
+    if plane.is_exact(point):
+        return Claim(Stop.OPTIMAL, point, exact=True)
+    return Claim(Stop.OPTIMAL, point, nearest_plane(plane.table, weights, plane.scales).bound)
 
 
 def _shrunk(shrinkage: Shrinkage, kind: type[Penalty], gap: float) -> Claim:

@@ -30,7 +30,11 @@ _QUICK_ENOUGH = 8e8
 
 def is_out_of_reach(loss: TrimmedLoss, work: float = BUDGET) -> bool:
     """Whether a proof would exceed this much work even if the forecast is far too high."""
-    return _work_on_rows(loss) > work / 2 and _work_on_boxes(loss) > _FORECAST_ERROR * work
+    return _work_on_rows(loss) > work / 2 and are_boxes_out_of_reach(loss, work)
+
+
+def are_boxes_out_of_reach(loss: TrimmedLoss, work: float = BUDGET) -> bool:
+    return _work_on_boxes(loss) > _FORECAST_ERROR * work
 
 
 def allowed(loss: TrimmedLoss) -> float:

@@ -23,6 +23,7 @@ from kthfit_search.kernels.losses import Goal
 from kthfit_search.kernels.lts_branching import Lts
 from kthfit_search.kernels.panel_lms import PanelLms
 from kthfit_search.kernels.panel_lts import PanelLts
+from kthfit_search.kernels.planes import Normal, PlaneLms, PlaneLts
 from kthfit_search.kernels.product import multiply
 from kthfit_search.kernels.quantile import Counting
 from kthfit_search.kernels.rows import in_blocks
@@ -38,6 +39,8 @@ KINDS: dict[str, Callable[[], object]] = {
     "quantile": lambda: Counting.empty(_CONVEX, 1, 1, True),
     "squares": lambda: Squares.empty(_CONVEX, 1, 1.0),
     "absolutes": lambda: Absolutes.empty(_CONVEX, 1, 1.0),
+    "orthogonal lms": lambda: PlaneLms(Lms.empty(2), Normal.over(_ROW)),
+    "orthogonal lts": lambda: PlaneLts(Lts.empty(2, 1, 1.0), Normal.over(_ROW)),
     "panel lms": lambda: PanelLms.over(_EDGES, _ROW[0]),
     "panel lts": lambda: PanelLts.over(_ROW, _EDGES, 1),
 }

@@ -43,7 +43,9 @@ class FreeCoordinates(Coordinates):
         self.axes = sheared_axes(loss.design, self.frame.transform)
         self.entries = np.empty((loss.n, loss.p + 1))
         design = np.ascontiguousarray(loss.design, np.float64)
-        multiply(design, -self.frame.transform @ self.axes, self.entries)
+        #: The change in the coefficients, negated and over `frame.unit`, along each axis.
+        self.directions = -self.frame.transform @ self.axes
+        multiply(design, self.directions, self.entries)
         self.entries[:, -1] = loss.residuals(fit) / self.frame.unit
         self._largest = np.array([np.abs(column).max() for column in self.entries.T])
         self.is_finite = bool(np.isfinite(self._largest).all())
@@ -76,13 +78,16 @@ class FreeCoordinates(Coordinates):
 
     @cached_property
     def _blocks(self) -> Floats:
-        """The distinct rows, each weighted by how often it occurs."""
-        entries, weights = merged(self.entries)
+        return in_blocks(*self.distinct_rows())
+
+    def distinct_rows(self) -> tuple[Floats, Floats]:
+        """The entries of each, and its weight in all."""
+        entries, weights = merged(self.entries, self.loss.weights)
         if len(entries) > MOST_ROWS:
-            return in_blocks(entries, weights)
+            return entries, weights
         # Branching on rows ends soonest if the worst come first.
         ranking = np.argsort(-np.abs(entries[:, -1]), kind="stable")
-        return in_blocks(entries[ranking], weights[ranking])
+        return entries[ranking], weights[ranking]
 
     def residuals(self, point: Floats) -> Floats:
         return np.asarray(self.entries @ (point / point[-1]))

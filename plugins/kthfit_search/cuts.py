@@ -22,9 +22,10 @@ _HOPELESS_SCALE, _MOST_SURVIVORS = 1e-12, 40
 class Separator:
     """Has no cuts, as under restrictions, where an optimum may keep rows of any rank."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, reaches_infinity: bool = True) -> None:
         self._width, self._survivors = width, 0
-        self.packed = PackedCuts(aligned(0, width + 1), np.empty(0, np.intp), 4 * width)
+        age = 4 * width if reaches_infinity else 2**62
+        self.packed = PackedCuts(aligned(0, width + 1), np.empty(0, np.intp), age)
 
     def separate(self, boxes: list[Floats], band: float) -> bool:
         """Deal with boxes that survive near infinity, and tell whether it is worth going on."""

@@ -5,7 +5,7 @@ from kthfit._utils.deadline import Deadline
 from kthfit._utils.effort import Effort
 from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.model import Point, Problem
-from kthfit.presolve import FreePresolver, built_in_presolver
+from kthfit.presolve import FreePresolver, PlanePresolver, built_in_presolver
 from kthfit.presolve.improvement import Improvement
 
 #: The seconds of work with no time limit. A free regression has a quicker heuristic of its own.
@@ -31,7 +31,7 @@ class Heuristic(Specialist):
             improvement.offer(start and presolver.polish(start))
             if settings.time_limit is not None:
                 improvement.run(Effort.filling(settings.time_limit, deadline))
-            elif not isinstance(presolver, FreePresolver):
+            elif not isinstance(presolver, FreePresolver | PlanePresolver):
                 improvement.run(Effort(_USUAL_EFFORT, deadline))
         best, stop = improvement.best, Stop.at(deadline) if deadline.passed else Stop.HEURISTIC
         return Claim(stop, best, exact=best is not None and presolver.is_exact(best))

@@ -14,7 +14,7 @@ from kthfit.presolve import FreePresolver, regression_presolver
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.presolve.heuristic.refit import is_exact
 from kthfit.presolve.improvement import Improvement
-from kthfit.structure import needs_no_big_m
+from kthfit.structure import needs_no_big_m, plane_in
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.budget import (
     BUDGET,
@@ -26,6 +26,7 @@ from kthfit_search.budget import (
     suits_restricted,
 )
 from kthfit_search.loading import LOADING
+from kthfit_search.orthogonal.solving import solve_orthogonal
 from kthfit_search.restricted.dense import DenseProblem, Objection, dense_problem
 from kthfit_search.restricted.solving import solve_restricted
 
@@ -41,7 +42,7 @@ class Search(Specialist):
     priority = 100
 
     def objection(self, problem: Problem) -> str | None:
-        if _free_presolver(problem) is None:
+        if _free_presolver(problem) is None and not plane_in(problem):
             if isinstance(dense := dense_problem(problem), Objection):
                 return str(dense)
             if not dense.form.scenarios.trims:
@@ -49,7 +50,7 @@ class Search(Specialist):
         return None
 
     def is_promising(self, problem: Problem, settings: Settings) -> bool:
-        if _free_presolver(problem) is not None:
+        if _free_presolver(problem) is not None or plane_in(problem):
             return True
         dense = dense_problem(problem)
         assert isinstance(dense, DenseProblem)
@@ -58,6 +59,8 @@ class Search(Specialist):
     @blas.one_thread()
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
         presolver, deadline = _free_presolver(problem), Deadline(settings.time_limit)
+        if plane := plane_in(problem):
+            return solve_orthogonal(plane, settings, start)
         if presolver is None:
             return solve_restricted(problem, settings, start)
         loss = _with_repeated_rows(presolver.loss)

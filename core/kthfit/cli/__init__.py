@@ -11,6 +11,7 @@ from kthfit.cli.export import export
 from kthfit.cli.fit import fit
 from kthfit.cli.plugins import plugins
 from kthfit.cli.predict import predict
+from kthfit.cli.scatter import scatter
 from kthfit.cli.terminal import Exit, discard_buffer, reporting_errors, say
 
 app = typer.Typer(
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fit, predict, compare, export, plugins):
+for command in (fit, predict, scatter, compare, export, plugins):
     app.command()(reporting_errors(command))
 
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from kthfit.tables.table import Table
 
 
-@groups.taking(*groups.MODEL, *groups.SOLVING, *groups.TUNING, *groups.FILE)
+@groups.taking(*groups.MODEL, *groups.ORTHOGONAL, *groups.SOLVING, *groups.TUNING, *groups.FILE)
 def fit(
     context: typer.Context,
     source: flags.Source,

@@ -47,7 +47,7 @@ Json = Annotated[bool, switch("--json", "Print JSON.")]
 Plot = Annotated[Path | None, option("--plot", "FILE", "Draw the fit: .png, .svg or .pdf.")]
 Picture = Annotated[
     PlotKind | None,
-    option("--plot-kind", "KIND", "overview (default), line, residuals, map, qq, path or h."),
+    option("--plot-kind", "KIND", "overview (default), line, residuals, map, qq, path, h, region."),
 ]
 Out = Annotated[
     Path | None,

@@ -23,7 +23,7 @@ def _parameter(flag: str, annotation: object, default: object) -> Parameter:
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-_METHODS = "lms (default), lts, median-squares, lad, chebyshev, ols, ridge or lasso."
+_METHODS = "lms (default), lts, median-squares, lad, quantile, chebyshev, ols, ridge or lasso."
 _H = (
     "The rows to keep: a count, a fraction such as 0.75, or a rule: max-breakdown (default), "
     "rousseeuw-leroy or half."
@@ -31,6 +31,7 @@ _H = (
 MODEL = [
     _flag("--method", str, "M", _METHODS, default="lms"),
     _flag("--h", str, "H", _H),
+    _flag("--tau", float, "TAU", "The quantile for --method quantile (default 0.5)."),
     _switch("--no-intercept", "Fit through the origin."),
     _flag("--weights", str, "COLUMN", "How many times each row counts."),
     _flag("--sigma", str, "COLUMN", "Each row's known error."),
@@ -39,6 +40,12 @@ MODEL = [
     _flag("--alpha", float, "A", "The penalty's weight (default 1)."),
     _flag("--budget", float, "T", "Limit the penalty's sum instead."),
     _flag("--max-nonzero", int, "K", "Use at most K slopes."),
+]
+ORTHOGONAL = [
+    _switch("--orthogonal", "Measure distances perpendicular to the plane."),
+    _flag(
+        "--error", list[str], "COLUMN=SIZE", "With --orthogonal, each column's error. Repeatable."
+    ),
 ]
 TUNING = [
     _flag("--big-m", float, "M", "Your own big-M, in place of proven ones."),

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Flags = Mapping[str, Any]
 
 _FILE = [flag.name for flag in groups.FILE if flag.name != "drop_row"]
-_MODEL = ("method", "penalty", "alpha", "budget", "max_nonzero")
+_MODEL = ("method", "tau", "penalty", "alpha", "budget", "max_nonzero")
 _SOLVE = (
     "solver",
     "formulation",
@@ -48,7 +48,12 @@ def read(source: str, flags: Flags) -> "Table":
 def model_keywords(flags: Flags) -> dict[str, Any]:
     """The keywords of `kthfit.fit` that say what to minimise."""
     h = flags.get("h")
-    return {**_given(flags, _MODEL), "h": None if h is None else _number_or_text(h)}
+    keywords = {**_given(flags, _MODEL), "h": None if h is None else number_or_text(h)}
+    if flags.get("error") and not flags.get("orthogonal"):
+        raise InputError("--error needs --orthogonal. For each row's error, give --sigma.")
+    if flags.get("orthogonal"):
+        keywords["orthogonal"] = dict(map(_error, flags.get("error") or ())) or True
+    return keywords
 
 
 def solve_keywords(flags: Flags) -> dict[str, Any]:
@@ -62,14 +67,21 @@ def _given(flags: Flags, names: Iterable[str]) -> dict[str, Any]:
     return {name: flags[name] for name in names if flags.get(name) is not None}
 
 
+def _error(text: str) -> tuple[str, float | str]:
+    name, _, value = text.rpartition("=")
+    if not name:
+        raise InputError(f"Write --error COLUMN=SIZE, not {text!r}.")
+    return name, number_or_text(value)
+
+
 def _solver_option(text: str) -> tuple[str, bool | float | str]:
     name, equals, value = text.partition("=")
     if not name or not equals:
         raise InputError(f"Write --solver-option NAME=VALUE, not {text!r}.")
-    return name, {"true": True, "false": False}.get(value.lower(), _number_or_text(value))
+    return name, {"true": True, "false": False}.get(value.lower(), number_or_text(value))
 
 
-def _number_or_text(text: str) -> float | str:
+def number_or_text(text: str) -> float | str:
     for kind in (int, float):
         with suppress(ValueError):
             return kind(text)

@@ -24,6 +24,7 @@ class PlotKind(StrEnum):
     QQ = auto()
     PATH = auto()
     H = auto()
+    REGION = auto()
 
 
 def check_picture(kind: PlotKind | None, data: Data, keywords: dict[str, Any]) -> None:
@@ -31,8 +32,10 @@ def check_picture(kind: PlotKind | None, data: Data, keywords: dict[str, Any]) -
     method = registry().methods[keywords["method"]]
     if kind is PlotKind.LINE and len(data.names) != 1:
         raise InputError("--plot-kind line needs exactly one predictor. Try --plot-kind map.")
-    if kind is PlotKind.PATH and not (keywords.get("penalty") or method.penalty):
-        raise InputError("--plot-kind path needs a penalty. Add --penalty l1 or --penalty l2.")
+    if kind is PlotKind.REGION and len(data.names) != 2:
+        raise InputError("--plot-kind region needs exactly two predictors. Try --plot-kind path.")
+    if kind in (PlotKind.PATH, PlotKind.REGION) and not (keywords.get("penalty") or method.penalty):
+        raise InputError(f"--plot-kind {kind} needs a penalty. Add --penalty l1 or --penalty l2.")
     if kind is PlotKind.H and not method.takes_h:
         raise InputError("--plot-kind h needs a method that takes h. Use --method lms or lts.")
 
@@ -61,5 +64,6 @@ def draw(kind: PlotKind | None, fit: Fit, keywords: dict[str, Any]) -> "Figure":
         PlotKind.RESIDUALS: plots.ordered_residuals,
         PlotKind.MAP: plots.outlier_map,
         PlotKind.QQ: plots.qq,
+        PlotKind.REGION: plots.constraint_region,
     }
     return panels[kind](fit)

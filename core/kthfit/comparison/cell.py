@@ -21,6 +21,7 @@ from kthfit.registry import RUN_TIME, register, registry
 from kthfit.regression.data import Data
 from kthfit.regression.fitting import fit
 from kthfit.regression.formulating import pop_restrictions
+from kthfit.regression.orthogonal import with_error_scales
 from kthfit.regression.record import plain, report_of
 from kthfit.regression.result import Fit
 from kthfit.regression.statement import Statement, state
@@ -130,7 +131,8 @@ class Cell:
 def stated(data: Data, keywords: Mapping[str, Any]) -> tuple[Statement, Options]:
     """The regression that `fit` would solve with these keywords, and how."""
     rest = {name: value for name, value in keywords.items() if name not in ("cutoff", "start")}
-    method, h = registry().methods[rest.pop("method")], rest.pop("h", None)
+    method = registry().methods[rest.pop("method")].with_tau(rest.pop("tau", None))
+    data, h = with_error_scales(data, rest.pop("orthogonal", False)), rest.pop("h", None)
     intercept, restrictions = rest.pop("intercept", True), pop_restrictions(rest)
     options = Options.of(rest)
     return state(data, method, h, intercept and data.allows_intercept, restrictions), options

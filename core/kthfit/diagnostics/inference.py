@@ -8,11 +8,17 @@ import numpy as np
 
 from kthfit.arrays import Floats, Mask
 from kthfit.diagnostics import sandwich
+from kthfit.diagnostics.mm import MmEstimate, mm_estimate
 from kthfit.diagnostics.refit import Refit
 from kthfit.diagnostics.sample import Sample
+from kthfit.methods import QuantileRegression
+from kthfit.model import Problem, Variable
+from kthfit.model.residuals import Residuals
 from kthfit.numerics import bisquare
 from kthfit.numerics.least_squares import LeastSquaresSystem
 from kthfit.numerics.rank import independent_columns
+from kthfit.solving import Options, solve
+from kthfit.structure.factors import Factor
 
 #: A term this far below the rounding of a typical response stands for 0.
 _DUST = 1e-22
@@ -59,27 +65,41 @@ class Inference:
         r_squared = 1 - unexplained / total if total else math.nan
         return self._refit("ols", estimates, root, scale, r_squared, errors)
 
+    def mm_estimate(self, start: Floats, h: float, factors: Sequence[Factor]) -> MmEstimate:
+        return mm_estimate(self.sample, start, h, factors)
+
     def mm(self, estimates: Floats, scale: float, has_errors: bool) -> Refit:
         sample = self.sample
         residuals = sample.residuals(estimates)
         weights = sample.counts * bisquare.weight(residuals / scale)
         explained = self._variation(sample.response - residuals * sample.errors, weights)
         r_squared = explained / (explained + _R_SQUARED_CORRECTION * weights @ residuals**2)
-        root = sandwich.mm_root(sample, residuals, scale) if has_errors else None
+        root = self._mm_root(estimates, scale) if has_errors else None
         refit = self._refit("mm", estimates, root, scale, float(r_squared))
         rejected = float(sample.copies @ (weights == 0)) * (sample.groups is None)
         return replace(refit, degrees_of_freedom=refit.degrees_of_freedom - rejected)
 
-    def lad(self, estimates: Floats, scale: float) -> Refit:
+    def quantile(self, estimator: str, estimates: Floats, tau: float, scale: float) -> Refit:
         residuals = self.sample.without_rounding(estimates)
-        root = sandwich.lad_root(self.sample, residuals) if self._has_inference else None
-        return self._refit("lad", estimates, root, scale, math.nan)
+        root = sandwich.quantile_root(self.sample, residuals, tau) if self._has_inference else None
+        return self._refit(estimator, estimates, root, scale, math.nan)
+
+    def quantile_estimates(self, tau: float) -> Floats:
+        """Those with no restriction."""
+        sample, variable = self.sample, Variable.free("coefficients", int(self.columns.sum()))
+        design, response = sample.design / sample.errors[:, None], sample.response / sample.errors
+        residuals = Residuals(design, response, variable)
+        loss = QuantileRegression(tau).loss(residuals, sample.n, sample.weights)
+        return solve(Problem((variable,), loss), Options("auto", progress=False)).point[variable]
 
     def spread(self, estimates: Floats) -> Floats:
         """With 0 for the other columns."""
         every = np.zeros(len(self.columns))
         every[self.columns] = estimates
         return every
+
+    def _mm_root(self, estimates: Floats, scale: float) -> Floats | None:
+        return sandwich.mm_root(self.sample, self.sample.residuals(estimates), scale)
 
     @property
     def _has_inference(self) -> bool:

@@ -1,7 +1,7 @@
 """The scale of a fit's errors, its refit, the rows that lie off it, and of what kind they are."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from kthfit.arrays import Floats, Mask
 from kthfit.diagnostics.inference import Inference, Labels
-from kthfit.diagnostics.mm import MmEstimate, mm_estimate
+from kthfit.diagnostics.mm import MmEstimate
+from kthfit.diagnostics.orthogonal import OrthogonalInference
 from kthfit.diagnostics.refit import Refit
 from kthfit.diagnostics.sample import Sample
 from kthfit.numerics.rank import folded
@@ -34,6 +35,7 @@ class Refitting(StrEnum):
     MM = auto()
     OLS = auto()
     LAD = auto()
+    QUANTILE = auto()
     #: Least squares on the unflagged rows, with classical errors, as in older stored fits.
     UNFLAGGED = auto()
 
@@ -52,6 +54,9 @@ class Diagnosis:
     #: Sets of columns that may be a factor, though they are no plain dummies.
     cells: Sequence[Mask]
     refitting: Refitting
+    #: The quantile that was fitted, or else a half.
+    tau: float
+    is_restricted: bool
     #: Whether an MM-estimate gives the scale and the flags, in place of the optimum.
     flags_by_refit: bool
     scale_estimate: ScaleEstimate
@@ -63,12 +68,19 @@ class Diagnosis:
     stored_leverage: "Leverage | None"
 
     @cached_property
+    def centre(self) -> float:
+        """The residual around which the rows lie: 0, unless the fit is to an outer quantile."""
+        sample = self.sample
+        return 0.0 if self.tau == 0.5 else sample.median(sample.without_rounding(self.optimum))
+
+    @cached_property
     def optimum_scale(self) -> float:
         """The method's own estimate, from the optimum's residuals."""
         if not callable(self.scale_estimate):
             return self.scale_estimate
         sample = self.sample
-        sizes, present = np.abs(sample.without_rounding(self.optimum)), sample.copies > 0
+        sizes = np.abs(sample.without_rounding(self.optimum) - self.centre)
+        present = sample.copies > 0
         weights = None if sample.weights is None else sample.counts[present]
         residuals = AbsoluteResiduals(sizes[present], self.p, weights)
         return float(self.scale_estimate(residuals, self.h * sample.per_weight))
@@ -86,8 +98,8 @@ class Diagnosis:
 
     @cached_property
     def residuals(self) -> Floats:
-        """From the reference, and in units of any sigma."""
-        return self.sample.residuals(self.reference)
+        """From the reference and the centre, and in units of any sigma."""
+        return self.sample.residuals(self.reference) - self.centre
 
     @cached_property
     def flagged(self) -> Mask:
@@ -99,20 +111,24 @@ class Diagnosis:
     def refit(self) -> Refit:
         if self.refitting is Refitting.OLS:
             return self._inference.least_squares("sandwich")
-        if self.refitting is Refitting.LAD:
-            return self._inference.lad(self._start, self.scale)
+        if self.refitting in (Refitting.LAD, Refitting.QUANTILE):
+            inference, estimates = self._inference, self._start
+            if self.is_restricted and len(estimates):
+                estimates = inference.quantile_estimates(self.tau)
+            return inference.quantile(self.refitting.value, estimates, self.tau, self.scale)
         if self._mm:
             return self._inference.mm(self._mm.estimates, self._mm.scale, not self.has_collapsed)
-        unflagged = Inference(self.sample, ~self.flagged, self.active, self.labels)
+        unflagged = self._on_rows(~self.flagged)
         return unflagged.least_squares(
             "classical" if self.refitting is Refitting.UNFLAGGED else "none"
         )
 
     @cached_property
     def ols(self) -> Refit:
-        every = np.ones(len(self.active), dtype=bool)
-        inference = self._inference if self.active.all() else self._on_all_rows(every)
-        return inference.least_squares("classical")
+        if self.active.all() and self.sample.scales is None:
+            return self._inference.least_squares("classical")
+        sample, every = replace(self.sample, scales=None), np.ones(len(self.active), dtype=bool)
+        return Inference(sample, sample.copies > 0, every, self.labels).least_squares("classical")
 
     @cached_property
     def has_collapsed(self) -> bool:
@@ -172,7 +188,7 @@ class Diagnosis:
         if not 0 < p < h <= sample.n:
             return None
         is_exact = sample.counts @ (sample.without_rounding(self._start) == 0) >= h * (1 - 1e-9)
-        return None if is_exact else mm_estimate(sample, self._start, h, self.factors)
+        return None if is_exact else self._inference.mm_estimate(self._start, h, self.factors)
 
     @cached_property
     def _start(self) -> Floats:
@@ -182,7 +198,8 @@ class Diagnosis:
 
     @cached_property
     def _inference(self) -> Inference:
-        return self._on_all_rows(self.active)
+        return self._on_rows(self.sample.copies > 0)
 
-    def _on_all_rows(self, columns: Mask) -> Inference:
-        return Inference(self.sample, self.sample.copies > 0, columns, self.labels)
+    def _on_rows(self, rows: Mask) -> Inference:
+        kind = Inference if self.sample.scales is None else OrthogonalInference
+        return kind(self.sample, rows, self.active, self.labels)

@@ -35,14 +35,14 @@ class Refit:
 
     Attributes:
         names: The coefficients' names, with the intercept first if `has_intercept`.
-        estimator: "mm", "ols" or "lad". It gave the `estimates`.
+        estimator: "mm", "ols", "lad" or "quantile". It gave the `estimates`.
         errors: The kind of standard errors: "sandwich", "cluster", "classical" or "none".
         root: A matrix whose product with its transpose is the covariance.
         terms: The positions of each term's coefficients.
         n: The number of rows or, where the weights are counts, their total.
         degrees_of_freedom: The rows not rejected less the coefficients, or the groups less 1.
         scale: The errors' standard deviation.
-        r_squared: For "mm", among the rows as it weighs them. NaN for "lad".
+        r_squared: For "mm", among the rows as it weighs them. NaN if quantile or orthogonal.
 
     Examples:
         >>> refit = kthfit.fit(data=kthfit.read("stars")).refit

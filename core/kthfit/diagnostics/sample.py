@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kthfit.arrays import EPS, Floats, Indices, Mask
-from kthfit.numerics import compensated
+from kthfit.numerics import compensated, order
+from kthfit.numerics.planes import normal_length
 from kthfit.numerics.whitening import whitening
 
 
@@ -24,6 +25,8 @@ class Sample:
     sigma: Floats | None = None
     #: Each row's cluster, by number.
     groups: Indices | None = None
+    #: Each column's error, and then the response's. With these, residuals are perpendicular.
+    scales: Floats | None = None
 
     @cached_property
     def has_counts(self) -> bool:
@@ -55,19 +58,22 @@ class Sample:
         return np.ones(len(self.response)) if self.sigma is None else self.sigma
 
     def residuals(self, estimates: Floats) -> Floats:
-        return compensated.affine(self.design, -estimates, self.response) / self.errors
+        return compensated.affine(self.design, -estimates, self.response) / self._units(estimates)
 
     def rounding(self, estimates: Floats) -> Floats:
         """The residual that the rounding of a row's own terms can leave."""
         terms = np.abs(self.response) + np.abs(self.design) @ np.abs(estimates)
         # A row near the origin has no terms to speak of, but shares the intercept's rounding.
         least = np.quantile(terms, 0.25)
-        return np.asarray(32 * EPS * np.maximum(terms, least) / self.errors)
+        return np.asarray(32 * EPS * np.maximum(terms, least) / self._units(estimates))
 
     def without_rounding(self, estimates: Floats) -> Floats:
         """The residuals, with 0 for those that are no more than that."""
         residuals = self.residuals(estimates)
         return np.where(np.abs(residuals) > self.rounding(estimates), residuals, 0.0)
+
+    def median(self, values: Floats) -> float:
+        return float(order.kth(values, self.n / 2, self.counts))
 
     def fewest_outweighing(self, count: float, rows: Mask) -> float:
         """The fewest observations among these rows whose counts add up to more than this."""
@@ -92,4 +98,8 @@ class Sample:
             return self
         design, response = self.design[np.ix_(rows, columns)], self.response[rows]
         extras = {name: taken(getattr(self, name)) for name in ("weights", "sigma", "groups")}
-        return replace(self, design=design, response=response, **extras)
+        scales = None if self.scales is None else self.scales[np.append(columns, True)]
+        return replace(self, design=design, response=response, scales=scales, **extras)
+
+    def _units(self, estimates: Floats) -> Floats | float:
+        return self.errors if self.scales is None else normal_length(estimates, self.scales)

@@ -88,29 +88,34 @@ def _mm_bread(sample: Sample, basis: Floats, standardised: Floats) -> Floats:
     return _inverse(gram(basis, counts * rises / (2 * span)))
 
 
-def lad_root(sample: Sample, residuals: Floats) -> Floats | None:
-    """Powell's kernel estimate of the density at 0. None if most of the residuals are 0."""
+def quantile_root(sample: Sample, residuals: Floats, tau: float) -> Floats | None:
+    """With Powell's kernel estimate of the density at 0. None if most residuals are the same."""
     n, p, counts = sample.n, sample.design.shape[1], sample.counts
     weights = None if sample.weights is None else counts
-    spread = float(order.kth(np.abs(residuals), min((n + p + 1) // 2, n), weights))
+    deviations = np.abs(residuals - (0.0 if tau == 0.5 else sample.median(residuals)))
+    spread = float(order.kth(deviations, min((n + p + 1) // 2, n), weights))
     if not spread:
         return None
-    width = _bandwidth(n - p) * spread / _NORMAL.inv_cdf(0.75)
+    width = _bandwidth(n - p, tau) * spread / _NORMAL.inv_cdf(0.75)
     densities = (
         np.exp(-(np.minimum(np.abs(residuals) / width, 30) ** 2) / 2) * _NORMAL.pdf(0) / width
     )
     transform, basis = sample.basis(counts)
     if sample.groups is None:
-        meat = gram(basis, counts**2 / sample.copies)
+        meat = tau * (1 - tau) * gram(basis, counts**2 / sample.copies)
     else:
-        meat = _meat(sample, basis, np.sign(residuals), np.ones(len(basis)), _Scores.deleted)
-    return np.asarray(transform @ np.linalg.pinv(2 * gram(basis, counts * densities)) @ _root(meat))
+        scores = tau - 0.5 + np.sign(residuals) / 2
+        meat = _meat(sample, basis, scores, np.ones(len(basis)), _Scores.deleted)
+    return np.asarray(transform @ np.linalg.pinv(gram(basis, counts * densities)) @ _root(meat))
 
 
-def _bandwidth(n: float) -> float:
+def _bandwidth(n: float, tau: float) -> float:
     """That of a normal kernel as high as Hall and Sheather's window, for standard normal errors."""
-    share = (1.5 * (_NORMAL.inv_cdf(0.975) * _NORMAL.pdf(0)) ** 2 / n) ** (1 / 3)
-    return _NORMAL.inv_cdf(0.5 + min(share, 0.49)) * math.sqrt(2 / math.pi)
+    quantile = _NORMAL.inv_cdf(tau)
+    height = _NORMAL.inv_cdf(0.975) * _NORMAL.pdf(quantile)
+    share = min((1.5 * height**2 / (2 * quantile**2 + 1) / n) ** (1 / 3), 0.98 * min(tau, 1 - tau))
+    reach = (_NORMAL.inv_cdf(tau + share) - _NORMAL.inv_cdf(tau - share)) / 2
+    return reach * math.sqrt(2 / math.pi)
 
 
 def _meat(

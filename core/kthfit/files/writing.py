@@ -13,7 +13,9 @@ import pandas as pd
 
 from kthfit._utils.limits import Limit
 from kthfit._utils.text import distinct
+from kthfit.arrays import Mask
 from kthfit.errors import InputError
+from kthfit.regression.data import Data
 from kthfit.regression.result import Fit
 from kthfit.tables import numbers
 from kthfit.tables.cells import TEXT, native, texts
@@ -38,8 +40,7 @@ def check_fits(table: Table, path: Path) -> None:
 
 def write_rows(table: Table, fit: Fit, path: Path) -> None:
     """Every row as it was read, then both fits and the flags. In a workbook, the table too."""
-    flags = pd.Series(fit.data.spread(fit.diagnosis.flagged, False), dtype="boolean")
-    flags.iloc[fit.left_out] = pd.NA
+    flags = flags_of(fit.data, fit.diagnosis.flagged)
     added = {"fitted": fit.fitted, "residual": fit.residuals, "outlier": flags, "kind": fit.kinds}
     added["refit_fitted"], added["refit_residual"] = fit.data.fitted_and_residuals(
         fit.refit.estimates
@@ -49,6 +50,13 @@ def write_rows(table: Table, fit: Fit, path: Path) -> None:
         _write_workbook(table, _named(table, added), path, coefficients=coefficients.reset_index())
     else:
         write_with(table, added, path)
+
+
+def flags_of(data: Data, flagged: Mask) -> pd.Series:
+    """With a gap at each row that was left out."""
+    flags = pd.Series(data.spread(flagged, False), dtype="boolean")
+    flags.iloc[data.left_out] = pd.NA
+    return flags
 
 
 def write_with(table: Table, added: Mapping[str, Any], path: Path) -> None:

@@ -12,6 +12,7 @@ from kthfit.lowering.primitives import ConcaveSquare
 from kthfit.model import (
     Abs,
     Atom,
+    CheckLoss,
     Expression,
     Interval,
     KthSmallest,
@@ -33,6 +34,11 @@ def above(lowering: Lowering, atom: Atom) -> Expression:
             largest = Expression.of(lowering.auxiliary("largest", Expression.of(atom)))
             lowering.add(atom.values <= largest[atom.owners])
             return largest
+        case CheckLoss():
+            loss = Expression.of(lowering.auxiliary("check", Expression.of(atom)))
+            for side in atom.sides:
+                lowering.add(side <= loss)
+            return loss
         case Abs() if atom.values.interval(lowering.known).lower.min() >= 0:
             return lowering.above(atom.values)
         case Abs():

@@ -1,7 +1,16 @@
 """Problems as plain data: expressions, atoms and constraints. Nothing here knows a solver."""
 
 from kthfit.model import numpy_functions  # noqa: F401 (it gives them their meaning)
-from kthfit.model.atoms import Abs, KthSmallest, Largest, OrderStatistic, Square, SumSmallest
+from kthfit.model.atoms import (
+    Abs,
+    CheckLoss,
+    Distances,
+    KthSmallest,
+    Largest,
+    OrderStatistic,
+    Square,
+    SumSmallest,
+)
 from kthfit.model.constraints import Constraint, Implication, Linear, Sparsity
 from kthfit.model.expression import Expression, ExpressionLike, as_expression
 from kthfit.model.problem import Problem
@@ -10,7 +19,9 @@ from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variabl
 __all__ = [
     "Abs",
     "Atom",
+    "CheckLoss",
     "Constraint",
+    "Distances",
     "Expression",
     "ExpressionLike",
     "Implication",

@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
-from kthfit.model.terms import Atom, Interval, KnownBounds, Point
+from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Variable
 from kthfit.numerics import order
+from kthfit.numerics.planes import normal_length
+
+if TYPE_CHECKING:
+    from kthfit.model.expression import Expression
 
 
 class Abs(Atom):
@@ -34,6 +39,41 @@ class Square(Atom):
 
     def unit(self, near: Point | None = None) -> Floats:
         return self.values.unit(near) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class CheckLoss(Atom):
+    """Each entry times tau if it is positive, and else times tau - 1."""
+
+    tau: float
+
+    @property
+    def sides(self) -> tuple["Expression", "Expression"]:
+        """The two expressions of which it is the larger."""
+        return self.values * self.tau, self.values * (self.tau - 1)
+
+    def evaluate(self, point: Point) -> Floats:
+        return order.check_losses(self.values.evaluate(point), self.tau)
+
+    def own_interval(self, known: KnownBounds) -> Interval:
+        lower, upper = self.values.interval(known)
+        ends = order.check_losses(np.array([lower, upper, np.clip(0.0, lower, upper)]), self.tau)
+        return Interval(ends[2], ends.max(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Distances(Atom):
+    """Residuals as signed distances from their plane, with each column in units of its error."""
+
+    coefficients: Variable
+    #: The error of each column of the design, 0 for an intercept, and then that of the response.
+    scales: Floats
+
+    def evaluate(self, point: Point) -> Floats:
+        return self.values.evaluate(point) / normal_length(point[self.coefficients], self.scales)
+
+    def own_interval(self, known: KnownBounds) -> Interval:
+        return Interval(np.full(self.size, -np.inf), np.full(self.size, np.inf))
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,6 +43,11 @@ def shares(values: Floats, k: float, weights: Floats | None = None) -> Floats:
     return in_place
 
 
+def check_losses(residuals: Floats, tau: float) -> Floats:
+    """The losses whose sum is least where a share tau of the residuals are negative."""
+    return np.maximum(tau * residuals, (tau - 1) * residuals)
+
+
 def run_starts(owners: Indices) -> Indices:
     """Where each run of equal numbers begins, as `reduceat` takes it. None may be negative."""
     return np.flatnonzero(np.diff(owners, prepend=-1))

@@ -1,9 +1,12 @@
 """Pictures of fits. Each function returns a matplotlib figure, and all but `overview` take `ax`."""
 
+from kthfit.plots.ellipses import tolerance_ellipse
 from kthfit.plots.panels import line, ordered_residuals, outlier_map, overview, qq
+from kthfit.plots.region import constraint_region
 from kthfit.plots.series import objective_by_h, path, validation
 
 __all__ = [
+    "constraint_region",
     "line",
     "objective_by_h",
     "ordered_residuals",
@@ -11,5 +14,6 @@ __all__ = [
     "overview",
     "path",
     "qq",
+    "tolerance_ellipse",
     "validation",
 ]

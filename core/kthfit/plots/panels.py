@@ -1,6 +1,5 @@
 """Pictures of one fit."""
 
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,7 +7,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from kthfit.arrays import Floats, Mask
+from kthfit.arrays import Floats
 from kthfit.errors import InputError
 from kthfit.plots.canvas import (
     CLASSICAL,
@@ -19,17 +18,12 @@ from kthfit.plots.canvas import (
     REPORTED,
     ROBUST,
     Picture,
-    literal,
     panel,
 )
+from kthfit.plots.rows import legend, name_rows, points
 from kthfit.regression.result import Fit
 
 _REPORT = " (report this)"
-_MOST_NAMED = 12
-#: As shares of a panel.
-_LETTER_WIDTH, _LETTER_HEIGHT = 0.014, 0.027
-#: With more points than this, they are drawn small, and as an image within a vector file.
-_MANY_POINTS = 2000
 _KINDS = {
     "regular": (PLAIN, "o"),
     "vertical outlier": (FLAGGED, "^"),
@@ -61,7 +55,7 @@ def line(fit: Fit, ax: Axes | None = None) -> Figure:
     """
     if len(fit.coef) != 1:
         raise InputError("A line needs exactly one predictor. Try kthfit.plots.overview(fit).")
-    data, name, refit = fit.data, fit.method.upper(), fit.refit
+    data, name, refit = fit.data, _name(fit), fit.refit
     title = f"{name} fit ({'proven optimal' if fit.reason is None else 'not proven optimal'})"
     figure, ax = panel(
         ax,
@@ -72,8 +66,8 @@ def line(fit: Fit, ax: Axes | None = None) -> Figure:
     x, flagged = data.predictors[:, 0], fit.diagnosis.flagged
     ends = np.array([x.min(), x.max()])
     heights = fit.intercept + fit.coef[0] * ends
-    _points(ax, x, data.response, ~flagged, PLAIN)
-    _points(ax, x, data.response, flagged, FLAGGED, "D", "flagged")
+    points(ax, x, data.response, ~flagged, PLAIN)
+    points(ax, x, data.response, flagged, FLAGGED, "D", "flagged")
     ax.set_ylim(ax.get_ylim())  # a steep line must not squeeze the data
     is_reported = refit.estimator != "mm" and np.allclose(refit.coef, fit.coef, atol=0)
     ax.plot(
@@ -93,7 +87,7 @@ def line(fit: Fit, ax: Axes | None = None) -> Figure:
     if data.origin and data.names[0] in data.origin.encoding.dates:
         _show_dates(ax)
     _name_rows(ax, fit, x, data.response)
-    _legend(ax, fit)
+    legend(ax, fit.n)
     return figure
 
 
@@ -103,11 +97,11 @@ def ordered_residuals(fit: Fit, ax: Axes | None = None) -> Figure:
     Examples:
         >>> figure = kthfit.plots.ordered_residuals(kthfit.fit(data=kthfit.read("stars")))
     """
-    figure, ax = panel(ax, "Ordered absolute residuals", "rank", "absolute residual")
+    figure, ax = panel(ax, f"Ordered absolute {_size(fit)}s", "rank", f"absolute {_size(fit)}")
     sample = fit.diagnosis.sample
     weights = np.ones(fit.n) if sample.weights is None else sample.weights
     curves = [
-        (sample.residuals(fit.diagnosis.optimum), ROBUST, fit.method.upper()),
+        (sample.residuals(fit.diagnosis.optimum), ROBUST, _name(fit)),
         (sample.residuals(fit.ols.estimates), CLASSICAL, "OLS"),
     ]
     for residuals, colour, name in curves[: 1 if fit.is_ols else 2]:
@@ -131,13 +125,13 @@ def outlier_map(fit: Fit, ax: Axes | None = None) -> Figure:
     figure, ax = panel(ax, "Outlier map", "robust distance of the predictors", label)
     distances, limit = fit.diagnosis.leverage
     for kind, (colour, marker) in _KINDS.items():
-        _points(ax, distances, heights, fit.diagnosis.kinds == kind, colour, marker, kind)
+        points(ax, distances, heights, fit.diagnosis.kinds == kind, colour, marker, kind)
     if np.isfinite(limit):
         ax.axvline(limit, **GUIDE)
     _cutoffs(ax, fit)
     ax.margins(x=0.07)
     _name_rows(ax, fit, distances, heights)
-    _legend(ax, fit)
+    legend(ax, fit.n)
     return figure
 
 
@@ -152,7 +146,7 @@ def qq(fit: Fit, ax: Axes | None = None) -> Figure:
     ranking, counts = np.argsort(heights, kind="stable"), fit.diagnosis.sample.counts
     quantiles = np.empty(fit.n)
     quantiles[ranking] = ndtri((np.cumsum(counts[ranking]) - counts[ranking] / 2) / counts.sum())
-    _points(ax, quantiles, heights, ~fit.diagnosis.flagged & (counts > 0), PLAIN)
+    points(ax, quantiles, heights, ~fit.diagnosis.flagged & (counts > 0), PLAIN)
     _outliers(ax, fit, quantiles, heights)
     ax.axline((0, 0), slope=1 if fit.scale else 0, **GUIDE)
     _name_rows(ax, fit, quantiles, heights)
@@ -166,16 +160,27 @@ def _against_fitted(fit: Fit, ax: Axes | None = None) -> Figure:
     )
     fitted = fit.data.fitted_and_residuals(fit.diagnosis.reference)[0][fit.data.rows]
     flagged = fit.diagnosis.flagged
-    _points(ax, fitted, heights, ~flagged, PLAIN)
+    points(ax, fitted, heights, ~flagged, PLAIN)
     _outliers(ax, fit, fitted, heights)
     _cutoffs(ax, fit)
     _name_rows(ax, fit, fitted, heights)
     return figure
 
 
+def _name(fit: Fit) -> str:
+    if fit.tau is not None:
+        return f"{fit.tau:g} quantile"
+    return "Orthogonal " * (fit.error_scales is not None) + fit.method.upper()
+
+
+def _size(fit: Fit) -> str:
+    return "residual" if fit.error_scales is None else "distance"
+
+
 def _standardised(fit: Fit) -> tuple[Floats, str]:
     known = fit.diagnosis
-    name = "residual" if known.reference is known.optimum else "refit residual"
+    name = _size(fit) if known.reference is known.optimum else f"refit {_size(fit)}"
+    name += " from the median" * bool(known.centre)
     return (
         (known.residuals / fit.scale, f"{name} / scale") if fit.scale else (known.residuals, name)
     )
@@ -188,49 +193,14 @@ def _cutoffs(ax: Axes, fit: Fit) -> None:
     ax.autoscale_view()
 
 
-def _points(
-    ax: Axes, x: Floats, y: Floats, rows: Mask, colour: str, marker: str = "o", label: str = ""
-) -> None:
-    """Among very many, the ordinary points are faint, and flagged ones stay solid and on top."""
-    is_crowded, is_flagged = len(x) > _MANY_POINTS, colour == FLAGGED
-    look: dict[str, Any] = {"ms": 5, "alpha": 0.85, "zorder": 2.5 if is_flagged else 2}
-    if is_crowded:
-        look |= {"ms": 4.5, "alpha": 1} if is_flagged else {"ms": 2, "alpha": 0.4}
-    if rows.any():
-        ax.plot(
-            x[rows], y[rows], marker, c=colour, mew=0, label=label, rasterized=is_crowded, **look
-        )
-
-
 def _outliers(ax: Axes, fit: Fit, x: Floats, y: Floats) -> None:
     """Draw the flagged rows with the outlier map's markers, as its legend serves all panels."""
     for kind in ("vertical outlier", "bad leverage"):
-        _points(ax, x, y, fit.diagnosis.kinds == kind, *_KINDS[kind])
+        points(ax, x, y, fit.diagnosis.kinds == kind, *_KINDS[kind])
 
 
 def _name_rows(ax: Axes, fit: Fit, x: Floats, y: Floats) -> None:
-    """Label the furthest flagged rows, where there is room to their right."""
-    flagged = np.flatnonzero(fit.diagnosis.flagged)
-    furthest = flagged[np.argsort(-np.abs(fit.diagnosis.residuals[flagged]))[:_MOST_NAMED]]
-    labels, positions = fit.data.origin.labels if fit.data.origin else None, fit.data.rows
-    across, up = x / np.ptp(ax.get_xlim()), y / np.ptp(ax.get_ylim())
-    is_named = np.zeros(len(x), dtype=bool)
-    shift: dict[str, Any] = {"xytext": (5, 0), "textcoords": "offset points"}
-    for row in furthest:
-        name = literal(str(positions[row] + 1 if labels is None else labels[positions[row]]), 16)
-        width = _LETTER_WIDTH * (len(name) + 1.5)
-        right, is_level = across - across[row], np.abs(up - up[row]) < _LETTER_HEIGHT
-        if not np.any(is_level & ((right > 0) | is_named) & (np.abs(right) < width)):
-            is_named[row] = True
-            ax.annotate(name, (x[row], y[row]), fontsize=8, va="center", **shift)
-
-
-def _legend(ax: Axes, fit: Fit) -> None:
-    if fit.n <= _MANY_POINTS:
-        ax.legend(fontsize=9, edgecolor="#DDDDDD")
-    else:  # there may be no empty corner, and looking for one is slow
-        below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.14)}
-        ax.legend(fontsize=9, frameon=False, ncols=2, markerscale=1.5, **below)
+    name_rows(ax, fit.data, x, y, fit.diagnosis.flagged, np.abs(fit.diagnosis.residuals))
 
 
 def _show_dates(ax: Axes) -> None:

@@ -7,13 +7,15 @@ from kthfit.hooks import hookimpl
 from kthfit.model import Problem
 from kthfit.presolve.base import Preparer, Presolver, Restatement, Tuning
 from kthfit.presolve.general import GeneralPresolver
+from kthfit.presolve.planes import PlanePresolver
 from kthfit.presolve.regression.free import FreePresolver
 from kthfit.presolve.regression.restricted import RestrictedPresolver
-from kthfit.structure import regression_in
+from kthfit.structure import plane_in, regression_in
 
 __all__ = [
     "FreePresolver",
     "GeneralPresolver",
+    "PlanePresolver",
     "Preparer",
     "Presolver",
     "Restatement",
@@ -25,6 +27,8 @@ __all__ = [
 
 
 def built_in_presolver(problem: Problem, deadline: Deadline) -> Presolver:
+    if plane := plane_in(problem):
+        return PlanePresolver(plane)
     return regression_presolver(problem) or GeneralPresolver(problem, deadline)
 
 

@@ -84,6 +84,8 @@ class Data:
     #: A number for each row's cluster.
     groups: Floats | None = None
     offset: Floats | None = None
+    #: For an orthogonal fit, the error of each predictor and then of the response.
+    error_scales: Floats | None = None
 
     @classmethod
     def of(cls, X: Any, y: Any, per_row: PerRow | None = None) -> Self:
@@ -176,7 +178,14 @@ class Data:
     def sample(self, intercept: bool) -> Sample:
         design = with_ones(self.predictors) if intercept else self.predictors
         groups = None if self.groups is None else self.groups.astype(np.intp)
-        return Sample(design, self.response, self.weights, self.sigma, groups)
+        scales = self.scales(intercept)
+        return Sample(design, self.response, self.weights, self.sigma, groups, scales)
+
+    def scales(self, intercept: bool) -> Floats | None:
+        """Any `error_scales`, after a 0 for any intercept."""
+        return (
+            None if self.error_scales is None else np.append([0.0] * intercept, self.error_scales)
+        )
 
     def terms(self, intercept: bool) -> dict[str, list[int]]:
         """The positions of each term's coefficients."""

@@ -12,6 +12,7 @@ from kthfit.arrays import Floats, with_ones
 from kthfit.diagnostics.refit import Refit
 from kthfit.errors import InputError
 from kthfit.numerics import compensated
+from kthfit.numerics.planes import normal_length
 from kthfit.regression.data import Data, PerRow, is_table
 from kthfit.solving.result import Report
 
@@ -24,7 +25,7 @@ class Equation(Report, ABC):
     """What a `Fit` shares with one that was saved and loaded.
 
     Attributes:
-        method: As asked for, like `has_intercept`, `penalty`, `alpha` and `budget`.
+        method: As asked for, like `tau`, `has_intercept`, `penalty`, `alpha` and `budget`.
         n: The number of rows in `data`, the predictors and response that were fitted.
         p: The number of coefficients, with the intercept but without the redundant ones.
         h: The number of rows kept, for the methods that take it.
@@ -36,6 +37,7 @@ class Equation(Report, ABC):
     n: int
     p: int
     h: float | None
+    tau: float | None = None
     has_intercept: bool
     redundant: tuple[str, ...]
     penalty: str | None
@@ -52,6 +54,11 @@ class Equation(Report, ABC):
     def names(self) -> tuple[str, ...]:
         """The coefficients' names, the intercept first."""
         return distinct(["Intercept"] * self.has_intercept + list(self.data.names))
+
+    @property
+    def error_scales(self) -> Floats | None:
+        """For an orthogonal fit, the error of each predictor and then of the response."""
+        return self.data.error_scales
 
     @property
     def intercept(self) -> float:
@@ -134,6 +141,8 @@ class Equation(Report, ABC):
         return self.solution
 
     def _errors_of(self, X: Any, sigma: Any, rows: int) -> Floats | float:
+        if self.error_scales is not None:
+            return normal_length(self.refit.coef, self.error_scales)
         if self.data.sigma is None:
             return 1.0
         origin = self.data.origin

@@ -12,6 +12,7 @@ from kthfit._utils.deadline import Deadline
 from kthfit.errors import InputError
 from kthfit.registry import registry
 from kthfit.regression.data import Data, PerRow, is_table
+from kthfit.regression.orthogonal import Orthogonal, refuse_if_vertical, with_error_scales
 from kthfit.regression.restrictions import Constraints, Restrictions
 from kthfit.regression.result import Fit
 from kthfit.regression.review import Review
@@ -29,7 +30,9 @@ def fit(
     *,
     data: Any = None,
     h: float | str | None = None,
+    tau: float | None = None,
     intercept: bool = True,
+    orthogonal: Orthogonal = False,
     weights: ArrayLike | str | None = None,
     sigma: ArrayLike | str | None = None,
     groups: ArrayLike | str | None = None,
@@ -53,11 +56,14 @@ def fit(
         X: The predictors, as an array or a data frame; or with `data`, a formula as in R.
         y: The response.
         method: "lms" (least median of squares), "lts" (least trimmed squares), "median-squares",
-            "lad", "chebyshev", "ols", "ridge" or "lasso".
+            "lad", "quantile", "chebyshev", "ols", "ridge" or "lasso".
         data: A data frame or a dict of columns. Rows with missing values are left out.
         h: How many of the n rows "lms" and "lts" keep: a count, a fraction, "rousseeuw-leroy",
             "half", or by default "max-breakdown", which is (n + p + 1) // 2 for p coefficients.
+        tau: The quantile for "quantile" to fit, between 0 and 1. By default 0.5.
         intercept: Whether to fit one.
+        orthogonal: For "lms", "lts" and "ols": True to measure distances perpendicular to the
+            plane. Or give each column's error, by name or as a list with the response's last.
         weights: How many times each row counts. With `data`, it and the next two may be names.
         sigma: Each row's known error, up to a common factor. Its residual is divided by that.
         groups: Each row's cluster, for standard errors that allow for correlation within clusters.
@@ -101,10 +107,11 @@ def fit(
         raise InputError("Give the formula first, with no keyword: fit('y ~ x', data=table).")
     chosen = Options.of(options)
     deadline = Deadline(chosen.time_limit)
-    kind = registry().methods[method]
+    kind = registry().methods[method].with_tau(tau)
     if isinstance(cutoff, bool) or not isinstance(cutoff, Real) or not 0 < cutoff < math.inf:
         raise InputError(f"cutoff must be a positive, finite number, not {cutoff!r}.")
     data = gather(X, y, data, PerRow(weights, sigma, groups), intercept)
+    data = with_error_scales(data, orthogonal)
     intercept = bool(intercept) and data.allows_intercept
     restrictions = Restrictions(penalty, alpha, budget, lower, upper, constraints, max_nonzero)
     # Sorted rows make the choice among tied optima the same for any order of the rows.
@@ -115,12 +122,15 @@ def fit(
     review = Review(statement, rows.sample(intercept), data.cells(intercept), deadline)
     result = solve(statement.problem, chosen, point, deadline, review=review)
     restrictions = restrictions.for_method(kind)
+    if result.has_answer:
+        refuse_if_vertical(data, statement.problem, result.point)
     return Fit(
         **{each.name: getattr(result, each.name) for each in fields(Report)},
         method=kind.name,
         n=len(data.response),
         p=statement.p,
         h=statement.kept_weight if kind.takes_h else None,
+        tau=kind.tau,
         has_intercept=intercept,
         redundant=tuple(data.names[at - intercept] for at in np.flatnonzero(statement.redundant)),
         penalty=restrictions.penalty,
@@ -133,7 +143,7 @@ def fit(
         solution=result.point[statement.variable] if result.has_answer else None,
         scale_estimate=kind.estimate_scale,
         has_robust_scale=kind.has_robust_scale,
-        is_ols=kind.is_ols,
+        is_ols=kind.is_ols and data.error_scales is None,
         has_own_scale=kind.has_own_scale,
         loss_shape=review.shape,
     )

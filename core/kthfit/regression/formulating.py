@@ -21,6 +21,7 @@ def formulate(
     *,
     data: Any = None,
     h: float | str | None = None,
+    tau: float | None = None,
     intercept: bool = True,
     weights: ArrayLike | str | None = None,
     sigma: ArrayLike | str | None = None,
@@ -32,7 +33,7 @@ def formulate(
         >>> kthfit.formulate(data=kthfit.read("heart"), formulation="sos1").write("heart.lp")
     """
     restrictions = pop_restrictions(options)
-    chosen, kind = Options.of(options), registry().methods[method]
+    chosen, kind = Options.of(options), registry().methods[method].with_tau(tau)
     data = gather(X, y, data, PerRow(weights, sigma), intercept)
     statement = state(data, kind, h, intercept and data.allows_intercept, restrictions)
     return lowered(statement.problem, chosen)

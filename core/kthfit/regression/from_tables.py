@@ -1,5 +1,6 @@
 """The data of a regression, taken from a table."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -53,6 +54,9 @@ class _Roles:
                     self.labels.append(name)
                     return
 
+    def row_labels(self, table: Table) -> "pd.Index | None":
+        return pd.Index(table.cells[self.labels[0]]) if self.labels else table.labels
+
     @property
     def notes(self) -> list[str]:
         uses = {"Taken as row labels": self.labels, "Left out as mostly empty": self.empty}
@@ -98,7 +102,6 @@ def from_table(source: Any, formula: str | None, per_row: PerRow, intercept: boo
     if not kept.any():
         _refuse_gaps(frame.join(extras.add_prefix(" ")))
     used = table.cells.index.isin(frame.index[kept])
-    labels = pd.Index(table.cells[roles.labels[0]]) if roles.labels else table.labels
     similar = [note for name in encoding.levels for note in similar_levels_note(frame[name])]
     notes = (*table.notes, *roles.notes, *similar)
     sigma_name = per_row.sigma if isinstance(per_row.sigma, str) else None
@@ -107,10 +110,37 @@ def from_table(source: Any, formula: str | None, per_row: PerRow, intercept: boo
         response[kept] if offset is None else response[kept] - offset,
         encoding.names,
         response_name=name,
-        origin=Origin(encoding, used, labels, notes, intercept, sigma_name),
+        origin=Origin(encoding, used, roles.row_labels(table), notes, intercept, sigma_name),
         offset=offset,
         **{key: values[used] for key, values in arrays.items()},
     ).checked()
+
+
+def from_numbers(source: Any, names: Sequence[str] | None) -> Data:
+    """These columns, or else all that hold numbers, as predictors of a response of zeros."""
+    table, roles = Table.of(source), _Roles([], list(names or ()))
+    if names is None:
+        roles.take_the_rest(table, [])
+    else:
+        roles.find_labels(table, [])
+    if len({*roles.predictors}) < len(roles.predictors):
+        raise InputError("A column is named twice. Name each once.")
+    texts = [name for name in roles.predictors if is_factor(table.column(name))]
+    if names is not None and texts:
+        raise InputError(f"Column {texts[0]!r} holds text. Name only columns of numbers.")
+    roles.predictors = [name for name in roles.predictors if name not in texts]
+    if not roles.predictors:
+        raise InputError("There is no column of numbers. Give at least one.")
+    frame = _columns_in_use(table, roles)
+    every_row = np.ones(len(frame), dtype=bool)
+    encoding, (points, _), kept = Encoding.learn(frame, table.notation, None, False, every_row)
+    if not kept.any():
+        _refuse_gaps(frame)
+    notes = [*table.notes, *roles.notes]
+    notes += [f"Left out as text: column {listed([*map(repr, texts)])}."] if texts else []
+    used = table.cells.index.isin(frame.index[kept])
+    origin = Origin(encoding, used, roles.row_labels(table), tuple(notes))
+    return Data(points, np.zeros(len(points)), encoding.names, origin=origin).checked()
 
 
 def numbers_in(table: Table, name: str, keyword: str) -> Floats:

@@ -64,7 +64,7 @@ class Fit(Equation):
 
     @property
     def residuals(self) -> Floats:
-        """Those of the optimum, in the response's units."""
+        """Those of the optimum, in the response's units, even for an orthogonal fit."""
         return self.data.fitted_and_residuals(self._estimates)[1]
 
     @property
@@ -189,6 +189,8 @@ class Fit(Equation):
             quantities=np.array((False,) * intercept + quantities, dtype=bool),
             cells=data.cells(intercept),
             refitting=self._refitting,
+            tau=self.tau or 0.5,
+            is_restricted=self.is_restricted,
             flags_by_refit=not (self.is_restricted or self.has_own_scale),
             scale_estimate=self.scale_estimate,
             p=self._free_coefficients,
@@ -201,6 +203,8 @@ class Fit(Equation):
     def _refitting(self) -> Refitting:
         if self.predates_mm:
             return Refitting.UNFLAGGED
+        if self.tau is not None:
+            return Refitting.QUANTILE
         if self.loss_shape is LossShape.ABSOLUTE:
             return Refitting.LAD
         return Refitting.MM if self.trims or self.has_robust_scale else Refitting.OLS

@@ -23,7 +23,7 @@ class Review:
     ) -> None:
         self._statement, self._sample = statement, sample
         self._cells, self._deadline = cells, deadline
-        #: None for a restricted fit, or a loss with no rule for ties.
+        #: None for a restricted or an orthogonal fit, or a loss with no rule for ties.
         self.shape: LossShape | None = None
 
     def __call__(self, verifier: Verifier) -> None:
@@ -35,7 +35,7 @@ class Review:
 
     def _loss_shape(self) -> LossShape | None:
         statement = self._statement
-        if not statement.is_free:
+        if not statement.is_free or self._sample.scales is not None:
             return None
         form, total = regression_in(statement.problem), self._sample.n / self._sample.per_weight
         trims = statement.kept_weight < total * (1 - 1e-9)
@@ -45,7 +45,7 @@ class Review:
             return LossShape.BAND
         if form.power == 2:
             return LossShape.SQUARES if trims else None
-        return None if trims else LossShape.ABSOLUTE
+        return None if trims or len({*form.slopes}) > 1 else LossShape.ABSOLUTE
 
     def _choose_among_ties(self, verifier: Verifier, shape: LossShape) -> None:
         statement, found = self._statement, self._coefficients(verifier)

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -118,6 +118,7 @@ def _fit_from(content: dict[str, Any]) -> SavedFit:
         status=Status(content["status"]),
         reason=content["reason"] and Reason(content["reason"]),
         bound=-np.inf if content["bound"] is None else float(content["bound"]),
+        tau=content.get("tau"),
         has_intercept=has_intercept,
         redundant=tuple(content["redundant"]),
         data=data,
@@ -138,7 +139,9 @@ def _data_from(content: dict[str, Any]) -> Data:
             raise ValueError("its formula does not give its columns")
         origin = Origin(encoding, np.empty(0, dtype=bool), sigma_name=content["sigma_column"])
     sigma = no_rows if content["has_sigma"] else None
-    return Data(np.empty((0, len(names))), no_rows, names, None, content["response"], origin, sigma)
+    data = Data(np.empty((0, len(names))), no_rows, names, None, content["response"], origin, sigma)
+    scales = content.get("error_scales")
+    return data if scales is None else replace(data, error_scales=_numbers(scales, len(names) + 1))
 
 
 def _refit_from(content: dict[str, Any], count: int) -> Refit:

@@ -11,12 +11,13 @@ from kthfit._utils.deadline import OutOfTime
 from kthfit.arrays import Floats, Mask, with_ones
 from kthfit.errors import InputError
 from kthfit.methods import Method
-from kthfit.model import Expression, Point, Problem, Variable, as_expression
+from kthfit.model import Distances, Expression, Point, Problem, Variable, as_expression
 from kthfit.model.residuals import Residuals
 from kthfit.numerics.rank import independent_columns
 from kthfit.numerics.whitening import spreads
 from kthfit.regression.coverage import resolve_h
 from kthfit.regression.data import Data
+from kthfit.regression.orthogonal import check_orthogonal
 from kthfit.regression.restrictions import Restrictions
 
 
@@ -65,6 +66,9 @@ def state(
         with suppress(OutOfTime):  # then the solve has no time either, and returns no fit
             redundant = ~independent_columns(rows)
     h = _checked_h(method, h, rows, weights, int((~redundant).sum()), is_free)
+    scales = data.scales(intercept)
+    if scales is not None:
+        check_orthogonal(data, method, is_free, redundant[int(intercept) :])
 
     labels = (*["Intercept"] * intercept, *data.names)
     variable = replace(_coefficients(rows, response, intercept, restrictions), labels=labels)
@@ -74,7 +78,10 @@ def state(
     def loss(residuals: Expression) -> Expression:
         return method.loss(residuals, h, weights)
 
-    objective = loss(Residuals(rows, response, variable)) + restrictions.cost(slopes)
+    residuals: Expression = Residuals(rows, response, variable)
+    if scales is not None:
+        residuals = Expression.of(Distances(residuals, variable, scales))
+    objective = loss(residuals) + restrictions.cost(slopes)
     constraints = tuple(restrictions.constraints_on(slopes))
     problem = Problem((variable,), objective, constraints)
     return Statement(problem, variable, design, redundant, method.rows_kept(h), is_free, loss)

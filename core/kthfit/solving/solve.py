@@ -21,13 +21,17 @@ from kthfit.solving.progress import Commentary
 from kthfit.solving.result import Result
 from kthfit.solving.specialists import consult, objection_of
 from kthfit.solving.verification import Run, Verifier
-from kthfit.structure import Regression, trimming_form
+from kthfit.structure import Regression, plane_in, trimming_form
 
 _ENVIRONMENT = {"solver": "KTHFIT_SOLVER", "formulation": "KTHFIT_FORMULATION"}
 #: The most entries in a vector for which a general solver is a quick second opinion.
 _SMALL = 200
 #: With no time limit, how long a plugin's bound may take to prove again.
 _SECONDS_TO_CONFIRM = 60.0
+_NO_MIP_FOR_PLANES = (
+    "No MIP solver or formulation applies to an orthogonal fit. Leave out the solver, the "
+    "formulation and their options."
+)
 
 
 def solve(
@@ -125,6 +129,8 @@ def _run(
     for solver in solvers:
         if solver.install_command():
             continue
+        if isinstance(solver, Backend) and plane_in(verifier.problem):
+            raise NotApplicableError(_NO_MIP_FOR_PLANES)
         if isinstance(solver, Backend):
             solve_as_mip(verifier, backends(), options, start, deadline)
             if passed_over and _may_yield_to_a_specialist(verifier):
@@ -165,6 +171,8 @@ def _wants_a_second_opinion(verifier: Verifier) -> bool:
     form, stop = trimming_form(verifier.problem), verifier.run.stop
     runs_to_the_end = stop is Stop.WORK_LIMIT and not isinstance(form, Regression)
     if verifier.is_proven or not (stop in (Stop.OPTIMAL, Stop.FAILED) or runs_to_the_end):
+        return False
+    if plane_in(verifier.problem):
         return False
     if verifier.point is None:
         return True

@@ -8,7 +8,7 @@ from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_feasible, is_zero
 from kthfit.model.mending import mended, without_noise
 from kthfit.solving.result import Reason, Result, Size, Status
-from kthfit.structure import regression_in
+from kthfit.structure import plane_in, regression_in
 
 _REASONS = {
     Stop.TIME_LIMIT: Reason.TIME_LIMIT,
@@ -106,9 +106,9 @@ class Verifier:
 
     def check_exact(self) -> bool:
         """Whether the point is an exact fit of a regression, which needs no further proof."""
-        regression = regression_in(self.problem)
-        if self._attained is None and self.point and regression and regression.is_exact(self.point):
-            self._attained = regression.constant
+        form = regression_in(self.problem) or plane_in(self.problem)
+        if self._attained is None and self.point and form and form.is_exact(self.point):
+            self._attained = form.constant
         return self._attained is not None
 
     def prove_zero(self) -> None:

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from kthfit.model import (
-    Abs,
     Expression,
     Implication,
     KthSmallest,
@@ -13,13 +12,12 @@ from kthfit.model import (
     Linear,
     OrderStatistic,
     Problem,
-    Square,
     SumSmallest,
     Term,
     Variable,
     as_expression,
 )
-from kthfit.structure.regression import Regression
+from kthfit.structure.regression import Regression, Sizes
 from kthfit.structure.scenarios import ScenarioProblem, Scenarios, Statistic
 
 
@@ -69,7 +67,7 @@ def _in_objective(problem: Problem) -> ScenarioProblem | None:
     lead = next(iter([*statistics, *objective.terms]), None)
     loss = {t: m for t, m in objective.terms.items() if _ranked_by(t) is _ranked_by(lead)}
     factors = [float(matrix.data.min()) for matrix in loss.values()]
-    if isinstance(lead, Abs | Square) and loss[lead].nnz == lead.size and factors[0] > 0:
+    if isinstance(lead, Sizes) and loss[lead].nnz == lead.size and factors[0] > 0:
         weights = loss[lead].toarray()[0] / factors[0]
         scenarios = Scenarios(Expression.of(lead), lead.size)
         if weights.max() > 1:

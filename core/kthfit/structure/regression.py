@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
-from kthfit.model import Abs, Point, Square
+from kthfit.model import Abs, CheckLoss, Point, Square
 from kthfit.model.residuals import Residuals, design_of
 from kthfit.numerics import order
 from kthfit.numerics.exact_fits import fits_exactly
@@ -18,18 +18,20 @@ from kthfit.structure.trimmed_loss import TrimmedLoss
 #: A larger model is likely sparse, and is not worth making dense to treat as a regression.
 _WIDEST, _MOST_CELLS = 200, 2 * 10**7
 
+Sizes: TypeAlias = Abs | CheckLoss | Square
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Regression(ScenarioProblem):
     """A loss on residuals and a penalty that is never negative, over continuous variables."""
 
-    #: The absolute values or the squares of the residuals.
-    sizes: Abs | Square
+    #: Of the residuals. Check losses come only in a sum of them all.
+    sizes: Sizes
 
     @classmethod
     def of(cls, form: ScenarioProblem) -> Self | None:
         sizes, blocks = form.scenarios.values.only_term, form.problem.variables
-        if not isinstance(sizes, Abs | Square) or any(block.integer for block in blocks):
+        if not isinstance(sizes, Sizes) or any(block.integer for block in blocks):
             return None
         width = sum(block.size for block in blocks)
         is_narrow = width <= _WIDEST and width * sizes.size <= _MOST_CELLS
@@ -54,6 +56,11 @@ class Regression(ScenarioProblem):
     @property
     def power(self) -> int:
         return self.scenarios.power
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        """How fast a size of the first power grows as its residual falls below 0, and rises."""
+        return (1 - self.sizes.tau, self.sizes.tau) if isinstance(self.sizes, CheckLoss) else (1, 1)
 
     @property
     def trims(self) -> bool:
@@ -109,7 +116,7 @@ class Regression(ScenarioProblem):
 
     def band(self, ceiling: float) -> tuple[float, float]:
         """A half-width, and the weight of rows within it, at any objective up to the ceiling."""
-        width, needed = self.trimmed(self.design).band(ceiling / self.factor)
+        width, needed = self.trimmed(self.design).band(ceiling / self.factor / min(self.slopes))
         return float(width ** ((2 if self.summed else 1) / self.power)), needed
 
     def is_exact(self, point: Point) -> bool:

@@ -17,6 +17,7 @@ from kthfit.arrays import Floats, Indices, Mask, Sparse, row_of_entries
 from kthfit.model import (
     Abs,
     Atom,
+    CheckLoss,
     Expression,
     Implication,
     KthSmallest,
@@ -192,7 +193,7 @@ def _is_maximum(atom: Atom) -> bool:
     )
     if is_last or isinstance(atom, Largest):
         return _is_largest_of_rows(atom.values)
-    return isinstance(atom, Abs) and atom.values.is_affine
+    return isinstance(atom, Abs | CheckLoss) and atom.values.is_affine
 
 
 def _rows_of(values: Expression) -> tuple[Expression, Indices]:
@@ -211,7 +212,8 @@ def _rows_of(values: Expression) -> tuple[Expression, Indices]:
 
 
 def _pieces_of(atom: Atom) -> tuple[Expression, Indices]:
-    if isinstance(atom, Abs):
-        return as_expression([atom.values, -atom.values]), np.tile(np.arange(atom.size), 2)
+    if isinstance(atom, Abs | CheckLoss):
+        sides = atom.sides if isinstance(atom, CheckLoss) else (atom.values, -atom.values)
+        return as_expression([*sides]), np.tile(np.arange(atom.size), 2)
     rows, entries = _rows_of(atom.values)
     return rows, atom.owners[entries] if isinstance(atom, Largest) else np.zeros_like(entries)

@@ -122,7 +122,7 @@ def alphas_for(data: Data, alphas: ArrayLike | None, keywords: dict[str, Any]) -
 def _break_even(data: Data, penalty: str, keywords: dict[str, Any]) -> float:
     """The alpha at which the cheapest slope that could explain y costs as much as no slope."""
     intercept = keywords["intercept"]
-    model = {"method": keywords["method"], "h": keywords.get("h"), "intercept": intercept}
+    model = {name: keywords.get(name) for name in ("method", "h", "tau", "intercept")}
     solver = "heuristic" if trims(data, keywords) else None
     with Series(1, {"progress": keywords.get("progress")}) as series:
         flat = series.fit(data, model, penalty=penalty, budget=0, solver=solver)

@@ -87,5 +87,5 @@ def _error(series: Series, data: Data, fold_of_row: Indices, keywords: dict[str,
         shares.append(found.kept_weight / found.total_weight)
     if data.sigma is not None:
         residuals /= data.sigma
-    method = registry().methods[keywords["method"]]
+    method = registry().methods[keywords["method"]].with_tau(keywords.get("tau"))
     return method.validation_error(residuals, min(shares), data.weights)

@@ -5,7 +5,7 @@ exceed the cutoff (Agullo, Computational Statistics and Data Analysis 36, 2001).
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,29 +55,52 @@ class Lts(NamedTuple):
         return Lts(kept, fixed_factors, growth, row, factors, choices, needed, spare, deferred)
 
 
+def exceeds(loss: Any, factor: Floats, cutoff: float, point: Floats) -> bool:
+    """Whether the factor's least sum of squares is above the cutoff by more than rounding."""
+    raise NotImplementedError
+
+
+def improves(loss: Any, factor: Floats, cutoff: float, point: Floats) -> bool:
+    """Whether it is within the cutoff. If so, `point` is set to such a fit."""
+    raise NotImplementedError
+
+
 @specialises(losses.branch_on_rows, Lts)
 def branch_on_rows(
     lts: Lts, goal: Goal, rows: RowList, box: Floats, node: Node, scratch: Scratch, node_limit: int
 ) -> tuple[int, int]:
-    """Keep or drop each row in turn, depth first, updating a least-squares fit of those kept."""
     if rows.length > MOST_ROWS:
         return UNDECIDED, 0
     copy(lts.fixed_factors[rows.place], lts.factors[0])
     cutoff = goal.cutoff + _add_ridge(lts, node, goal.tolerance)
+    return keep_or_drop(lts, lts, goal, rows, box, node.point, cutoff, node_limit)
+
+
+@inlined
+def keep_or_drop(
+    loss: Any,
+    lts: Lts,
+    goal: Goal,
+    rows: RowList,
+    box: Floats,
+    point: Floats,
+    cutoff: float,
+    node_limit: int,
+) -> tuple[int, int]:
+    """Decide each row in turn, depth first, and add those that are kept to the first factor."""
     lts.needed[0], lts.spare[0] = rows.needed, rows.weight - rows.needed
     lts.choices[0], lts.deferred[0] = _KEEP, -1
-    point, width, depth, nodes, outcome = node.point, len(node.point), 0, 0, PRUNED
+    width, depth, nodes, outcome = len(point), 0, 0, PRUNED
     while depth >= 0:
         factor = lts.factors[depth]
         if lts.choices[depth] == _KEEP:
             nodes += 1
             is_skipped = depth == _FORK_DEPTH and _is_in_other_part(lts, int(box[STATE, PART]))
-            if is_skipped or _exceeds(lts, factor, cutoff, point):
+            if is_skipped or exceeds(loss, factor, cutoff, point):
                 depth -= 1
                 continue
             if lts.needed[depth] <= 0:
-                minimise(factor, point)
-                outcome = IMPROVED if factor[-2, -1] <= cutoff else UNDECIDED
+                outcome = IMPROVED if improves(loss, factor, cutoff, point) else UNDECIDED
                 break
             if nodes > node_limit * width + rows.length or goal.halt[0]:
                 outcome = UNDECIDED
@@ -137,9 +160,14 @@ def _add_ridge(lts: Lts, node: Node, most: float) -> float:
     return most
 
 
-@inlined
+@specialises(improves, Lts)
+def _improves(lts: Lts, factor: Floats, cutoff: float, point: Floats) -> bool:
+    minimise(factor, point)
+    return bool(factor[-2, -1] <= cutoff)
+
+
+@specialises(exceeds, Lts)
 def _exceeds(lts: Lts, factor: Floats, cutoff: float, point: Floats) -> bool:
-    """Whether the least sum of squares is above the cutoff by more than rounding."""
     least = factor[-2, -1]
     if not least > cutoff:
         return False

@@ -11,7 +11,12 @@ from kthfit.regression.summary.verdict import Spelling
 if TYPE_CHECKING:
     from kthfit.regression.result import Fit
 
-_ESTIMATORS = {"mm": "the MM refit", "ols": "least squares", "lad": "least absolute deviations"}
+_ESTIMATORS = {
+    "mm": "the MM refit",
+    "ols": "least squares",
+    "lad": "least absolute deviations",
+    "quantile": "quantile regression",
+}
 _ERRORS = {
     "sandwich": "The standard errors allow for unequal variances.",
     "cluster": "The standard errors allow for unequal variances, and for correlation in groups.",
@@ -70,6 +75,8 @@ def _why_no_errors(fit: "Fit") -> str:
             "it gives no intervals, and the other rows need not be outliers. Use method='ols', a "
             "larger h, or a model for counts or ratings."
         )
+    if fit.error_scales is not None and fit.scale and fit.refit.degrees_of_freedom > 0:
+        return "The rows spread as much across the plane as along it, so its direction is unknown."
     if fit.refit.degrees_of_freedom <= 0 or fit.scale:
         return "There are too few rows for so many coefficients to show the size of the errors."
     return f"The fit is exact on {on_it}, so there are no errors to measure."

@@ -8,9 +8,11 @@ import numpy as np
 from kthfit._utils.text import counted, listed
 from kthfit.arrays import Indices
 from kthfit.registry import registry
+from kthfit.regression.data import Data
 from kthfit.regression.summary.page import Facts, Grid, Part, Prose, Section, Summary, number
 from kthfit.regression.summary.report import report
 from kthfit.regression.summary.verdict import Spelling, verdict
+from kthfit.solving.result import Report
 
 if TYPE_CHECKING:
     from kthfit.regression.result import Fit
@@ -39,19 +41,30 @@ def summarise(fit: "Fit", spelling: Spelling = str) -> Summary:
 def _outcome(fit: "Fit", spelling: Spelling) -> Section:
     size = f"n = {fit.n}, p = {fit.p}" + ("" if fit.h is None else f", h = {fit.h:.10g}")
     facts = {
-        "method": f"{fit.method}. {_description(fit.method)}",
+        "method": f"{_method(fit)}. {_description(fit.method)}",
         "size": size + (f", total weight {fit.total_weight:g}" * (fit.data.weights is not None)),
         "penalty": _penalty(fit),
-        "status": f"{fit.status} ({fit.reason})" if fit.reason else str(fit.status),
-        "objective": number(fit.objective),
-        "bound": number(fit.bound) + (f" (gap {fit.gap:.2%})" if fit.reason and fit.gap else ""),
-        "solver": f"{fit.solver}, {fit.seconds:.2f} s",
+        **outcome_of(fit),
         "formulation": _formulation(fit.formulation),
         "rewrites": ", ".join(fit.rewrites),
     }
     known = Facts([(name, value) for name, value in facts.items() if value])
     heading = f"Regression of {fit.data.response_name}"
     return Section(heading, [known, Prose(verdict(fit, spelling))])
+
+
+def outcome_of(run: Report) -> dict[str, str]:
+    return {
+        "status": f"{run.status} ({run.reason})" if run.reason else str(run.status),
+        "objective": number(run.objective),
+        "bound": number(run.bound) + (f" (gap {run.gap:.2%})" if run.reason and run.gap else ""),
+        "solver": f"{run.solver}, {run.seconds:.2f} s",
+    }
+
+
+def _method(fit: "Fit") -> str:
+    detail = ", orthogonal" if fit.error_scales is not None else ""
+    return fit.method + (detail if fit.tau is None else f", tau = {fit.tau:g}")
 
 
 def _description(method: str) -> str:
@@ -92,6 +105,7 @@ def _coefficients(fit: "Fit") -> Section:
 def _outliers(fit: "Fit") -> Section:
     is_robust = fit.trims or fit.has_robust_scale
     source = "the refit" if fit.diagnosis.reference is not fit.solution else f"the {fit.method} fit"
+    source = "the median residual" if fit.diagnosis.centre else source
     rule = f"beyond {fit.cutoff:g} scales from {source}" if fit.scale else "off the exact fit"
     facts = [
         ("scale", f"{fit.scale:.4g} ({'robust' if is_robust else 'not robust'})"),
@@ -101,7 +115,7 @@ def _outliers(fit: "Fit") -> Section:
     kinds = fit.kinds
     for kind, (name, meaning) in _KINDS.items():
         if len(rows := np.flatnonzero(kinds == kind)):
-            facts.append((name, f"{_rows(fit, rows)} ({meaning})"))
+            facts.append((name, f"{rows_named(fit.data, rows)} ({meaning})"))
     return Section("Outliers (the first row is 1)", [Facts(facts)])
 
 
@@ -112,13 +126,24 @@ def _breakdown(fit: "Fit") -> str:
     return f"{fit.breakdown:.1%} ({effect} ruin {victim})"
 
 
-def _notes(fit: "Fit", spelling: Spelling) -> Iterator[str]:
-    origin = fit.data.origin
+def notes_on(data: Data) -> Iterator[str]:
+    origin = data.origin
     yield from origin.notes if origin else ()
-    if len(fit.left_out):
-        yield f"Left out, with a missing value or as no data: {_rows(fit, fit.left_out)}."
+    if len(data.left_out):
+        yield f"Left out, with a missing value or as no data: {rows_named(data, data.left_out)}."
     if origin and origin.encoding.dates:
         yield f"Counted in days since 1970-01-01: {listed(origin.encoding.dates)}."
+
+
+def _notes(fit: "Fit", spelling: Spelling) -> Iterator[str]:
+    yield from notes_on(fit.data)
+    if (scales := fit.error_scales) is not None:
+        names = *fit.data.names, fit.data.response_name
+        errors = listed([f"{name} {scale:g}" for name, scale in zip(names, scales, strict=True)])
+        yield (
+            "The objective, the refit, the scale and the flags use distances perpendicular to the "
+            f"plane, with each column divided by its error: {errors}."
+        )
     if fit.data.weights is not None and fit.has_answer:
         sample = fit.diagnosis.sample
         meaning = (
@@ -135,8 +160,8 @@ def _notes(fit: "Fit", spelling: Spelling) -> Iterator[str]:
         yield f"{variable}={value} replaced the default."
 
 
-def _rows(fit: "Fit", positions: Indices) -> str:
-    labels = fit.data.origin.labels if fit.data.origin else None
+def rows_named(data: Data, positions: Indices) -> str:
+    labels = data.origin.labels if data.origin else None
     shown = [
         f"{row + 1}" if labels is None else f"{row + 1} [{str(labels[row]).strip()[:40]}]"
         for row in positions[:_MOST_ROWS_LISTED]

@@ -1,0 +1,142 @@
+"""From a matrix of points to the best subset, the reweighted estimate and the distances."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kthfit._utils.deadline import Deadline
+from kthfit.arrays import Floats, Indices, Mask, with_ones
+from kthfit.cloud.criteria import Criterion
+from kthfit.diagnostics.sample import Sample
+from kthfit.ellipsoids.determinant import Subset
+from kthfit.ellipsoids.ellipsoid import LEVEL, Ellipsoid, plausible, squared_radius
+from kthfit.numerics import compensated
+from kthfit.numerics.rank import null_vectors
+from kthfit.numerics.whitening import spreads
+from kthfit.solving.result import Reason
+
+#: Past this many rows, no proof could end however few are dropped.
+_MOST_ROWS_TO_PROVE = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """In the points' own units and order."""
+
+    members: Indices
+    #: Both are logarithms.
+    objective: float
+    bound: float
+    #: Why there would be no proof, if the bound falls short.
+    reason: Reason = Reason.NUMERICS
+    nodes: int | None = None
+    raw: tuple[Floats, Floats]
+    reweighted: tuple[Floats, Floats]
+    distances: Floats
+    limit: float
+    #: The coefficients, with a constant first, of a plane that holds the members.
+    plane: Floats | None = None
+
+
+def estimate(points: Floats, h: int, criterion: Criterion, deadline: Deadline | None) -> Estimate:
+    """With no deadline, only a quick proof is tried. The points must be in sorted order."""
+    if (plane := _plane_through(points)) is not None:
+        return _within(plane, points, h, criterion)
+    centre, units = np.median(points, axis=0), spreads(points, centred=True)
+    standard, width = (points - centre) / units, points.shape[1]
+    with np.errstate(all="ignore"):  # a trial with a far point may overflow, and then loses
+        best = criterion.search(standard, h)
+    bound, reason, nodes = best.log_determinant(), Reason.NUMERICS, None
+    if width > 1 and _plane_through(points[best.members]) is None:
+        best, bound, reason, nodes = _proven(standard, best, criterion, deadline)
+    if (plane := _plane_through(points[best.members])) is not None:
+        return _within(plane, points, h, criterion)
+
+    def in_own_units(ellipsoid: Ellipsoid) -> tuple[Floats, Floats]:
+        return centre + units * ellipsoid.centre, ellipsoid.covariance * np.outer(units, units)
+
+    raw, shift = criterion.consistent(best, len(points)), 2 * float(np.log(units).sum())
+    final = Ellipsoid.of(standard[plausible(standard, raw, h)]).widened(LEVEL)
+    return Estimate(
+        members=best.members,
+        objective=_verified(points[best.members], criterion),
+        bound=criterion.log_objective(bound + shift, width),
+        reason=reason,
+        nodes=nodes,
+        raw=in_own_units(raw),
+        reweighted=in_own_units(final),
+        distances=np.sqrt(final.squared_distances(standard)),
+        limit=math.sqrt(squared_radius(width)),
+    )
+
+
+def _proven(
+    points: Floats, start: Subset, criterion: Criterion, deadline: Deadline | None
+) -> tuple[Subset, float, Reason, int | None]:
+    n, h = len(points), len(start.members)
+    is_small = n <= _MOST_ROWS_TO_PROVE
+    if not (h == n or (is_small and (deadline or math.comb(n, h) <= criterion.most_subsets))):
+        return start, -math.inf, Reason.WORK_LIMIT if is_small else Reason.HEURISTIC, None
+    proof, deadline = criterion.proof(points, start), deadline or Deadline()
+    with deadline.passing_on_interrupt():
+        bound = proof.run(deadline)
+    reason = Reason.INTERRUPTED if deadline.interrupted else Reason.TIME_LIMIT
+    return proof.best, bound, reason if deadline.passed else Reason.NUMERICS, proof.nodes
+
+
+def _verified(kept: Floats, criterion: Criterion) -> float:
+    """The log objective, from the user's own rows and nothing that the search computed."""
+    deviations = kept - kept[len(kept) // 2]
+    units = np.abs(deviations).max(axis=0)
+    subset = criterion.subset(deviations / units, np.arange(len(kept)))
+    log_determinant = subset.log_determinant() + 2 * float(np.log(units).sum())
+    return criterion.log_objective(log_determinant, kept.shape[1])
+
+
+def _plane_through(points: Floats) -> Floats | None:
+    """It gives one column, whose coefficient is -1 and the last that is not 0, by earlier ones."""
+    return next(null_vectors(with_ones(points)), None)
+
+
+def _within(plane: Floats, points: Floats, h: int, criterion: Criterion) -> Estimate:
+    """The estimate among the points on a plane, from all the columns but the one that it gives."""
+    given = int(np.flatnonzero(plane)[-1])
+    is_on = _lie_on(plane, given, points)
+    others, count = np.delete(points[is_on], given - 1, axis=1), int(is_on.sum())
+    distances = np.full(len(points), np.inf)
+    if others.shape[1]:
+        ranking = np.lexsort(others.T)
+        inner = estimate(others[ranking], min(h, count), criterion, Deadline(0))
+        on_plane = np.flatnonzero(is_on)[ranking]
+    else:
+        nothing, on_plane = (np.empty(0), np.empty((0, 0))), np.flatnonzero(is_on)
+        inner = Estimate(
+            members=np.arange(min(h, count)), objective=0, bound=0, raw=nothing, reweighted=nothing,
+            distances=np.zeros(count), limit=0.0,
+        )  # fmt: skip
+    distances[on_plane] = inner.distances
+    lifting = np.insert(np.eye(others.shape[1]), given - 1, np.delete(plane, [0, given]), axis=0)
+
+    def lifted(location: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+        constant = plane[0] * (np.arange(points.shape[1]) == given - 1)
+        return compensated.affine(lifting, location, constant), lifting @ covariance @ lifting.T
+
+    return replace(
+        inner,
+        members=np.sort(on_plane[inner.members]),
+        objective=-math.inf,
+        bound=-math.inf,
+        nodes=None,
+        raw=lifted(*inner.raw),
+        reweighted=lifted(*inner.reweighted),
+        distances=distances,
+        plane=plane,
+    )
+
+
+def _lie_on(plane: Floats, given: int, points: Floats) -> Mask:
+    rows = with_ones(points)
+    sample, coefficients = Sample(rows[:, :given], rows[:, given]), plane[:given]
+    # The plane's own rounding grows as it is carried to points that it was not fitted to.
+    return np.abs(sample.residuals(coefficients)) <= 32 * sample.rounding(coefficients)

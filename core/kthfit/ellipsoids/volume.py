@@ -1,0 +1,93 @@
+"""Finding the ellipsoid of least volume that holds h points.
+
+For any weights on a set of points that add up to 1, its least enclosing ellipsoid has at least the
+determinant of p times their weighted covariance. The best weights give that ellipsoid itself.
+"""
+
+import numpy as np
+
+from kthfit.arrays import Floats, Indices, with_ones
+from kthfit.ellipsoids.determinant import Subset
+from kthfit.ellipsoids.ellipsoid import Ellipsoid
+from kthfit.ellipsoids.trials import Trials
+
+#: The trials that go into each stage of tightening, and its steps.
+_STAGES = ((60, 8), (12, 20))
+_FINALISTS, _CONCENTRATIONS = 3, 15
+#: A point that enters a trial's subset starts from this share of an equal weight.
+_ENTRY = 0.02
+_MOST_NEWTON_STEPS = 60
+#: How far the least enclosing ellipsoid's squared distances may be from optimal.
+_TOLERANCE = 1e-10
+
+
+def least_volume(points: Floats, h: int, starts: int) -> Subset:
+    """The best subset that these many random starts lead to, and the least ellipsoid around it."""
+    elemental = Trials.starts(points, h, starts)
+    concentrated = elemental.concentrated()
+    pools = [each.best(_STAGES[0][0] // 2, each.log_volumes) for each in (elemental, concentrated)]
+    trials = elemental.with_weights(np.vstack(pools))
+    for count, steps in _STAGES:
+        trials = _best_tightened(trials, count, steps)
+    finalists = [*map(trials.ellipsoid, trials.best(_FINALISTS, trials.log_volumes))]
+    if len(trials.points) < len(points):
+        # A sample's least ellipsoid is so noisy that concentration steps improve it.
+        trials = Trials.around(points, h, finalists[0])
+        for _ in range(_CONCENTRATIONS):
+            trials = trials.concentrated()
+        trials = _best_tightened(trials, 1, _STAGES[-1][1])
+        finalists[1:] = [trials.ellipsoid(trials.weights[0])]
+    subsets = (enclosed(points, each.nearest(points, h))[0] for each in finalists)
+    return min(subsets, key=Subset.log_determinant)
+
+
+def _best_tightened(trials: Trials, count: int, steps: int) -> Trials:
+    trials = trials.with_weights(trials.best(count, trials.log_volumes))
+    for _ in range(steps):
+        trials = _tightened(trials)
+    return trials
+
+
+def _tightened(trials: Trials) -> Trials:
+    """Titterington's step towards the least ellipsoid, around the points that are now nearest."""
+    weights = np.maximum(trials.weights, _ENTRY / trials.h) * trials.nearest
+    return trials.with_weights(weights * np.maximum(trials.leverages - 1, 1e-12))
+
+
+def enclosed(points: Floats, members: Indices) -> tuple[Subset, float]:
+    """The least ellipsoid with these points within a distance of 1, and a bound on any such."""
+    inside, width = points[members], points.shape[1]
+    whitened = Ellipsoid.of(inside).whitened(inside)
+    count = 2 * (width + 1) * (width + 2)
+    outer = np.argsort(-np.vecdot(whitened, whitened))[:count]
+    # The extremes along each axis make sure that the outer points span every direction.
+    outer = np.unique([*outer, *whitened.argmin(axis=0), *whitened.argmax(axis=0)])
+    while True:
+        moments = Ellipsoid.of(inside[outer], _best_weights(with_ones(whitened[outer])))
+        distances = moments.squared_distances(inside)
+        beyond = np.flatnonzero(distances > distances[outer].max())
+        if not len(beyond):
+            bound = moments.scaled(width).log_determinant()
+            return Subset(members, moments.scaled(max(float(distances.max()), width))), bound
+        outer = np.union1d(outer, beyond[np.argsort(-distances[beyond])[:count]])
+
+
+def _best_weights(rows: Floats) -> Floats:
+    """Those that maximise the Gram determinant, by primal-dual Newton steps (Sun and Freund)."""
+    count, width = rows.shape
+    weights, slacks = np.full(count, 1 / count), np.full(count, float(width))
+    for _ in range(_MOST_NEWTON_STEPS):
+        try:
+            products = rows @ np.linalg.solve((rows.T * weights) @ rows, rows.T)
+            excess = np.diagonal(products) - width
+            if max(excess.max(), abs(weights.sum() - 1)) < _TOLERANCE:
+                break
+            barrier = 0.1 * (weights @ slacks) / count
+            curvature = products**2 + np.diag(slacks / weights)
+            step = np.linalg.solve(curvature, excess + barrier / weights)
+        except np.linalg.LinAlgError:  # the points lie in a plane, and any weights will show it
+            break
+        slack_step = (barrier - slacks * step) / weights - slacks
+        length = 0.99 / max(0.99, (-step / weights).max(), (-slack_step / slacks).max())
+        weights, slacks = weights + length * step, slacks + length * slack_step
+    return np.asarray(weights / weights.sum())

@@ -1,0 +1,54 @@
+"""Rows of data as points, with the names of the flagged ones."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from kthfit.arrays import Floats, Mask
+from kthfit.plots.canvas import FLAGGED, literal
+from kthfit.regression.data import Data
+
+_MOST_NAMED = 12
+#: As shares of a panel.
+_LETTER_WIDTH, _LETTER_HEIGHT = 0.014, 0.027
+#: With more points than this, they are drawn small, and as an image within a vector file.
+_MANY_POINTS = 2000
+
+
+def points(
+    ax: Axes, x: Floats, y: Floats, rows: Mask, colour: str, marker: str = "o", label: str = ""
+) -> None:
+    """Among very many, the ordinary points are faint, and flagged ones stay solid and on top."""
+    is_crowded, is_flagged = len(x) > _MANY_POINTS, colour == FLAGGED
+    look: dict[str, Any] = {"ms": 5, "alpha": 0.85, "zorder": 2.5 if is_flagged else 2}
+    if is_crowded:
+        look |= {"ms": 4.5, "alpha": 1} if is_flagged else {"ms": 2, "alpha": 0.4}
+    if rows.any():
+        ax.plot(
+            x[rows], y[rows], marker, c=colour, mew=0, label=label, rasterized=is_crowded, **look
+        )
+
+
+def name_rows(ax: Axes, data: Data, x: Floats, y: Floats, flagged: Mask, sizes: Floats) -> None:
+    """Label the furthest flagged rows, where there is room to their right."""
+    furthest = np.flatnonzero(flagged)[np.argsort(-sizes[flagged])[:_MOST_NAMED]]
+    labels, positions = data.origin.labels if data.origin else None, data.rows
+    across, up = x / np.ptp(ax.get_xlim()), y / np.ptp(ax.get_ylim())
+    is_named = np.zeros(len(x), dtype=bool)
+    shift: dict[str, Any] = {"xytext": (5, 0), "textcoords": "offset points"}
+    for row in furthest:
+        name = literal(str(positions[row] + 1 if labels is None else labels[positions[row]]), 16)
+        width = _LETTER_WIDTH * (len(name) + 1.5)
+        right, is_level = across - across[row], np.abs(up - up[row]) < _LETTER_HEIGHT
+        if not np.any(is_level & ((right > 0) | is_named) & (np.abs(right) < width)):
+            is_named[row] = True
+            ax.annotate(name, (x[row], y[row]), fontsize=8, va="center", **shift)
+
+
+def legend(ax: Axes, rows: int) -> None:
+    if rows <= _MANY_POINTS:
+        ax.legend(fontsize=9, edgecolor="#DDDDDD")
+    else:  # there may be no empty corner, and looking for one is slow
+        below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.14)}
+        ax.legend(fontsize=9, frameon=False, ncols=2, markerscale=1.5, **below)

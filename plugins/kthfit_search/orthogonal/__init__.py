@@ -1,0 +1,1 @@
+"""The search for orthogonal LMS and LTS, over the normals of planes."""

@@ -1,0 +1,66 @@
+"""An orthogonal regression as the kernels see it."""
+
+import numpy as np
+
+from kthfit.arrays import Floats
+from kthfit.numerics.planes import normal_of
+from kthfit.presolve.coordinates import power_of_two
+from kthfit.presolve.regression.rank_cuts import RankCuts
+from kthfit.structure import PlaneFit
+from kthfit_search import budget
+from kthfit_search.base import Coordinates, Plan
+from kthfit_search.coordinates import RADIUS, FreeCoordinates, aim_at_loss
+from kthfit_search.cuts import Separator
+from kthfit_search.kernels.boxes import empty_boxes, faces
+from kthfit_search.kernels.depth_first import Workspace
+from kthfit_search.kernels.lms_branching import Lms
+from kthfit_search.kernels.lts_branching import Lts
+from kthfit_search.kernels.planes import Normal, PlaneLms, PlaneLts
+from kthfit_search.kernels.rows import in_blocks
+from kthfit_search.kernels.simd import SIMD_WIDTH
+
+#: The normal's length is kept this much shorter than a box's other sides, so none is split on it.
+_SHORTER = 16
+
+
+class PlaneCoordinates(Coordinates):
+    """Those of a regression of the steepest column, with one more axis for the normal's length.
+
+    The regression's faces at infinity hold the planes that are parallel to that column.
+    """
+
+    def __init__(self, plane: PlaneFit, normal: Floats) -> None:
+        axis = plane.steepest_axis(normal)
+        self._loss, fit = plane.regression_of(axis), np.delete(-normal / normal[axis], axis)
+        free = FreeCoordinates(self._loss, fit, RankCuts(self._loss))
+        origin = normal_of(fit, axis) / free.frame.unit
+        self._basis = np.column_stack([np.insert(free.directions, axis, 0.0, axis=0), origin])
+        metric = (plane.scales[:, None] * self._basis)[plane.scales > 0]
+        stretch = _SHORTER * power_of_two(float(np.abs(metric).sum()))
+        self._metric, self._unit = metric / stretch, stretch ** -(1 + self._loss.squares)
+        entries, weights = free.distinct_rows()
+        self._blocks = in_blocks(np.column_stack([entries, np.zeros(len(entries))]), weights)
+        self.is_finite = free.is_finite and bool(np.isfinite(metric).all()) and self._unit > 0
+
+    def normal_at(self, point: Floats) -> Floats:
+        return np.asarray(self._basis @ point[:-1])
+
+    def plan(self, budgeted: bool) -> Plan:
+        n, p = self._loss.design.shape
+        narrow = faces(p, RADIUS)
+        boxes = empty_boxes(len(narrow), p + 2)
+        boxes[..., : narrow.shape[-1]] = narrow
+        return Plan(boxes, n * p, first_bound=budget.first_bound(n, p))
+
+    def workspace(self) -> Workspace:
+        h, width, normal = float(self._loss.h), self._loss.p + 2, Normal.over(self._metric)
+        if self._loss.squares:
+            lts = Lts.empty(width, len(self._blocks) * SIMD_WIDTH, h)
+            return Workspace.over(PlaneLts(lts, normal), self._blocks, h, width)
+        return Workspace.over(PlaneLms(Lms.empty(width), normal), self._blocks, h, width)
+
+    def aim(self, cutoff: float, slack: float) -> tuple[float, float, float]:
+        return aim_at_loss(cutoff / self._unit, slack / self._unit, self._loss.squares)
+
+    def separator(self) -> Separator:
+        return Separator(self._loss.p + 2, reaches_infinity=False)
