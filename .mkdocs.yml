@@ -26,6 +26,7 @@ nav:
       - methods.md
       - analysis.md
       - inference.md
+      - relatives.md
       - files.md
       - estimators.md
       - coming-from-r.md

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import kthfit
 from kthfit.regression.datasets import CREDITS
 from reference import BUNDLED, load, optimum, path_of, with_intercept
 
@@ -147,3 +148,19 @@ def test_names_cannot_drive_the_terminal(command):
     text = command("fit", "a.csv", color=True).stdout
     assert "\x1b" not in text
     assert r"\x1b[31m[bold]x" in text
+
+
+def test_an_orthogonal_fit_takes_each_columns_error(record, command):
+    errors = "--error", "log.Te=0.05", "--error", "log.light=0.2"
+    found = record("stars", "--orthogonal", *errors)
+    expected = kthfit.fit(data=kthfit.read("stars"), orthogonal=[0.05, 0.2])
+    assert (found["status"], found["objective"]) == ("optimal", expected.objective)
+    assert "needs --orthogonal" in command("fit", "stars", *errors).stderr
+    assert "'log.light'" in command("fit", "stars", "--orthogonal", *errors[:2]).stderr
+
+
+def test_a_quantile_fit_takes_tau(record, command):
+    found = record("stackloss", "--method", "quantile", "--tau", 0.75)
+    expected = kthfit.fit(data=kthfit.read("stackloss"), method="quantile", tau=0.75)
+    assert (found["tau"], found["objective"]) == (0.75, expected.objective)
+    assert "--tau" in command("fit", "stackloss", "--tau", 0.75).stderr

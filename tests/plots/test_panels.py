@@ -3,6 +3,7 @@ import io
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib.path import Path as Outline
 
 import kthfit
 from kthfit import plots
@@ -76,3 +77,38 @@ def test_an_outlier_stays_solid_among_very_many_points():
     for ax in plots.overview(kthfit.fit(*x, "lad")).axes:
         for marks in (each for each in ax.lines if each.get_marker() in ("^", "D")):
             assert (marks.get_alpha(), marks.get_markersize() > 4) == (1, True)
+
+
+def test_the_tolerance_ellipse_parts_the_flagged_rows_from_the_rest():
+    points = np.column_stack(load("stars"))
+    cloud = kthfit.scatter(points)
+    is_inside = Outline(curves(plots.tolerance_ellipse(cloud))["MCD"]).contains_points(points)
+    assert np.array_equal(np.flatnonzero(~is_inside), cloud.outliers)
+
+
+@pytest.mark.parametrize("columns", [["X3"], ["Y", "X1"]])
+def test_any_one_or_two_columns_can_be_drawn(columns):
+    cloud = kthfit.scatter(kthfit.read("hbk"))
+    assert plots.tolerance_ellipse(cloud, columns=columns).axes[0].get_ylabel() == columns[-1]
+
+
+@pytest.mark.parametrize(
+    ("method", "keywords", "norm"),
+    [
+        ("lasso", {"budget": 0.2}, 1),
+        ("ridge", {"alpha": 5000}, 2),
+        ("lad", {"penalty": "l1", "budget": 0.1}, 1),
+    ],
+)
+def test_the_contour_of_the_fit_touches_the_region_and_does_not_cut_it(method, keywords, norm):
+    fit = kthfit.fit(*load("heart"), method, **keywords)
+    axes = plots.constraint_region(fit).axes[0]
+    radius, contour = np.linalg.norm(fit.coef, norm), axes.collections[-1].get_paths()[0]
+    assert np.linalg.norm(axes.patches[0].get_xy(), norm, axis=1) == pytest.approx(radius)
+    assert np.linalg.norm(contour.vertices, norm, axis=1).min() == pytest.approx(radius, rel=0.05)
+
+
+def test_a_constraint_region_needs_two_slopes_and_a_penalty():
+    for fit in kthfit.fit(*load("heart"), "ols"), kthfit.fit(*load("stars"), "ridge"):
+        with pytest.raises(kthfit.InputError, match="two slopes"):
+            plots.constraint_region(fit)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from kthfit.arrays import Floats, Indices, Mask
+from kthfit.errors import InputError
 from kthfit.regression.data import Data
 from kthfit.regression.record import plain
 from kthfit.solving.result import Report
@@ -13,6 +14,7 @@ from kthfit.solving.result import Report
 if TYPE_CHECKING:
     from kthfit.regression.summary import Summary
 
+_PICKLE_VERSION = 1
 _RECORDED = (
     *("method", "n", "p", "h", "status", "reason", "objective", "log_objective", "bound", "gap"),
     *("names", "location", "covariance", "raw_location", "raw_covariance", "distances", "limit"),
@@ -110,3 +112,11 @@ class Scatter(Report):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "pickle_version": _PICKLE_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.pop("pickle_version") > _PICKLE_VERSION:
+            raise InputError("This was pickled by a later release. Upgrade kthfit to open it.")
+        vars(self).update(state)

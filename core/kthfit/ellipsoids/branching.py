@@ -119,7 +119,7 @@ class Proof(ABC):
 
 class DeterminantProof(Proof):
     def _bounds(self, branches: _Branches) -> Floats:
-        return branches.log_scatters - self._points.shape[1] * math.log(self._h - 1)
+        return np.asarray(branches.log_scatters - self._points.shape[1] * math.log(self._h - 1))
 
     def _solve(self, leaves: _Branches) -> None:
         best = leaves.kept[:, leaves.log_scatters.argmin()]

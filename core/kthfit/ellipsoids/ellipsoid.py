@@ -64,4 +64,4 @@ def plausible(points: Floats, raw: Ellipsoid, h: int) -> Mask:
     width = points.shape[1]
     # Half of a small sample fits its own ellipsoid too snugly.
     snugness = (1 + 2 * (width + 1) / h) ** 2
-    return raw.squared_distances(points) <= snugness * squared_radius(width)
+    return np.asarray(raw.squared_distances(points) <= snugness * squared_radius(width))

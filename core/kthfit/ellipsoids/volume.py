@@ -8,7 +8,7 @@ import numpy as np
 
 from kthfit.arrays import Floats, Indices, with_ones
 from kthfit.ellipsoids.determinant import Subset
-from kthfit.ellipsoids.ellipsoid import Ellipsoid
+from kthfit.ellipsoids.ellipsoid import Ellipsoid, plausible
 from kthfit.ellipsoids.trials import Trials
 
 #: The trials that go into each stage of tightening, and its steps.
@@ -31,14 +31,22 @@ def least_volume(points: Floats, h: int, starts: int) -> Subset:
         trials = _best_tightened(trials, count, steps)
     finalists = [*map(trials.ellipsoid, trials.best(_FINALISTS, trials.log_volumes))]
     if len(trials.points) < len(points):
-        # A sample's least ellipsoid is so noisy that concentration steps improve it.
-        trials = Trials.around(points, h, finalists[0])
-        for _ in range(_CONCENTRATIONS):
-            trials = trials.concentrated()
-        trials = _best_tightened(trials, 1, _STAGES[-1][1])
-        finalists[1:] = [trials.ellipsoid(trials.weights[0])]
+        finalists[1:] = _from_all(points, h, finalists[0])
     subsets = (enclosed(points, each.nearest(points, h))[0] for each in finalists)
     return min(subsets, key=Subset.log_determinant)
+
+
+def _from_all(points: Floats, h: int, start: Ellipsoid) -> list[Ellipsoid]:
+    """A sample's least ellipsoid is so noisy that the covariances of nearby points do better."""
+    trials = Trials.around(points, h, start)
+    for _ in range(_CONCENTRATIONS):
+        trials = trials.concentrated()
+    central = trials.ellipsoid(trials.weights[0]).widened(h / len(points))
+    trials = _best_tightened(trials, 1, _STAGES[-1][1])
+    return [
+        trials.ellipsoid(trials.weights[0]),
+        Ellipsoid.of(points[plausible(points, central, h)]),
+    ]
 
 
 def _best_tightened(trials: Trials, count: int, steps: int) -> Trials:

@@ -20,6 +20,6 @@ def tightest_window(values: Floats, h: int) -> Indices:
 
     def totals(terms: Floats) -> Floats:
         below, above = np.cumsum(terms[h - 1 :: -1])[::-1], np.cumsum(terms[h - 1 :])
-        return np.append(below, 0.0)[: spare + 1] + above
+        return np.asarray(np.append(below, 0.0)[: spare + 1] + above)
 
     return int((totals(deviations**2) - totals(deviations) ** 2 / h).argmin()) + np.arange(h)

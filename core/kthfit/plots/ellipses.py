@@ -29,7 +29,8 @@ def tolerance_ellipse(
     names, shown = [cloud.names[at] for at in places], data.predictors[:, places]
     labels = names if len(places) == 2 else ["row", *names]
     figure, ax = panel(ax, "97.5% tolerance region", *labels)
-    x, y = shown.T if len(places) == 2 else (data.rows + 1.0, shown[:, 0])
+    x = shown[:, 0] if len(places) == 2 else (data.rows + 1).astype(np.float64)
+    y = shown[:, -1]
     distances = cloud.distances[data.rows]
     flagged = distances > cloud.limit
     points(ax, x, y, ~flagged, PLAIN)

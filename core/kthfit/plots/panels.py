@@ -1,6 +1,5 @@
 """Pictures of one fit."""
 
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter

@@ -35,8 +35,8 @@ class Normal(NamedTuple):
     @staticmethod
     def over(metric: Floats) -> "Normal":
         width = metric.shape[1]
-        vectors, triangle = np.zeros((2, width)), np.zeros((width, width))
-        return Normal(np.ascontiguousarray(metric), metric.T @ metric, *vectors, triangle)
+        (slopes, reaches), triangle = np.zeros((2, width)), np.zeros((width, width))
+        return Normal(np.ascontiguousarray(metric), metric.T @ metric, slopes, reaches, triangle)
 
 
 class PlaneLms(NamedTuple):
