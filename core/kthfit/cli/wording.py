@@ -7,7 +7,7 @@ _UNMISTAKABLE = "time_limit|node_limit|big_m|max_nonzero|solver_options|first_ye
 #: Keywords that are also words, and are flags where they lead a complaint or take a value.
 _WORDS = (
     "method|solver|formulation|gap|threads|seed|cutoff|alpha|budget|penalty|h|sigma|groups|level|interval"
-    "|separator|decimal|encoding|sheet|header|dates|durations|missing"
+    "|tau|cluster|checkpoint|separator|decimal|encoding|sheet|header|dates|durations|missing"
 )
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _TOKENS = re.compile(

@@ -13,7 +13,7 @@ import numpy as np
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats, Indices, Mask, with_ones
 from kthfit.ellipsoids.determinant import Subset, with_covariance
-from kthfit.ellipsoids.trials import Trials
+from kthfit.ellipsoids.trials import TrialEllipsoids
 from kthfit.ellipsoids.volume import enclosed
 
 #: A branch must be able to lower the log determinant by this much.
@@ -136,7 +136,7 @@ class VolumeProof(Proof):
         rows, width = self._rows[: len(leaves.kept)], self._points.shape[1]
         weights = leaves.kept.T.astype(np.float64)
         for _ in range(_BOUNDING_STEPS):
-            trials = Trials(rows[:, 1:], rows, self._h, weights)
+            trials = TrialEllipsoids(rows[:, 1:], rows, self._h, weights)
             is_open = ~(trials.safe_log_determinants + width * math.log(width) >= self._cutoff)
             weights = (trials.weights * np.maximum(trials.leverages - 1, 1e-3))[is_open]
             if len(weights) <= 1:

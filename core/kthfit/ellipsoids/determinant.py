@@ -6,7 +6,7 @@ import numpy as np
 
 from kthfit.arrays import Floats, Indices, with_ones
 from kthfit.ellipsoids.ellipsoid import Ellipsoid
-from kthfit.ellipsoids.trials import Trials
+from kthfit.ellipsoids.trials import TrialEllipsoids
 from kthfit.numerics.descent import descend
 
 #: After each step from the second on, the trials go down to this share of the starts.
@@ -32,7 +32,7 @@ def with_covariance(points: Floats, members: Indices) -> Subset:
 
 def least_determinant(points: Floats, h: int, starts: int) -> Subset:
     """The best subset that these many random starts lead to. No exchange of a point improves it."""
-    trials = Trials.starts(points, h, starts).concentrated()
+    trials = TrialEllipsoids.starts(points, h, starts).concentrated()
     for share in _SURVIVORS:
         count = max(round(share * starts), 4)
         trials = trials.concentrated()

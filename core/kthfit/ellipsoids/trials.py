@@ -14,7 +14,7 @@ _SAMPLE = 600
 _RIDGE = 1e-13
 
 
-class Trials:
+class TrialEllipsoids:
     """Plain arithmetic will do here, since the finalists are computed again."""
 
     def __init__(self, points: Floats, rows: Floats, h: int, weights: Floats) -> None:

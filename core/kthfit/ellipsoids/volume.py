@@ -9,7 +9,7 @@ import numpy as np
 from kthfit.arrays import Floats, Indices, with_ones
 from kthfit.ellipsoids.determinant import Subset
 from kthfit.ellipsoids.ellipsoid import Ellipsoid, plausible
-from kthfit.ellipsoids.trials import Trials
+from kthfit.ellipsoids.trials import TrialEllipsoids
 
 #: The trials that go into each stage of tightening, and its steps.
 _STAGES = ((60, 8), (12, 20))
@@ -23,7 +23,7 @@ _TOLERANCE = 1e-10
 
 def least_volume(points: Floats, h: int, starts: int) -> Subset:
     """The best subset that these many random starts lead to, and the least ellipsoid around it."""
-    elemental = Trials.starts(points, h, starts)
+    elemental = TrialEllipsoids.starts(points, h, starts)
     concentrated = elemental.concentrated()
     pools = [each.best(_STAGES[0][0] // 2, each.log_volumes) for each in (elemental, concentrated)]
     trials = elemental.with_weights(np.vstack(pools))
@@ -38,7 +38,7 @@ def least_volume(points: Floats, h: int, starts: int) -> Subset:
 
 def _from_all(points: Floats, h: int, start: Ellipsoid) -> list[Ellipsoid]:
     """A sample's least ellipsoid is so noisy that the covariances of nearby points do better."""
-    trials = Trials.around(points, h, start)
+    trials = TrialEllipsoids.around(points, h, start)
     for _ in range(_CONCENTRATIONS):
         trials = trials.concentrated()
     central = trials.ellipsoid(trials.weights[0]).widened(h / len(points))
@@ -49,14 +49,14 @@ def _from_all(points: Floats, h: int, start: Ellipsoid) -> list[Ellipsoid]:
     ]
 
 
-def _best_tightened(trials: Trials, count: int, steps: int) -> Trials:
+def _best_tightened(trials: TrialEllipsoids, count: int, steps: int) -> TrialEllipsoids:
     trials = trials.with_weights(trials.best(count, trials.log_volumes))
     for _ in range(steps):
         trials = _tightened(trials)
     return trials
 
 
-def _tightened(trials: Trials) -> Trials:
+def _tightened(trials: TrialEllipsoids) -> TrialEllipsoids:
     """Titterington's step towards the least ellipsoid, around the points that are now nearest."""
     weights = np.maximum(trials.weights, _ENTRY / trials.h) * trials.nearest
     return trials.with_weights(weights * np.maximum(trials.leverages - 1, 1e-12))
