@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -60,6 +61,8 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     progress: bool = True
     solver_options: Mapping[str, bool | int | float | str] | None = None
     callback: Callable[[Progress], bool | None] | None = None
+    cluster: Any = None
+    checkpoint: str | PathLike[str] | None = None
 
     def fit(
         self,

@@ -10,7 +10,8 @@ import numpy as np
 from kthfit.arrays import EPS, Floats
 
 _SAMPLE = 600
-_CYCLES = 4
+#: The most cycles of shears, which end sooner once one leaves this share of the length.
+_CYCLES, _SETTLED = 4, 0.99
 _TINY = 1e-300
 
 
@@ -19,17 +20,21 @@ def sheared_axes(design: Floats, transform: Floats) -> Floats:
     rows = design @ transform
     lengths = np.abs(rows).sum(axis=1) + _TINY
     farthest = np.argpartition(-lengths, len(transform) - 1)[: len(transform)]
-    sample = np.union1d(np.arange(0, len(rows), len(rows) // _SAMPLE + 1), farthest)
+    sample = np.zeros(len(rows), dtype=bool)
+    sample[:: len(rows) // _SAMPLE + 1] = sample[farthest] = True
     # A very far row must lie along one axis, or rounding swamps it. The root damps the rest.
     damping = np.sqrt(lengths[sample])
     columns, axes = rows[sample].T / damping, np.eye(len(transform))
-    for _ in range(_CYCLES):
-        for pivot in np.argsort(-np.abs(columns).sum(axis=1)):
+    for _ in range(min(_CYCLES, len(axes) - 1)):
+        before = np.abs(columns).sum(axis=1)
+        for pivot in np.argsort(-before):
             shears = _shortening_multiples(columns, pivot)
             columns -= np.outer(shears, columns[pivot])
             axes -= np.outer(shears, axes[pivot])
+        if np.all(np.abs(columns).sum(axis=1) > _SETTLED * before):
+            break
     sizes = np.abs(columns / damping).sum(axis=1)
-    axes *= np.median(sizes) / sizes[:, None]
+    axes *= np.sort(sizes)[len(sizes) // 2] / sizes[:, None]
     return axes.T if _stays_invertible(transform, axes.T) else np.eye(len(axes))
 
 

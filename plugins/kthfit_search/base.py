@@ -1,6 +1,6 @@
 """What the driver needs of a kind of problem: its best point, and coordinates around that.
 
-The driver (`engine`, `scheduler`, `passes` and `workers`) knows nothing else of the problem. In the
+The driver (`proof`, `scheduler`, `passes` and `workers`) knows nothing else of the problem. In the
 kernels, the type of the working arrays selects the bound: see `kernels.losses`.
 """
 
@@ -9,13 +9,17 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from kthfit.arrays import Floats
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kthfit.arrays import Floats, Indices
+from kthfit_search.checkpoint import State
 
 if TYPE_CHECKING:
     from kthfit_search.cuts import Separator
-    from kthfit_search.kernels.depth_first import Workspace
+    from kthfit_search.explorer import Explorer
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Plan:
     boxes: Floats
     #: The entries of the data, which set how much work a round must have to pay.
     entries: int
+    #: The work for the whole proof.
+    work: float
     #: What a unit of the kernels' counted work costs, beside one of free LMS.
     cost: float = 1.0
     #: The work for the first bounding pass.
@@ -34,17 +40,34 @@ class Plan:
     leading: tuple[float, ...] = ()
     #: The boxes of the row pass, if it looks the quicker, and the nodes to expect in each.
     row_pass: tuple[Floats, int] | None = None
+    #: Whether a `Goal` is to have a floor, so that the kernels look for tied rows.
+    has_ties: bool = False
+
+
+class Choices(dict[str, NDArray[Any]]):
+    """What fixes a set of coordinates. Saved boxes mean nothing in any others.
+
+    Another machine may round differently, and so choose differently. A saved choice therefore wins.
+    """
+
+    def make(self, name: str, value: ArrayLike) -> Any:
+        fresh = np.asarray(value)
+        chosen = self.setdefault(name, fresh)
+        if chosen.shape != fresh.shape or chosen.dtype != fresh.dtype:
+            raise ValueError(f"{name} does not suit the problem")
+        return chosen if chosen.ndim else chosen.item()
 
 
 class Coordinates(ABC):
     """The problem as the kernels see it."""
 
+    choices: Choices
+
     @abstractmethod
     def plan(self, budgeted: bool) -> Plan: ...
 
     @abstractmethod
-    def workspace(self) -> Workspace:
-        """New working arrays, for one thread."""
+    def explorer(self) -> Explorer: ...
 
     @abstractmethod
     def aim(self, cutoff: float, slack: float) -> tuple[float, float, float]:
@@ -55,6 +78,10 @@ class Coordinates(ABC):
 
     @abstractmethod
     def separator(self) -> Separator: ...
+
+    def quick_bound(self, work: float, halt: Indices) -> float | None:
+        """A bound on the objective that needs no boxes, or None if it takes more than this work."""
+        return -math.inf
 
 
 class Incumbent(ABC):
@@ -67,6 +94,8 @@ class Incumbent(ABC):
     is_exact: bool = False
     #: None while new ones are due.
     coordinates: Coordinates | None = None
+    #: This search of all of space, and those like it that must follow.
+    searches_left: int = 1
 
     @property
     @abstractmethod
@@ -74,7 +103,7 @@ class Incumbent(ABC):
         """Which kernels the next coordinates need, by a name in `compiling.KINDS`."""
 
     @abstractmethod
-    def recentre(self) -> bool:
+    def recentre(self, choices: Choices) -> bool:
         """Make new coordinates, if they are due. Tells whether to search in them."""
 
     @abstractmethod
@@ -84,6 +113,17 @@ class Incumbent(ABC):
     @abstractmethod
     def settle(self) -> None:
         """Bring the best point to its last digit, once the search is over."""
+
+    @abstractmethod
+    def points(self) -> Floats:
+        """The points that a later search should start from, one to a row."""
+
+    def state(self) -> dict[str, Any]:
+        figures = {"upper_bound": self.upper_bound, "bound": self.bound}
+        return {"kind": self.kind, "points": self.points(), **figures}
+
+    def restore(self, state: State) -> None:
+        self.bound = max(self.bound, float(state["bound"]))
 
     def cutoff(self, share: float) -> float:
         """The objective that a pass with this share sets out to rule out."""

@@ -4,9 +4,11 @@ They choose how to begin and whether `auto` tries a proof. No bound rests on the
 """
 
 import math
+import os
 
 import numpy as np
 
+from kthfit.backend import Settings
 from kthfit.structure import Statistic
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.kernels import MOST_ROWS
@@ -15,6 +17,8 @@ from kthfit_search.restricted.dense import DenseProblem
 #: The work that `auto` allows when there is no time limit.
 BUDGET = 8e9
 WORK_PER_SECOND = BUDGET / 10
+#: About what the whole heuristic costs on a small problem.
+WORK_OF_A_GOOD_START = 4e7
 #: A forecast may be too high by this factor.
 _FORECAST_ERROR = 20
 #: These stand in for anything too large to matter.
@@ -28,13 +32,30 @@ _MIP_ROOT = 1000
 _QUICK_ENOUGH = 8e8
 
 
+def thread_count(settings: Settings) -> int:
+    if settings.threads or not hasattr(os, "sched_getaffinity"):
+        return settings.threads or os.cpu_count() or 1
+    return len(os.sched_getaffinity(0))
+
+
+def seconds_for(work: float, settings: Settings) -> float:
+    return work / WORK_PER_SECOND / thread_count(settings)
+
+
+def work_on_free(loss: TrimmedLoss, is_a_panel: bool = False) -> float:
+    if is_a_panel:
+        return work_on_panel(loss)
+    on_rows = _work_on_rows(loss) if _row_nodes(loss) < _HUGE else math.inf
+    return min(on_rows, work_on_boxes(loss))
+
+
 def is_out_of_reach(loss: TrimmedLoss, work: float = BUDGET) -> bool:
     """Whether a proof would exceed this much work even if the forecast is far too high."""
     return _work_on_rows(loss) > work / 2 and are_boxes_out_of_reach(loss, work)
 
 
 def are_boxes_out_of_reach(loss: TrimmedLoss, work: float = BUDGET) -> bool:
-    return _work_on_boxes(loss) > _FORECAST_ERROR * work
+    return work_on_boxes(loss) > _FORECAST_ERROR * work
 
 
 def allowed(loss: TrimmedLoss) -> float:
@@ -49,7 +70,7 @@ def first_bound(rows: int, columns: int) -> float:
 
 def row_pass_nodes(loss: TrimmedLoss, budgeted: bool) -> int:
     """The nodes to expect from branching on rows alone, or 0 if boxes look quicker."""
-    limit = min(_work_on_boxes(loss), BUDGET / 2 if budgeted else _HUGE)
+    limit = min(work_on_boxes(loss), BUDGET / 2 if budgeted else _HUGE)
     return _row_nodes(loss) if _work_on_rows(loss) < limit else 0
 
 
@@ -67,7 +88,7 @@ def _work_on_rows(loss: TrimmedLoss) -> float:
     return _row_nodes(loss) * faces * pivots * width * (width + 4 + loss.n / 16)
 
 
-def _work_on_boxes(loss: TrimmedLoss) -> float:
+def work_on_boxes(loss: TrimmedLoss) -> float:
     return _work_for(loss.n, loss.p, loss.squares)
 
 
@@ -78,14 +99,14 @@ def _work_for(rows: int, columns: int, is_summed: bool) -> float:
 
 def is_a_panel(loss: TrimmedLoss) -> bool:
     """Whether to take the largest factor out of the boxes. With it in, ties are less trouble."""
-    plain = min(_work_on_rows(loss), _work_on_boxes(loss))
+    plain = min(_work_on_rows(loss), work_on_boxes(loss))
     if plain < BUDGET / 4 or not loss.factors or loss.h <= loss.p or loss.gross_rows.any():
         return False
-    return _pairs(loss) <= _MOST_PAIRS and _work_on_panel(loss) < plain / 10
+    return _pairs(loss) <= _MOST_PAIRS and work_on_panel(loss) < plain / 10
 
 
 def is_panel_out_of_reach(loss: TrimmedLoss, work: float = BUDGET) -> bool:
-    return _work_on_panel(loss) > _FORECAST_ERROR * work
+    return work_on_panel(loss) > _FORECAST_ERROR * work
 
 
 def work_per_panel_box(loss: TrimmedLoss) -> float:
@@ -99,7 +120,7 @@ def _pairs(loss: TrimmedLoss) -> float:
     return float((np.bincount(loss.factors[0].levels) ** 2).sum())
 
 
-def _work_on_panel(loss: TrimmedLoss) -> float:
+def work_on_panel(loss: TrimmedLoss) -> float:
     slopes = min(len(loss.factors[0].slopes), _MOST_COLUMNS)
     return float(200 * (12.0 if loss.squares else 7.0) ** slopes * work_per_panel_box(loss))
 

@@ -17,6 +17,7 @@ from kthfit_search.kernels.absolutes import Absolutes
 from kthfit_search.kernels.caching import NotCached, only_from_cache
 from kthfit_search.kernels.convex import Convex
 from kthfit_search.kernels.depth_first import PackedCuts, Workspace, explore, restore_lists
+from kthfit_search.kernels.groups import bound_groups
 from kthfit_search.kernels.jit import uncacheable
 from kthfit_search.kernels.lms_branching import Lms
 from kthfit_search.kernels.losses import Goal
@@ -44,10 +45,14 @@ KINDS: dict[str, Callable[[], object]] = {
     "panel lms": lambda: PanelLms.over(_EDGES, _ROW[0]),
     "panel lts": lambda: PanelLts.over(_ROW, _EDGES, 1),
 }
+#: The kinds whose kernels this process has loaded.
+ready: set[str] = set()
 
 
 def compile_for(kind: str, deadline: Deadline | None = None) -> None:
     """Load or compile the kernels for one loss, unless the deadline passes first."""
+    if kind in ready:
+        return
     deadline = deadline or Deadline()
     if not uncacheable:
         with LOADING, only_from_cache(), suppress(NotCached):
@@ -61,7 +66,6 @@ def compile_for(kind: str, deadline: Deadline | None = None) -> None:
             _call_kernels(kind)
 
 
-@cache
 def _call_kernels(kind: str) -> None:
     """Call each kernel with nothing to do, which makes Numba load or compile it."""
     blocks, ends = in_blocks(np.ones((1, 2)), np.ones(1)), np.zeros(1, dtype=np.intp)
@@ -69,6 +73,9 @@ def _call_kernels(kind: str) -> None:
     multiply(*np.zeros((3, 1, 1)))
     restore_lists(workspace, goal, 0)
     explore(workspace, goal, PackedCuts(blocks, ends, 0), 0, 0)
+    if kind in ("lms", "lts"):
+        bound_groups(Lts.empty(2, 1, 1.0), goal, blocks[None][:0], _ROW[0], _ROW, _ROW[0])
+    ready.add(kind)
 
 
 @cache

@@ -1,21 +1,21 @@
 """A free regression as the kernels see it: rows of homogeneous coordinates around a good fit."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
-from kthfit.arrays import EPS, Floats
+from kthfit.arrays import EPS, Floats, Indices
 from kthfit.presolve.coordinates import Frame
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget
 from kthfit_search.axes import sheared_axes
-from kthfit_search.base import Coordinates, Plan
+from kthfit_search.base import Choices, Coordinates, Plan
 from kthfit_search.cuts import CutSeparator
+from kthfit_search.explorer import Explorer
+from kthfit_search.groups import Groups
 from kthfit_search.kernels import MOST_ROWS
 from kthfit_search.kernels.boxes import faces, parts_of_space
-from kthfit_search.kernels.depth_first import Workspace
 from kthfit_search.kernels.lms_branching import Lms
 from kthfit_search.kernels.lts_branching import Lts
 from kthfit_search.kernels.product import multiply
@@ -26,6 +26,10 @@ from kthfit_search.kernels.simd import SIMD_WIDTH
 _HARMLESS = 1e-10
 #: The half-width of the central face, in units of the kept residuals.
 RADIUS = 2.0
+#: A response is discrete if no more than this share of a sample's values are distinct.
+_DISTINCT, _SAMPLE = 0.25, 2000
+#: A leading pass at this share proves the floor that deals with tied rows.
+_FLOOR_SHARE = 0.9
 
 
 def aim_at_loss(cutoff: float, slack: float, squares: bool) -> tuple[float, float, float]:
@@ -38,15 +42,21 @@ class FreeCoordinates(Coordinates):
     At the point z = (u, s), the residuals are entries @ z / s, in units of `frame.unit`.
     """
 
-    def __init__(self, loss: TrimmedLoss, fit: Floats, cuts: RankCuts) -> None:
-        self.loss, self.frame, self._cuts = loss, Frame.around(loss, fit), cuts
-        self.axes = sheared_axes(loss.design, self.frame.transform)
+    def __init__(self, loss: TrimmedLoss, fit: Floats, cuts: RankCuts, choices: Choices) -> None:
+        frame = Frame.around(loss, choices.make("origin", fit))
+        unit, transform = (
+            choices.make("unit", frame.unit),
+            choices.make("whitening", frame.transform),
+        )
+        self.loss, self.frame = loss, Frame(loss, frame.origin, unit, transform)
+        self.axes = choices.make("axes", sheared_axes(loss.design, transform))
+        self.choices, self._cuts = choices, cuts
         self.entries = np.empty((loss.n, loss.p + 1))
         design = np.ascontiguousarray(loss.design, np.float64)
         #: The change in the coefficients, negated and over `frame.unit`, along each axis.
-        self.directions = -self.frame.transform @ self.axes
+        self.directions = choices.make("directions", -transform @ self.axes)
         multiply(design, self.directions, self.entries)
-        self.entries[:, -1] = loss.residuals(fit) / self.frame.unit
+        self.entries[:, -1] = loss.residuals(frame.origin) / unit
         self._largest = np.array([np.abs(column).max() for column in self.entries.T])
         self.is_finite = bool(np.isfinite(self._largest).all())
         #: The data's loss for a loss of 1 in these coordinates.
@@ -61,14 +71,23 @@ class FreeCoordinates(Coordinates):
             row_pass = parts, nodes // len(parts)
         elif nodes:
             row_pass = boxes[::-1], nodes
-        first_bound = budget.first_bound(loss.n, loss.p)
-        return Plan(boxes, loss.design.size, first_bound=first_bound, row_pass=row_pass)
+        sample = loss.response[:: loss.n // _SAMPLE + 1]
+        has_ties = not loss.squares and len(np.unique(sample)) <= _DISTINCT * len(sample)
+        return Plan(
+            boxes,
+            loss.design.size,
+            budget.work_on_boxes(loss),
+            first_bound=budget.first_bound(loss.n, loss.p),
+            leading=(_FLOOR_SHARE,) if has_ties else (),
+            row_pass=row_pass,
+            has_ties=has_ties,
+        )
 
-    def workspace(self) -> Workspace:
-        blocks, h, width = self._blocks, float(self.loss.h), self.loss.p + 1
+    def explorer(self) -> Explorer:
+        blocks, h, width = in_blocks(*self.distinct_rows()), float(self.loss.h), self.loss.p + 1
         count = len(blocks) * SIMD_WIDTH
         arrays = Lts.empty(width, count, h) if self.loss.squares else Lms.empty(width)
-        return Workspace.over(arrays, blocks, h, width)
+        return Explorer(arrays, blocks, h, width)
 
     def aim(self, cutoff: float, slack: float) -> tuple[float, float, float]:
         return aim_at_loss(cutoff / self.unit, slack / self.unit, self.loss.squares)
@@ -76,9 +95,12 @@ class FreeCoordinates(Coordinates):
     def separator(self) -> CutSeparator:
         return CutSeparator(self.entries, self.loss, self._cuts)
 
-    @cached_property
-    def _blocks(self) -> Floats:
-        return in_blocks(*self.distinct_rows())
+    def quick_bound(self, work: float, halt: Indices) -> float | None:
+        groups = Groups(self.entries, int(self.loss.h))
+        if groups.least_work > work:
+            return None
+        squares, count = groups.bound(work, halt)
+        return self.unit * (squares if self.loss.squares else math.sqrt(squares / count))
 
     def distinct_rows(self) -> tuple[Floats, Floats]:
         """The entries of each, and its weight in all."""

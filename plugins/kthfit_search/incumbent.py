@@ -9,7 +9,7 @@ from kthfit.arrays import Floats
 from kthfit.presolve.heuristic.refit import is_exact, polish, refit
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
-from kthfit_search.base import Incumbent
+from kthfit_search.base import Choices, Incumbent
 from kthfit_search.coordinates import FreeCoordinates
 from kthfit_search.descent import improved
 
@@ -57,7 +57,7 @@ class FreeIncumbent(Incumbent):
     def value(self) -> float:
         return self._refitted[1]
 
-    def recentre(self) -> bool:
+    def recentre(self, choices: Choices) -> bool:
         if self.coordinates is not None:
             return False
         if not self.value < math.inf:
@@ -67,7 +67,7 @@ class FreeIncumbent(Incumbent):
         if self.is_exact or not 0 < self.value < math.inf:
             return False
         self.upper_bound = self._value_at_origin = self.value
-        self.coordinates = FreeCoordinates(self.loss, self.fit, self.cuts)
+        self.coordinates = FreeCoordinates(self.loss, self.fit, self.cuts, choices)
         return self.coordinates.is_finite
 
     def consider(self, point: Floats) -> bool:
@@ -99,6 +99,9 @@ class FreeIncumbent(Incumbent):
             if self.value <= self.upper_bound * (1 + _ROUNDING):
                 self._pending = None
 
+    def points(self) -> Floats:
+        return self.without_refit()[0][None]
+
     def without_refit(self) -> tuple[Floats, float]:
         """The best coefficients that need no refit, and their loss."""
         pending, refitted = self._pending, self._refitted
@@ -113,7 +116,7 @@ class FreeIncumbent(Incumbent):
         if key in self._tried and not tolerance:
             return
         self._tried.add(key)
-        fit = polish(self.loss, refit(self.loss, shares), self.deadline)
+        fit = polish(self.loss, refit(self.loss, shares), self.deadline, refitted_on=shares)
         value, is_perfect = self.loss.value(fit), is_exact(self.loss, fit)
         if value < self.value * (1 + tolerance) or is_perfect:
             self._refitted, self.is_exact = (fit, value), is_perfect

@@ -14,22 +14,28 @@ import numpy as np
 
 from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.backend.base import Progress, Settings, Stop
+from kthfit_search.budget import seconds_for
 
 _SECONDS_BETWEEN_CALLS = 0.2
-#: How long to wait for a search that has been told to stop.
-_GRACE = 0.2
+#: How long to wait for a search that has been told to stop, and for one that must then save its
+#: checkpoint or call off its cluster.
+_GRACE, _GRACE_TO_TIDY = 0.2, 10.0
 
 
 class Monitor(Deadline):
     """A deadline that also passes on Ctrl-C or at the callback's wish, and holds the progress."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, expected_work: float) -> None:
         super().__init__(settings.time_limit)
         self.stop: Stop | None = None
         #: The flag that the kernels poll.
         self.halt = np.zeros(1, dtype=np.intp)
         self.objective, self.bound, self.nodes = math.inf, 0.0, 0
+        #: The seconds that another run would need for the proof.
+        self.forecast = seconds_for(expected_work, settings)
         self._callback = settings.callback
+        is_plain = settings.checkpoint is None and settings.cluster is None
+        self._grace = _GRACE if is_plain else _GRACE_TO_TIDY
 
     @property
     def passed(self) -> bool:
@@ -37,6 +43,13 @@ class Monitor(Deadline):
 
     def _request_stop(self, reason: Stop) -> None:
         self.stop, self.halt[0] = self.stop or reason, 1
+
+    def run_briefly(self, task: Callable[[], None]) -> None:
+        """Run a task that is over before a thread would pay, or progress be due."""
+        self._poll()
+        if not self.passed:
+            with suppress(OutOfTime):
+                task()
 
     def run(self, task: Callable[[], None]) -> None:
         """Run the task in another thread, and report progress until it ends or must stop."""
@@ -53,7 +66,7 @@ class Monitor(Deadline):
         finally:
             self.halt[0] = 1
             thread.shutdown(wait=False)
-        if wait([running], _GRACE).done:
+        if wait([running], self._grace).done:
             with suppress(OutOfTime):
                 running.result()
 

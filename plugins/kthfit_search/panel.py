@@ -16,11 +16,11 @@ from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget
 from kthfit_search.axes import sheared_axes
-from kthfit_search.base import Coordinates, Incumbent, Plan
+from kthfit_search.base import Choices, Coordinates, Incumbent, Plan
 from kthfit_search.coordinates import RADIUS, aim_at_loss
 from kthfit_search.cuts import CutSeparator
+from kthfit_search.explorer import Explorer
 from kthfit_search.kernels.boxes import faces
-from kthfit_search.kernels.depth_first import Workspace
 from kthfit_search.kernels.panel_lms import PanelLms
 from kthfit_search.kernels.panel_lts import PanelLts
 from kthfit_search.kernels.product import multiply
@@ -36,13 +36,15 @@ _MOST_STEPS, _LEAST_GAIN = 20, 1e-10
 class PanelCoordinates(Coordinates):
     """Whitened slopes around a fit. Up to each level's intercept, residuals are entries @ z / s."""
 
-    def __init__(self, loss: TrimmedLoss, fit: Floats) -> None:
+    def __init__(self, loss: TrimmedLoss, fit: Floats, choices: Choices) -> None:
+        self.choices, fit = choices, choices.make("origin", fit)
         self._whole, self._fit, self._factor = loss, fit, loss.factors[0]
         rows = np.argsort(self._factor.levels, kind="stable")
         self._levels, residuals = self._factor.levels[rows], loss.residuals(fit)[rows]
         self._edges = np.searchsorted(self._levels, np.arange(self._factor.count + 1))
         self._columns = loss.design[:, self._factor.slopes][rows]
-        self._step = power_of_two(float(np.abs(residuals[loss.shares(residuals) > 0]).max()))
+        largest = float(np.abs(residuals[loss.shares(residuals) > 0]).max())
+        self._step: float = choices.make("unit", power_of_two(largest))
         self.unit = self._step**2 if loss.squares else self._step
 
         medians = level_medians(self._columns, self._levels)[self._levels]
@@ -50,7 +52,8 @@ class PanelCoordinates(Coordinates):
         self._transform, self.entries = np.empty((0, 0)), np.empty((loss.n, centred.p + 1))
         if centred.p:
             transform = robust_whitening(centred, np.ones(loss.n, dtype=bool))
-            self._transform = transform @ sheared_axes(centred.design, transform)
+            axes = sheared_axes(centred.design, transform)
+            self._transform = choices.make("directions", transform @ axes)
             both = np.vstack([self._transform, self._transform])
             multiply(np.hstack([-self._columns, medians]), both, self.entries)
         self.entries[:, -1] = residuals / self._step
@@ -64,16 +67,14 @@ class PanelCoordinates(Coordinates):
         cost = budget.work_per_panel_box(self._whole) / (
             (len(self._blocks[0]) + 6) * (self.loss.p + 9)
         )
-        return Plan(faces(self.loss.p, radius), 0, cost, leading=_LEADING_SHARES)
+        work = budget.work_on_panel(self._whole)
+        return Plan(faces(self.loss.p, radius), 0, work, cost, leading=_LEADING_SHARES)
 
-    def workspace(self) -> Workspace:
-        (blocks, edges), h = self._blocks, int(self.loss.h)
+    def explorer(self) -> Explorer:
+        (blocks, edges), h, width = self._blocks, int(self.loss.h), self.loss.p + 1
         if self.loss.squares:
-            return Workspace.over(
-                PanelLts.over(self.entries, self._edges, h), blocks, h, self.loss.p + 1
-            )
-        scores = np.abs(self.entries).mean(axis=0)
-        return Workspace.over(PanelLms.over(edges, scores), blocks, h, self.loss.p + 1)
+            return Explorer(PanelLts.over(self.entries, self._edges, h), blocks, h, width)
+        return Explorer(PanelLms.over(edges, np.abs(self.entries).mean(axis=0)), blocks, h, width)
 
     def aim(self, cutoff: float, slack: float) -> tuple[float, float, float]:
         return aim_at_loss(cutoff / self.unit, slack / self.unit, self.loss.squares)
@@ -97,7 +98,7 @@ class PanelCoordinates(Coordinates):
     def coefficients(self, slopes: Floats) -> Floats:
         change = self._step * self._transform @ slopes
         shifts = self._step * (self.loss.response - self.residuals(slopes)) - self._columns @ change
-        return self._fit + self._factor.coefficients(shifts[self._edges[:-1]], change)
+        return np.asarray(self._fit + self._factor.coefficients(shifts[self._edges[:-1]], change))
 
     @cached_property
     def _blocks(self) -> tuple[Floats, Indices]:
@@ -124,11 +125,14 @@ class PanelIncumbent(Incumbent):
     def without_refit(self) -> tuple[Floats, float]:
         return self._best
 
-    def recentre(self) -> bool:
+    def points(self) -> Floats:
+        return self._best[0][None]
+
+    def recentre(self, choices: Choices) -> bool:
         if self.coordinates is not None or self.is_exact or not 0 < self._best[1] < math.inf:
             return False
         self.upper_bound = self._value_at_origin = self._best[1]
-        self.coordinates = PanelCoordinates(self.loss, self._best[0])
+        self.coordinates = PanelCoordinates(self.loss, self._best[0], choices)
         return bool(np.isfinite(self.coordinates.entries).all())
 
     def consider(self, point: Floats) -> bool:

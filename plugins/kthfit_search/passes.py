@@ -6,19 +6,24 @@ that it has left, and prunes them against a lower cutoff, which for many rows is
 Where better points are many and close together, *leading passes* at falling gaps go first instead.
 """
 
+import heapq
 from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
 
 from kthfit.arrays import Floats
 from kthfit_search.base import Plan
+from kthfit_search.checkpoint import State, prefixed, within
+from kthfit_search.kernels.boxes import HIGH, LOW
 
 #: The bounding passes' cutoffs, as shares of the best loss. A lower one would cost nearly as much.
 _BOUNDING_SHARES = (0.5, 0.85, 0.97, 0.995, 0.9995, 0.99995, 0.999995)
 #: Their work as a share of the main pass's, which first does `_BOUNDING_DELAY` units alone.
 _BOUNDING_WORK = 0.1
 _BOUNDING_DELAY = 3e7
-#: The most stacks in a round, and so the most threads that are of use, and the most work.
-_MOST_STACKS = 32
-_MOST_IN_A_ROUND = 1_600_000_000
+#: The first of them waits no longer than that, if it should take under this share of the proof.
+_CHEAP_BOUND = 0.08
 #: The row pass gives up after this many times the nodes expected.
 _NODE_MARGIN = 4
 
@@ -37,53 +42,113 @@ class Pass:
     #: Whether its end is that of the search.
     is_final: bool = False
 
-    def stacks_for_round(self, quota: int) -> list[Floats]:
-        """The stacks for a round, split into more of them the longer the pass has lasted."""
-        stacks = list(self.stacks)
-        while len(stacks) < min(1 + self.work // quota, _MOST_STACKS, _MOST_IN_A_ROUND // quota):
-            tallest = max(range(len(stacks)), key=lambda index: len(stacks[index]))
-            stack = stacks[tallest]
-            if len(stack) == 1:
-                break
-            stacks[tallest : tallest + 1] = stack[::2], stack[1::2]
-        return stacks
+    def split(self, count: int) -> list[Floats]:
+        """The stacks, with the tallest dealt into two until there are this many."""
+        heap = [(-len(stack), place, stack) for place, stack in enumerate(self.stacks)]
+        heapq.heapify(heap)
+        while len(heap) < count and len(heap[0][2]) > 1:
+            _, place, stack = heap[0]
+            heapq.heapreplace(heap, (-len(stack[::2]), place, stack[::2]))
+            heapq.heappush(heap, (-len(stack[1::2]), len(heap), stack[1::2]))
+        # The tall ones go first, so that a round does not end with one of them.
+        return [stack for *_, stack in sorted(heap)]
+
+    def state(self) -> State:
+        return {
+            "figures": np.array([self.share, self.node_limit, self.work, self.has_failed]),
+            "heights": np.array(list(map(len, self.stacks)), dtype=np.int64),
+            "boxes": np.concatenate(self.stacks or [np.empty(0)]),
+        }
+
+    @classmethod
+    def restored(cls, state: State, like: Floats, is_final: bool = False) -> Self:
+        """From its state, which must hold boxes of the shape of these."""
+        (share, node_limit, work, has_failed), heights = state["figures"].tolist(), state["heights"]
+        boxes = state["boxes"].astype(np.float64).reshape(heights.sum(), *like.shape[1:])
+        if not (np.isfinite(boxes[:, [LOW, HIGH]]).all() and np.all(heights > 0)):
+            raise ValueError("no stacks of boxes")
+        stacks = np.split(boxes, np.cumsum(heights))[:-1]
+        return cls(share, stacks, int(node_limit), int(work), bool(has_failed), is_final)
 
 
 class PassSelector:
     """Chooses which pass gets the next round of work."""
 
     def __init__(self, plan: Plan, gap: float) -> None:
-        self._main = Pass(1 - gap, [plan.boxes], is_final=True)
+        self.main = Pass(1 - gap, [plan.boxes], is_final=True)
         boxes, nodes = plan.row_pass or (plan.boxes, 0)
         stacks, limit = [box[None] for box in boxes], _NODE_MARGIN * nodes
-        self._row_pass = Pass(1 - gap, stacks, limit, has_failed=not nodes, is_final=True)
+        self.row_pass = Pass(1 - gap, stacks, limit, has_failed=not nodes, is_final=True)
         self._leading = [Pass(share, [plan.boxes]) for share in plan.leading if share < 1 - gap]
-        self._first_bound = plan.first_bound
+        self._plan = plan
         self._bounding: list[Pass] = []
+
+    @property
+    def work(self) -> int:
+        """That of the passes on boxes towards the whole proof."""
+        return self.main.work + sum(each.work for each in self._leading)
 
     def next(self, proven: float) -> Pass | None:
         """The pass whose turn it is, given the share proven so far, or None if all are over."""
-        if not self._row_pass.stacks or not self._main.stacks:
+        if not self.row_pass.stacks or not self.main.stacks:
             return None
-        if not self._row_pass.has_failed:
-            return self._row_pass
+        if not self.row_pass.has_failed:
+            return self.row_pass
+        if self._is_first_bound_due(proven) and (bounding := self._bounding_pass(proven)):
+            return bounding
         for leading in self._leading:
             if leading.stacks:
                 return None if leading.has_failed else leading
-        if self._main.has_failed:
+        if self.main.has_failed:
             return self._bounding_pass(proven)
         # The first bounding pass waits until it can expect to finish: the main one may end sooner.
-        spent = sum(each.work for each in self._bounding) or self._first_bound
-        if spent < _BOUNDING_WORK * (self._main.work - _BOUNDING_DELAY):
-            return self._bounding_pass(proven) or self._main
-        return self._main
+        spent = self._bounding_work or self._plan.first_bound
+        if spent < _BOUNDING_WORK * (self.main.work - _BOUNDING_DELAY):
+            return self._bounding_pass(proven) or self.main
+        return self.main
+
+    def state(self) -> State:
+        named = {"rows": self.row_pass, "main": self.main}
+        named |= {f"leading {index}": each for index, each in enumerate(self._leading)}
+        named |= {f"bounding {index}": each for index, each in enumerate(self._bounding)}
+        return {
+            key: array
+            for name, each in named.items()
+            for key, array in prefixed(f"{name}/", each.state()).items()
+        }
+
+    def restore(self, state: State, has_same_rows: bool) -> None:
+        """The parts of a row pass are those of one order of the rows, so it may begin again."""
+        like = self._plan.boxes
+
+        def numbered(name: str) -> list[Pass]:
+            count = sum(key.startswith(name) and key.endswith("figures") for key in state)
+            return [Pass.restored(within(state, f"{name} {at}/"), like) for at in range(count)]
+
+        row_pass = Pass.restored(within(state, "rows/"), like, is_final=True)
+        if has_same_rows or row_pass.has_failed or not row_pass.stacks:
+            self.row_pass = row_pass
+        self.main = Pass.restored(within(state, "main/"), like, is_final=True)
+        self._leading, self._bounding = numbered("leading"), numbered("bounding")
+
+    @property
+    def _bounding_work(self) -> int:
+        return sum(each.work for each in self._bounding)
+
+    def _is_first_bound_due(self, proven: float) -> bool:
+        """With many rows it is cheap, and comes early. A forecast that proves wrong ends that."""
+        first_bound, is_lacking = self._plan.first_bound, proven < _BOUNDING_SHARES[0] / 2
+        is_cheap = first_bound <= _CHEAP_BOUND * self._plan.work and len(self._bounding) <= 1
+        is_unfinished = not self._bounding or bool(self._bounding[0].stacks)
+        is_in_time = self.work > _BOUNDING_DELAY and self._bounding_work < 8 * first_bound
+        return is_lacking and is_cheap and is_unfinished and is_in_time
 
     def _bounding_pass(self, proven: float) -> Pass | None:
         if self._bounding and self._bounding[-1].stacks:
             return None if self._bounding[-1].has_failed else self._bounding[-1]
         reached = max([proven, *(each.share for each in self._bounding)])
-        shares = [share for share in _BOUNDING_SHARES if reached < share < self._main.share]
+        shares = [share for share in _BOUNDING_SHARES if reached < share < self.main.share]
         if not shares:
             return None
-        self._bounding.append(Pass(shares[0], self._main.stacks))
+        self._bounding.append(Pass(shares[0], self.main.stacks))
         return self._bounding[-1]

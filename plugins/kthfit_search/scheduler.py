@@ -5,22 +5,36 @@ the cuts are updated only between rounds. So nothing depends on the number of th
 finishes first, and a search that is not cut short from outside always takes the same steps.
 """
 
-from itertools import compress
+import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+
+import numpy as np
 
 from kthfit.backend.base import Settings, Stop
 from kthfit_search.base import Incumbent
+from kthfit_search.budget import thread_count
+from kthfit_search.checkpoint import State, digest, prefixed, within
+from kthfit_search.explorer import StackResult
 from kthfit_search.kernels.depth_first import AT_INFINITY, CANDIDATE, STUCK
+from kthfit_search.kernels.jit import source_digest
 from kthfit_search.kernels.losses import Goal
 from kthfit_search.monitor import Monitor
 from kthfit_search.passes import Pass, PassSelector
-from kthfit_search.workers import StackResult, WorkerThreads
+from kthfit_search.sampling import nodes_left
+from kthfit_search.workers import MOST_QUOTA, Workers, WorkerThreads
 
 #: Rounding leaves no room to aim for a smaller gap, and past the larger one no cutoff is left.
 _LEAST_GAP, _MOST_GAP = 1e-10, 0.99
 #: A quota is enough, for each entry of the data, to pay for remaking the lists of rows.
-_LEAST_QUOTA, _QUOTA_PER_ENTRY, _MOST_QUOTA = 4_000_000, 60, 200_000_000
+_LEAST_QUOTA, _QUOTA_PER_ENTRY = 4_000_000, 30
 #: A pass fails after this many points in a row that only rounding made look better.
 _MOST_MISSES = 300
+#: The quick bound may take half the work so far, while that is in this range. It has one thread.
+_QUICK_BOUND_RANGE = 2e7, 4e10
+#: The work for a forecast, and the nodes to spend on each box of its sample.
+_WORK_ON_FORECAST, _NODES_PER_SAMPLE = 6e7, 12
 
 
 def attainable(gap: float) -> float:
@@ -32,19 +46,21 @@ class Scheduler:
 
     def __init__(self, best: Incumbent, settings: Settings, monitor: Monitor, allowed: float):
         assert best.coordinates is not None
-        coordinates, plan = best.coordinates, best.coordinates.plan(settings.budgeted)
-        self.coordinates, self.best, self.monitor = coordinates, best, monitor
-        self.allowed, self.cost, self.gap = allowed, plan.cost, attainable(settings.gap)
-        self.quota = min(max(_QUOTA_PER_ENTRY * plan.entries, _LEAST_QUOTA), _MOST_QUOTA)
-        self.passes = PassSelector(plan, self.gap)
-        self.separator = coordinates.separator()
-        self.workers = WorkerThreads(coordinates, settings.threads)
-        self.misses = 0
+        self.coordinates, self.best, self.monitor = best.coordinates, best, monitor
+        self.plan, self.gap = self.coordinates.plan(settings.budgeted), attainable(settings.gap)
+        self.allowed, self.settings = allowed, settings
+        self.quota = min(max(_QUOTA_PER_ENTRY * self.plan.entries, _LEAST_QUOTA), MOST_QUOTA)
+        self.passes = PassSelector(self.plan, self.gap)
+        self.separator, self.explorer = self.coordinates.separator(), self.coordinates.explorer()
+        self.workers = self._workers()
+        self.misses, self.has_tried_quick_bound = 0, False
+        #: Since this scheduler began: for the pace.
+        self.began, self.nodes, self.work = time.monotonic(), 0, 0
 
-    def run(self) -> float:
-        """Go on until the search ends or needs new coordinates. Returns the work left."""
-        with self.workers:
-            while current := self._next_pass():
+    def run(self, after_round: Callable[[], None]) -> None:
+        """Go on until the search ends or needs new coordinates."""
+        with closing(self.workers):
+            while self._goes_on() and (current := self.passes.next(self.best.proven_share)):
                 if self.allowed < 0:
                     self.monitor.stop = self.monitor.stop or Stop.WORK_LIMIT
                     break
@@ -52,56 +68,115 @@ class Scheduler:
                     self._branch_on_rows(current)
                 else:
                     self._branch_on_boxes(current)
-        return self.allowed
+                    self._try_quick_bound()
+                self.monitor.objective, self.monitor.bound = self.best.upper_bound, self.best.bound
+                after_round()
 
-    def _next_pass(self) -> Pass | None:
-        if not self._goes_on():
+    @property
+    def is_centred(self) -> bool:
+        return self.best.coordinates is self.coordinates
+
+    def state(self) -> State:
+        """All that another scheduler needs to go on. It is empty once new coordinates are due."""
+        if not self.is_centred:
+            return {}
+        state = prefixed("coordinates/", self.coordinates.choices)
+        return state | prefixed("passes/", self.passes.state()) | {"rows": np.array(self._rows())}
+
+    def restore(self, state: State) -> None:
+        self.passes.restore(within(state, "passes/"), state["rows"] == self._rows())
+
+    def seconds_left(self) -> float | None:
+        """A rough forecast of the rest of the proof, at the pace so far."""
+        main, seconds = self.passes.main, time.monotonic() - self.began
+        is_on_boxes = self.passes.row_pass.has_failed and main.stacks and not main.has_failed
+        if not (is_on_boxes and self.is_centred and self.work > self.quota):
             return None
-        return self.passes.next(self.best.proven_share)
+        goal = self._goal(main)._replace(halt=np.zeros(1, dtype=np.intp))
+        quota = int(_NODES_PER_SAMPLE * self.work / self.nodes / self.plan.cost)
+        explore = partial(self.explorer.explore, goal, self.separator.packed, quota)
+        work = _WORK_ON_FORECAST / self.plan.cost
+        nodes = nodes_left(main.stacks, self.explorer.width, explore, work)
+        if nodes is None:
+            return seconds * max(self.plan.work - main.work, main.work) / self.work
+        return seconds * nodes / self.nodes
+
+    def _workers(self) -> Workers:
+        if self.settings.cluster is None:
+            return WorkerThreads(self.explorer, thread_count(self.settings))
+        from kthfit_search.cluster import ClusterWorkers
+
+        return ClusterWorkers(self.explorer, self.best.kind, self.settings.cluster, self.monitor)
+
+    def _rows(self) -> str:
+        """A key for all that the parts of an unfinished row pass depend on."""
+        is_over = self.passes.row_pass.has_failed
+        return "" if is_over else digest(self.explorer.blocks, source_digest())
 
     def _goes_on(self) -> bool:
-        is_centred = self.best.coordinates is self.coordinates
-        return is_centred and not self.best.is_exact and not self.monitor.passed
+        return self.is_centred and not self.best.is_exact and not self.monitor.passed
 
     def _branch_on_rows(self, current: Pass) -> None:
         """Try to solve each box without splitting. One that yields a better fit is tried again."""
-        before, goal = self.best.upper_bound, self._goal(current)
-        results = self.workers.explore(goal, self.separator.packed, current.stacks, quota=1)
-        current.stacks = list(compress(current.stacks, (len(result.stack) for result in results)))
+        before, stacks = self.best.upper_bound, current.stacks
+        # A box cannot be saved half done, so a checkpoint needs rounds of few boxes.
+        count = len(stacks) if self.settings.checkpoint is None else self.workers.size
+        results = self.workers.explore(
+            self._goal(current), self.separator.packed, stacks[:count], quota=1
+        )
+        unsolved = [index for index, result in enumerate(results) if len(result.stack)]
+        current.stacks = [stacks[index] for index in unsolved] + stacks[count:]
         self._collect(results, current)
-        gave_up = any(len(result.stack) and result.event != CANDIDATE for result in results)
-        current.has_failed = gave_up or self.best.upper_bound == before
+        gave_up = any(results[index].event != CANDIDATE for index in unsolved)
+        if unsolved and not self.monitor.passed:
+            current.has_failed = gave_up or self.best.upper_bound == before
 
     def _branch_on_boxes(self, current: Pass) -> None:
         """Explore each stack for one quota of work."""
         before, goal = self.best.upper_bound, self._goal(current)
-        stacks = current.stacks_for_round(self.quota)
-        quota = int(self.quota / self.cost)
-        results = self.workers.explore(goal, self.separator.packed, stacks, quota)
+        count, quota = self.workers.round_after(current.work, self.quota)
+        results = self.workers.explore(
+            goal, self.separator.packed, current.split(count), int(quota / self.plan.cost)
+        )
         current.stacks = [result.stack for result in results if len(result.stack)]
         self._collect(results, current)
+        if not self._goes_on():
+            return
         far_boxes = [result.stack[-1] for result in results if result.event == AT_INFINITY]
-        is_stuck = self._goes_on() and not self.separator.separate(far_boxes, goal.band)
+        is_stuck = not self.separator.separate(far_boxes, goal.band)
         is_stuck |= self.best.upper_bound == before and any(r.event == STUCK for r in results)
         if is_stuck or self.misses > _MOST_MISSES:
             current.has_failed, self.misses = True, 0
+
+    def _try_quick_bound(self) -> None:
+        is_due = _QUICK_BOUND_RANGE[0] <= self.work <= _QUICK_BOUND_RANGE[1]
+        if is_due and self._goes_on() and not (self.has_tried_quick_bound or self.best.bound > 0):
+            bound = self.coordinates.quick_bound(self.work / 2, self.monitor.halt)
+            if bound is not None:
+                self.best.bound, self.has_tried_quick_bound = max(self.best.bound, bound), True
 
     def _goal(self, current: Pass) -> Goal:
         cutoff = self.best.cutoff(current.share)
         level, band, tolerance = map(
             float, self.coordinates.aim(cutoff, self.gap / 2 * abs(cutoff))
         )
-        return Goal(level, band, tolerance, current.node_limit, self.monitor.halt)
+        goal = Goal(level, band, tolerance, current.node_limit, self.monitor.halt)
+        if self.plan.has_ties:
+            ends = self.best.bound, self.best.upper_bound
+            floor, ceiling = (float(self.coordinates.aim(end, 0.0)[1]) for end in ends)
+            return goal._replace(floor=floor, ceiling=ceiling)
+        return goal
 
     def _collect(self, results: list[StackResult], current: Pass) -> None:
-        best, monitor = self.best, self.monitor
+        best = self.best
         if not current.stacks:
             # Cutoffs only fall, so every box was pruned at this cutoff or a higher one.
             best.prove(best.cutoff(current.share), current.is_final)
-        work = round(self.cost * sum(result.work for result in results))
+        work = round(self.plan.cost * sum(result.work for result in results))
+        nodes = sum(result.nodes for result in results)
         current.work, self.allowed = current.work + work, self.allowed - work
-        monitor.nodes += sum(result.nodes for result in results)
+        self.work, self.nodes = self.work + work, self.nodes + nodes
+        self.monitor.nodes += nodes
         for result in results:
             if result.event in (CANDIDATE, STUCK) and self._goes_on():
                 self.misses = 0 if best.consider(result.point) else self.misses + 1
-        monitor.objective, monitor.bound = best.upper_bound, best.bound

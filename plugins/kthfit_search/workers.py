@@ -1,58 +1,70 @@
-"""The threads that run the kernels. A stack's result does not depend on which thread took it."""
+"""Who explores the stacks of a round, and how large a round is."""
 
-import os
-import threading
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import NamedTuple
-
-import numpy as np
 
 from kthfit.arrays import Floats
-from kthfit_search.base import Coordinates
-from kthfit_search.kernels.depth_first import PAUSED, PackedCuts, explore, restore_lists
+from kthfit_search.explorer import Explorer, StackResult
+from kthfit_search.kernels.depth_first import PackedCuts
 from kthfit_search.kernels.losses import Goal
 
+#: The most work for one stack in one round.
+MOST_QUOTA = 200_000_000
+#: The first rounds are this many times shorter, so that a brief search has several threads too.
+_HEAD_START = 4
+#: Rounds double until they have this many stacks or this much work.
+_USUAL_STACKS, _USUAL_WORK = 32, 1_600_000_000
+#: From then on a round is this share of the work so far, which is all that a killed proof loses.
+_ROUND_SHARE = 1 / 32
+#: Past this many stacks their quota grows instead, or Python could not keep the threads busy.
+_MOST_STACKS = 1024
 
-class StackResult(NamedTuple):
-    """Why work on a stack stopped, the boxes left, any candidate fit, and the effort spent."""
 
-    event: int
-    stack: Floats
-    point: Floats
-    nodes: int
-    work: int
+class Workers(ABC):
+    #: How many stacks they can explore at once.
+    size: int
 
+    @abstractmethod
+    def round_after(self, work: int, least_quota: int) -> tuple[int, int]:
+        """The number of stacks and the quota for a round of a pass that has done this much work."""
 
-class WorkerThreads(ThreadPoolExecutor):
-    """A pool in which each thread has a workspace of its own for the rows in these coordinates."""
-
-    def __init__(self, coordinates: Coordinates, threads: int | None) -> None:
-        super().__init__(threads or _usable_cores(), "kthfit-search")
-        self._coordinates = coordinates
-        self._local = threading.local()
-
+    @abstractmethod
     def explore(
         self, goal: Goal, cuts: PackedCuts, stacks: Sequence[Floats], quota: int
     ) -> list[StackResult]:
         """Branch and bound on each stack of boxes, for about `quota` units of work each."""
-        return list(self.map(partial(self._explore, goal, cuts, quota), stacks))
 
-    def _explore(self, goal: Goal, cuts: PackedCuts, quota: int, stack: Floats) -> StackResult:
-        if goal.halt[0]:
-            return StackResult(PAUSED, stack, np.empty(0), 0, 0)
-        if not hasattr(self._local, "workspace"):
-            self._local.workspace = self._coordinates.workspace()
-        workspace = self._local.workspace
-        workspace.stack[: len(stack)] = stack
-        restoring = restore_lists(workspace, goal, len(stack))
-        event, count, nodes, work = explore(workspace, goal, cuts, len(stack), quota)
-        left, point = workspace.stack[:count].copy(), workspace.node.point.copy()
-        return StackResult(event, left, point, nodes, restoring + work)
+    @abstractmethod
+    def close(self) -> None: ...
 
 
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def divided(total: float, least_quota: int, most_stacks: int) -> tuple[int, int]:
+    """A round's work as a number of stacks and a quota."""
+    count = min(int(total // least_quota), most_stacks)
+    return count, least_quota if count < most_stacks else min(int(total // count), MOST_QUOTA)
+
+
+class WorkerThreads(Workers):
+    """Their rounds are the same however many they are, and so is every step of the search."""
+
+    def __init__(self, explorer: Explorer, threads: int) -> None:
+        self._explorer, self.size = explorer, threads
+        self._pool = ThreadPoolExecutor(self.size, "kthfit-search")
+
+    def round_after(self, work: int, least_quota: int) -> tuple[int, int]:
+        if work < _HEAD_START * least_quota:
+            return divided(least_quota / _HEAD_START + work, least_quota // _HEAD_START, _HEAD_START)
+        usual = min(least_quota + work, _USUAL_STACKS * least_quota, _USUAL_WORK)
+        return divided(max(usual, _ROUND_SHARE * work), least_quota, _MOST_STACKS)
+
+    def explore(
+        self, goal: Goal, cuts: PackedCuts, stacks: Sequence[Floats], quota: int
+    ) -> list[StackResult]:
+        task = partial(self._explorer.explore, goal, cuts, quota)
+        is_serial = len(stacks) == 1 or self.size == 1
+        return list(map(task, stacks) if is_serial else self._pool.map(task, stacks))
+
+    def close(self) -> None:
+        self._pool.shutdown()

@@ -156,7 +156,9 @@ def test_an_orthogonal_fit_takes_each_columns_error(record, command):
     expected = kthfit.fit(data=kthfit.read("stars"), orthogonal=[0.05, 0.2])
     assert (found["status"], found["objective"]) == ("optimal", expected.objective)
     assert "needs --orthogonal" in command("fit", "stars", *errors).stderr
-    assert "each of log.Te, log.light" in command("fit", "stars", "--orthogonal", *errors[:2]).stderr
+    assert (
+        "each of log.Te, log.light" in command("fit", "stars", "--orthogonal", *errors[:2]).stderr
+    )
 
 
 def test_a_quantile_fit_takes_tau(record, command):

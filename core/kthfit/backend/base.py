@@ -1,6 +1,7 @@
 """The contract between the core and a solver."""
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -112,6 +113,9 @@ class Settings:
     node_limit: int | None = None
     #: Whether a long search led to `Program.start`, so that a solver's own heuristics seldom pay.
     is_start_strong: bool = False
+    #: Only for a solver that `is_resumable`: a Dask client or an address, and the proof's file.
+    cluster: Any = None
+    checkpoint: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -134,10 +138,16 @@ class Solver:
     requires: Mapping[str, str] = {}
     #: `auto` takes the highest that is installed and can express the problem.
     priority: int = 0
+    #: Whether it takes `Settings.cluster` and `Settings.checkpoint`.
+    is_resumable: bool = False
 
     def install_command(self) -> str | None:
         """The command that installs what is missing, or None if nothing is."""
-        missing = [packages for module, packages in self.requires.items() if not find_spec(module)]
+        missing = [
+            packages
+            for module, packages in self.requires.items()
+            if not (sys.modules.get(module) or find_spec(module))
+        ]
         return f"pip install {' '.join(missing)}" if missing else None
 
 

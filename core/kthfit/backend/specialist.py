@@ -20,6 +20,8 @@ class Claim:
     nodes: int | None = None
     #: Asks for a check that the point is an exact fit. If it is not, the bound is void too.
     exact: bool = False
+    #: If it stopped short of a proof, roughly the seconds that another run would need for one.
+    forecast: float | None = None
 
 
 class Specialist(Solver, ABC):

@@ -24,7 +24,14 @@ if TYPE_CHECKING:
     from kthfit.tables.table import Table
 
 
-@groups.taking(*groups.MODEL, *groups.ORTHOGONAL, *groups.SOLVING, *groups.TUNING, *groups.FILE)
+@groups.taking(
+    *groups.MODEL,
+    *groups.ORTHOGONAL,
+    *groups.SOLVING,
+    *groups.LONG_PROOF,
+    *groups.TUNING,
+    *groups.FILE,
+)
 def fit(
     context: typer.Context,
     source: flags.Source,

@@ -64,6 +64,10 @@ SOLVING = [
         "--solver-option", list[str], "NAME=VALUE", "One of the solver's own options. Repeatable."
     ),
 ]
+LONG_PROOF = [
+    _flag("--cluster", str, "ADDRESS", "Run the exact search on this Dask scheduler's workers."),
+    _flag("--checkpoint", str, "FILE", "Save the proof here as it goes, and resume it from here."),
+]
 FILE = [
     _flag("--separator", str, "CHAR", "What separates cells, or 'tab'."),
     _flag("--decimal", str, ".|,", "The decimal mark."),

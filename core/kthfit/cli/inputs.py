@@ -25,6 +25,8 @@ _SOLVE = (
     "gap",
     "seed",
     "threads",
+    "cluster",
+    "checkpoint",
     "big_m",
     "verbose",
 )

@@ -184,6 +184,11 @@ def _check(
         raise InputError("The grid is empty: give at least one data set, solver and seed.")
     if jobs == 0:
         raise InputError("jobs must be at least 1, or -1 for one on each core.")
+    for name in "cluster", "checkpoint":
+        if keywords.get(name) is not None:
+            raise InputError(
+                f"{name} is for one proof. A comparison has its own ways to share and resume work."
+            )
     is_all_models = all(isinstance(each, Model) for each in sets.values())
     given = (
         {k: v for k, v in keywords.items() if v is not None and (k, v) != ("method", "lms")}

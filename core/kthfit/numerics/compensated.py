@@ -33,12 +33,12 @@ def sum_products(left: Floats, right: Floats, rows: Indices, size: int) -> Float
 
 def affine(matrix: Floats, vector: Floats, constant: Floats | float = 0.0) -> Floats:
     """matrix @ vector + constant."""
-    sums = np.array(np.broadcast_to(constant, len(matrix)), dtype=np.float64)
-    factors = np.append(vector, 1.0)
-    for block in row_blocks(len(matrix), len(factors)):
-        left = np.column_stack([matrix[block], sums[block]])
-        rows = np.repeat(np.arange(len(left)), len(factors))
-        sums[block] = sum_products(left.ravel(), np.tile(factors, len(left)), rows, len(left))
+    sums, width = np.full(len(matrix), constant, dtype=np.float64), len(vector) + 1
+    for block in row_blocks(len(matrix), width):
+        left, right = np.ones((2, len(sums[block]), width))
+        left[:, :-1], left[:, -1], right[:, :-1] = matrix[block], sums[block], vector
+        rows = np.arange(len(left)).repeat(width)
+        sums[block] = sum_products(left.ravel(), right.ravel(), rows, len(left))
     return sums
 
 

@@ -11,6 +11,8 @@ from kthfit.numerics.whitening import whitening
 
 #: Leaves a direction that the rows do not determine where it is.
 RIDGE = 1e-12
+#: The most entries of weighted designs to hold at once.
+_AT_ONCE = 200_000
 
 
 class LeastSquaresSystem:
@@ -54,7 +56,10 @@ class LeastSquaresSystem:
 
 def least_squares_steps(design: Floats, shares: Floats, targets: Floats) -> Floats:
     """The weighted fit for each row of `shares`, by normal equations on a well-scaled design."""
-    grams = np.array([gram(design, share) for share in shares])
+    if shares.size * design.shape[1] <= _AT_ONCE:
+        grams = (design.T * shares[:, None, :]) @ design
+    else:
+        grams = np.array([gram(design, share) for share in shares])
     diagonal = np.arange(design.shape[1])
     grams[:, diagonal, diagonal] = grams[:, diagonal, diagonal] * (1 + RIDGE) + RIDGE
     moments = (shares * targets) @ design

@@ -83,6 +83,8 @@ def fit(
         node_limit (int): The most nodes for a MIP solver.
         gap (float): The relative gap between objective and bound that counts as proof: 1e-6.
         threads (int): The most to use.
+        cluster (Any): A Dask `Client` or a scheduler's address, to run the exact search on.
+        checkpoint (str): A file to which the exact search saves its proof, and resumes it from.
         seed (int): For every random choice: 0.
         callback (Callable): Gets the `Progress` a few times a second, and returns True to stop.
         progress (bool): False hides the line that a long solve shows in a terminal or notebook.

@@ -1,9 +1,11 @@
 """The options that every solve takes."""
 
 import math
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Self
 
 from kthfit._utils.deadline import Deadline
@@ -39,6 +41,9 @@ class Options:
     progress: bool = True
     solver_options: Mapping[str, bool | int | float | str] = field(default_factory=dict)
     callback: Callable[[Progress], bool | None] | None = None
+    #: A Dask client, or a scheduler's address.
+    cluster: Any = None
+    checkpoint: str | os.PathLike[str] | None = None
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
@@ -60,6 +65,10 @@ class Options:
             raise InputError("solver_options must map the solver's own option names to values.")
         if self.callback is not None and not callable(self.callback):
             raise InputError("callback must be a function that takes one argument.")
+        if self.checkpoint is not None:
+            is_path = isinstance(self.checkpoint, str | os.PathLike)
+            if not is_path or not Path(self.checkpoint).name or "\0" in str(self.checkpoint):
+                raise InputError(f"checkpoint must be a file's name, not {self.checkpoint!r}.")
 
     @property
     def attainable_gap(self) -> float:
@@ -94,13 +103,18 @@ class Options:
         return [name for name, used in in_use.items() if used]
 
     @property
+    def for_a_long_proof(self) -> list[str]:
+        """The options in use that only a resumable solver takes."""
+        return [name for name in ("cluster", "checkpoint") if getattr(self, name) is not None]
+
+    @property
     def is_automatic(self) -> bool:
         """Whether the user wants only the answer, and leaves the way to it open."""
         return self.solver in (None, "auto") and not self.for_a_mip_solver
 
     @property
     def is_budgeted(self) -> bool:
-        return self.is_automatic and self.time_limit is None
+        return self.is_automatic and self.time_limit is None and not self.for_a_long_proof
 
     def settings(self, deadline: Deadline) -> Settings:
         return Settings(
@@ -113,12 +127,14 @@ class Options:
             options=self.solver_options,
             callback=self.callback,
             budgeted=self.is_budgeted,
+            cluster=self.cluster,
+            checkpoint=None if self.checkpoint is None else Path(self.checkpoint).absolute(),
         )
 
     def record(self) -> dict[str, Any]:
-        """The options as plain data, but for those that only watch."""
+        """The options as plain data, but for those that only watch or say where to work."""
         plain = {each.name: getattr(self, each.name) for each in fields(self)}
-        del plain["callback"], plain["progress"]
+        del plain["callback"], plain["progress"], plain["cluster"], plain["checkpoint"]
         name = label_of(self.formulation)
         return {**plain, "formulation": name, "solver_options": dict(self.solver_options)}
 

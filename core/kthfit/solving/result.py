@@ -59,6 +59,7 @@ class Report:
         solver: The one that ran, with its `formulation`, `rewrites` and `options`.
         claimed: The objective that the solver itself reported, before any check.
         size: Of the model that the solver got. `nodes` and `seconds` measure the work.
+        forecast: If the exact search stopped early, roughly the seconds that a proof would need.
         environment: The environment variables that replaced a default.
     """
 
@@ -76,6 +77,7 @@ class Report:
     options: Mapping[str, Any] = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict)
     seconds: float = 0.0
+    forecast: float | None = None
 
     @property
     def has_answer(self) -> bool:

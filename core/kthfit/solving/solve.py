@@ -85,8 +85,13 @@ def solvers_for(options: Options) -> list[Solver]:
     if options.solver in (None, "auto"):
         if options.solver_options:
             raise InputError("solver_options belong to one solver: name it with solver=.")
-        return sorted(registry().solvers.parts.values(), key=lambda solver: -solver.priority)
+        every = sorted(registry().solvers.parts.values(), key=lambda solver: -solver.priority)
+        return [each for each in every if each.is_resumable or not options.for_a_long_proof]
     solver = registry().solvers[options.solver]
+    if options.for_a_long_proof and not solver.is_resumable:
+        raise NotApplicableError(
+            f"{options.for_a_long_proof[0]} needs the solver 'search', not {solver.name!r}."
+        )
     if command := solver.install_command():
         raise UnavailableError(f"The solver {solver.name!r} is not installed. Run: {command}")
     return [solver]
@@ -149,6 +154,11 @@ def _run(
         if _wants_a_second_opinion(verifier) and (installed := backends()):
             solve_as_mip(verifier, installed, options, verifier.point, deadline)
         return
+    if options.for_a_long_proof:
+        raise NotApplicableError(
+            f"{options.for_a_long_proof[0]} needs the exact search, which does not apply: "
+            f"{objection}. Leave it out."
+        )
     raise NotApplicableError(
         f"The solver {options.solver!r} does not apply: {objection}. "
         "Leave the solver out, or name a MIP solver such as 'scip'."
@@ -157,7 +167,7 @@ def _run(
 
 def _by_built_in_solvers(first: Verifier, options: Options, deadline: Deadline) -> Verifier:
     """The same problem solved by `auto` with no plugins, from the first solve's point."""
-    options = replace(options, solver=None, verbose=False)
+    options = replace(options, solver=None, verbose=False, cluster=None, checkpoint=None)
     solvers = [each for each in solvers_for(options) if registry().is_built_in(each)]
     second = Verifier(first.problem, options.attainable_gap)
     limited = Deadline(_SECONDS_TO_CONFIRM) if options.time_limit is None else deadline

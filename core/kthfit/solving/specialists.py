@@ -39,6 +39,7 @@ def consult(
     claim = solver.solve(verifier.problem, options.settings(deadline), start)
     is_cut_short = deadline.has_cut_a_step or deadline.remaining == 0
     run.stop, run.nodes = Stop.TIME_LIMIT if is_cut_short else claim.stop, claim.nodes
+    run.forecast = claim.forecast
     is_borne_out = _take_point(claim, verifier)
     withdraw_progress()
     if not is_borne_out or not claim.bound > verifier.bound:

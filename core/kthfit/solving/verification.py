@@ -33,6 +33,7 @@ class Run:
     claimed: float | None = None
     nodes: int | None = None
     size: Size | None = None
+    forecast: float | None = None
     #: Whether its bounds rested on a guess, and so were set aside.
     assumed: bool = False
     #: Whether it is a plugin whose bound the built-in solvers could not prove again.
@@ -141,9 +142,11 @@ class Verifier:
         status = self._status()
         has_answer = status in (Status.OPTIMAL, Status.FEASIBLE)
         run = self.run
+        reason = self._reason() if status in (Status.FEASIBLE, Status.UNKNOWN) else None
+        is_cut_short = reason in (Reason.TIME_LIMIT, Reason.WORK_LIMIT, Reason.INTERRUPTED)
         return Result(
             status=status,
-            reason=self._reason() if status in (Status.FEASIBLE, Status.UNKNOWN) else None,
+            reason=reason,
             objective=self.objective if has_answer else None,
             bound=self.bound,
             gap=self.gap if has_answer else None,
@@ -153,6 +156,7 @@ class Verifier:
             claimed=run.claimed,
             nodes=run.nodes,
             size=run.size,
+            forecast=run.forecast if is_cut_short else None,
             point=self.point if has_answer and self.point else {},
         )
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 from kthfit._utils.deadline import Deadline
 from kthfit._utils.status_line import QUIET_SECONDS, StatusLine
 from kthfit.backend import Progress
+from kthfit.errors import InputError
 from kthfit.regression.data import Data
 from kthfit.regression.fitting import fit
 from kthfit.regression.result import Fit
@@ -18,6 +19,8 @@ class Series:
 
     def __init__(self, length: int, keywords: Mapping[str, Any]) -> None:
         self.length = length
+        if keywords.get("checkpoint") is not None:
+            raise InputError("checkpoint holds one proof, but here are many. Leave it out.")
         options = Options.of(
             {key: keywords.get(key) for key in ("callback", "progress", "verbose")}
         )

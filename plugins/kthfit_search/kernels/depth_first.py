@@ -4,10 +4,19 @@ from typing import Any, NamedTuple
 
 from kthfit.arrays import Floats, Indices
 
-from . import boxes, lms_bound, lts_bound  # noqa: F401 (the last two specialise `losses`)
+from . import boxes, lms_bound, lts_bound, tied_rows  # noqa: F401 (they specialise `losses`)
 from .boxes import AGE, LIST, LOW, STATE, Node
 from .jit import inlined, kernel
-from .losses import IMPROVED, PRUNED, Goal, branch_on_rows, fix_rows, relax, score_axes
+from .losses import (
+    IMPROVED,
+    PRUNED,
+    Goal,
+    branch_on_rows,
+    fix_rows,
+    holds_no_optimum,
+    relax,
+    score_axes,
+)
 from .rows import Lists, RowList, Scratch, interval, listed, weights_of
 from .simd import total, where
 
@@ -21,6 +30,8 @@ _FEW_UNDECIDED = 0.6
 _SHRUNK = 0.5
 #: How many boxes from the top of a stack share a list when `explore` begins.
 _SMALL_HULL, _LARGE_HULL = 5, 12
+#: On a list this long, every third hull gets one too, unless a side is longer than this.
+_LONG_LIST, _WIDEST_HULL = 10_000, 0.3
 #: The height of a stack. An axis runs out of digits after 53 halvings.
 _BOXES_PER_AXIS = 96
 #: A box that reaches this scale is as good as at infinity.
@@ -62,10 +73,8 @@ def restore_lists(workspace: Workspace, goal: Goal, count: int) -> int:
     loss, lists, node, scratch, stack = workspace
     place, work, hull = 0, 0, stack[count]
     for index in range(count):
-        if (count - index == _SMALL_HULL or count - index == _LARGE_HULL) and not goal.halt[0]:
-            rows = listed(lists, place)
-            boxes.enclose(stack, index, count, hull)
-            boxes.load_box(node, hull)
+        rows = listed(lists, place)
+        if not goal.halt[0] and _has_loaded_a_hull(stack, index, count, rows, node):
             is_open = relax(loss, goal, rows, hull, node, scratch)[1] >= 0
             most = _FEW_UNDECIDED * rows.length
             if is_open and score_axes(loss, goal, rows, hull, node, scratch)[0] <= most:
@@ -94,6 +103,9 @@ def explore(
         nodes, work = nodes + 1, work + (len(rows.blocks) + 6) * (width + 8)
         if spare < 0 or slack < 0 or _violates_a_cut(cuts, node, goal.band):
             count -= 1
+            continue
+        if goal.floor > 0 and holds_no_optimum(loss, goal, lists.root, node):
+            count, work = count - 1, work + len(lists.root) * (width + 8)
             continue
 
         undecided, is_better = score_axes(loss, goal, rows, box, node, scratch)
@@ -129,6 +141,21 @@ def explore(
             event = STUCK
             _propose_centre(node)
     return event, count, nodes, work
+
+
+@inlined
+def _has_loaded_a_hull(stack: Floats, first: int, count: int, rows: RowList, node: Node) -> bool:
+    """Load the hull of the boxes from `first` up, if it is worth a list of its own."""
+    height = count - first
+    is_usual = height in (_SMALL_HULL, _LARGE_HULL)
+    if not (is_usual or (rows.length > _LONG_LIST and height % 3 == 0)):
+        return False
+    boxes.enclose(stack, first, count, stack[count])
+    boxes.load_box(node, stack[count])
+    widest = 0.0
+    for half_width in node.half_widths:
+        widest = max(widest, 2 * half_width)
+    return is_usual or widest < _WIDEST_HULL
 
 
 @inlined

@@ -40,12 +40,14 @@ def subroutine(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
-def specialises(generic: Callable[..., Any], kind: type) -> Callable[[Function], Function]:
+def specialises(
+    generic: Callable[..., Any], kind: type, otherwise: Callable[..., Any] | None = None
+) -> Callable[[Function], Function]:
     """Stand in for `generic` where its first argument is a `kind`. Only what runs is compiled."""
 
     def register(function: Function) -> Function:
-        def choose(*arguments: Any) -> Function | None:
-            return function if arguments[0].instance_class is kind else None
+        def choose(*arguments: Any) -> Callable[..., Any] | None:
+            return function if arguments[0].instance_class is kind else otherwise
 
         overload(generic, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(choose)
         return function
@@ -56,7 +58,7 @@ def specialises(generic: Callable[..., Any], kind: type) -> Callable[[Function],
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached if possible."""
     # Numba watches only the kernel's own file, so the name of the cache covers all the others.
-    function.__qualname__ += f"_{_source_digest()}"
+    function.__qualname__ += f"_{source_digest()}"
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     try:
         dispatcher._cache = KernelCache(function)
@@ -66,5 +68,5 @@ def kernel(function: Function) -> Function:
 
 
 @cache
-def _source_digest() -> str:
+def source_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in SOURCES)).hexdigest()[:12]

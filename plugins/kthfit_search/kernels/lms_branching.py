@@ -30,12 +30,14 @@ class Lms(NamedTuple):
     sizes: Indices
     tried: Indices
     row: Floats
+    factor: Floats
 
     @staticmethod
     def empty(width: int) -> "Lms":
         members = np.zeros((_MOST_DROPPED, width + 1), dtype=np.intp)
         sizes, tried = np.zeros((2, _MOST_DROPPED), dtype=np.intp)
-        return Lms(Basis.empty(width), members, sizes, tried, np.zeros(width))
+        row, factor = np.zeros(width), np.zeros((width + 1, width))
+        return Lms(Basis.empty(width), members, sizes, tried, row, factor)
 
 
 @specialises(losses.branch_on_rows, Lms)

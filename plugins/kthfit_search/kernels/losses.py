@@ -26,12 +26,20 @@ class Goal(NamedTuple):
     node_limit: int
     #: Its one entry is set to stop every worker.
     halt: Indices
+    #: For a loss whose rows may tie: bounds on the optimum's band, from below and above. Or 0.
+    floor: float = 0.0
+    ceiling: float = 0.0
 
 
 def relax(
     loss: Any, goal: Goal, rows: RowList, box: Floats, node: Node, scratch: Scratch
 ) -> tuple[float, float]:
     """Set the node's gradient. Returns the relaxation at the centre, and the spare weight."""
+    raise NotImplementedError
+
+
+def holds_no_optimum(loss: Any, goal: Goal, root: Floats, node: Node) -> bool:
+    """Whether no optimum below the cutoff is in the box, though other fits below it may be."""
     raise NotImplementedError
 
 

@@ -34,13 +34,14 @@ from .simplex import Basis, offer
 
 
 class Counting(NamedTuple):
-    """The working arrays. The first five are those of `Lms`."""
+    """The working arrays. The first six are those of `Lms`."""
 
     basis: Basis
     members: Indices
     sizes: Indices
     tried: Indices
     row: Floats
+    factor: Floats
     convex: Convex
     #: The rows in each scenario.
     height: int

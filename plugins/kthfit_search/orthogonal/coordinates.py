@@ -8,11 +8,11 @@ from kthfit.presolve.coordinates import power_of_two
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure import PlaneFit
 from kthfit_search import budget
-from kthfit_search.base import Coordinates, Plan
+from kthfit_search.base import Choices, Coordinates, Plan
 from kthfit_search.coordinates import RADIUS, FreeCoordinates, aim_at_loss
 from kthfit_search.cuts import Separator
+from kthfit_search.explorer import Explorer
 from kthfit_search.kernels.boxes import empty_boxes, faces
-from kthfit_search.kernels.depth_first import Workspace
 from kthfit_search.kernels.lms_branching import Lms
 from kthfit_search.kernels.lts_branching import Lts
 from kthfit_search.kernels.planes import Normal, PlaneLms, PlaneLts
@@ -29,14 +29,15 @@ class PlaneCoordinates(Coordinates):
     The regression's faces at infinity hold the planes that are parallel to that column.
     """
 
-    def __init__(self, plane: PlaneFit, normal: Floats) -> None:
+    def __init__(self, plane: PlaneFit, normal: Floats, choices: Choices) -> None:
+        self.choices, normal = choices, choices.make("normal", normal)
         axis = plane.steepest_axis(normal)
         self._loss, fit = plane.regression_of(axis), np.delete(-normal / normal[axis], axis)
-        free = FreeCoordinates(self._loss, fit, RankCuts(self._loss))
+        free = FreeCoordinates(self._loss, fit, RankCuts(self._loss), choices)
         origin = normal_of(fit, axis) / free.frame.unit
         self._basis = np.column_stack([np.insert(free.directions, axis, 0.0, axis=0), origin])
         metric = (plane.scales[:, None] * self._basis)[plane.scales > 0]
-        stretch = _SHORTER * power_of_two(float(np.abs(metric).sum()))
+        stretch = choices.make("stretch", _SHORTER * power_of_two(float(np.abs(metric).sum())))
         self._metric, self._unit = metric / stretch, stretch ** -(1 + self._loss.squares)
         entries, weights = free.distinct_rows()
         self._blocks = in_blocks(np.column_stack([entries, np.zeros(len(entries))]), weights)
@@ -50,14 +51,15 @@ class PlaneCoordinates(Coordinates):
         narrow = faces(p, RADIUS)
         boxes = empty_boxes(len(narrow), p + 2)
         boxes[..., : narrow.shape[-1]] = narrow
-        return Plan(boxes, n * p, first_bound=budget.first_bound(n, p))
+        work = budget.work_on_boxes(self._loss)
+        return Plan(boxes, n * p, work, first_bound=budget.first_bound(n, p))
 
-    def workspace(self) -> Workspace:
+    def explorer(self) -> Explorer:
         h, width, normal = float(self._loss.h), self._loss.p + 2, Normal.over(self._metric)
         if self._loss.squares:
             lts = Lts.empty(width, len(self._blocks) * SIMD_WIDTH, h)
-            return Workspace.over(PlaneLts(lts, normal), self._blocks, h, width)
-        return Workspace.over(PlaneLms(Lms.empty(width), normal), self._blocks, h, width)
+            return Explorer(PlaneLts(lts, normal), self._blocks, h, width)
+        return Explorer(PlaneLms(Lms.empty(width), normal), self._blocks, h, width)
 
     def aim(self, cutoff: float, slack: float) -> tuple[float, float, float]:
         return aim_at_loss(cutoff / self._unit, slack / self._unit, self._loss.squares)

@@ -8,7 +8,7 @@ from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.numerics.rank import null_vectors
 from kthfit.presolve import PlanePresolver
-from kthfit_search.base import Incumbent
+from kthfit_search.base import Choices, Incumbent
 from kthfit_search.orthogonal.coordinates import PlaneCoordinates
 
 #: New coordinates are due once the kept distances fall to this share, or the plane moves this far.
@@ -27,12 +27,15 @@ class PlaneIncumbent(Incumbent):
     def kind(self) -> str:
         return "orthogonal lts" if self._plane.loss.squares else "orthogonal lms"
 
-    def recentre(self) -> bool:
+    def points(self) -> Floats:
+        return self.normal[None]
+
+    def recentre(self, choices: Choices) -> bool:
         if self.coordinates is None and not self.is_exact:
             flat = next(null_vectors(self._plane.table), None)
             self._offer(self._presolver.descended(self.normal if flat is None else flat))
             if flat is None and not self.is_exact and 0 < self.upper_bound < math.inf:
-                self.coordinates = PlaneCoordinates(self._plane, self.normal)
+                self.coordinates = PlaneCoordinates(self._plane, self.normal, choices)
                 self._value_at_origin = self.upper_bound
                 return self.coordinates.is_finite
         return False

@@ -12,14 +12,14 @@ from kthfit.numerics.rank import independent_columns
 from kthfit.presolve.coordinates import power_of_two
 from kthfit.structure import Statistic
 from kthfit_search import budget
-from kthfit_search.base import Coordinates, Plan
+from kthfit_search.base import Choices, Coordinates, Plan
 from kthfit_search.coordinates import RADIUS, merged
 from kthfit_search.cuts import Separator
+from kthfit_search.explorer import Explorer
 from kthfit_search.kernels import SQUARE
 from kthfit_search.kernels.absolutes import Absolutes
 from kthfit_search.kernels.boxes import faces
 from kthfit_search.kernels.convex import Convex
-from kthfit_search.kernels.depth_first import Workspace
 from kthfit_search.kernels.quantile import Counting
 from kthfit_search.kernels.rows import in_blocks
 from kthfit_search.kernels.squares import Squares
@@ -48,15 +48,23 @@ class RestrictedCoordinates(Coordinates):
     `needed` is the weight of scenarios to keep, in `counts`. With 0, any feasible point will do.
     """
 
-    def __init__(self, dense: DenseProblem, space: Subspace, functions: Terms, needed: float):
-        self._dense, self._form, self._needed = dense, dense.form, needed
+    def __init__(
+        self,
+        dense: DenseProblem,
+        space: Subspace,
+        functions: Terms,
+        needed: float,
+        choices: Choices,
+    ):
+        self._dense, self._form, self._needed, self.choices = dense, dense.form, needed, choices
         self._scenarios = scenarios = dense.form.scenarios
         self.kind = kind_of(dense, has_point=needed > 0)
         count, height, width = dense.rows.shape
         rows = space.forms(dense.rows.reshape(-1, width)).reshape(count, height, -1)
         if not (dense.is_summed or dense.has_level):
             rows[..., -1] -= _DATA_ROUNDING * (np.abs(dense.rows) @ np.abs(space.basis[:, -1]))
-        self._unit = unit = power_of_two(self._spread(rows[..., -1]))
+        unit: float = choices.make("unit", power_of_two(self._spread(rows[..., -1])))
+        self._unit = unit
         self.space, self._rows = space.stretched(unit), rows
         rows[..., -1] /= unit
         self._power = scenarios.power if dense.is_summed or dense.has_level else 1
@@ -64,7 +72,10 @@ class RestrictedCoordinates(Coordinates):
         self.is_finite = bool(np.isfinite(rows).all() and np.isfinite(self._functions.forms).all())
 
     @classmethod
-    def around(cls, dense: DenseProblem, case: int, near: Floats, needed: float) -> Self | None:
+    def around(
+        cls, dense: DenseProblem, case: int, near: Floats, needed: float, choices: Choices
+    ) -> Self | None:
+        near, needed = choices.make("origin", near), choices.make("needed", float(needed))
         equalities = np.vstack([dense.equalities, dense.cases[case]])
         if not needed:  # a variable that no constraint holds would let boxes escape to infinity
             held = np.vstack([equalities, dense.functions.forms[dense.functions.owners > 0]])
@@ -72,15 +83,19 @@ class RestrictedCoordinates(Coordinates):
             equalities = np.vstack([equalities, idle])
         is_independent = np.zeros(len(equalities), dtype=bool)
         if len(equalities):
-            is_independent = independent_columns(equalities[:, :-1].T)
+            is_independent = choices.make("independent", independent_columns(equalities[:, :-1].T))
         implied = Terms.linear(
             np.vstack([equalities[~is_independent], -equalities[~is_independent]])
         )
         functions = Terms.joined([dense.functions, implied])
         design, typical = _directions(dense, near)
         space = Subspace.through(near, equalities[is_independent], design, typical)
-        coordinates = space and cls(dense, space, functions, needed)
-        return coordinates if coordinates and coordinates.is_finite else None
+        if space is None:
+            return None
+        basis, inverse = choices.make("basis", space.basis), choices.make("inverse", space.inverse)
+        space = Subspace(basis, space.equalities, inverse)
+        coordinates = cls(dense, space, functions, needed, choices)
+        return coordinates if coordinates.is_finite else None
 
     def plan(self, budgeted: bool) -> Plan:
         (count, height, width), dense = self._rows.shape, self._dense
@@ -92,9 +107,10 @@ class RestrictedCoordinates(Coordinates):
             first_bound *= _EASE_WITHOUT_A_BAND
         cost, is_long = budget.cost_of_restrictions(dense), count >= _MANY_ROWS * (width - 1)
         leading = _LEADING_SHARES if self._needed and has_statistic and is_long else ()
-        return Plan(faces(width - 1, RADIUS), self._rows.size, cost, first_bound, leading)
+        work = budget.work_on_restricted(dense) / len(dense.cases)
+        return Plan(faces(width - 1, RADIUS), self._rows.size, work, cost, first_bound, leading)
 
-    def workspace(self) -> Workspace:
+    def explorer(self) -> Explorer:
         (count, height, width), functions = self._rows.shape, self._functions
         edges = np.searchsorted(functions.owners, np.arange(functions.owners[-1] + 2))
         convex = Convex.of(functions.forms, functions.kinds.astype(np.intp), edges.astype(np.intp))
@@ -102,9 +118,9 @@ class RestrictedCoordinates(Coordinates):
         if self.kind == "quantile":
             has_level = self._dense.has_level and self._needed > 0
             loss = Counting.empty(convex, len(blocks), height, has_level)
-            return Workspace.over(loss, blocks, self._needed * scale, width)
+            return Explorer(loss, blocks, self._needed * scale, width)
         kind, kept = Squares if self.kind == "squares" else Absolutes, float(self._scenarios.k)
-        return Workspace.over(kind.empty(convex, count, kept), blocks, kept, width)
+        return Explorer(kind.empty(convex, count, kept), blocks, kept, width)
 
     def aim(self, cutoff: float, slack: float) -> tuple[float, float, float]:
         if cutoff == math.inf or self._form.statistic is Statistic.COUNT:

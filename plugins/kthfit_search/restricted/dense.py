@@ -85,6 +85,19 @@ class DenseProblem:
         """About how many directions the equalities leave."""
         return max(self.size - len(self.equalities) - len(self.cases[0]), 0)
 
+    @property
+    def definition(self) -> tuple[object, ...]:
+        """All that tells it from another problem."""
+        form, scenarios = self.form, self.form.scenarios
+        statistic = (
+            form.statistic.name,
+            form.factor,
+            scenarios.k,
+            scenarios.weights,
+            scenarios.power,
+        )
+        return *statistic, self.rows, *self.functions, self.constant, self.equalities, *self.cases
+
     @cached_property
     def bounds(self) -> Floats:
         return np.hstack([[block.lower, block.upper] for block in self.blocks])

@@ -1,6 +1,7 @@
 """The best point of a restricted problem, and the walk through its sets of non-zeros."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from kthfit.model.feasibility import is_feasible, is_nearly_feasible
 from kthfit.model.mending import mended
 from kthfit.presolve import Presolver
 from kthfit.structure import Statistic
-from kthfit_search.base import Incumbent
+from kthfit_search.base import Choices, Incumbent
+from kthfit_search.checkpoint import State
 from kthfit_search.restricted.coordinates import RestrictedCoordinates, kind_of
 from kthfit_search.restricted.dense import DenseProblem
 
@@ -56,13 +58,35 @@ class RestrictedIncumbent(Incumbent):
             self.upper_bound = min(self.upper_bound, value)
             self.is_exact = value <= self._floor or self._presolver.is_exact(point)
 
-    def recentre(self) -> bool:
+    @property
+    def searches_left(self) -> int:  # type: ignore[override]
+        return len(self._dense.cases) - self._case
+
+    def points(self) -> Floats:
+        points = [self._dense.values_of(each) for each in (self.best, self.pending) if each]
+        return np.reshape(points, (-1, self._dense.size))
+
+    def state(self) -> dict[str, Any]:
+        return {**super().state(), "case": self._case}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._case = range(len(self._dense.cases))[int(state["case"])]
+        for values in state["points"].reshape(-1, self._dense.size):
+            self.offer(point := self._dense.point_of(values))
+            self._refit(point)
+        # The earlier cases were ruled out under the saved cutoff, so it must not rise.
+        self.upper_bound = min(self.upper_bound, float(state["upper_bound"]))
+
+    def recentre(self, choices: Choices) -> bool:
         if self.coordinates is not None or self.is_exact or self._moves > _MOST_MOVES:
             return False
         dense, point = self._dense, self.pending or self.best
         near = dense.values_of(point) if point else np.clip(0.0, *dense.bounds)
         self._moves, self._tried = self._moves + 1, []
-        self.coordinates = RestrictedCoordinates.around(dense, self._case, near, self._needed())
+        self.coordinates = RestrictedCoordinates.around(
+            dense, self._case, near, self._needed(), choices
+        )
         return self.coordinates is not None
 
     def consider(self, point: Floats) -> bool:

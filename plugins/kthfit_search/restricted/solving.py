@@ -9,6 +9,7 @@ from kthfit.model import Point, Problem
 from kthfit.presolve import Presolver, built_in_presolver
 from kthfit.presolve.improvement import Improvement
 from kthfit_search import budget
+from kthfit_search.checkpoint import Checkpoint
 from kthfit_search.loading import LOADING
 from kthfit_search.restricted.dense import DenseProblem, dense_problem
 from kthfit_search.restricted.lifting import with_one_rank
@@ -21,12 +22,15 @@ def solve_restricted(problem: Problem, settings: Settings, start: Point | None) 
     dense, deadline = dense_problem(problem), Deadline(settings.time_limit)
     assert isinstance(dense, DenseProblem)
     if settings.budgeted and not budget.is_within_reach(dense, budget.BUDGET):
-        return Claim(Stop.WORK_LIMIT, start)
+        forecast = budget.seconds_for(budget.work_on_restricted(dense), settings)
+        return Claim(Stop.WORK_LIMIT, start, forecast=forecast)
+    checkpoint = Checkpoint.of(settings, *dense.definition)
+    is_resumed = bool(checkpoint and checkpoint.state)
     with deadline.passing_on_interrupt():
         presolver = built_in_presolver(problem, deadline)
-        if start is None and settings.warm_start:
+        if start is None and settings.warm_start and not is_resumed:
             start = _start(problem, dense, presolver, settings.seed or 0, deadline)
-    if deadline.passed:
+    if deadline.passed and not is_resumed:
         return Claim(Stop.at(deadline), start)
     allowed = _allowed(dense, presolver) if settings.budgeted else math.inf
     lifted, refits = with_one_rank(problem), presolver
@@ -35,7 +39,7 @@ def solve_restricted(problem: Problem, settings: Settings, start: Point | None) 
             refits = built_in_presolver(lifted.problem, deadline)
         first = start and lifted.express(start)
         settings = replace(settings, time_limit=deadline.remaining)
-        claim = _searched(lifted.problem, dense, refits, first, settings, allowed)
+        claim = _searched(lifted.problem, dense, refits, first, settings, allowed, checkpoint)
     except (KeyboardInterrupt, OutOfTime):  # before the search took over the clock
         return Claim(Stop.at(deadline) if deadline.passed else Stop.INTERRUPTED, start)
     point = claim.point and lifted.restore(claim.point)
@@ -60,23 +64,25 @@ def _searched(
     start: Point | None,
     settings: Settings,
     allowed: float,
+    checkpoint: Checkpoint | None,
 ) -> Claim:
     with LOADING:
-        from kthfit_search.engine import prove, stop_of
         from kthfit_search.monitor import Monitor
+        from kthfit_search.proof import Proof
         from kthfit_search.restricted.incumbent import RestrictedIncumbent
         from kthfit_search.scheduler import attainable
 
     best = RestrictedIncumbent(problem, dense, presolver, attainable(settings.gap))
     best.offer(start)
-    monitor = Monitor(settings)
-    prove(best, settings, monitor, allowed)
+    monitor = Monitor(settings, budget.work_on_restricted(dense))
+    proof = Proof(best, settings, monitor, checkpoint)
+    proof.run(allowed)
     best.offer(best.pending)
     point, bound = best.best, min(monitor.bound, best.value)
-    stop = Stop.OPTIMAL if best.is_exact else stop_of(monitor, best.value, settings)
+    stop = Stop.OPTIMAL if best.is_exact else proof.stop_at(best.value)
     if bound == math.inf:
         stop = Stop.INFEASIBLE
-    return Claim(stop, point, bound, monitor.nodes)
+    return Claim(stop, point, bound, monitor.nodes, forecast=monitor.forecast)
 
 
 def _allowed(dense: DenseProblem, presolver: Presolver) -> float:

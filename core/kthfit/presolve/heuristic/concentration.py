@@ -24,7 +24,7 @@ class Trials:
     @classmethod
     def of(cls, loss: TrimmedLoss, fits: Floats) -> Self:
         """Evaluate the fits. For a minimax loss or a factor, give each its intercepts first."""
-        fits = np.nan_to_num(fits, nan=0.0, posinf=0.0, neginf=0.0)
+        fits = np.where(np.isfinite(fits), fits, 0.0)
         residuals = loss.response - fits @ loss.design.T
         if isinstance(loss, WithinLoss):
             residuals = loss.centred(residuals)

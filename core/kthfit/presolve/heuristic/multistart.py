@@ -16,6 +16,7 @@ from kthfit.presolve.heuristic.concentration import Trials
 from kthfit.presolve.heuristic.refit import polish, refit
 from kthfit.presolve.heuristic.starts import elemental_starts, robust_starts
 from kthfit.presolve.heuristic.within import WithinFrame, WithinLoss
+from kthfit.presolve.heuristic.zooming import zoomed
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: A factor with this many levels is left out of the trials, and fits its own intercepts.
@@ -37,6 +38,12 @@ _NOISE = 2.0, 0.3
 _QUICK_TO_POLISH = 150_000
 #: Roughly the entries of the design to visit in each step of a shake.
 _WORK_ON_SHAKES = 200_000
+#: From this many rows for each column, a minimax loss is best lowered by zooming in.
+_ROWS_TO_ZOOM = 2000
+#: For `quick_fit`: the starts for each column, how many go on, and their concentration steps.
+_QUICK_STARTS, _QUICK_FINALISTS, _QUICK_STEPS = 16, 6, 2
+#: Kept residuals below this share of the responses may be an exact fit's rounding.
+_NEARLY_EXACT = 1e-6
 
 
 def good_fit(loss: TrimmedLoss, seed: int = 0, deadline: Deadline | None = None) -> Floats:
@@ -54,6 +61,21 @@ def good_fit(loss: TrimmedLoss, seed: int = 0, deadline: Deadline | None = None)
         other = on_ordinary_rows(loss, lambda rest: good_fit(rest, seed, deadline))
         return fit if other is None else min(fit, other, key=loss.value)
     return fit
+
+
+def quick_fit(loss: TrimmedLoss, seed: int = 0) -> Floats | None:
+    """A rough fit in the data's own units, or None where those might cost it too many digits."""
+    try:
+        starts = elemental_starts(loss, _QUICK_STARTS * loss.p, np.random.default_rng(seed))
+        trials = Trials.of(loss, starts).best(_QUICK_FINALISTS)
+        for _ in range(_QUICK_STEPS):
+            trials = trials.or_better(trials.concentrated())
+    except np.linalg.LinAlgError:
+        return None
+    best = int(np.argmin(trials.values))
+    fit, size = trials.fits[best], trials.values[best] ** (0.5 if loss.squares else 1)
+    terms = np.abs(loss.response) + np.abs(loss.design) @ np.abs(fit)
+    return fit if _NEARLY_EXACT * terms.max() < size < np.inf else None
 
 
 def flat_fit(loss: TrimmedLoss) -> Floats:
@@ -108,6 +130,9 @@ def _stages(
         yield (trials := _annealed(trials, random, deadline))
     if loss.squares:
         yield _descended(_shaken(trials, random, deadline), Trials.concentrated, deadline)
+    elif loss.n >= _ROWS_TO_ZOOM * loss.p and loss.weights is None and type(loss) is TrimmedLoss:
+        best = trials.best(1)
+        yield best.or_better(zoomed(best.loss, best.fits[0], random, deadline)[None])
     else:
         yield _descended(_jostled(trials, random, deadline), Trials.narrowed, deadline)
 

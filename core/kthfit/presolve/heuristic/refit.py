@@ -38,7 +38,12 @@ class _Iterate(NamedTuple):
         return self.value * (1 - _HARMLESS * self.refits)
 
 
-def polish(loss: TrimmedLoss, fit: Floats, deadline: Deadline | None = None) -> Floats:
+def polish(
+    loss: TrimmedLoss,
+    fit: Floats,
+    deadline: Deadline | None = None,
+    refitted_on: Floats | None = None,
+) -> Floats:
     """Refit on the kept rows until they stay the same. An exact fit beats any other."""
 
     def step(last: _Iterate) -> _Iterate | None:
@@ -53,7 +58,10 @@ def polish(loss: TrimmedLoss, fit: Floats, deadline: Deadline | None = None) -> 
         return _Iterate(refitted, float(loss.of(residuals)), changed, last.refits + 1)
 
     residuals = loss.residuals(fit)
-    start = _Iterate(fit, float(loss.of(residuals)), loss.shares(residuals))
+    shares = loss.shares(residuals)
+    if refitted_on is not None and np.array_equal(shares, refitted_on):
+        return fit
+    start = _Iterate(fit, float(loss.of(residuals)), shares)
     return descend(start, step, _Iterate.merit, deadline).fit
 
 

@@ -57,6 +57,8 @@ def _draw_moved_rows(
 ) -> np.typing.NDArray[np.int64]:
     drawn = random.integers(len(unit_rows), size=len(directions))
     stuck = np.abs(np.vecdot(unit_rows[drawn], directions)) <= _LEAST_PIVOT
+    if not stuck.any():
+        return drawn
     pivots = np.abs(directions[stuck] @ unit_rows.T)
     lots = np.where(pivots > _LEAST_PIVOT, 1 + random.random(pivots.shape), pivots)
     drawn[stuck] = lots.argmax(axis=1)

@@ -1,5 +1,6 @@
 """What was proven, in words, and how to ask for more."""
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,16 @@ _WHY = {
     Reason.UNCONFIRMED: "The solver's claim was not confirmed, by its probes or by kthfit's own "
     "solvers. Try solver='auto', with time_limit={more} or more seconds.",
 }
+_STOPPED = {
+    Reason.TIME_LIMIT: "The time limit ran out.",
+    Reason.WORK_LIMIT: "The solver stopped at its limit on work.",
+    Reason.INTERRUPTED: "The run was interrupted.",
+}
+_UNITS = {"years": 31_557_600, "days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
+#: From these forecasts on, a proof is worth a checkpoint, and more time is not worth advising.
+_LONG, _HOPELESS = 1800, 3 * _UNITS["days"]
+#: The time limit to advise, as a multiple of the forecast.
+_MARGIN = 3
 
 
 def verdict(fit: "Fit", spelling: Spelling) -> str:
@@ -43,6 +54,8 @@ def verdict(fit: "Fit", spelling: Spelling) -> str:
     assert fit.reason is not None
     if fit.reason is Reason.WORK_LIMIT and fit.options.get("node_limit"):
         advice = "The solver stopped at its node_limit."
+    elif fit.forecast is not None:
+        advice = f"{_STOPPED[fit.reason]} {_outlook(fit.forecast)}"
     else:
         advice = _WHY[fit.reason]
     why = spelling(advice.format(more=max(60, round(10 * fit.seconds))))
@@ -52,3 +65,30 @@ def verdict(fit: "Fit", spelling: Spelling) -> str:
         f"none can do better than {fit.bound:.7g}" if fit.bound > 0 else "a better one may exist"
     )
     return f"Not proven optimal: this is the best fit found, and {known}. {why}"
+
+
+def _outlook(seconds: float) -> str:
+    """How long a proof would take, and what to do about it."""
+    if seconds > _HOPELESS:
+        return (
+            f"A proof is out of reach: it would take {_duration(seconds)}. Fewer columns, or a "
+            "larger h, bring one nearer."
+        )
+    limit = max(60, _one_digit(_MARGIN * seconds))
+    advice = f"A proof would take {_duration(seconds)}. To try for one, give time_limit={limit}."
+    if seconds > _LONG:
+        advice += " For a long proof, there are also checkpoint= and cluster=."
+    return advice
+
+
+def _duration(seconds: float) -> str:
+    if seconds > 100 * _UNITS["years"]:
+        return "centuries"
+    for unit, length in _UNITS.items():
+        if seconds >= 2 * length:
+            return f"very roughly {_one_digit(seconds / length)} {unit}"
+    return "only a few seconds"
+
+
+def _one_digit(number: float) -> int:
+    return int(round(number, -int(math.log10(max(number, 1)))))

@@ -1,0 +1,82 @@
+"""A beam search for least median of squares on many rows, in ever smaller balls around a fit.
+
+The loss is rough at every scale, and its optimum lies about n ** (-1 / 3) from a good smooth fit.
+Within a ball only the rows near the edge of the band can change sides, so smaller balls are
+cheaper, and the beam can widen as it goes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kthfit._utils.deadline import Deadline
+from kthfit.arrays import Floats
+from kthfit.numerics.least_squares import RIDGE
+from kthfit.structure.trimmed_loss import TrimmedLoss
+
+#: The first radius, in units of the loss over the cube root of n, and each next one's share.
+_FIRST_RADIUS, _SHRINKAGE = 10.0, 0.55
+#: The points tried in each ball. They lie so near its centre that the next balls are inside it.
+_POINTS = 32
+#: The residuals to compute at each radius: for each row and at least, and what a ball costs too.
+_WORK_PER_ROW, _LEAST_WORK, _WORK_PER_BALL = 12, 500_000, 10_000
+_FEW_ROWS_PER_COLUMN = 8
+
+
+@dataclass(frozen=True)
+class _Ball:
+    """The rows that may change sides near `centre`, and how many of them the loss keeps."""
+
+    centre: Floats
+    design: Floats
+    lengths: Floats
+    residuals: Floats
+    kept: int
+
+    def values(self, steps: Floats) -> Floats:
+        sizes = np.abs(self.residuals - steps @ self.design.T)
+        sizes.partition(self.kept - 1)
+        return sizes[:, self.kept - 1]
+
+    def around(self, step: Floats, value: float, radius: float) -> "_Ball":
+        residuals = self.residuals - self.design @ step
+        excess, reach = np.abs(residuals) - value, radius * self.lengths + 1e-12 * value
+        near, inside = np.flatnonzero(np.abs(excess) <= reach), np.count_nonzero(excess < -reach)
+        rows = self.design.take(near, axis=0), self.lengths[near], residuals[near]
+        return _Ball(self.centre + step, *rows, self.kept - int(inside))
+
+
+def zoomed(
+    loss: TrimmedLoss, fit: Floats, random: np.random.Generator, deadline: Deadline
+) -> Floats:
+    """A fit near this one whose unweighted loss is likely to be lower."""
+    residuals = loss.response - loss.design @ fit
+    value = float(loss.of(residuals))
+    if not 0 < value < np.inf:
+        return fit
+    transform = _whitening(loss.design[np.abs(residuals) <= value])
+    design, best = loss.design @ transform, np.zeros(loss.p)
+    whole = _Ball(best, design, np.sqrt(np.vecdot(design, design)), residuals, int(loss.h))
+    radius = _FIRST_RADIUS * value * loss.n ** (-1 / 3)
+    beam, work = [whole.around(best, value, radius)], max(_WORK_PER_ROW * loss.n, _LEAST_WORK)
+    while len(beam[0].design) > _FEW_ROWS_PER_COLUMN * loss.p and not deadline.passed:
+        count = 1 + work // (_POINTS * len(beam[0].design) + _WORK_PER_BALL)
+        steps = (1 - _SHRINKAGE) * radius * _in_unit_ball((len(beam), _POINTS, loss.p), random)
+        steps[:, 0], radius = 0.0, radius * _SHRINKAGE
+        values = np.array([ball.values(each) for ball, each in zip(beam, steps, strict=True)])
+        chosen = zip(*np.divmod(np.argsort(values, axis=None)[:count], _POINTS), strict=True)
+        beam = [beam[at].around(steps[at, step], values[at, step], radius) for at, step in chosen]
+        if radius < value / loss.n:  # tied rows stay at the edge of any ball
+            break
+    return np.asarray(fit + transform @ beam[0].centre)
+
+
+def _whitening(rows: Floats) -> Floats:
+    sizes, axes = np.linalg.eigh(rows.T @ rows / len(rows))
+    return np.asarray(axes / np.sqrt(np.maximum(sizes, RIDGE * sizes[-1])))
+
+
+def _in_unit_ball(shape: tuple[int, int, int], random: np.random.Generator) -> Floats:
+    points = random.standard_normal(shape)
+    radii = random.random(shape[:-1]) ** (1 / shape[-1]) / np.linalg.norm(points, axis=-1)
+    return np.asarray(points * radii[..., None])

@@ -1,0 +1,130 @@
+"""The file from which a stopped proof goes on.
+
+It is a line with the format's version, a line with the SHA-256 of the rest, and then a NumPy
+archive of plain arrays, which is read with pickles refused.
+"""
+
+import hashlib
+import io
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kthfit._utils.atomic_files import replacing
+from kthfit.arrays import Floats
+from kthfit.backend import Settings
+from kthfit.errors import InputError
+
+State: TypeAlias = dict[str, NDArray[Any]]
+
+VERSION = 1
+_TITLE = b"kthfit checkpoint "
+#: Saves are this share of the run so far apart, within these seconds.
+_INTERVAL, _SECONDS = 0.02, (0.1, 60.0)
+#: On a slow disk they are further apart, so as to take no more than this share of the time.
+_MOST_OVERHEAD = 0.05
+
+
+class Checkpoint:
+    """One proof's file, and the `state` that it held when it was opened, which may be empty."""
+
+    def __init__(self, path: Path, problem: str, gap: float) -> None:
+        self._path, self._identity = path, {"problem": np.array(problem), "gap": np.array(gap)}
+        self._began = self._due = time.monotonic()
+        with self.reading():
+            self.state = self._read()
+            if self.state and self.state["problem"] != problem:
+                raise self._refusal("belongs to other data, or to another method, h or model")
+            if self.state and self.state["gap"] != gap:
+                raise self._refusal("belongs to a proof with another gap")
+
+    @classmethod
+    def of(cls, settings: Settings, *problem: Any) -> Self | None:
+        """The one that the settings name, for the problem that these arrays and values make."""
+        path = settings.checkpoint
+        return None if path is None else cls(path, digest(*problem), settings.gap)
+
+    def points(self, size: int) -> Floats:
+        """The saved points, one to a row."""
+        with self.reading():
+            return self.state["best/points"].astype(np.float64).reshape(-1, size)
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    def save(self, state: Mapping[str, Any]) -> None:
+        began, archive = time.monotonic(), io.BytesIO()
+        np.savez(archive, **state, **self._identity)  # type: ignore[arg-type]
+        content = archive.getvalue()
+        with replacing(self._path) as draft:
+            draft.write_bytes(b"%s%d\n%s\n%s" % (_TITLE, VERSION, _checksum(content), content))
+        now = time.monotonic()
+        interval = float(np.clip(_INTERVAL * (now - self._began), *_SECONDS))
+        self._due = now + max(interval, (now - began) / _MOST_OVERHEAD)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Within the block, a part that is missing or of the wrong shape means damage."""
+        try:
+            yield
+        except InputError:
+            raise
+        except (LookupError, ValueError, TypeError, EOFError, BadZipFile):
+            raise self._refusal("is damaged") from None
+
+    def _read(self) -> State:
+        try:
+            with self._path.open("rb") as file:
+                title = file.readline(len(_TITLE) + 10)
+                if not title.startswith(_TITLE):
+                    raise self._refusal("is damaged, or is not a checkpoint")
+                if int(title.removeprefix(_TITLE)) != VERSION:
+                    raise self._refusal("was written by a later release of kthfit")
+                checksum, content = file.readline(), file.read()
+        except FileNotFoundError:
+            return {}
+        except OSError as error:
+            raise self._refusal(f"cannot be read: {error.strerror}") from None
+        if checksum != _checksum(content) + b"\n":
+            raise self._refusal("is damaged")
+        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+            return dict(archive)
+
+    def _refusal(self, why: str) -> InputError:
+        return InputError(
+            f"The checkpoint {str(self._path)!r} {why}. It was left as it is. To start afresh, "
+            "give another name or delete it."
+        )
+
+
+def digest(*parts: Any) -> str:
+    """Of numbers, arrays, words and Nones. It is the same on every machine."""
+    result = hashlib.sha256()
+    for part in parts:
+        if part is None or isinstance(part, str):
+            result.update(f"{part};".encode())
+        else:
+            values = np.ascontiguousarray(np.add(part, 0.0), "<f8")  # the sum has no -0.0
+            result.update(f"{values.shape};".encode())
+            result.update(values.tobytes())
+    return result.hexdigest()
+
+
+def within(state: State, prefix: str) -> State:
+    """The arrays whose names have this prefix, named without it."""
+    return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
+
+
+def prefixed(prefix: str, state: Mapping[str, Any]) -> State:
+    return {prefix + name: np.asarray(value) for name, value in state.items()}
+
+
+def _checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()

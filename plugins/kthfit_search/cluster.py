@@ -1,0 +1,151 @@
+"""Rounds on a Dask cluster.
+
+The open boxes stay here, and a task only borrows a stack for one round. So whatever happens to a
+worker, its boxes are still there to be given to another.
+"""
+
+import time
+import uuid
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+from distributed import KilledWorker
+
+from kthfit._utils.deadline import Deadline
+from kthfit.arrays import Floats, Indices
+from kthfit.errors import UnavailableError
+from kthfit_search.compiling import compile_for
+from kthfit_search.explorer import Explorer, StackResult, copied
+from kthfit_search.kernels.depth_first import PackedCuts
+from kthfit_search.kernels.jit import source_digest
+from kthfit_search.kernels.losses import Goal
+from kthfit_search.workers import MOST_QUOTA, Workers, divided
+
+#: With this many tasks each, workers wait little for the last of a round.
+_TASKS_PER_THREAD = 8
+#: A round is at most this share of the work so far, so that better fits spread soon enough.
+_ROUND_SHARE = 0.5
+_MOST_TRIES = 10
+_SECONDS_BETWEEN_LOOKS = 0.002
+
+#: In a worker, the flag that stops the running tasks of each search.
+_halts: WeakValueDictionary[str, Indices] = WeakValueDictionary()
+
+
+class _Parcel:
+    """Keeps Dask from looking into its contents, or taking a tuple apart."""
+
+    def __init__(self, contents: Any) -> None:
+        self.contents = contents
+
+
+class ClusterWorkers(Workers):
+    def __init__(self, explorer: Explorer, kind: str, client: Any, deadline: Deadline) -> None:
+        self._explorer, self._client, self._deadline = explorer, client, deadline
+        self._order = _Parcel((uuid.uuid4().hex, kind, source_digest()))
+        #: The rows and the cuts as they were last sent, each with the future of its copies.
+        self._sent: dict[str, tuple[Any, Any]] = {}
+
+    @property
+    def size(self) -> int:  # type: ignore[override]
+        """Asked anew for each round, since workers come and go."""
+        try:
+            return max(sum(self._client.nthreads().values()), 1)
+        except (OSError, AttributeError, RuntimeError):  # the next round says what is wrong
+            return 1
+
+    def round_after(self, work: int, least_quota: int) -> tuple[int, int]:
+        return round_on(self.size, work, least_quota)
+
+    def explore(
+        self, goal: Goal, cuts: PackedCuts, stacks: Sequence[Floats], quota: int
+    ) -> list[StackResult]:
+        failure: BaseException | None = None
+        for _ in range(_MOST_TRIES):
+            if self._client.status != "running":
+                break
+            try:
+                return self._round(goal, cuts, stacks, quota)
+            except (CancelledError, KilledWorker, OSError) as error:
+                failure, self._sent = error, {}  # the last copy may have gone with a worker
+            except ImportError as error:
+                raise UnavailableError(
+                    f"A worker cannot load kthfit ({error}). Install it on every worker."
+                ) from None
+        raise UnavailableError(
+            "The cluster was lost, or its workers keep dying. With checkpoint=, a proof goes on "
+            "from where that happened."
+        ) from failure
+
+    def close(self) -> None:
+        self._sent = {}
+
+    def _round(
+        self, goal: Goal, cuts: PackedCuts, stacks: Sequence[Floats], quota: int
+    ) -> list[StackResult]:
+        # Data can be sent only once there is a worker, and a cluster may grow only for a task.
+        if self._sent or self._results([self._client.submit(_prepare, self._order, pure=False)]):
+            shared = {"rows": self._send("rows", self._explorer), "cuts": self._send("cuts", cuts)}
+            aim = _Parcel((goal, quota))
+            parcels = [_Parcel(stack) for stack in stacks]
+            tasks = self._client.map(
+                _explore, parcels, pure=False, order=self._order, aim=aim, **shared
+            )
+            if results := self._results(tasks):
+                return [result.contents for result in results]
+        return list(map(StackResult.untouched, stacks))
+
+    def _send(self, name: str, value: Any) -> Any:
+        if name not in self._sent or self._sent[name][0] is not value:
+            (future,) = self._client.scatter(
+                [_Parcel(value)], broadcast=True, hash=False, direct=False
+            )
+            self._sent[name] = value, future
+        return self._sent[name][1]
+
+    def _results(self, tasks: list[Any]) -> list[Any] | None:
+        """Those of all the tasks, or None if the search is to stop."""
+        for task in tasks:
+            while not task.done():
+                if self._deadline.passed:
+                    self._abandon(tasks)
+                    return None
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
+        return list(self._client.gather(tasks, direct=False))
+
+    def _abandon(self, tasks: list[Any]) -> None:
+        with suppress(OSError, CancelledError):
+            self._client.cancel(tasks)
+            self._client.run(_halt, self._order, on_error="ignore")
+
+
+def round_on(threads: int, work: int, least_quota: int) -> tuple[int, int]:
+    """Few and long tasks, since each costs the scheduler about a millisecond."""
+    count = _TASKS_PER_THREAD * threads
+    total = max(_ROUND_SHARE * work, min(least_quota + work, count * least_quota))
+    return divided(min(total, count * MOST_QUOTA), least_quota, count)
+
+
+def _prepare(order: _Parcel) -> None:
+    _, kind, digest = order.contents
+    if digest != source_digest():
+        raise UnavailableError(
+            "A worker has another version of kthfit. Install this one on every worker."
+        )
+    compile_for(kind)
+
+
+def _explore(stack: _Parcel, order: _Parcel, aim: _Parcel, rows: _Parcel, cuts: _Parcel) -> _Parcel:
+    halt = _halts.setdefault(order.contents[0], np.zeros(1, dtype=np.intp))
+    _prepare(order)
+    goal, quota = aim.contents[0]._replace(halt=halt), aim.contents[1]
+    return _Parcel(rows.contents.explore(goal, copied(cuts.contents), quota, stack.contents))
+
+
+def _halt(order: _Parcel) -> None:
+    if (halt := _halts.get(order.contents[0])) is not None:
+        halt[0] = 1

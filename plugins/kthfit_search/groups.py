@@ -1,0 +1,65 @@
+"""A first bound above 0, by the pigeonhole principle, long before the boxes give one.
+
+Deal the rows into groups. Any fit keeps at least the average number of rows in some group, and if
+that is over p, they cannot all fit exactly. The bound is weak, but it rules out an exact fit.
+"""
+
+import math
+
+import numpy as np
+
+from kthfit.arrays import Floats, Indices
+from kthfit_search.kernels import MOST_ROWS
+from kthfit_search.kernels.boxes import parts_of_space
+from kthfit_search.kernels.groups import bound_groups
+from kthfit_search.kernels.losses import Goal
+from kthfit_search.kernels.lts_branching import Lts
+from kthfit_search.kernels.rows import aligned
+from kthfit_search.kernels.simd import SIMD_WIDTH
+
+#: The most rows beyond p to ask of a group.
+_MOST_SURPLUS = 12
+
+
+class Groups:
+    """Rows whose residuals at z are entries @ z / s, of which a fit keeps h."""
+
+    def __init__(self, entries: Floats, h: int) -> None:
+        self._entries, self._h = entries, h
+        self._n, self._width = entries.shape
+
+    @property
+    def least_work(self) -> float:
+        return self._work(self._width)
+
+    def bound(self, work: float, halt: Indices) -> tuple[float, int]:
+        """For no more than this work: a bound on the sum of some kept squares, and their number."""
+        choices = range(self._width + 1, self._width + _MOST_SURPLUS)
+        kept = max([self._width, *(each for each in choices if self._work(each) <= work / 4)])
+        count, size = self._shape(kept)
+        groups, sizes = self._dealt(count, size)
+        # The least of many sums of squares with few degrees of freedom is about this small.
+        guess = float(count * math.comb(size, kept)) ** (-2 / (kept - self._width + 1))
+        goal, box = Goal(guess, 0.0, 0.0, 0, halt), parts_of_space(self._width - 1, False)[0]
+        lts, enough = Lts.empty(self._width, size, float(kept)), sizes >= kept
+        point = np.zeros(self._width)
+        return bound_groups(lts, goal, groups[enough], sizes[enough], box, point), kept
+
+    def _shape(self, kept: int) -> tuple[int, int]:
+        """The most groups of which one must keep so many rows, and the size of the largest."""
+        count = (self._h - 1) // (kept - 1)
+        return count, -(-self._n // max(count, 1))
+
+    def _work(self, kept: int) -> float:
+        count, size = self._shape(kept)
+        if not count or size > MOST_ROWS or kept > MOST_ROWS / 8:
+            return math.inf
+        return float(count * math.comb(size, kept) * self._width * (self._width + 10))
+
+    def _dealt(self, count: int, size: int) -> tuple[Floats, Floats]:
+        """The groups in blocks, and their sizes. Neighbours, which may be alike, are parted."""
+        places, owners = np.divmod(np.arange(self._n), count)
+        groups = aligned(count, -(-size // SIMD_WIDTH), self._width + 1)
+        blocks, slots = np.divmod(places, SIMD_WIDTH)
+        groups[owners, blocks, :, slots] = np.column_stack([self._entries, np.ones(self._n)])
+        return groups, np.bincount(owners).astype(np.float64)

@@ -1,0 +1,95 @@
+"""One proof of any kind of problem: schedulers in turn, its checkpoint, and its forecast."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from kthfit.backend.base import Settings, Stop
+from kthfit_search.base import Choices, Incumbent
+from kthfit_search.budget import WORK_OF_A_GOOD_START
+from kthfit_search.checkpoint import Checkpoint, prefixed, within
+from kthfit_search.compiling import compile_for, ready
+from kthfit_search.monitor import Monitor
+from kthfit_search.scheduler import Scheduler
+
+#: A fit's rounded coefficients may miss the gap aimed for by this factor.
+_GAP_TOLERANCE = 10
+
+
+class Proof:
+    def __init__(
+        self,
+        best: Incumbent,
+        settings: Settings,
+        monitor: Monitor,
+        checkpoint: Checkpoint | None = None,
+    ) -> None:
+        self._best, self._settings, self._monitor = best, settings, monitor
+        self._checkpoint = checkpoint
+        self._scheduler: Scheduler | None = None
+
+    def run(self, allowed: float) -> None:
+        """Search until the gap closes, the `allowed` work is spent or the monitor says to stop."""
+        best, monitor, checkpoint = self._best, self._monitor, self._checkpoint
+        if checkpoint and checkpoint.state:
+            with checkpoint.reading():
+                best.restore(within(checkpoint.state, "best/"))
+        monitor.objective, monitor.bound = best.upper_bound, best.bound
+        if not best.is_exact:
+            is_brief = 0 <= allowed <= WORK_OF_A_GOOD_START and best.kind in ready
+            (monitor.run_briefly if is_brief else monitor.run)(partial(self._search, allowed))
+
+    def stop_at(self, value: float) -> Stop:
+        """Why it ended, given the objective of the point that is returned."""
+        slack = _GAP_TOLERANCE * self._settings.gap * abs(value) if value < math.inf else 0.0
+        is_closed = self._monitor.bound >= value - slack
+        return Stop.OPTIMAL if is_closed else self._monitor.stop or Stop.FAILED
+
+    @np.errstate(all="ignore")  # a wild point may overflow, and then loses
+    def _search(self, allowed: float) -> None:
+        best, monitor = self._best, self._monitor
+        while best.coordinates is None and not monitor.passed:
+            if allowed < 0:
+                monitor.stop = Stop.WORK_LIMIT
+                break
+            compile_for(best.kind, monitor)
+            if monitor.passed or not (scheduler := self._next_scheduler(allowed)):
+                break
+            self._scheduler = scheduler
+            self._save_if_due()
+            scheduler.run(self._save_if_due)
+            allowed = scheduler.allowed
+        if not monitor.passed:
+            best.settle()
+        if self._scheduler:
+            self._save()
+            self._forecast(self._scheduler)
+
+    def _next_scheduler(self, allowed: float) -> Scheduler | None:
+        best, checkpoint = self._best, self._checkpoint
+        new = partial(Scheduler, best, self._settings, self._monitor, allowed)
+        if self._scheduler or not (checkpoint and "rows" in checkpoint.state):
+            return new() if best.recentre(Choices()) else None
+        with checkpoint.reading():
+            if not best.recentre(Choices(within(checkpoint.state, "coordinates/"))):
+                return None
+            # The boxes that are gone were pruned under the saved cutoff, so it must not rise.
+            best.upper_bound = min(best.upper_bound, float(checkpoint.state["best/upper_bound"]))
+            scheduler = new()
+            scheduler.restore(checkpoint.state)
+        return scheduler
+
+    def _save_if_due(self) -> None:
+        if self._checkpoint and self._checkpoint.is_due:
+            self._save()
+
+    def _save(self) -> None:
+        if self._checkpoint and self._scheduler:
+            self._checkpoint.save(prefixed("best/", self._best.state()) | self._scheduler.state())
+
+    def _forecast(self, scheduler: Scheduler) -> None:
+        monitor = self._monitor
+        if monitor.stop and (seconds := scheduler.seconds_left()) is not None:
+            seconds *= self._best.searches_left
+            monitor.forecast = seconds if self._checkpoint else monitor.elapsed + seconds

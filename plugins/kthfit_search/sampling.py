@@ -1,0 +1,57 @@
+"""How many nodes a pass has left, by sampling its open boxes. No bound rests on this.
+
+Boxes of like volume form a stratum, and a few of them stand for all (Chen, SIAM Journal on
+Computing 21, 1992). What is left of those after a little work joins the strata below.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from kthfit.arrays import Floats
+from kthfit_search.explorer import StackResult
+from kthfit_search.kernels.boxes import HIGH, LOW
+
+#: A stratum spans this many halvings, and this many boxes stand for it.
+_HALVINGS, _SAMPLE = 2, 6
+_MOST_STEPS = 3000
+
+
+def nodes_left(
+    stacks: list[Floats], width: int, explore: Callable[[Floats], StackResult], work: float
+) -> float | None:
+    """An estimate from exploring single boxes, or None if it would take more than this work."""
+    strata: defaultdict[int, list[tuple[Floats, Floats]]] = defaultdict(list)
+
+    def file(boxes: Floats, weight: float, least: int) -> None:
+        lengths = boxes[:, HIGH, :width] - boxes[:, LOW, :width]
+        halvings = -np.log2(np.where(lengths > 0, lengths, 1.0)).sum(axis=1)
+        levels = np.maximum(halvings // _HALVINGS, least).astype(int)
+        for level in set(levels.tolist()):
+            members = boxes[levels == level]
+            strata[level].append((members, np.full(len(members), weight)))
+
+    file(np.concatenate(stacks), 1.0, -(2**31))
+    random, nodes, steps = np.random.default_rng(0), 0.0, 0
+    while strata:
+        level = min(strata)
+        boxes, weights = map(np.concatenate, zip(*strata.pop(level), strict=True))
+        for index, weight in _sample(weights, random):
+            result = explore(boxes[index : index + 1])
+            nodes, work, steps = nodes + weight * result.nodes, work - result.work, steps + 1
+            if work < 0 or steps > _MOST_STEPS:
+                return None
+            if len(result.stack):
+                file(result.stack, weight, level + 1)
+    return nodes
+
+
+def _sample(weights: Floats, random: np.random.Generator) -> list[tuple[int, float]]:
+    """A few places, drawn systematically by weight, and the weight that each stands for."""
+    if len(weights) <= _SAMPLE:
+        return list(enumerate(weights.tolist()))
+    share = float(weights.sum()) / _SAMPLE
+    marks = share * (np.arange(_SAMPLE) + random.random())
+    places = np.minimum(np.searchsorted(np.cumsum(weights), marks), len(weights) - 1).tolist()
+    return [(place, share * places.count(place)) for place in sorted(set(places))]
