@@ -1,10 +1,13 @@
 """Seeded problems at the sizes that users bring. Each `*_model` gives a model and its variable."""
 
+from functools import partial
+
 import numpy as np
 import scipy.sparse as sp
 
 import kthfit
 from kthfit import families
+from reference import load
 
 losses, transport = families.losses, families.markets
 dose, dirty = families.dose_rates, families.regression
@@ -85,3 +88,20 @@ def two_factors(rows=1000, levels=20, slopes=10, seed=0):
     y = effects + X.sum(axis=1) + random.normal(size=rows) + 20 * (random.random(rows) < 0.15)
     factors = {name: [f"g{k:03}" for k in group] for name, group in zip("ab", groups, strict=True)}
     return {**factors, **{f"x{j}": X[:, j] for j in range(slopes)}, "y": y}
+
+
+def proofs_of_each_kind():
+    """For each kind of coordinates, a function from options to a result."""
+    portfolio = losses(300, 4)
+    return {
+        "lms": partial(kthfit.fit, *load("hbk"), "lms"),
+        "lts": partial(kthfit.fit, *load("hbk"), "lts"),
+        "rows": partial(kthfit.fit, *load("alcohol"), "lts", h=38),
+        "ties": partial(kthfit.fit, *load("survey")),
+        "orthogonal": partial(kthfit.fit, *load("hbk"), orthogonal=True),
+        "panel": partial(kthfit.fit, "y ~ group + x0 + x1", data=panel(12, 10, 2)),
+        "subsets": partial(kthfit.fit, *load("hbk"), "lts", max_nonzero=2),
+        "quantile": value_at_risk_model(portfolio)[0].solve,
+        "chance": best_return_model(portfolio, 3.0)[0].solve,
+        "count": consensus_model(*(each[:40] for each in load("stars")), 0.4)[0].solve,
+    }

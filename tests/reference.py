@@ -66,3 +66,19 @@ def contaminated(n, p, seed=0):
     X[group == 0, 0] += 1000
     y[group == 1] += 1000
     return X, y, group > 1
+
+
+def survey_like(columns, seed, n=2500, counts=False):
+    """Answers from 1 to 6, or counts, on predictors of these kinds."""
+    random = np.random.default_rng(seed)
+    draw = {
+        "age": lambda: np.round(16 + random.gamma(2, 6, n)),
+        "dummy": lambda: 1.0 * (random.random(n) < 0.6),
+        "answer": lambda: 1.0 * random.integers(1, 7, n),
+        "normal": lambda: random.normal(size=n),
+    }
+    X = np.column_stack([draw[kind]() for kind in columns])
+    trend = (X - X.mean(axis=0)) / X.std(axis=0) @ random.normal(0, 0.3, len(columns))
+    if counts:
+        return X, 1.0 * random.poisson(np.exp(1 + trend / 2))
+    return X, np.clip(np.round(4.6 + trend + random.normal(0, 1.2, n)), 1, 6)

@@ -10,6 +10,7 @@ import numpy as np
 from kthfit.arrays import Floats, Mask
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
+from kthfit_search.checkpoint import State
 from kthfit_search.kernels.boxes import HIGH, LOW, ROUNDING_SHARE
 from kthfit_search.kernels.depth_first import PackedCuts
 from kthfit_search.kernels.rows import ROW_ERROR, aligned, in_blocks
@@ -35,6 +36,12 @@ class Separator:
         self._survivors += any(box[HIGH, self._width - 1] < _HOPELESS_SCALE for box in boxes)
         return self._survivors <= _MOST_SURVIVORS
 
+    def state(self) -> State:
+        return {"age": np.array(self.packed.separation_age)}
+
+    def restore(self, state: State) -> None:
+        self.packed = self.packed._replace(separation_age=int(state["age"]))
+
 
 class CutSeparator(Separator):
     """Finds rank cuts on the rows of a loss, whose residuals at z are entries @ z / s."""
@@ -56,6 +63,14 @@ class CutSeparator(Separator):
         else:
             super().separate(boxes, band)
         return True
+
+    def state(self) -> State:
+        return super().state() | {"scores": np.array(self._cuts.found, dtype=np.float16)}
+
+    def restore(self, state: State) -> None:
+        self._cuts.found = list(state["scores"].astype(np.float64).reshape(-1, self._loss.n))
+        self.packed = self._pack()
+        super().restore(state)
 
     def _reachable(self, low: Floats, high: Floats, band: float) -> Mask:
         """The rows that come within the band in a box, or too near it for the kernels to tell."""

@@ -35,7 +35,7 @@ class Groups:
     def bound(self, work: float, halt: Indices) -> tuple[float, int]:
         """For no more than this work: a bound on the sum of some kept squares, and their number."""
         choices = range(self._width + 1, self._width + _MOST_SURPLUS)
-        kept = max([self._width, *(each for each in choices if self._work(each) <= work / 4)])
+        kept = max([self._width, *(each for each in choices if self._work(each) <= work / 8)])
         count, size = self._shape(kept)
         groups, sizes = self._dealt(count, size)
         # The least of many sums of squares with few degrees of freedom is about this small.
@@ -54,7 +54,9 @@ class Groups:
         count, size = self._shape(kept)
         if not count or size > MOST_ROWS or kept > MOST_ROWS / 8:
             return math.inf
-        return float(count * math.comb(size, kept) * self._width * (self._width + 10))
+        smaller = count * size - self._n
+        subsets = (count - smaller) * math.comb(size, kept) + smaller * math.comb(size - 1, kept)
+        return float(subsets * self._width * (self._width + 10))
 
     def _dealt(self, count: int, size: int) -> tuple[Floats, Floats]:
         """The groups in blocks, and their sizes. Neighbours, which may be alike, are parted."""

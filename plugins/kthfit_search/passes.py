@@ -15,7 +15,8 @@ import numpy as np
 from kthfit.arrays import Floats
 from kthfit_search.base import Plan
 from kthfit_search.checkpoint import State, prefixed, within
-from kthfit_search.kernels.boxes import HIGH, LOW
+from kthfit_search.kernels.boxes import HIGH, LOW, empty_boxes
+from kthfit_search.kernels.depth_first import BOXES_PER_AXIS
 
 #: The bounding passes' cutoffs, as shares of the best loss. A lower one would cost nearly as much.
 _BOUNDING_SHARES = (0.5, 0.85, 0.97, 0.995, 0.9995, 0.99995, 0.999995)
@@ -61,11 +62,16 @@ class Pass:
         }
 
     @classmethod
-    def restored(cls, state: State, like: Floats, is_final: bool = False) -> Self:
-        """From its state, which must hold boxes of the shape of these."""
+    def restored(cls, state: State, width: int, is_final: bool = False) -> Self:
+        """From its state, which must hold boxes with this many axes."""
         (share, node_limit, work, has_failed), heights = state["figures"].tolist(), state["heights"]
-        boxes = state["boxes"].astype(np.float64).reshape(heights.sum(), *like.shape[1:])
-        if not (np.isfinite(boxes[:, [LOW, HIGH]]).all() and np.all(heights > 0)):
+        boxes = (
+            state["boxes"]
+            .astype(np.float64)
+            .reshape(heights.sum(), *empty_boxes(0, width).shape[1:])
+        )
+        fits = (heights > 0) & (heights < BOXES_PER_AXIS * width)
+        if not (np.isfinite(boxes[:, [LOW, HIGH]]).all() and fits.all()):
             raise ValueError("no stacks of boxes")
         stacks = np.split(boxes, np.cumsum(heights))[:-1]
         return cls(share, stacks, int(node_limit), int(work), bool(has_failed), is_final)
@@ -117,18 +123,17 @@ class PassSelector:
             for key, array in prefixed(f"{name}/", each.state()).items()
         }
 
-    def restore(self, state: State, has_same_rows: bool) -> None:
+    def restore(self, state: State, width: int, has_same_rows: bool) -> None:
         """The parts of a row pass are those of one order of the rows, so it may begin again."""
-        like = self._plan.boxes
 
         def numbered(name: str) -> list[Pass]:
             count = sum(key.startswith(name) and key.endswith("figures") for key in state)
-            return [Pass.restored(within(state, f"{name} {at}/"), like) for at in range(count)]
+            return [Pass.restored(within(state, f"{name} {at}/"), width) for at in range(count)]
 
-        row_pass = Pass.restored(within(state, "rows/"), like, is_final=True)
+        row_pass = Pass.restored(within(state, "rows/"), width, is_final=True)
         if has_same_rows or row_pass.has_failed or not row_pass.stacks:
             self.row_pass = row_pass
-        self.main = Pass.restored(within(state, "main/"), like, is_final=True)
+        self.main = Pass.restored(within(state, "main/"), width, is_final=True)
         self._leading, self._bounding = numbered("leading"), numbered("bounding")
 
     @property

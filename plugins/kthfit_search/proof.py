@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from kthfit.backend.base import Settings, Stop
+from kthfit.errors import UnavailableError
 from kthfit_search.base import Choices, Incumbent
 from kthfit_search.budget import WORK_OF_A_GOOD_START
 from kthfit_search.checkpoint import Checkpoint, prefixed, within
@@ -58,7 +59,11 @@ class Proof:
                 break
             self._scheduler = scheduler
             self._save_if_due()
-            scheduler.run(self._save_if_due)
+            try:
+                scheduler.run(self._save_if_due)
+            except UnavailableError:  # the cluster failed, between two rounds
+                self._save()
+                raise
             allowed = scheduler.allowed
         if not monitor.passed:
             best.settle()

@@ -6,22 +6,35 @@ Computing 21, 1992). What is left of those after a little work joins the strata 
 
 from collections import defaultdict
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
+from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit_search.explorer import StackResult
 from kthfit_search.kernels.boxes import HIGH, LOW
 
 #: A stratum spans this many halvings, and this many boxes stand for it.
-_HALVINGS, _SAMPLE = 2, 6
-_MOST_STEPS = 3000
+_HALVINGS, _SAMPLE = 3, 12
+_SECONDS, _MOST_ESTIMATES = 0.08, 16
+#: A few boxes hold most of the work, and a sample usually misses them.
+_USUAL_SHORTFALL = 1.5
+
+Explore: TypeAlias = Callable[[Floats], StackResult]
 
 
-def nodes_left(
-    stacks: list[Floats], width: int, explore: Callable[[Floats], StackResult], work: float
+def nodes_left(stacks: list[Floats], width: int, explore: Explore) -> float | None:
+    """The mean of as many estimates as a moment allows, or None if that is not even one."""
+    boxes, random, deadline = np.concatenate(stacks), np.random.default_rng(0), Deadline(_SECONDS)
+    tries = (_estimate(boxes, width, explore, random, deadline) for _ in range(_MOST_ESTIMATES))
+    estimates = [estimate for estimate in tries if estimate is not None]
+    return _USUAL_SHORTFALL * float(np.mean(estimates)) if estimates else None
+
+
+def _estimate(
+    boxes: Floats, width: int, explore: Explore, random: np.random.Generator, deadline: Deadline
 ) -> float | None:
-    """An estimate from exploring single boxes, or None if it would take more than this work."""
     strata: defaultdict[int, list[tuple[Floats, Floats]]] = defaultdict(list)
 
     def file(boxes: Floats, weight: float, least: int) -> None:
@@ -32,16 +45,16 @@ def nodes_left(
             members = boxes[levels == level]
             strata[level].append((members, np.full(len(members), weight)))
 
-    file(np.concatenate(stacks), 1.0, -(2**31))
-    random, nodes, steps = np.random.default_rng(0), 0.0, 0
+    file(boxes, 1.0, -(2**31))
+    nodes = 0.0
     while strata:
         level = min(strata)
         boxes, weights = map(np.concatenate, zip(*strata.pop(level), strict=True))
         for index, weight in _sample(weights, random):
-            result = explore(boxes[index : index + 1])
-            nodes, work, steps = nodes + weight * result.nodes, work - result.work, steps + 1
-            if work < 0 or steps > _MOST_STEPS:
+            if deadline.remaining == 0:
                 return None
+            result = explore(boxes[index : index + 1])
+            nodes += weight * result.nodes
             if len(result.stack):
                 file(result.stack, weight, level + 1)
     return nodes

@@ -31,10 +31,10 @@ _LEAST_GAP, _MOST_GAP = 1e-10, 0.99
 _LEAST_QUOTA, _QUOTA_PER_ENTRY = 4_000_000, 30
 #: A pass fails after this many points in a row that only rounding made look better.
 _MOST_MISSES = 300
-#: The quick bound may take half the work so far, while that is in this range. It has one thread.
-_QUICK_BOUND_RANGE = 2e7, 4e10
-#: The work for a forecast, and the nodes to spend on each box of its sample.
-_WORK_ON_FORECAST, _NODES_PER_SAMPLE = 6e7, 12
+#: While the work so far is in this range, the quick bound may take as much again, on one thread.
+_QUICK_BOUND_RANGE = 2e7, 2e10
+#: The nodes to spend on each box that a forecast samples.
+_NODES_PER_SAMPLE = 24
 
 
 def attainable(gap: float) -> float:
@@ -81,10 +81,15 @@ class Scheduler:
         if not self.is_centred:
             return {}
         state = prefixed("coordinates/", self.coordinates.choices)
-        return state | prefixed("passes/", self.passes.state()) | {"rows": np.array(self._rows())}
+        state |= prefixed("passes/", self.passes.state()) | prefixed(
+            "cuts/", self.separator.state()
+        )
+        return state | {"rows": np.array(self._rows())}
 
     def restore(self, state: State) -> None:
-        self.passes.restore(within(state, "passes/"), state["rows"] == self._rows())
+        self.separator.restore(within(state, "cuts/"))
+        has_same_rows = state["rows"] == self._rows()
+        self.passes.restore(within(state, "passes/"), self.explorer.width, has_same_rows)
 
     def seconds_left(self) -> float | None:
         """A rough forecast of the rest of the proof, at the pace so far."""
@@ -95,8 +100,7 @@ class Scheduler:
         goal = self._goal(main)._replace(halt=np.zeros(1, dtype=np.intp))
         quota = int(_NODES_PER_SAMPLE * self.work / self.nodes / self.plan.cost)
         explore = partial(self.explorer.explore, goal, self.separator.packed, quota)
-        work = _WORK_ON_FORECAST / self.plan.cost
-        nodes = nodes_left(main.stacks, self.explorer.width, explore, work)
+        nodes = nodes_left(main.stacks, self.explorer.width, explore)
         if nodes is None:
             return seconds * max(self.plan.work - main.work, main.work) / self.work
         return seconds * nodes / self.nodes
@@ -151,7 +155,7 @@ class Scheduler:
     def _try_quick_bound(self) -> None:
         is_due = _QUICK_BOUND_RANGE[0] <= self.work <= _QUICK_BOUND_RANGE[1]
         if is_due and self._goes_on() and not (self.has_tried_quick_bound or self.best.bound > 0):
-            bound = self.coordinates.quick_bound(self.work / 2, self.monitor.halt)
+            bound = self.coordinates.quick_bound(self.work, self.monitor.halt)
             if bound is not None:
                 self.best.bound, self.has_tried_quick_bound = max(self.best.bound, bound), True
 

@@ -55,7 +55,9 @@ class WorkerThreads(Workers):
 
     def round_after(self, work: int, least_quota: int) -> tuple[int, int]:
         if work < _HEAD_START * least_quota:
-            return divided(least_quota / _HEAD_START + work, least_quota // _HEAD_START, _HEAD_START)
+            return divided(
+                least_quota / _HEAD_START + work, least_quota // _HEAD_START, _HEAD_START
+            )
         usual = min(least_quota + work, _USUAL_STACKS * least_quota, _USUAL_WORK)
         return divided(max(usual, _ROUND_SHARE * work), least_quota, _MOST_STACKS)
 

@@ -33,7 +33,7 @@ _SMALL_HULL, _LARGE_HULL = 5, 12
 #: On a list this long, every third hull gets one too, unless a side is longer than this.
 _LONG_LIST, _WIDEST_HULL = 10_000, 0.3
 #: The height of a stack. An axis runs out of digits after 53 halvings.
-_BOXES_PER_AXIS = 96
+BOXES_PER_AXIS = 96
 #: A box that reaches this scale is as good as at infinity.
 _SMALL_SCALE = 1e-2
 
@@ -59,7 +59,7 @@ class Workspace(NamedTuple):
     @staticmethod
     def over(loss: Any, blocks: Floats, needed: float, width: int) -> "Workspace":
         lists, scratch = Lists.over(blocks, needed), Scratch.empty(len(blocks))
-        stack = boxes.empty_boxes(_BOXES_PER_AXIS * width, width)
+        stack = boxes.empty_boxes(BOXES_PER_AXIS * width, width)
         return Workspace(loss, lists, Node.empty(width), scratch, stack)
 
 

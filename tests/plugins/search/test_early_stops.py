@@ -1,0 +1,87 @@
+"""What a search that is cut short has to show: a bound, a forecast, and advice."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import kthfit
+from kthfit.backend import Settings, Stop
+from kthfit.presolve.heuristic.multistart import good_fit
+from kthfit.structure.trimmed_loss import TrimmedLoss
+from kthfit.testing.oracles import lts_optimum
+from kthfit_search import budget, sampling, scheduler
+from kthfit_search.engine import search
+from kthfit_search.groups import Groups
+from reference import contaminated, load, with_intercept
+
+
+@pytest.mark.parametrize("work", [0, 1e9])
+def test_the_groups_bound_is_below_the_enumerated_optimum(work):
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        p, h = 1 + seed % 3, 7 + seed % 6
+        design, y = with_intercept(random.normal(size=(13, p - 1))), random.standard_t(2, 13)
+        bound, count = Groups(np.c_[design, y], h).bound(work, np.zeros(1, dtype=np.intp))
+        assert p < count <= h
+        assert 0 < bound <= lts_optimum(design, y, h)
+
+
+def test_the_groups_give_no_bound_where_a_fit_is_exact():
+    design = with_intercept(np.random.default_rng(0).normal(size=(30, 2)))
+    y = design @ [1.0, 2.0, 3.0] + (np.arange(30) % 3 == 0)
+    assert Groups(np.c_[design, y], 20).bound(1e6, np.zeros(1, dtype=np.intp))[0] == 0
+
+
+def whole_work(loss, start, after_each_round):
+    seen = []
+    after_each_round(lambda scheduler: seen.append(scheduler.work))
+    return search(loss, start, Settings()), seen[-1]
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "h"), [(501, 8, 301), pytest.param(100_000, 4, 50_002, marks=pytest.mark.slow)]
+)
+def test_a_twentieth_of_the_work_gives_a_bound(n, p, h, after_each_round, monkeypatch):
+    X, y, _ = contaminated(n, p)
+    loss = TrimmedLoss(with_intercept(X), y, h)
+    start = good_fit(loss)
+    whole, work = whole_work(loss, start, after_each_round)
+    monkeypatch.setattr(budget, "allowed", lambda loss: work / 20)
+    found = search(loss, start, Settings(budgeted=True))
+    assert found.stop is Stop.WORK_LIMIT
+    assert 0 < found.bound < whole.bound
+
+
+def test_the_nodes_left_are_forecast_to_within_a_small_factor(monkeypatch):
+    X, y = load("alcohol")
+    loss, estimates = TrimmedLoss(with_intercept(X), y, 26, squares=True), []
+    monkeypatch.setattr(budget, "row_pass_nodes", lambda loss, budgeted: 0)
+    whole = search(loss, good_fit(loss), Settings())
+    monkeypatch.setattr(budget, "allowed", lambda loss: 4e7)
+    monkeypatch.setattr(sampling, "_SECONDS", None)
+    monkeypatch.setattr(
+        scheduler, "nodes_left", lambda *given: estimates.append(sampling.nodes_left(*given))
+    )
+    part = search(loss, good_fit(loss), Settings(budgeted=True))
+    assert 1 / 5 < estimates[0] / (whole.nodes - part.nodes) < 5
+
+
+def verdict(fit):
+    return " ".join(str(fit.summary()).split())
+
+
+def test_more_time_is_not_advised_where_it_is_hopeless():
+    fit = kthfit.fit(*contaminated(200, 25)[:2])
+    assert (fit.reason, fit.nodes) == ("work_limit", 0)
+    assert "out of reach: it would take centuries" in verdict(fit)
+    assert "time_limit" not in verdict(fit)
+    assert "very roughly 40 seconds. To try for one, give time_limit=100." in verdict(
+        replace(fit, forecast=41.0)
+    )
+    assert "5 hours" in verdict(replace(fit, forecast=18_000.0))
+    assert "checkpoint=" in verdict(replace(fit, forecast=18_000.0))
+
+
+def test_a_proof_has_no_forecast():
+    assert kthfit.fit(*load("stars")).forecast is None

@@ -1,0 +1,36 @@
+"""How much the search spends on its start: little on small data, and more on many rows."""
+
+import numpy as np
+import pytest
+
+import kthfit
+from kthfit._utils.deadline import Deadline
+from kthfit.presolve.heuristic.zooming import zoomed
+from kthfit.structure.trimmed_loss import TrimmedLoss
+from kthfit_search import budget, engine, free
+from reference import contaminated, load, optimum, with_intercept
+
+
+@pytest.mark.parametrize("method", ["lms", "lts"])
+@pytest.mark.parametrize("name", ["stars", "hbk"])
+def test_a_small_fit_needs_no_multistart(name, method, monkeypatch):
+    monkeypatch.delattr(free, "good_fit")
+    fit = kthfit.fit(*load(name), method)
+    assert (fit.status, fit.objective) == ("optimal", pytest.approx(optimum(name, method)))
+
+
+def test_an_early_search_that_runs_out_is_followed_by_a_whole_one(monkeypatch):
+    monkeypatch.setattr(budget, "WORK_OF_A_GOOD_START", 1)
+    monkeypatch.setattr(engine, "quick_fit", lambda loss, seed: np.ones(loss.p))
+    fit = kthfit.fit(*load("hbk"))
+    assert (fit.status, fit.objective) == ("optimal", pytest.approx(optimum("hbk")))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_zooming_closes_most_of_the_gap_that_least_squares_leaves(seed):
+    X, y, clean = contaminated(30_000, 3, seed)
+    loss = TrimmedLoss(with_intercept(X), y, 15_002)
+    start = np.linalg.lstsq(loss.design[clean], y[clean])[0]
+    fit, best = zoomed(loss, start, np.random.default_rng(0), Deadline()), kthfit.fit(X, y)
+    assert best.status == "optimal"
+    assert 0 <= loss.value(fit) - best.bound < 0.2 * (loss.value(start) - best.bound)
