@@ -92,7 +92,6 @@ def two_factors(rows=1000, levels=20, slopes=10, seed=0):
 
 def proofs_of_each_kind():
     """For each kind of coordinates, a function from options to a result."""
-    portfolio = losses(300, 4)
     return {
         "lms": partial(kthfit.fit, *load("hbk"), "lms"),
         "lts": partial(kthfit.fit, *load("hbk"), "lts"),
@@ -101,7 +100,7 @@ def proofs_of_each_kind():
         "orthogonal": partial(kthfit.fit, *load("hbk"), orthogonal=True),
         "panel": partial(kthfit.fit, "y ~ group + x0 + x1", data=panel(12, 10, 2)),
         "subsets": partial(kthfit.fit, *load("hbk"), "lts", max_nonzero=2),
-        "quantile": value_at_risk_model(portfolio)[0].solve,
-        "chance": best_return_model(portfolio, 3.0)[0].solve,
-        "count": consensus_model(*(each[:40] for each in load("stars")), 0.4)[0].solve,
+        "quantile": value_at_risk_model(losses(300, 4))[0].solve,
+        "chance": best_return_model(losses(300, 5), 2.2)[0].solve,
+        "count": consensus_model(*load("hbk"), 0.4)[0].solve,
     }

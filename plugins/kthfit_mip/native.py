@@ -34,7 +34,9 @@ def solve(program: Program, settings: Settings, deadline: Deadline) -> Outcome:
     has_branched = program.integer.any() or len(program.sos1)
     # A proof that CBC finished only after it was told to stop is not kept.
     is_doubtful = model.status.name == "OPTIMAL" and stop is not Stop.OPTIMAL
-    bound = None if is_doubtful or abs(model.objective_bound) >= INFINITY else model.objective_bound
+    bound = None if is_doubtful else model.objective_bound
+    if bound is not None and abs(bound) >= INFINITY:
+        bound = None
     return Outcome(stop, values, bound, cbc.nodes() if has_branched else 0)
 
 

@@ -44,7 +44,7 @@ class Plan:
     has_ties: bool = False
 
 
-class Choices(dict[str, NDArray[Any]]):
+class AxisChoices(dict[str, NDArray[Any]]):
     """What fixes a set of coordinates. Saved boxes mean nothing in any others.
 
     Another machine may round differently, and so choose differently. A saved choice therefore wins.
@@ -61,7 +61,7 @@ class Choices(dict[str, NDArray[Any]]):
 class Coordinates(ABC):
     """The problem as the kernels see it."""
 
-    choices: Choices
+    choices: AxisChoices
 
     @abstractmethod
     def plan(self, budgeted: bool) -> Plan: ...
@@ -103,7 +103,7 @@ class Incumbent(ABC):
         """Which kernels the next coordinates need, by a name in `compiling.KINDS`."""
 
     @abstractmethod
-    def recentre(self, choices: Choices) -> bool:
+    def recentre(self, choices: AxisChoices) -> bool:
         """Make new coordinates, if they are due. Tells whether to search in them."""
 
     @abstractmethod

@@ -4,6 +4,7 @@ The open boxes stay here, and a task only borrows a stack for one round. So what
 worker, its boxes are still there to be given to another.
 """
 
+import math
 import time
 import uuid
 from collections.abc import Sequence
@@ -23,12 +24,14 @@ from kthfit_search.explorer import Explorer, StackResult, copied
 from kthfit_search.kernels.depth_first import PackedCuts
 from kthfit_search.kernels.jit import source_digest
 from kthfit_search.kernels.losses import Goal
-from kthfit_search.workers import MOST_QUOTA, Workers, divided
+from kthfit_search.workers import MOST_QUOTA, Workers
 
 #: With this many tasks each, workers wait little for the last of a round.
 _TASKS_PER_THREAD = 8
 #: A round is at most this share of the work so far, so that better fits spread soon enough.
 _ROUND_SHARE = 0.5
+#: A task costs Dask's scheduler about a millisecond, in which a thread does this much work.
+WORK_TO_SCHEDULE = 1_000_000
 _MOST_TRIES = 10
 _SECONDS_BETWEEN_LOOKS = 0.002
 
@@ -124,10 +127,15 @@ class ClusterWorkers(Workers):
 
 
 def round_on(threads: int, work: int, least_quota: int) -> tuple[int, int]:
-    """Few and long tasks, since each costs the scheduler about a millisecond."""
-    count = _TASKS_PER_THREAD * threads
-    total = max(_ROUND_SHARE * work, min(least_quota + work, count * least_quota))
-    return divided(min(total, count * MOST_QUOTA), least_quota, count)
+    """As many tasks as keep the threads busy, but not so many that they wait for the scheduler."""
+    most = _TASKS_PER_THREAD * threads
+    # With a shorter task for each thread, the scheduler would be busy over half the time.
+    enough = 2 * WORK_TO_SCHEDULE * threads
+    total = max(_ROUND_SHARE * work, min(least_quota + work, _TASKS_PER_THREAD * enough))
+    total = min(max(total, least_quota), most * max(MOST_QUOTA, enough))
+    count = max(min(threads, math.sqrt(total / WORK_TO_SCHEDULE)), total / enough)
+    count = int(min(count, most, total / least_quota))
+    return count, int(total / count)
 
 
 def _prepare(order: _Parcel) -> None:

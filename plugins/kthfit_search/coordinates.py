@@ -10,10 +10,10 @@ from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget
 from kthfit_search.axes import sheared_axes
-from kthfit_search.base import Choices, Coordinates, Plan
+from kthfit_search.base import AxisChoices, Coordinates, Plan
 from kthfit_search.cuts import CutSeparator
 from kthfit_search.explorer import Explorer
-from kthfit_search.groups import Groups
+from kthfit_search.groups import RowGroups
 from kthfit_search.kernels import MOST_ROWS
 from kthfit_search.kernels.boxes import faces, parts_of_space
 from kthfit_search.kernels.lms_branching import Lms
@@ -42,7 +42,9 @@ class FreeCoordinates(Coordinates):
     At the point z = (u, s), the residuals are entries @ z / s, in units of `frame.unit`.
     """
 
-    def __init__(self, loss: TrimmedLoss, fit: Floats, cuts: RankCuts, choices: Choices) -> None:
+    def __init__(
+        self, loss: TrimmedLoss, fit: Floats, cuts: RankCuts, choices: AxisChoices
+    ) -> None:
         frame = Frame.around(loss, choices.make("origin", fit))
         unit, transform = (
             choices.make("unit", frame.unit),
@@ -96,7 +98,7 @@ class FreeCoordinates(Coordinates):
         return CutSeparator(self.entries, self.loss, self._cuts)
 
     def quick_bound(self, work: float, halt: Indices) -> float | None:
-        groups = Groups(self.entries, int(self.loss.h))
+        groups = RowGroups(self.entries, int(self.loss.h))
         if groups.least_work > work:
             return None
         squares, count = groups.bound(work, halt)

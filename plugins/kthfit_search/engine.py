@@ -16,7 +16,7 @@ from kthfit_search.checkpoint import Checkpoint
 from kthfit_search.incumbent import FreeIncumbent
 from kthfit_search.monitor import Monitor
 from kthfit_search.panel import PanelIncumbent
-from kthfit_search.proof import Proof
+from kthfit_search.proof import ProofRun
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def _search_once(
     if loss.h <= loss.p:
         start = refit(loss, np.zeros(loss.n))
     best = (PanelIncumbent if is_a_panel else FreeIncumbent)(loss, start, monitor)
-    proof = Proof(best, settings, monitor, checkpoint)
+    proof = ProofRun(best, settings, monitor, checkpoint)
     proof.run(allowed)
     fit, value = best.without_refit()
     if best.is_exact:

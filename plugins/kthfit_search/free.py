@@ -52,7 +52,8 @@ def solve_free(
         if early:  # the heuristic takes but a moment here, even if compiling took all the time
             fits = [good_fit(loss, settings.seed or 0), early.coefficients]
         fit = _first_fit(loss, fits, settings, deadline)
-        if settings.time_limit and settings.warm_start and not _is_for_a_long_proof(settings):
+        is_for_the_best_fit = not (settings.budgeted or _is_for_a_long_proof(settings))
+        if settings.time_limit and settings.warm_start and is_for_the_best_fit:
             fit = _improved(problem, presolver, fit, settings, deadline)
     point = presolver.point_of(fit)
     if is_exact(loss, fit):

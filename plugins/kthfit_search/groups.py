@@ -21,7 +21,7 @@ from kthfit_search.kernels.simd import SIMD_WIDTH
 _MOST_SURPLUS = 12
 
 
-class Groups:
+class RowGroups:
     """Rows whose residuals at z are entries @ z / s, of which a fit keeps h."""
 
     def __init__(self, entries: Floats, h: int) -> None:

@@ -9,7 +9,7 @@ from kthfit.arrays import Floats
 from kthfit.presolve.heuristic.refit import is_exact, polish, refit
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
-from kthfit_search.base import Choices, Incumbent
+from kthfit_search.base import AxisChoices, Incumbent
 from kthfit_search.coordinates import FreeCoordinates
 from kthfit_search.descent import improved
 
@@ -57,7 +57,7 @@ class FreeIncumbent(Incumbent):
     def value(self) -> float:
         return self._refitted[1]
 
-    def recentre(self, choices: Choices) -> bool:
+    def recentre(self, choices: AxisChoices) -> bool:
         if self.coordinates is not None:
             return False
         if not self.value < math.inf:

@@ -16,7 +16,7 @@ from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget
 from kthfit_search.axes import sheared_axes
-from kthfit_search.base import Choices, Coordinates, Incumbent, Plan
+from kthfit_search.base import AxisChoices, Coordinates, Incumbent, Plan
 from kthfit_search.coordinates import RADIUS, aim_at_loss
 from kthfit_search.cuts import CutSeparator
 from kthfit_search.explorer import Explorer
@@ -36,7 +36,7 @@ _MOST_STEPS, _LEAST_GAIN = 20, 1e-10
 class PanelCoordinates(Coordinates):
     """Whitened slopes around a fit. Up to each level's intercept, residuals are entries @ z / s."""
 
-    def __init__(self, loss: TrimmedLoss, fit: Floats, choices: Choices) -> None:
+    def __init__(self, loss: TrimmedLoss, fit: Floats, choices: AxisChoices) -> None:
         self.choices, fit = choices, choices.make("origin", fit)
         self._whole, self._fit, self._factor = loss, fit, loss.factors[0]
         rows = np.argsort(self._factor.levels, kind="stable")
@@ -128,7 +128,7 @@ class PanelIncumbent(Incumbent):
     def points(self) -> Floats:
         return self._best[0][None]
 
-    def recentre(self, choices: Choices) -> bool:
+    def recentre(self, choices: AxisChoices) -> bool:
         if self.coordinates is not None or self.is_exact or not 0 < self._best[1] < math.inf:
             return False
         self.upper_bound = self._value_at_origin = self._best[1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from kthfit.backend.base import Settings, Stop
 from kthfit.errors import UnavailableError
-from kthfit_search.base import Choices, Incumbent
+from kthfit_search.base import AxisChoices, Incumbent
 from kthfit_search.budget import WORK_OF_A_GOOD_START
 from kthfit_search.checkpoint import Checkpoint, prefixed, within
 from kthfit_search.compiling import compile_for, ready
@@ -18,7 +18,7 @@ from kthfit_search.scheduler import Scheduler
 _GAP_TOLERANCE = 10
 
 
-class Proof:
+class ProofRun:
     def __init__(
         self,
         best: Incumbent,
@@ -75,9 +75,9 @@ class Proof:
         best, checkpoint = self._best, self._checkpoint
         new = partial(Scheduler, best, self._settings, self._monitor, allowed)
         if self._scheduler or not (checkpoint and "rows" in checkpoint.state):
-            return new() if best.recentre(Choices()) else None
+            return new() if best.recentre(AxisChoices()) else None
         with checkpoint.reading():
-            if not best.recentre(Choices(within(checkpoint.state, "coordinates/"))):
+            if not best.recentre(AxisChoices(within(checkpoint.state, "coordinates/"))):
                 return None
             # The boxes that are gone were pruned under the saved cutoff, so it must not rise.
             best.upper_bound = min(best.upper_bound, float(checkpoint.state["best/upper_bound"]))

@@ -40,7 +40,7 @@ class Workers(ABC):
     def close(self) -> None: ...
 
 
-def divided(total: float, least_quota: int, most_stacks: int) -> tuple[int, int]:
+def _divided(total: float, least_quota: int, most_stacks: int) -> tuple[int, int]:
     """A round's work as a number of stacks and a quota."""
     count = min(int(total // least_quota), most_stacks)
     return count, least_quota if count < most_stacks else min(int(total // count), MOST_QUOTA)
@@ -55,11 +55,11 @@ class WorkerThreads(Workers):
 
     def round_after(self, work: int, least_quota: int) -> tuple[int, int]:
         if work < _HEAD_START * least_quota:
-            return divided(
+            return _divided(
                 least_quota / _HEAD_START + work, least_quota // _HEAD_START, _HEAD_START
             )
         usual = min(least_quota + work, _USUAL_STACKS * least_quota, _USUAL_WORK)
-        return divided(max(usual, _ROUND_SHARE * work), least_quota, _MOST_STACKS)
+        return _divided(max(usual, _ROUND_SHARE * work), least_quota, _MOST_STACKS)
 
     def explore(
         self, goal: Goal, cuts: PackedCuts, stacks: Sequence[Floats], quota: int

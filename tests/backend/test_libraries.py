@@ -210,3 +210,18 @@ with importlib.import_module("mip." + name).ffi._lock:
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60, check=True)
     assert int(done.stdout.split()[-1]) > 0
+
+
+@pytest.mark.parametrize("solver", installed(["mip:cbc"], pytest.mark.slow))
+def test_python_mip_may_have_a_point_and_no_bound(solver):
+    code = """
+import mip, kthfit
+from kthfit._utils.deadline import Deadline
+from kthfit_mip.native import solve
+mip.Model.objective_bound = None
+program = kthfit.formulate(data=kthfit.read("heart"), solver="mip:cbc").program
+outcome = solve(program, kthfit.backend.Settings(), Deadline())
+print(outcome.values is not None, outcome.bound)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60, check=True)
+    assert done.stdout.split()[-2:] == [b"True", b"None"]

@@ -1,7 +1,6 @@
 """The contract between the core and a solver."""
 
 import math
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -143,11 +142,7 @@ class Solver:
 
     def install_command(self) -> str | None:
         """The command that installs what is missing, or None if nothing is."""
-        missing = [
-            packages
-            for module, packages in self.requires.items()
-            if not (sys.modules.get(module) or find_spec(module))
-        ]
+        missing = [packages for module, packages in self.requires.items() if not find_spec(module)]
         return f"pip install {' '.join(missing)}" if missing else None
 
 

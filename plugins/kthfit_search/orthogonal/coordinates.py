@@ -8,7 +8,7 @@ from kthfit.presolve.coordinates import power_of_two
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure import PlaneFit
 from kthfit_search import budget
-from kthfit_search.base import Choices, Coordinates, Plan
+from kthfit_search.base import AxisChoices, Coordinates, Plan
 from kthfit_search.coordinates import RADIUS, FreeCoordinates, aim_at_loss
 from kthfit_search.cuts import Separator
 from kthfit_search.explorer import Explorer
@@ -29,7 +29,7 @@ class PlaneCoordinates(Coordinates):
     The regression's faces at infinity hold the planes that are parallel to that column.
     """
 
-    def __init__(self, plane: PlaneFit, normal: Floats, choices: Choices) -> None:
+    def __init__(self, plane: PlaneFit, normal: Floats, choices: AxisChoices) -> None:
         self.choices, normal = choices, choices.make("normal", normal)
         axis = plane.steepest_axis(normal)
         self._loss, fit = plane.regression_of(axis), np.delete(-normal / normal[axis], axis)

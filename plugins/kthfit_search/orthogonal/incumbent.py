@@ -8,7 +8,7 @@ from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.numerics.rank import null_vectors
 from kthfit.presolve import PlanePresolver
-from kthfit_search.base import Choices, Incumbent
+from kthfit_search.base import AxisChoices, Incumbent
 from kthfit_search.orthogonal.coordinates import PlaneCoordinates
 
 #: New coordinates are due once the kept distances fall to this share, or the plane moves this far.
@@ -30,7 +30,7 @@ class PlaneIncumbent(Incumbent):
     def points(self) -> Floats:
         return self.normal[None]
 
-    def recentre(self, choices: Choices) -> bool:
+    def recentre(self, choices: AxisChoices) -> bool:
         if self.coordinates is None and not self.is_exact:
             flat = next(null_vectors(self._plane.table), None)
             self._offer(self._presolver.descended(self.normal if flat is None else flat))

@@ -43,12 +43,12 @@ def _searched(
     with LOADING:
         from kthfit_search.monitor import Monitor
         from kthfit_search.orthogonal.incumbent import PlaneIncumbent
-        from kthfit_search.proof import Proof
+        from kthfit_search.proof import ProofRun
 
     plane = presolver.plane
     monitor = Monitor(settings, budget.work_on_boxes(plane.loss))
     best = PlaneIncumbent(presolver, plane.normal_at(start), monitor)
-    proof = Proof(best, settings, monitor, checkpoint)
+    proof = ProofRun(best, settings, monitor, checkpoint)
     proof.run(budget.allowed(plane.loss) if settings.budgeted else math.inf)
     point, value = plane.point_of(best.normal), best.upper_bound
     if best.is_exact:

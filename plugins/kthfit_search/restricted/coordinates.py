@@ -12,7 +12,7 @@ from kthfit.numerics.rank import independent_columns
 from kthfit.presolve.coordinates import power_of_two
 from kthfit.structure import Statistic
 from kthfit_search import budget
-from kthfit_search.base import Choices, Coordinates, Plan
+from kthfit_search.base import AxisChoices, Coordinates, Plan
 from kthfit_search.coordinates import RADIUS, merged
 from kthfit_search.cuts import Separator
 from kthfit_search.explorer import Explorer
@@ -54,7 +54,7 @@ class RestrictedCoordinates(Coordinates):
         space: Subspace,
         functions: Terms,
         needed: float,
-        choices: Choices,
+        choices: AxisChoices,
     ):
         self._dense, self._form, self._needed, self.choices = dense, dense.form, needed, choices
         self._scenarios = scenarios = dense.form.scenarios
@@ -73,7 +73,7 @@ class RestrictedCoordinates(Coordinates):
 
     @classmethod
     def around(
-        cls, dense: DenseProblem, case: int, near: Floats, needed: float, choices: Choices
+        cls, dense: DenseProblem, case: int, near: Floats, needed: float, choices: AxisChoices
     ) -> Self | None:
         near, needed = choices.make("origin", near), choices.make("needed", float(needed))
         equalities = np.vstack([dense.equalities, dense.cases[case]])

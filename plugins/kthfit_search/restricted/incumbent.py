@@ -11,7 +11,7 @@ from kthfit.model.feasibility import is_feasible, is_nearly_feasible
 from kthfit.model.mending import mended
 from kthfit.presolve import Presolver
 from kthfit.structure import Statistic
-from kthfit_search.base import Choices, Incumbent
+from kthfit_search.base import AxisChoices, Incumbent
 from kthfit_search.checkpoint import State
 from kthfit_search.restricted.coordinates import RestrictedCoordinates, kind_of
 from kthfit_search.restricted.dense import DenseProblem
@@ -78,7 +78,7 @@ class RestrictedIncumbent(Incumbent):
         # The earlier cases were ruled out under the saved cutoff, so it must not rise.
         self.upper_bound = min(self.upper_bound, float(state["upper_bound"]))
 
-    def recentre(self, choices: Choices) -> bool:
+    def recentre(self, choices: AxisChoices) -> bool:
         if self.coordinates is not None or self.is_exact or self._moves > _MOST_MOVES:
             return False
         dense, point = self._dense, self.pending or self.best

@@ -68,14 +68,14 @@ def _searched(
 ) -> Claim:
     with LOADING:
         from kthfit_search.monitor import Monitor
-        from kthfit_search.proof import Proof
+        from kthfit_search.proof import ProofRun
         from kthfit_search.restricted.incumbent import RestrictedIncumbent
         from kthfit_search.scheduler import attainable
 
     best = RestrictedIncumbent(problem, dense, presolver, attainable(settings.gap))
     best.offer(start)
     monitor = Monitor(settings, budget.work_on_restricted(dense))
-    proof = Proof(best, settings, monitor, checkpoint)
+    proof = ProofRun(best, settings, monitor, checkpoint)
     proof.run(allowed)
     best.offer(best.pending)
     point, bound = best.best, min(monitor.bound, best.value)

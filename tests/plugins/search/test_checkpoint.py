@@ -55,13 +55,15 @@ def in_steps(stopped, solve, path, rounds, **options):
 @pytest.mark.usefixtures("_short_rounds")
 @pytest.mark.parametrize("kind", PROOFS)
 def test_a_proof_in_steps_ends_where_a_whole_one_does(kind, stopped, path):
-    whole = PROOFS[kind](solver="search", warm_start=False)
-    runs = in_steps(stopped, PROOFS[kind], path, 1 + 2 * (kind != "rows"), warm_start=False)
-    assert len(runs) > 1
-    assert (runs[-1].status, runs[-1].objective) == ("optimal", pytest.approx(whole.objective))
+    whole, rounds = PROOFS[kind](solver="search"), 1 if kind == "rows" else 3
+    warm = in_steps(stopped, PROOFS[kind], path, rounds)
+    cold = in_steps(stopped, PROOFS[kind], path.with_name("cold"), rounds, warm_start=False)
     sign = -1 if kind in ("chance", "count") else 1
-    assert all(sign * run.bound <= sign * whole.objective + 1e-9 for run in runs)
-    assert sum(run.nodes for run in runs) < 1.2 * whole.nodes
+    for runs in warm, cold:
+        assert len(runs) > 1
+        assert (runs[-1].status, runs[-1].objective) == ("optimal", pytest.approx(whole.objective))
+        assert all(sign * run.bound <= sign * whole.objective + 1e-9 for run in runs)
+    assert sum(run.nodes for run in warm) < 1.2 * whole.nodes
     again = PROOFS[kind](checkpoint=path)
     assert (again.status, again.nodes) == ("optimal", 0)
 

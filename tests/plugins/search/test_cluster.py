@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 
 import kthfit
 from kthfit_search import cluster
-from kthfit_search.workers import MOST_QUOTA, WorkerThreads
+from kthfit_search.workers import WorkerThreads
 from problems import proofs_of_each_kind
 from reference import contaminated, optimum
 
@@ -119,7 +119,7 @@ def test_the_extra_is_named_where_dask_is_missing(monkeypatch):
 def test_a_long_proof_has_stacks_for_many_workers():
     threads = WorkerThreads(None, 1)
     assert threads.round_after(10**12, 4_000_000)[0] >= 1024
-    assert cluster.round_on(1024, 10**14, 4_000_000) == (8192, MOST_QUOTA)
+    assert cluster.round_on(1024, 10**14, 4_000_000) == (8192, 2_048_000_000)
 
 
 @pytest.mark.slow

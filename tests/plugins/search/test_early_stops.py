@@ -12,7 +12,7 @@ from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit.testing.oracles import lts_optimum
 from kthfit_search import budget, sampling, scheduler
 from kthfit_search.engine import search
-from kthfit_search.groups import Groups
+from kthfit_search.groups import RowGroups
 from reference import contaminated, load, with_intercept
 
 
@@ -22,7 +22,7 @@ def test_the_groups_bound_is_below_the_enumerated_optimum(work):
         random = np.random.default_rng(seed)
         p, h = 1 + seed % 3, 7 + seed % 6
         design, y = with_intercept(random.normal(size=(13, p - 1))), random.standard_t(2, 13)
-        bound, count = Groups(np.c_[design, y], h).bound(work, np.zeros(1, dtype=np.intp))
+        bound, count = RowGroups(np.c_[design, y], h).bound(work, np.zeros(1, dtype=np.intp))
         assert p < count <= h
         assert 0 < bound <= lts_optimum(design, y, h)
 
@@ -30,7 +30,7 @@ def test_the_groups_bound_is_below_the_enumerated_optimum(work):
 def test_the_groups_give_no_bound_where_a_fit_is_exact():
     design = with_intercept(np.random.default_rng(0).normal(size=(30, 2)))
     y = design @ [1.0, 2.0, 3.0] + (np.arange(30) % 3 == 0)
-    assert Groups(np.c_[design, y], 20).bound(1e6, np.zeros(1, dtype=np.intp))[0] == 0
+    assert RowGroups(np.c_[design, y], 20).bound(1e6, np.zeros(1, dtype=np.intp))[0] == 0
 
 
 def whole_work(loss, start, after_each_round):

@@ -10,7 +10,7 @@ import pytest
 from kthfit.backend import Settings, Stop
 from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.structure.trimmed_loss import TrimmedLoss
-from kthfit_search import budget, engine, passes
+from kthfit_search import budget, passes, proof
 from kthfit_search.engine import search
 from reference import contaminated, with_intercept
 
@@ -71,7 +71,7 @@ def test_the_bound_is_valid_and_rises_whenever_the_work_runs_out(squares, monkey
 
 @BOTH_LOSSES
 def test_a_hopeless_proof_is_not_begun_unasked(squares, monkeypatch):
-    monkeypatch.delattr(engine, "compile_for")
+    monkeypatch.delattr(proof, "compile_for")
     found = search(synthetic(500, 20, squares), np.ones(20), Settings(budgeted=True))
     assert (found.stop, found.bound, found.nodes) == (Stop.WORK_LIMIT, 0, 0)
 
