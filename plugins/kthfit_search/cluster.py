@@ -75,10 +75,11 @@ class ClusterWorkers(Workers):
                 return self._round(goal, cuts, stacks, quota)
             except (CancelledError, KilledWorker, OSError) as error:
                 failure, self._sent = error, {}  # the last copy may have gone with a worker
-            except ImportError as error:
+            except (ImportError, RuntimeError) as error:  # the latter from the scheduler
                 raise UnavailableError(
-                    f"A worker cannot load kthfit ({error}). Install it on every worker."
-                ) from None
+                    f"The cluster cannot run the search: {error} Install this version of kthfit "
+                    "on the scheduler and on every worker."
+                ) from error
         raise UnavailableError(
             "The cluster was lost, or its workers keep dying. With checkpoint=, a proof goes on "
             "from where that happened."
@@ -141,9 +142,7 @@ def round_on(threads: int, work: int, least_quota: int) -> tuple[int, int]:
 def _prepare(order: _Parcel) -> None:
     _, kind, digest = order.contents
     if digest != source_digest():
-        raise UnavailableError(
-            "A worker has another version of kthfit. Install this one on every worker."
-        )
+        raise ImportError("A worker has another version of its kernels.")
     compile_for(kind)
 
 

@@ -37,9 +37,14 @@ class ProofRun:
             with checkpoint.reading():
                 best.restore(within(checkpoint.state, "best/"))
         monitor.objective, monitor.bound = best.upper_bound, best.bound
-        if not best.is_exact:
-            is_brief = 0 <= allowed <= WORK_OF_A_GOOD_START and best.kind in ready
-            (monitor.run_briefly if is_brief else monitor.run)(partial(self._search, allowed))
+        if best.is_exact:
+            return
+        if not 0 <= allowed <= WORK_OF_A_GOOD_START:
+            monitor.run(partial(self._search_and_forecast, allowed))
+        elif best.kind in ready:
+            monitor.run_briefly(partial(self._search, allowed))
+        else:
+            monitor.run(partial(self._search, allowed))
 
     def stop_at(self, value: float) -> Stop:
         """Why it ended, given the objective of the point that is returned."""
@@ -67,9 +72,7 @@ class ProofRun:
             allowed = scheduler.allowed
         if not monitor.passed:
             best.settle()
-        if self._scheduler:
-            self._save()
-            self._forecast(self._scheduler)
+        self._save()
 
     def _next_scheduler(self, allowed: float) -> Scheduler | None:
         best, checkpoint = self._best, self._checkpoint
@@ -93,8 +96,13 @@ class ProofRun:
         if self._checkpoint and self._scheduler:
             self._checkpoint.save(prefixed("best/", self._best.state()) | self._scheduler.state())
 
-    def _forecast(self, scheduler: Scheduler) -> None:
+    def _search_and_forecast(self, allowed: float) -> None:
+        self._search(allowed)
         monitor = self._monitor
-        if monitor.stop and (seconds := scheduler.seconds_left()) is not None:
+        if not (monitor.stop and self._scheduler):
+            return
+        if (seconds := self._scheduler.seconds_left()) is None:
+            monitor.forecast = max(monitor.forecast, 2 * monitor.elapsed)
+        else:
             seconds *= self._best.searches_left
             monitor.forecast = seconds if self._checkpoint else monitor.elapsed + seconds

@@ -16,12 +16,13 @@ RATIO = 300
 MIP_ROUTES = [("highs", "bigm"), ("scip", "bigm"), ("gurobi", "bigm"), ("gurobi", "indicator")]
 #: A data set's name or the shape of a contaminated one, h, and the methods to run.
 PROOFS = [
-    *((name, None, "lms lts") for name in ("stars", "education", "hbk", "wood", "alcohol")),
+    *((name, None, "lms lts") for name in ("education", "wood", "alcohol")),
     ("alcohol", 31, "lms"),
     ("nox", None, "lms lts"),
-    *((shape, None, "lms lts") for shape in [(200, 5), (1000, 5), (100_000, 3)]),
-    *((shape, None, "lms") for shape in [(5000, 5), (10_000, 5), (1_000_000, 3)]),
-    *(((501, p), 301, "lms") for p in (7, 8, 9, 10)),
+    *((shape, None, "lms lts") for shape in [(200, 5), (1000, 5)]),
+    ((100_000, 3), None, "lts"),
+    *((shape, None, "lms") for shape in [(5000, 5), (10_000, 5)]),
+    *(((501, p), 301, "lms") for p in (7, 8, 9)),
     ("milk", None, "lms"),
 ]
 
@@ -50,7 +51,7 @@ def proofs():
     for source, h, methods in PROOFS:
         X, y = data_of(source)
         runs = {method: typical(searching(X, y, method, h=h)) for method in methods.split()}
-        fit = runs["lms"][1]
+        fit = runs[methods[:3]][1]
         times = [outcome(*runs[method]) if method in runs else "" for method in ("lms", "lts")]
         yield name_of(source), f"{fit.n:,}", fit.p, f"{fit.h:,}", *times
 

@@ -179,8 +179,8 @@ class Model:
                 for name in ("objective", "bound", "claimed")
             }
             result = replace(result, **negated)
-        # A fresh problem and no callback, so that the result stays small and pickles.
-        again = self.problem, replace(chosen, callback=None), result, self._maximizes
+        # A fresh problem, and no callback or client, so that the result stays small and pickles.
+        again = self.problem, replace(chosen, callback=None, cluster=None), result, self._maximizes
         return replace(
             result,
             find_root_bound=partial(root_bound, *again),

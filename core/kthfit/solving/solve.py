@@ -152,6 +152,7 @@ def _run(
             continue
         ask(solver, start)
         if _wants_a_second_opinion(verifier) and (installed := backends()):
+            verifier.run.forecast = None
             solve_as_mip(verifier, installed, options, verifier.point, deadline)
         return
     if options.for_a_long_proof:

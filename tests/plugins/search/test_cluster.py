@@ -1,6 +1,7 @@
 """One search on Dask workers, which the tests start on this machine."""
 
 import os
+import pickle
 import signal
 import socket
 import sys
@@ -34,7 +35,7 @@ def test_every_kind_of_proof_ends_as_it_does_on_threads(kind, client):
     there, here = PROOFS[kind](cluster=client), PROOFS[kind](solver="search")
     assert (there.status, there.objective) == ("optimal", pytest.approx(here.objective))
     assert client.status == "running"
-    assert "cluster" not in there.options
+    assert "cluster" not in pickle.loads(pickle.dumps(there)).options
 
 
 @pytest.mark.usefixtures("_short_rounds")

@@ -58,7 +58,7 @@ def test_the_nodes_left_are_forecast_to_within_a_small_factor(monkeypatch):
     loss, estimates = TrimmedLoss(with_intercept(X), y, 26, squares=True), []
     monkeypatch.setattr(budget, "row_pass_nodes", lambda loss, budgeted: 0)
     whole = search(loss, good_fit(loss), Settings())
-    monkeypatch.setattr(budget, "allowed", lambda loss: 4e7)
+    monkeypatch.setattr(budget, "allowed", lambda loss: 5e7)
     monkeypatch.setattr(sampling, "_SECONDS", None)
     monkeypatch.setattr(
         scheduler, "nodes_left", lambda *given: estimates.append(sampling.nodes_left(*given))

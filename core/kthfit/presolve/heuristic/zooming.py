@@ -21,6 +21,8 @@ _POINTS = 32
 #: The residuals to compute at each radius: for each row and at least, and what a ball costs too.
 _WORK_PER_ROW, _LEAST_WORK, _WORK_PER_BALL = 12, 500_000, 10_000
 _FEW_ROWS_PER_COLUMN = 8
+#: If a smaller ball has this share of the rows, they are tied, and would stay in any ball.
+_STALLED = 0.9
 
 
 @dataclass(frozen=True)
@@ -59,14 +61,14 @@ def zoomed(
     whole = _Ball(best, design, np.sqrt(np.vecdot(design, design)), residuals, int(loss.h))
     radius = _FIRST_RADIUS * value * loss.n ** (-1 / 3)
     beam, work = [whole.around(best, value, radius)], max(_WORK_PER_ROW * loss.n, _LEAST_WORK)
-    while len(beam[0].design) > _FEW_ROWS_PER_COLUMN * loss.p and not deadline.passed:
-        count = 1 + work // (_POINTS * len(beam[0].design) + _WORK_PER_BALL)
+    while (rows := len(beam[0].design)) > _FEW_ROWS_PER_COLUMN * loss.p and not deadline.passed:
+        count = 1 + work // (_POINTS * rows + _WORK_PER_BALL)
         steps = (1 - _SHRINKAGE) * radius * _in_unit_ball((len(beam), _POINTS, loss.p), random)
         steps[:, 0], radius = 0.0, radius * _SHRINKAGE
         values = np.array([ball.values(each) for ball, each in zip(beam, steps, strict=True)])
         chosen = zip(*np.divmod(np.argsort(values, axis=None)[:count], _POINTS), strict=True)
         beam = [beam[at].around(steps[at, step], values[at, step], radius) for at, step in chosen]
-        if radius < value / loss.n:  # tied rows stay at the edge of any ball
+        if len(beam[0].design) > _STALLED * rows:
             break
     return np.asarray(fit + transform @ beam[0].centre)
 

@@ -77,7 +77,7 @@ def _outlook(seconds: float) -> str:
     limit = max(60, _one_digit(_MARGIN * seconds))
     advice = f"A proof would take {_duration(seconds)}. To try for one, give time_limit={limit}."
     if seconds > _LONG:
-        advice += " For a long proof, there are also checkpoint= and cluster=."
+        advice += " To save it as it goes, add checkpoint=. To share it out, add cluster=."
     return advice
 
 
