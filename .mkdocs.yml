@@ -37,6 +37,7 @@ nav:
       - solvers.md
       - formulations.md
       - search.md
+      - long-proofs.md
       - combinations.md
       - benchmarks.md
   - Research:

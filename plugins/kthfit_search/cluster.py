@@ -135,7 +135,7 @@ def round_on(threads: int, work: int, least_quota: int) -> tuple[int, int]:
     total = max(_ROUND_SHARE * work, min(least_quota + work, _TASKS_PER_THREAD * enough))
     total = min(max(total, least_quota), most * max(MOST_QUOTA, enough))
     count = max(min(threads, math.sqrt(total / WORK_TO_SCHEDULE)), total / enough)
-    count = int(min(count, most, total / least_quota))
+    count = max(int(min(count, most, total / least_quota)), 1)
     return count, int(total / count)
 
 
