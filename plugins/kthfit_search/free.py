@@ -52,7 +52,7 @@ def solve_free(
         if early:  # the heuristic takes but a moment here, even if compiling took all the time
             fits = [good_fit(loss, settings.seed or 0), early.coefficients]
         fit = _first_fit(loss, fits, settings, deadline)
-        is_for_the_best_fit = not (settings.budgeted or _is_for_a_long_proof(settings))
+        is_for_the_best_fit = not (settings.budgeted or settings.is_for_a_long_proof)
         if settings.time_limit and settings.warm_start and is_for_the_best_fit:
             fit = _improved(problem, presolver, fit, settings, deadline)
     point = presolver.point_of(fit)
@@ -73,17 +73,11 @@ def solve_free(
         return Claim(Stop.INTERRUPTED, point)
 
 
-def _is_for_a_long_proof(settings: Settings) -> bool:
-    return settings.cluster is not None or settings.checkpoint is not None
-
-
 def _is_small(loss: TrimmedLoss, settings: Settings) -> bool:
     """Whether the proof should cost less than a good start would."""
     is_open = settings.warm_start and settings.time_limit != 0 and 0 < loss.p < loss.h < loss.n
     is_cheap = is_open and work_on_free(loss) < WORK_OF_A_GOOD_START / 2
-    return (
-        is_cheap and loss.n <= _MOST_ROWS_FOR_A_ROUGH_START and not _is_for_a_long_proof(settings)
-    )
+    return is_cheap and loss.n <= _MOST_ROWS_FOR_A_ROUGH_START and not settings.is_for_a_long_proof
 
 
 def _early(presolver: FreePresolver, loss: TrimmedLoss, settings: Settings) -> "Found | None":
@@ -136,7 +130,8 @@ def _improved(
     improvement = Improvement(problem, presolver, settings.seed or 0)
     improvement.offer(presolver.point_of(fit))
     # A bound above 0 is worth most of the time, if there can be one.
-    share = 1.0 if first_bound(loss.n, loss.p) > work else 0.25
+    has_no_bound = first_bound(loss.n, loss.p) > work and is_hopeless(loss, 10 * max(work, BUDGET))
+    share = 1.0 if has_no_bound else 0.25
     improvement.run(Effort.filling(share * seconds, deadline))
     return presolver.fit_of(improvement.best) if improvement.best else fit
 

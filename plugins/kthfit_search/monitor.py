@@ -34,8 +34,7 @@ class Monitor(Deadline):
         #: The seconds that another run would need for the proof.
         self.forecast = seconds_for(expected_work, settings)
         self._callback = settings.callback
-        is_plain = settings.checkpoint is None and settings.cluster is None
-        self._grace = _GRACE if is_plain else _GRACE_TO_TIDY
+        self._grace = _GRACE_TO_TIDY if settings.is_for_a_long_proof else _GRACE
 
     @property
     def passed(self) -> bool:

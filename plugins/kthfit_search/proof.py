@@ -19,6 +19,8 @@ _GAP_TOLERANCE = 10
 
 
 class ProofRun:
+    """One run towards a proof, which earlier runs may have begun."""
+
     def __init__(
         self,
         best: Incumbent,

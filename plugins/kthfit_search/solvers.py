@@ -10,9 +10,7 @@ from kthfit.backend import Claim, Settings, Specialist
 from kthfit.model import Point, Problem
 from kthfit.presolve import FreePresolver, regression_presolver
 from kthfit.structure import needs_no_big_m, plane_in
-from kthfit_search.budget import (
-    suits_restricted,
-)
+from kthfit_search.budget import suits_restricted
 from kthfit_search.connection import connected
 from kthfit_search.free import solve_free
 from kthfit_search.orthogonal.solving import solve_orthogonal

@@ -116,6 +116,10 @@ class Settings:
     cluster: Any = None
     checkpoint: Path | None = None
 
+    @property
+    def is_for_a_long_proof(self) -> bool:
+        return self.cluster is not None or self.checkpoint is not None
+
 
 @dataclass(frozen=True)
 class Outcome:
