@@ -11,6 +11,7 @@ from benchmarks.measuring import DOCS, markdown, published
 from kthfit.registry import registry
 
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+SLOW_PAGES = {"command-line", "comparing", "extending", "long-proofs", "modelling", "relatives"}
 
 
 def blocks(page, language):
@@ -23,7 +24,12 @@ def commands(page):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "python") or commands(p)], ids=lambda p: p.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem in SLOW_PAGES))
+        for page in PAGES
+        if blocks(page, "python") or commands(page)
+    ],
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -41,13 +41,18 @@ def formulations():
 
 
 def families():
+    """A consensus is made of indicators, so it has nothing for a formulation to state."""
     names = list(FAMILIES)
     for label, options in {"": {}, ", not strengthened": {"strengthening": False}}.items():
-        for name in [*(SPELLINGS[:1] if options else SPELLINGS), "mixing"]:
+        for name in [None, *(SPELLINGS[:1] if options else SPELLINGS), "mixing"]:
             cells = kthfit.compare(names, name, SOLVERS[:2], time_limit=LIMIT, **options).cells
             assert not any(cell["disagrees"] for cell in cells)
             by_family = zip(cells[::2], cells[1::2], strict=True)
-            yield f"`{name}`{label}", *(" / ".join(map(with_its_root, pair)) for pair in by_family)
+            shows = (
+                "" if a["error"] else f"{with_its_root(a)} / {with_its_root(b)}"
+                for a, b in by_family
+            )
+            yield (f"`{name}`" if name else "The solver's own") + label, *shows
 
 
 def with_its_root(cell):

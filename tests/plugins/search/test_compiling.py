@@ -71,7 +71,8 @@ def test_it_compiles_once_and_again_only_after_a_change_to_a_kernel(install):
     assert [after_editing("scheduler.py"), after_editing("kernels/simd.py")] == [0, 1]
 
 
-@pytest.mark.parametrize("has_home", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("has_home", [False, True])
 def test_a_read_only_install_works(install, has_home):
     # A file in a directory's place keeps even the superuser from writing there.
     blocked = install / "kernels" / "__pycache__"
