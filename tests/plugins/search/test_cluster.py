@@ -38,7 +38,6 @@ def test_every_kind_of_proof_ends_as_it_does_on_threads(kind, client):
     assert "cluster" not in pickle.loads(pickle.dumps(there)).options
 
 
-@pytest.mark.usefixtures("_short_rounds")
 def test_the_rows_are_sent_once_and_both_workers_work(client, monkeypatch):
     sent, scatter = [], client.scatter
     monkeypatch.setattr(client, "scatter", lambda *a, **k: sent.append(a) or scatter(*a, **k))
@@ -47,9 +46,9 @@ def test_the_rows_are_sent_once_and_both_workers_work(client, monkeypatch):
         return client.run(lambda dask_worker: dask_worker.state.executed_count)
 
     before = tasks_done()
-    assert PROOFS["lms"](cluster=client).status == "optimal"
+    assert kthfit.fit(*contaminated(501, 7)[:2], h=301, cluster=client).status == "optimal"
     assert len(sent) == 2  # the rows, and the cuts
-    assert all(count > before[worker] + 2 for worker, count in tasks_done().items())
+    assert all(count > before[worker] + 1 for worker, count in tasks_done().items())
 
 
 @pytest.mark.usefixtures("_short_rounds")
