@@ -18,6 +18,8 @@ def reference(method):
     """The optimum on heart, from enumeration or from scikit-learn."""
     if method in ("lms", "lts", "median-squares", "chebyshev"):
         return optimum("heart", h=len(Y)) if method == "chebyshev" else optimum("heart", method)
+    if method == "quantile":  # at its default tau of a half
+        return reference("lad") / 2
     rivals = {
         "lad": QuantileRegressor(alpha=0),
         "ridge": Ridge(),

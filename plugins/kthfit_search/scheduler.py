@@ -81,9 +81,8 @@ class Scheduler:
         if not self.is_centred:
             return {}
         state = prefixed("coordinates/", self.coordinates.choices)
-        state |= prefixed("passes/", self.passes.state()) | prefixed(
-            "cuts/", self.separator.state()
-        )
+        state |= prefixed("passes/", self.passes.state())
+        state |= prefixed("cuts/", self.separator.state())
         return state | {"rows": np.array(self._rows())}
 
     def restore(self, state: State) -> None:
