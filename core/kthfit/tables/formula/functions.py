@@ -1,5 +1,6 @@
 """The operators and functions that a formula may use, with the meanings that R gives them."""
 
+import math
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
@@ -130,7 +131,7 @@ def _ifelse(test: Any, yes: Any, no: Any) -> Any:
     return logicals(chosen) if is_logical(yes) and is_logical(no) else chosen
 
 
-def _log(x: Any, base: Any = np.e) -> Any:
+def _log(x: Any, base: Any = math.e) -> Any:
     exact: dict[float, Function] = {10: np.log10, 2: np.log2}
     if np.ndim(base) == 0 and float(base) in exact:
         return exact[float(base)](numbers(x))
