@@ -125,6 +125,10 @@ class Incumbent(ABC):
     def restore(self, state: State) -> None:
         self.bound = max(self.bound, float(state["bound"]))
 
+    def can_resume(self, choices: AxisChoices) -> bool:
+        """Whether boxes that were saved with these choices suit the point that it now has."""
+        return True
+
     def cutoff(self, share: float) -> float:
         """The objective that a pass with this share sets out to rule out."""
         best = self.upper_bound

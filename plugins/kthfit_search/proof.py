@@ -79,16 +79,24 @@ class ProofRun:
     def _next_scheduler(self, allowed: float) -> Scheduler | None:
         best, checkpoint = self._best, self._checkpoint
         new = partial(Scheduler, best, self._settings, self._monitor, allowed)
-        if self._scheduler or not (checkpoint and "rows" in checkpoint.state):
+        if checkpoint is None or (choices := self._saved_choices(checkpoint)) is None:
             return new() if best.recentre(AxisChoices()) else None
         with checkpoint.reading():
-            if not best.recentre(AxisChoices(within(checkpoint.state, "coordinates/"))):
+            if not best.recentre(choices):
                 return None
             # The boxes that are gone were pruned under the saved cutoff, so it must not rise.
             best.upper_bound = min(best.upper_bound, float(checkpoint.state["best/upper_bound"]))
             scheduler = new()
             scheduler.restore(checkpoint.state)
         return scheduler
+
+    def _saved_choices(self, checkpoint: Checkpoint) -> AxisChoices | None:
+        """Those of the saved boxes, if this run is to begin with them."""
+        if self._scheduler or "rows" not in checkpoint.state:
+            return None
+        choices = AxisChoices(within(checkpoint.state, "coordinates/"))
+        with checkpoint.reading():
+            return choices if self._best.can_resume(choices) else None
 
     def _save_if_due(self) -> None:
         if self._checkpoint and self._checkpoint.is_due:

@@ -78,6 +78,10 @@ class RestrictedIncumbent(Incumbent):
         # The earlier cases were ruled out under the saved cutoff, so it must not rise.
         self.upper_bound = min(self.upper_bound, float(state["upper_bound"]))
 
+    def can_resume(self, choices: AxisChoices) -> bool:
+        """A first point, or a higher count, changes what the kernels are asked."""
+        return bool(choices["needed"] == self._needed())
+
     def recentre(self, choices: AxisChoices) -> bool:
         if self.coordinates is not None or self.is_exact or self._moves > _MOST_MOVES:
             return False

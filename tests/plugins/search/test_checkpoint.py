@@ -16,9 +16,9 @@ import pytest
 import kthfit
 from kthfit.backend import Stop
 from kthfit.testing.oracles import lms_optimum, lts_optimum
-from kthfit_search import coordinates
+from kthfit_search import coordinates, scheduler
 from kthfit_search.checkpoint import Checkpoint
-from problems import proofs_of_each_kind
+from problems import consensus_model, losses, proofs_of_each_kind, value_at_risk_model
 from reference import contaminated, load, optimum, with_intercept
 
 PROOFS = proofs_of_each_kind()
@@ -116,6 +116,21 @@ def test_version_1_still_resumes(kind, path):
     assert resumed.nodes > 0
 
 
+@pytest.mark.parametrize("kind", ["quantile", "count"])
+def test_boxes_saved_before_any_point_are_not_searched_under_a_later_start(kind, path, monkeypatch):
+    if kind == "quantile":
+        (model, x), start = value_at_risk_model(losses(300, 4) - 10), np.full(4, 0.25)
+    else:
+        (model, x), start = consensus_model(*load("hbk"), 0.4), np.zeros(3)
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            scheduler.Scheduler, "run", lambda self, _: self.monitor._request_stop(Stop.INTERRUPTED)
+        )
+        assert not model.solve(checkpoint=path, warm_start=False).has_answer
+    resumed, whole = model.solve(start=[(x, start)], checkpoint=path), model.solve(solver="search")
+    assert (resumed.status, resumed.objective) == ("optimal", pytest.approx(whole.objective))
+
+
 def refuses(path, message, solve=PROOFS["lms"], **options):
     before = path.read_bytes()
     with pytest.raises(kthfit.InputError, match=message):
@@ -131,6 +146,8 @@ def test_another_proofs_file_is_refused_and_left_alone(path):
     refuses(path, "belongs to other data", h=50)
     refuses(path, "belongs to other data", lambda **given: kthfit.fit(X, y + 1e-9, **given))
     refuses(path, "another gap", gap=1e-3)
+    PROOFS["lms"](checkpoint=(bounded := path.with_name("bounded")), lower=0)
+    refuses(bounded, "belongs to other data", lower=-1)
     assert kthfit.fit(X[::-1], y[::-1], checkpoint=path, seed=5, time_limit=99).nodes == 0
 
 
