@@ -143,7 +143,7 @@ class PassSelector:
     def _is_first_bound_due(self, proven: float) -> bool:
         """With many rows it is cheap, and comes early. A forecast that proves wrong ends that."""
         first_bound, is_lacking = self._plan.first_bound, proven < _BOUNDING_SHARES[0] / 2
-        is_cheap = first_bound <= _CHEAP_BOUND * self._plan.work and len(self._bounding) <= 1
+        is_cheap = first_bound <= _CHEAP_BOUND * self._plan.work
         is_unfinished = not self._bounding or bool(self._bounding[0].stacks)
         is_in_time = self.work > _BOUNDING_DELAY and self._bounding_work < 8 * first_bound
         return is_lacking and is_cheap and is_unfinished and is_in_time

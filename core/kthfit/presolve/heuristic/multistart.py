@@ -130,7 +130,7 @@ def _stages(
         yield (trials := _annealed(trials, random, deadline))
     if loss.squares:
         yield _descended(_shaken(trials, random, deadline), Trials.concentrated, deadline)
-    elif loss.n >= _ROWS_TO_ZOOM * loss.p and loss.weights is None and type(loss) is TrimmedLoss:
+    elif loss.n >= _ROWS_TO_ZOOM * loss.p and loss.weights is None and isinstance(frame, Frame):
         best = trials.best(1)
         yield best.or_better(zoomed(best.loss, best.fits[0], random, deadline)[None])
     else:

@@ -12,11 +12,15 @@ if TYPE_CHECKING:
 #: Respells the keywords in a sentence, as the command line does to speak of flags.
 Spelling = Callable[[str], str]
 
-_WHY = {
-    Reason.TIME_LIMIT: "The time limit ran out. For more, allow longer, as with time_limit={more}.",
-    Reason.WORK_LIMIT: "The solver stopped at its limit on work. To let it go on, give "
-    "time_limit={more} or more seconds.",
-    Reason.INTERRUPTED: "The run was interrupted. For more, run it again and let it finish.",
+_STOPPED = {
+    Reason.TIME_LIMIT: "The time limit ran out.",
+    Reason.WORK_LIMIT: "The solver stopped at its limit on work.",
+    Reason.INTERRUPTED: "The run was interrupted.",
+}
+_ADVICE = {
+    Reason.TIME_LIMIT: "For more, allow longer, as with time_limit={more}.",
+    Reason.WORK_LIMIT: "To let it go on, give time_limit={more} or more seconds.",
+    Reason.INTERRUPTED: "For more, run it again and let it finish.",
     Reason.HEURISTIC: "The heuristic does not try for a proof. To ask for one, give solver='auto' "
     "and time_limit={more}.",
     Reason.ASSUMED_BOUNDS: "The solver searched only within assumed bounds or a guessed big-M. "
@@ -26,11 +30,6 @@ _WHY = {
     "solver, or a wider gap such as gap=1e-4.",
     Reason.UNCONFIRMED: "The solver's claim was not confirmed, by its probes or by kthfit's own "
     "solvers. Try solver='auto', with time_limit={more} or more seconds.",
-}
-_STOPPED = {
-    Reason.TIME_LIMIT: "The time limit ran out.",
-    Reason.WORK_LIMIT: "The solver stopped at its limit on work.",
-    Reason.INTERRUPTED: "The run was interrupted.",
 }
 _UNITS = {"years": 31_557_600, "days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
 #: From these forecasts on, a proof is worth a checkpoint, and more time is not worth advising.
@@ -54,10 +53,11 @@ def verdict(fit: "Fit", spelling: Spelling) -> str:
     assert fit.reason is not None
     if fit.reason is Reason.WORK_LIMIT and fit.options.get("node_limit"):
         advice = "The solver stopped at its node_limit."
-    elif fit.forecast is not None:
-        advice = f"{_STOPPED[fit.reason]} {_outlook(fit.forecast)}"
+    elif fit.reason in _STOPPED:
+        outlook = _ADVICE[fit.reason] if fit.forecast is None else _outlook(fit.forecast)
+        advice = f"{_STOPPED[fit.reason]} {outlook}"
     else:
-        advice = _WHY[fit.reason]
+        advice = _ADVICE[fit.reason]
     why = spelling(advice.format(more=max(60, round(10 * fit.seconds))))
     if not fit.has_answer:
         return f"No fit was found. {why}"
