@@ -140,12 +140,29 @@ def test_a_damaged_cache_is_rebuilt(tmp_path):
     assert [notices(NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == [1, 0]
 
 
+LOAD_ONLY = """
+from kthfit_search import compiling
+with compiling.only_from_cache():
+    compiling._call_kernels("lms")
+"""
+
+
+def has_every_kernel(cache):
+    """Whether a fresh process that may not compile can load all the kernels for LMS."""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+    command = [sys.executable, "-c", LOAD_ONLY]
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert run.returncode == 0 or "NotCached" in run.stderr, run.stderr
+    return run.returncode == 0
+
+
 @pytest.mark.slow
 def test_compiling_outlives_a_process_whose_time_is_up(tmp_path):
     hurried = SCRIPT.replace("Settings()", "Settings(time_limit=0.3)")
     assert python(hurried, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["TIME_LIMIT"] * 2
     assert not any(tmp_path.rglob("depth_first.explore*.nbc"))
-    for _ in range(600):
-        if not any(tmp_path.rglob("depth_first.explore*.nbc")):
-            time.sleep(0.2)
+    give_up = time.monotonic() + 600
+    while not has_every_kernel(tmp_path):
+        assert time.monotonic() < give_up
+        time.sleep(1)
     assert notices(NUMBA_CACHE_DIR=str(tmp_path)) == 0
