@@ -107,11 +107,11 @@ class FreeCoordinates(Coordinates):
     def distinct_rows(self) -> tuple[Floats, Floats]:
         """The entries of each, and its weight in all."""
         entries, weights = merged(self.entries, self.loss.weights)
-        if len(entries) > MOST_ROWS:
-            return entries, weights
-        # Branching on rows ends soonest if the worst come first.
-        ranking = np.argsort(-np.abs(entries[:, -1]), kind="stable")
-        return entries[ranking], weights[ranking]
+        if len(entries) <= MOST_ROWS:  # branching on rows ends soonest if the worst come first
+            ranking = np.argsort(-np.abs(entries[:, -1]), kind="stable")
+        else:  # the first rows of a long list serve as a sample of it
+            ranking = np.random.default_rng(0).permutation(len(entries))
+        return entries.take(ranking, axis=0), weights[ranking]
 
     def residuals(self, point: Floats) -> Floats:
         return np.asarray(self.entries @ (point / point[-1]))

@@ -69,7 +69,7 @@ def relax(
 ) -> tuple[float, float]:
     if not confine(loss.convex, goal.cutoff, box, node):
         return 0.0, -1.0
-    measure(rows, node, 0.0, scratch)
+    measure(rows.blocks, node, 0.0, scratch)
     threshold, spare = box[STATE, THRESHOLD], rows.weight - rows.needed
     constant, trimmed, kinks = _set_chords(rows, threshold, scratch)
     box[STATE, THRESHOLD] = lts_bound.next_threshold(threshold, (trimmed - spare) / loss.kept)
@@ -114,12 +114,12 @@ def _set_plane(
         multiples = load(slopes, block)
         multiples *= where(values_at(rows.blocks, block, 0, point) < 0.0, -1.0, 1.0)
         store(multiples, slopes, block)
-    sum_rows(rows, slopes, loss.convex.spare_row, False, 1)
+    sum_rows(rows.blocks, slopes, loss.convex.spare_row, False)
     for axis in range(width):
         form[axis] += loss.convex.spare_row[axis]
     for block in range(len(rows.blocks)):
         store(abs(load(slopes, block)), slopes, block)
-    sum_rows(rows, slopes, loss.convex.spare_row, True, 1)
+    sum_rows(rows.blocks, slopes, loss.convex.spare_row, True)
     rounding = (2 + len(rows.blocks) / 8) * reach(loss.convex.spare_row, node.errors)
     return float(loss.plane[-1] - 2 * margin - rounding - rows.weight * ROW_ERROR)
 
@@ -146,7 +146,7 @@ def score_axes(
         priorities = where(straddles, weights * threshold / (threshold + spreads), 0.0)
         store(priorities, scratch.priorities, block)
         straddling += where(straddles, 1.0, 0.0)
-    sum_rows(rows, scratch.priorities, node.scores, True, 1)
+    sum_rows(rows.blocks, scratch.priorities, node.scores, True)
     return 1.5 * total(straddling), False
 
 

@@ -7,17 +7,18 @@ Rows that pull in opposite directions cancel in it, which they cannot when each 
 
 from kthfit.arrays import EPS, Floats
 
-from . import losses
+from . import MOST_ROWS, losses
 from .boxes import ROUNDING_SHARE, Node
 from .jit import inlined, specialises
 from .lms_branching import Lms
 from .losses import Goal
 from .rows import Lists, RowList, Scratch, has_room, measure, push, sum_rows, weights_of
-from .simd import larger, load, splat, store, total, where
+from .simd import SIMD_WIDTH, Vector, VectorMask, larger, load, splat, store, total, where
 
-#: With more undecided rows than this, a third of them choose the axis as well as all would.
-_MANY_ROWS = 240
-#: As a priority, this only marks its row as undecided.
+#: A list is bounded in strips of this many blocks, whose working figures stay in the cache. The
+#: rows of a longer one are in no order, so its first strip chooses the axis as well as all would.
+_STRIP = MOST_ROWS // SIMD_WIDTH
+#: Stands in for the half-width of a scale that is fixed.
 _TINY = 1e-100
 
 
@@ -26,21 +27,33 @@ def relax(
     lms: Lms, goal: Goal, rows: RowList, box: Floats, node: Node, scratch: Scratch
 ) -> tuple[float, float]:
     """Relax to the weight needed, less a linear bound on the weight that lies in the band."""
-    measure(rows, node, goal.band, scratch)
-    value, spare, slope_sum = bound_count(rows, scratch)
-    if spare >= 0:
-        sum_rows(rows, scratch.slopes, node.gradient, False, 1)
-        node.gradient[-1] -= goal.band * slope_sum
-    return value, spare
+    possible = lost = 0.0
+    for axis in range(len(node.gradient)):
+        node.gradient[axis] = 0.0
+    # The first strip goes last, so that `score_axes` finds it in the scratch arrays.
+    for end in range(_STRIP, len(rows.blocks) + _STRIP, _STRIP):
+        first = end if end < len(rows.blocks) else 0
+        strip = rows.blocks[first : first + _STRIP]
+        measure(strip, node, goal.band, scratch)
+        weight, shortfall, slope_sum = bound_count(strip, scratch)
+        possible, lost = possible + weight, lost + shortfall
+        sum_rows(strip, scratch.slopes, lms.row, False)
+        lms.row[-1] -= goal.band * slope_sum
+        for axis in range(len(node.gradient)):
+            node.gradient[axis] += lms.row[axis]
+    return value_and_spare(rows, possible, lost)
 
 
 @inlined
-def bound_count(rows: RowList, scratch: Scratch) -> tuple[float, float, float]:
-    """Set each measured row's slope. Returns the value, the spare weight and the slopes' sum."""
+def bound_count(blocks: Floats, scratch: Scratch) -> tuple[float, float, float]:
+    """Set each measured row's slope, and return three sums.
+
+    They are the weight that can be in the band, the part lost at the centre, and the slopes.
+    """
     possible = lost = slope_sum = splat(0.0)
-    for block in range(len(rows.blocks)):
+    for block in range(len(blocks)):
         sizes, spreads = load(scratch.sizes, block), load(scratch.spreads, block)
-        weights = where(sizes > spreads, 0.0, weights_of(rows.blocks, block))
+        weights = where(sizes > spreads, 0.0, weights_of(blocks, block))
         priorities = weights / (spreads + larger(sizes, 0.0))
         slopes = where(sizes > 0.0, priorities, 0.0)
         possible += weights
@@ -48,9 +61,13 @@ def bound_count(rows: RowList, scratch: Scratch) -> tuple[float, float, float]:
         slope_sum += slopes
         store(priorities, scratch.priorities, block)
         store(slopes * load(scratch.signs, block), scratch.slopes, block)
-    spare = total(possible) - rows.needed
-    value = total(lost) - spare - (rows.length + 64) * EPS * rows.weight
-    return value, spare, total(slope_sum)
+    return total(possible), total(lost), total(slope_sum)
+
+
+@inlined
+def value_and_spare(rows: RowList, possible: float, lost: float) -> tuple[float, float]:
+    spare = possible - rows.needed
+    return lost - spare - (rows.length + 64) * EPS * rows.weight, spare
 
 
 @specialises(losses.score_axes, Lms)
@@ -58,26 +75,54 @@ def score_axes(
     lms: Lms, goal: Goal, rows: RowList, box: Floats, node: Node, scratch: Scratch
 ) -> tuple[float, bool]:
     """Score the axes by how far they move the rows that are in the band in part of the box."""
-    breadth = 2 * goal.band * (node.centre[-1] - node.half_widths[-1])
-    per_scale = 1 / max(node.half_widths[-1], _TINY)
+    sample, per_scale = rows.blocks[:_STRIP], 1 / max(node.half_widths[-1], _TINY)
     undecided = at_centre = for_scale = splat(0.0)
-    for block in range(len(rows.blocks)):
+    for block in range(len(sample)):
         sizes, spreads = load(scratch.sizes, block), load(scratch.spreads, block)
-        weights = weights_of(rows.blocks, block)
-        crosses = (1 + ROUNDING_SHARE) * spreads + sizes > 0.0
-        # If a row can leave the band only by the far edge, it is the scale that decides it.
-        beyond = where(crosses, 0.0, where(spreads - sizes > breadth, weights, 0.0))
-        priorities = where(crosses, load(scratch.priorities, block), _TINY * beyond)
+        weights = weights_of(sample, block)
+        by_near_edge, by_far_edge = _may_leave(goal, node, sizes, spreads)
+        priorities = where(by_near_edge, load(scratch.priorities, block), 0.0)
         store(priorities, scratch.priorities, block)
-        undecided += where(priorities > 0.0, 1.0, 0.0)
+        # If a row can leave the band only by the far edge, it is the scale that decides it.
+        beyond = where(by_near_edge, 0.0, where(by_far_edge, weights, 0.0))
+        undecided += where(priorities + beyond > 0.0, 1.0, 0.0)
         at_centre += where(sizes + ROUNDING_SHARE * spreads > 0.0, 0.0, weights)
-        responses = load(rows.blocks, block, len(node.centre) - 1)
+        responses = load(sample, block, len(node.centre) - 1)
         for_scale += priorities * abs(load(scratch.signs, block) * responses - goal.band)
         for_scale += beyond * per_scale
-    stride = 3 if total(undecided) > max(0.7 * rows.length, _MANY_ROWS) else 1
-    sum_rows(rows, scratch.priorities, node.scores, True, stride)
-    node.scores[-1] = total(for_scale) / stride
-    return total(undecided), total(at_centre) >= rows.needed
+    sum_rows(sample, scratch.priorities, node.scores, True)
+    node.scores[-1] = total(for_scale)
+    strips = max(len(rows.blocks) / _STRIP, 1.0)
+    return strips * total(undecided), total(at_centre) >= rows.needed
+
+
+@specialises(losses.mark_undecided, Lms)
+def mark_undecided(
+    lms: Lms, goal: Goal, rows: RowList, node: Node, scratch: Scratch
+) -> tuple[float, float]:
+    undecided = inside = splat(0.0)
+    for first in range(0, len(rows.blocks), _STRIP):
+        strip = rows.blocks[first : first + _STRIP]
+        if len(rows.blocks) > _STRIP:
+            measure(strip, node, goal.band, scratch)
+        for block in range(len(strip)):
+            sizes, spreads = load(scratch.sizes, block), load(scratch.spreads, block)
+            weights = where(sizes > spreads, 0.0, weights_of(strip, block))
+            by_near_edge, by_far_edge = _may_leave(goal, node, sizes, spreads)
+            is_undecided = (by_near_edge | by_far_edge) & (weights > 0.0)
+            store(where(is_undecided, spreads, 0.0), scratch.slopes, first + block)
+            undecided += where(is_undecided, 1.0, 0.0)
+            inside += where(is_undecided, 0.0, weights)
+    return total(undecided), total(inside)
+
+
+@inlined
+def _may_leave(
+    goal: Goal, node: Node, sizes: Vector, spreads: Vector
+) -> tuple[VectorMask, VectorMask]:
+    """Whether each row may be past the near edge of the band in the box, and past the far one."""
+    breadth = 2 * goal.band * (node.centre[-1] - node.half_widths[-1])
+    return (1 + ROUNDING_SHARE) * spreads + sizes > 0.0, spreads - sizes > breadth
 
 
 @specialises(losses.fix_rows, Lms)
@@ -85,13 +130,8 @@ def fix_rows(
     lms: Lms, goal: Goal, lists: Lists, rows: RowList, box: Floats, node: Node, scratch: Scratch
 ) -> bool:
     """Drop the decided rows. Those that are always in the band count towards the weight needed."""
-    inside = length = splat(0.0)
-    for block in range(len(rows.blocks)):
-        is_open = load(scratch.priorities, block) > 0.0
-        is_out = load(scratch.sizes, block) > load(scratch.spreads, block)
-        inside += where(is_open, 0.0, where(is_out, 0.0, weights_of(rows.blocks, block)))
-        length += where(is_open, 1.0, 0.0)
-    if not has_room(lists, rows, total(length)):
+    length, inside = losses.mark_undecided(lms, goal, rows, node, scratch)
+    if not has_room(lists, rows, length):
         return False
-    push(lists, rows, scratch.priorities, rows.needed - total(inside))
+    push(lists, rows, scratch.slopes, rows.needed - inside)
     return True

@@ -45,7 +45,9 @@ def branch_on_rows(
     lms: Lms, goal: Goal, rows: RowList, box: Floats, node: Node, scratch: Scratch, node_limit: int
 ) -> tuple[int, int]:
     """Solve a linear program at each node, and branch on the rows that it finds in conflict."""
-    spare, unit = _prepare(rows, scratch)
+    inside = losses.mark_undecided(lms, goal, rows, node, scratch)[1]
+    undecided, unit = _scale_alike(rows, scratch.slopes)
+    spare = inside + undecided - rows.needed
     # The slopes now hold the rows' scales in the linear program, negated for a dropped row.
     scales, width, depth, work = scratch.slopes, len(node.point), 0, 0
     for _ in range(node_limit):
@@ -108,16 +110,16 @@ def worse(excess: Vector, scales: Floats, block: int, worst: int, most: float) -
 
 
 @inlined
-def _prepare(rows: RowList, scratch: Scratch) -> tuple[float, float]:
-    """Scale the undecided rows alike. Returns the weight to spare, and the least spread."""
-    possible = most = splat(0.0)
+def _scale_alike(rows: RowList, marks: Floats) -> tuple[float, float]:
+    """Turn the marked rows' spreads into scales. Returns their weight, and the least spread."""
+    weights = most = splat(0.0)
     for block in range(len(rows.blocks)):
-        spreads = load(scratch.spreads, block)
-        scales = where(load(scratch.priorities, block) > 0.0, 1.0 / spreads, 0.0)
-        store(scales, scratch.slopes, block)
-        possible += where(load(scratch.sizes, block) > spreads, 0.0, weights_of(rows.blocks, block))
+        spreads = load(marks, block)
+        scales = where(spreads > 0.0, 1.0 / spreads, 0.0)
+        store(scales, marks, block)
+        weights += where(spreads > 0.0, weights_of(rows.blocks, block), 0.0)
         most = larger(scales, most)
-    return total(possible) - rows.needed, 1 / largest(most) if largest(most) else 1.0
+    return total(weights), 1 / largest(most) if largest(most) else 1.0
 
 
 @inlined

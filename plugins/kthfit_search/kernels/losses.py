@@ -53,6 +53,16 @@ def score_axes(
     raise NotImplementedError
 
 
+def mark_undecided(
+    loss: Any, goal: Goal, rows: RowList, node: Node, scratch: Scratch
+) -> tuple[float, float]:
+    """For a loss that counts rows, set the slopes to the undecided rows' spreads, and others to 0.
+
+    Returns how many are undecided, and the weight of the rows that are kept all over the box.
+    """
+    raise NotImplementedError
+
+
 def fix_rows(
     loss: Any, goal: Goal, lists: Lists, rows: RowList, box: Floats, node: Node, scratch: Scratch
 ) -> bool:

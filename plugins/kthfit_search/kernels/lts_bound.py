@@ -43,7 +43,7 @@ def relax(
     lts: Lts, goal: Goal, rows: RowList, box: Floats, node: Node, scratch: Scratch
 ) -> tuple[float, float]:
     """Relax to a linear bound on the trimmed sum of squares, less cutoff * s ** 2."""
-    measure(rows, node, 0.0, scratch)
+    measure(rows.blocks, node, 0.0, scratch)
     scale, half_width = node.centre[-1], node.half_widths[-1]
     # A lower threshold could not give a bound above the cutoff.
     threshold = max(box[STATE, THRESHOLD], goal.band * scale / math.sqrt(lts.kept))
@@ -55,7 +55,7 @@ def relax(
         terms += weights * values
         trimmed += weights * shares
         store(weights * slopes * load(scratch.signs, block), scratch.slopes, block)
-    sum_rows(rows, scratch.slopes, node.gradient, False, 1)
+    sum_rows(rows.blocks, scratch.slopes, node.gradient, False)
     spare, rounding = rows.weight - rows.needed, (rows.length + 64) * EPS
     value = total(terms) - threshold * threshold * (spare + 4 * rounding * rows.weight)
     if rows.place:
@@ -87,7 +87,7 @@ def score_axes(
         priorities = where(straddles, threshold * threshold / (sizes + spreads), if_smooth)
         store(weights * priorities, scratch.priorities, block)
         straddling += where(straddles, 1.0, 0.0)
-    sum_rows(rows, scratch.priorities, node.scores, True, 1)
+    sum_rows(rows.blocks, scratch.priorities, node.scores, True)
     for axis in range(len(node.scores)):
         node.scores[axis] += lts.fixed_factors[rows.place, -1, axis] * node.half_widths[axis]
     node.scores[-1] += goal.cutoff * node.half_widths[-1]

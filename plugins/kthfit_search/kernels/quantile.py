@@ -70,7 +70,8 @@ def relax(
     if not confine(loss.convex, math.inf if loss.has_level else goal.cutoff, box, node):
         return 0.0, -1.0
     _measure(loss, rows, node, _set_level(loss, goal, node.centre, node), scratch)
-    value, spare, _ = lms_bound.bound_count(rows, scratch)
+    possible, lost, _ = lms_bound.bound_count(rows.blocks, scratch)
+    value, spare = lms_bound.value_and_spare(rows, possible, lost)
     if spare < 0:
         return value, spare
     _sum_chosen(loss, rows, scratch.slopes, node.gradient, False)
@@ -92,6 +93,20 @@ def score_axes(
         at_centre += where(sizes > 0.0, 0.0, weights_of(rows.blocks, block))
     _sum_chosen(loss, rows, scratch.priorities, node.scores, True)
     return total(undecided), total(at_centre) >= rows.needed and allows_centre(loss.convex, node)
+
+
+@specialises(losses.mark_undecided, Counting)
+def mark_undecided(
+    loss: Counting, goal: Goal, rows: RowList, node: Node, scratch: Scratch
+) -> tuple[float, float]:
+    undecided = inside = splat(0.0)
+    for block in range(len(rows.blocks)):
+        is_undecided, spreads = load(scratch.priorities, block) > 0.0, load(scratch.spreads, block)
+        weights = where(load(scratch.sizes, block) > spreads, 0.0, weights_of(rows.blocks, block))
+        store(where(is_undecided, spreads, 0.0), scratch.slopes, block)
+        undecided += where(is_undecided, 1.0, 0.0)
+        inside += where(is_undecided, 0.0, weights)
+    return total(undecided), total(inside)
 
 
 @specialises(losses.offer_broken, Counting)

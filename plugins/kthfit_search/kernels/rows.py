@@ -119,42 +119,88 @@ def values_at(blocks: Floats, block: int, first: int, point: Floats) -> Vector:
 @inlined
 def interval(blocks: Floats, block: int, node: Node, band: float) -> tuple[Vector, Vector, Vector]:
     """The size, spread and sign of a block's rows, as in `Scratch`."""
-    last = len(node.centre) - 1
-    responses = load(blocks, block, last)
-    residuals = responses * node.centre[last]
-    spreads = splat((ROW_ERROR + 2 * band * node.errors[last]) / ROUNDING_SHARE)
-    for axis in range(last):
+    scale = _scale_axis(node, band)
+    responses = load(blocks, block, len(node.centre) - 1)
+    residuals, spreads = responses * scale.centre, splat(scale.least_spread)
+    for axis in range(len(node.centre) - 1):
         entries = load(blocks, block, axis)
         residuals += entries * node.centre[axis]
         spreads += abs(entries) * node.padded_widths[axis]
-    signs = where(residuals < 0.0, -1.0, 1.0)
-    spreads += abs(signs * responses - band) * node.padded_widths[last]
-    return abs(residuals) - band * node.centre[last] - ROUNDING_SHARE * spreads, spreads, signs
+    return _from_the_band(residuals, spreads, responses, scale, band)
 
 
 @inlined
-def measure(rows: RowList, node: Node, band: float, scratch: Scratch) -> None:
-    """Fill in each row's size, spread and sign over the node's box."""
-    for block in range(len(rows.blocks)):
-        sizes, spreads, signs = interval(rows.blocks, block, node, band)
+def measure(blocks: Floats, node: Node, band: float, scratch: Scratch) -> None:
+    """Fill in each row's `interval`. Taking three axes at a time needs no loop within a block."""
+    last, scale = len(node.centre) - 1, _scale_axis(node, band)
+    for first in range(0, max(last, 1), 3):
+        axes = _axis(node, first), _axis(node, first + 1), _axis(node, first + 2)
+        for block in range(len(blocks)):
+            if first:
+                residuals, spreads = load(scratch.sizes, block), load(scratch.spreads, block)
+            else:
+                residuals = load(blocks, block, last) * scale.centre
+                spreads = splat(scale.least_spread)
+            for column, centre, padded_width in axes:
+                entries = load(blocks, block, column)
+                residuals += entries * centre
+                spreads += abs(entries) * padded_width
+            store(residuals, scratch.sizes, block)
+            store(spreads, scratch.spreads, block)
+    for block in range(len(blocks)):
+        residuals, spreads = load(scratch.sizes, block), load(scratch.spreads, block)
+        responses = load(blocks, block, last)
+        sizes, spreads, signs = _from_the_band(residuals, spreads, responses, scale, band)
         store(sizes, scratch.sizes, block)
         store(spreads, scratch.spreads, block)
         store(signs, scratch.signs, block)
 
 
 @inlined
-def sum_rows(rows: RowList, multiples: Floats, sums: Floats, absolute: bool, stride: int) -> None:
-    """Add up multiples of the rows, or of their absolute values, in every stride-th block."""
+def _axis(node: Node, axis: int) -> tuple[int, float, float]:
+    """Its column, centre and padded width. From the scale on, an axis that adds nothing."""
+    if axis < len(node.centre) - 1:
+        return axis, node.centre[axis], node.padded_widths[axis]
+    return 0, 0.0, 0.0
+
+
+class _Scale(NamedTuple):
+    """The last axis of a box, and the spread that covers the rounding of the band."""
+
+    centre: float
+    padded_width: float
+    least_spread: float
+
+
+@inlined
+def _scale_axis(node: Node, band: float) -> _Scale:
+    rounding = ROW_ERROR + 2 * band * node.errors[-1]
+    return _Scale(node.centre[-1], node.padded_widths[-1], rounding / ROUNDING_SHARE)
+
+
+@inlined
+def _from_the_band(
+    residuals: Vector, spreads: Vector, responses: Vector, scale: _Scale, band: float
+) -> tuple[Vector, Vector, Vector]:
+    """Sizes, spreads and signs, from the residuals at the centre and their spreads at a fixed s."""
+    signs = where(residuals < 0.0, -1.0, 1.0)
+    spreads += abs(signs * responses - band) * scale.padded_width
+    return abs(residuals) - band * scale.centre - ROUNDING_SHARE * spreads, spreads, signs
+
+
+@inlined
+def sum_rows(blocks: Floats, multiples: Floats, sums: Floats, absolute: bool) -> None:
+    """Add up multiples of the rows, or of their absolute values."""
     last = len(sums) - 1
     # Three sums at once keep the processor busy while each waits for its previous addition.
     for first in range(0, last + 1, 3):
         second, third = min(first + 1, last), min(first + 2, last)
         firsts = seconds = thirds = splat(0.0)
-        for block in range(0, len(rows.blocks), stride):
+        for block in range(len(blocks)):
             factors = load(multiples, block)
-            firsts += factors * _entries(rows.blocks, block, first, absolute)
-            seconds += factors * _entries(rows.blocks, block, second, absolute)
-            thirds += factors * _entries(rows.blocks, block, third, absolute)
+            firsts += factors * _entries(blocks, block, first, absolute)
+            seconds += factors * _entries(blocks, block, second, absolute)
+            thirds += factors * _entries(blocks, block, third, absolute)
         sums[third], sums[second], sums[first] = total(thirds), total(seconds), total(firsts)
 
 
@@ -177,15 +223,13 @@ def has_room(lists: Lists, rows: RowList, length: float) -> bool:
 @subroutine
 def push(lists: Lists, rows: RowList, marks: Floats, needed: float) -> None:
     """Put the rows with a positive mark on the stack, in place of all lists after `rows`."""
-    length = pick(lists.picks, rows, marks)
-    first, columns = lists.ends[rows.place], rows.blocks.shape[1]
+    length, first = pick(lists.picks, rows, marks), lists.ends[rows.place]
     end, weights = first + (length + SIMD_WIDTH - 1) // SIMD_WIDTH, splat(0.0)
     for block in range(first, end):
-        picks = lists.picks[(block - first) * SIMD_WIDTH :]
-        is_row = load(SLOTS, 0) < float(length - (block - first) * SIMD_WIDTH)
-        for column in range(columns):
-            entries = gather(rows.blocks, picks, column)
-            store(where(is_row, entries, 0.0), lists.arena, block, column)
+        done = (block - first) * SIMD_WIDTH
+        gather(rows.blocks, lists.picks[done:], lists.arena, block)
+        if done + SIMD_WIDTH > length:
+            _clear_from(lists.arena, block, length - done)
         weights += weights_of(lists.arena, block)
     place = rows.place + 1
     lists.ends[place], lists.lengths[place] = end, length
@@ -193,13 +237,21 @@ def push(lists: Lists, rows: RowList, marks: Floats, needed: float) -> None:
 
 
 @inlined
+def _clear_from(blocks: Floats, block: int, slot: int) -> None:
+    is_row = load(SLOTS, 0) < float(slot)
+    for column in range(blocks.shape[1]):
+        store(where(is_row, load(blocks, block, column), 0.0), blocks, block, column)
+
+
+@inlined
 def pick(picks: Indices, rows: RowList, marks: Floats) -> int:
     """List the rows with a positive mark, and count them. A branch here would be unpredictable."""
-    length = 0
+    length = np.uintp(0)  # a signed index would be checked for counting from the end
     for block in range(len(rows.blocks)):
         for slot in range(SIMD_WIDTH):
             picks[length] = block * SIMD_WIDTH + slot
-            length += marks[block, slot] > 0
-    for filler in range(length, length + SIMD_WIDTH):
+            length += np.uintp(marks[block, slot] > 0)
+    count = int(np.intp(length))
+    for filler in range(count, count + SIMD_WIDTH):
         picks[filler] = 0
-    return length
+    return count

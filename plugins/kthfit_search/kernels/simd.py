@@ -37,8 +37,8 @@ def store(vector: Vector, array: Floats, *index: int) -> None:
     """array[*index, :] = vector."""
 
 
-def gather(blocks: Floats, rows: Indices, column: int) -> Vector:
-    """blocks[row // 8, column, row % 8] for the first eight rows."""
+def gather(source: Floats, rows: Indices, target: Floats, block: int) -> None:
+    """target[block, :, slot] = source[row // 8, :, row % 8] for the first eight rows."""
 
 
 def splat(number: float) -> Vector:
@@ -179,23 +179,31 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
     return context.get_dummy_value()
 
 
-@lower_builtin(gather, types.Array, types.Array, types.Integer)
+@lower_builtin(gather, types.Array, types.Array, types.Array, types.Integer)
 def _gather(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-    rows = context.make_array(signature.args[1])(context, builder, values[1]).data
-    kinds, vector = (signature.args[0], types.intp, signature.args[2]), _DOUBLES(ir.Undefined)
+    kinds, (source, rows, target, block) = signature.args, values
+    picks, starts = context.make_array(kinds[1])(context, builder, rows).data, []
     for slot in range(SIMD_WIDTH):
-        row = builder.load(cgutils.gep_inbounds(builder, rows, slot))
+        row = builder.load(cgutils.gep_inbounds(builder, picks, slot))
         size = row.type(SIMD_WIDTH)
-        block, source = builder.udiv(row, size), builder.urem(row, size)
-        address = _address(context, builder, kinds, (values[0], block, values[2]))
-        entry = builder.gep(builder.bitcast(address, ir.DoubleType().as_pointer()), [source])
-        vector = builder.insert_element(vector, builder.load(entry), _INT(slot))
-    return vector
+        index = source, builder.udiv(row, size), row.type(0)
+        first = _address(context, builder, (kinds[0], types.intp, types.intp), index)
+        first = builder.bitcast(first, ir.DoubleType().as_pointer())
+        starts.append(builder.gep(first, [builder.urem(row, size)]))
+    shape = context.make_array(kinds[0])(context, builder, source).shape
+    with cgutils.for_range(builder, builder.extract_value(shape, 1)) as column:
+        offset, vector = builder.mul(column.index, size), _DOUBLES(ir.Undefined)
+        for slot, start in enumerate(starts):
+            entry = builder.load(builder.gep(start, [offset]))
+            vector = builder.insert_element(vector, entry, _INT(slot))
+        index = target, block, column.index
+        builder.store(vector, _address(context, builder, (*kinds[2:], types.intp), index), align=8)
+    return context.get_dummy_value()
 
 
 type_callable(load)(lambda context: lambda array, block, column=None: _VECTOR)
 type_callable(store)(lambda context: lambda vector, array, block, column=None: types.none)
-type_callable(gather)(lambda context: lambda blocks, rows, column: _VECTOR)
+type_callable(gather)(lambda context: lambda source, rows, target, block: types.none)
 
 for _name in "add", "sub", "mul":
     for _function in getattr(operator, _name), getattr(operator, f"i{_name}"):

@@ -121,6 +121,28 @@ def test_a_long_location_problem_agrees_with_sorting():
         assert_proves(TrimmedLoss(np.ones((5000, 1)), y, 2000, squares), np.full(1, 1e6), optimum)
 
 
+def narrowest_band(x, y, h):
+    """Two rows of an optimum are on one edge, so its slope is that of some pair."""
+    first, second = np.triu_indices(len(x), 1)
+    slopes, widths = (y[first] - y[second]) / (x[first] - x[second]), []
+    for some in np.array_split(slopes, len(x)):
+        residuals = np.sort(y - some[:, None] * x)
+        widths.append((residuals[:, h - 1 :] - residuals[:, : len(x) - h + 1]).min())
+    return min(widths) / 2
+
+
+@pytest.mark.parametrize("n", [256, 257, 300, 512, 521])
+def test_lines_through_many_rows_agree_with_trying_every_slope(n):
+    """The kernels take 256 rows at a time. Sorted by y, the first of them are unlike the rest."""
+    random = np.random.default_rng(n)
+    x = random.standard_t(2, n)
+    y = np.where(random.random(n) < 0.55, x, 4 - 2 * x) + random.normal(size=n)
+    x, y, h = x[np.argsort(y)], np.sort(y), int(random.integers(n // 4, n - 20))
+    loss, optimum = TrimmedLoss(with_intercept(x), y, h), narrowest_band(x, y, h)
+    for start in STARTS.values():
+        assert_proves(loss, start(loss), optimum)
+
+
 @BOTH_LOSSES
 def test_a_gap_too_small_for_floats_fails_with_a_valid_bound(squares):
     X, y = load("stars")
