@@ -14,7 +14,7 @@ from kthfit.diagnostics.sample import Sample
 from kthfit.methods import QuantileRegression
 from kthfit.model import Problem, Variable
 from kthfit.model.residuals import Residuals
-from kthfit.numerics import bisquare
+from kthfit.numerics import bisquare, order
 from kthfit.numerics.least_squares import LeastSquaresSystem
 from kthfit.numerics.rank import independent_columns
 from kthfit.solving import Options, solve
@@ -49,8 +49,8 @@ class Inference:
         if self.columns.any():
             system = LeastSquaresSystem(sample.design, np.sqrt(sample.counts) / sample.errors)
             estimates = system.solve(sample.response)
-            effects = np.abs(estimates) * np.abs(sample.design).max(axis=0)
-            estimates[effects < _DUST * np.median(np.abs(sample.response))] = 0.0
+            effects = np.abs(estimates) * np.abs(sample.design, order="F").max(axis=0)
+            estimates[effects < _DUST * order.median(np.abs(sample.response))] = 0.0
         residuals = sample.residuals(estimates)
         unexplained = float(sample.counts @ residuals**2)
         scale = math.sqrt(unexplained / self.freedom) if self.freedom > 0 else math.nan

@@ -157,7 +157,7 @@ class _MmFit:
         lost, least = self.sample.n - (good + len(self.estimates)) / 2, self.least_scale
 
         def update(scale: float) -> float:
-            total = self.counts @ bisquare.loss(self.residuals / scale, bisquare.RESISTANT)
+            total = self.counts @ bisquare.loss(self.residuals, scale * bisquare.RESISTANT)
             return max(scale * math.sqrt(total / lost), least)
 
         return _fixed_point(update, self.scale, 1e-3)

@@ -193,7 +193,7 @@ class Diagnosis:
     @cached_property
     def _start(self) -> Floats:
         """The optimum, on the columns of the refit."""
-        design = self.sample.design[self._inference.rows]
+        design = self.sample.design.compress(self._inference.rows, axis=0)
         return folded(design, self.optimum, np.flatnonzero(self._inference.columns))
 
     @cached_property

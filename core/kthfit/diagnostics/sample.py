@@ -58,19 +58,22 @@ class Sample:
         return np.ones(len(self.response)) if self.sigma is None else self.sigma
 
     def residuals(self, estimates: Floats) -> Floats:
-        return compensated.affine(self.design, -estimates, self.response) / self._units(estimates)
+        return self._residual_cache.at(estimates) / self._units(estimates)
 
     def rounding(self, estimates: Floats) -> Floats:
         """The residual that the rounding of a row's own terms can leave."""
-        terms = np.abs(self.response) + np.abs(self.design) @ np.abs(estimates)
+        terms = np.abs(self.design) @ np.abs(estimates)
+        terms += np.abs(self.response)
         # A row near the origin has no terms to speak of, but shares the intercept's rounding.
-        least = np.quantile(terms, 0.25)
-        return np.asarray(32 * EPS * np.maximum(terms, least) / self._units(estimates))
+        np.maximum(terms, order.kth(terms, len(terms) // 4 + 1), out=terms)
+        terms *= 32 * EPS
+        return np.asarray(terms / self._units(estimates))
 
     def without_rounding(self, estimates: Floats) -> Floats:
         """The residuals, with 0 for those that are no more than that."""
         residuals = self.residuals(estimates)
-        return np.where(np.abs(residuals) > self.rounding(estimates), residuals, 0.0)
+        residuals[~(np.abs(residuals) > self.rounding(estimates))] = 0.0
+        return residuals
 
     def median(self, values: Floats) -> float:
         return float(order.kth(values, self.n / 2, self.counts))
@@ -83,8 +86,11 @@ class Sample:
 
     def basis(self, weights: Floats) -> tuple[Floats, Floats]:
         """A transform T, and design @ T / sigma, whose columns are orthonormal with the weights."""
-        transform = whitening(self.design * (np.sqrt(weights) / self.errors)[:, None])
-        return transform, compensated.product(self.design, transform, 1e-9) / self.errors[:, None]
+        # By columns, weighting the rows is several times as quick.
+        roots, errors = (np.sqrt(weights) / self.errors)[:, None], self.errors[:, None]
+        transform = whitening(np.multiply(self.design, roots, order="F"))
+        whitened = compensated.product(self.design, transform, 1e-9)
+        return transform, np.divide(whitened, errors, order="F")
 
     def is_discrete(self, rows: Mask) -> bool:
         """Whether the response repeats a few values in these rows."""
@@ -100,6 +106,10 @@ class Sample:
         extras = {name: taken(getattr(self, name)) for name in ("weights", "sigma", "groups")}
         scales = None if self.scales is None else self.scales[np.append(columns, True)]
         return replace(self, design=design, response=response, scales=scales, **extras)
+
+    @cached_property
+    def _residual_cache(self) -> compensated.ResidualCache:
+        return compensated.ResidualCache(self.design, self.response)
 
     def _units(self, estimates: Floats) -> Floats | float:
         return self.errors if self.scales is None else normal_length(estimates, self.scales)

@@ -32,12 +32,13 @@ class LossShape(StrEnum):
 
 
 class _Level(NamedTuple):
-    """One level's rows. Its deviations are in the response's units, unlike residuals."""
+    """One level's rows by rising deviation, which is a residual in the response's units."""
 
     deviations: Floats
     errors: Floats
     weights: Floats
-    kept: float
+    #: How much of each weight the loss keeps.
+    shares: Floats
     median: float
 
     def band_centres(self, width: float, spare: float) -> tuple[Floats, Floats]:
@@ -51,18 +52,17 @@ class _Level(NamedTuple):
 
     def least_squares_centres(self) -> Floats:
         """The mean of each run of sorted rows that weighs and costs as much as the kept ones."""
-        if not self.kept:
+        edges = np.append(0.0, np.cumsum(self.weights))
+        if not (kept := min(self.shares.sum(), edges[-1])):
             return np.array([self.median])
-        sizes = np.abs(self.deviations) / self.errors
-        cost = float(order.sum_smallest(sizes**2, self.kept, self.weights))
-        ranking = np.argsort(self.deviations)
-        values, weights = self.deviations[ranking] - self.median, self.weights[ranking]
-        edges = np.append(0.0, np.cumsum(weights))
-        starts = np.unique(np.clip(np.append(edges, edges - self.kept), 0, edges[-1] - self.kept))
-        moments = weights / self.errors[ranking] ** 2 * values ** np.arange(3)[:, None]
+        cost = self.shares @ np.where(self.shares > 0, self.deviations / self.errors, 0) ** 2
+        values, precisions = self.deviations - self.median, self.weights / self.errors**2
+        starts = np.union1d(edges[edges <= edges[-1] - kept], edges[edges >= kept] - kept)
+        moments = precisions, precisions * values, precisions * values**2
+        anchor = int(np.searchsorted(values, 0))
         mass, first, second = (
-            np.interp(starts + self.kept, edges, each) - np.interp(starts, edges, each)
-            for each in _sums_from(int(np.searchsorted(values, 0)), moments)
+            np.interp(starts + kept, edges, each) - np.interp(starts, edges, each)
+            for each in (_sums_from(anchor, moment) for moment in moments)
         )
         is_equal = second - first**2 / mass <= cost + _EQUAL * (cost + second)
         return np.append(0.0, (first / mass + self.median)[is_equal])
@@ -113,16 +113,14 @@ class Ties:
             lower, upper = factor.middles(deviations, weights / errors)
             yield from zip((lower + upper) / 2, upper - lower, strict=True)
             return
-        medians = np.mean(factor.middles(deviations, weights), axis=0)
-        sizes, ranking = np.abs(residuals), np.argsort(factor.levels, kind="stable")
+        sizes, ranking = np.abs(residuals), factor.ranking(deviations)
+        medians = np.mean(factor.middles(deviations, weights, ranking), axis=0)
         shares = order.shares(sizes, self._h, self._sample.weights)
         width = float(sizes[shares > 0].max()) * (1 + _EQUAL)
         spare = float(weights @ (sizes <= width) - self._h) * may_keep_fewer
-        members = np.split(ranking, order.run_starts(factor.levels[ranking])[1:])
+        members = np.split(ranking, np.cumsum(np.bincount(factor.levels))[:-1])
         for rows, median in zip(members, medians, strict=True):
-            level = _Level(
-                deviations[rows], errors[rows], weights[rows], shares[rows].sum(), median
-            )
+            level = _Level(deviations[rows], errors[rows], weights[rows], shares[rows], median)
             if self._shape is LossShape.BAND:
                 lower, upper = level.band_centres(width, spare)
             else:
@@ -146,15 +144,16 @@ class Ties:
             width = float(order.kth(sizes, self._h, sample.weights))
             least = width * (1 - _SAME) if self._shape is LossShape.BAND else 0.0
             deciding = (least <= sizes) & (sizes <= width * (1 + _SAME))
-        if not (deciding.any() and independent_columns(sample.design[deciding]).all()):
+        if not (deciding.any() and independent_columns(sample.design.compress(deciding, 0)).all()):
             return True
         if self._shape is LossShape.SQUARES or not sizes.any():
             return False
-        pulls = sample.basis(deciding.astype(np.float64))[1] * self._weights[:, None]
         if self._shape is LossShape.BAND:
-            return bool(sizes[deciding].any()) and _lie_in_a_half_space(
-                pulls[deciding] * np.sign(residuals[deciding, None])
-            )
+            tight = sample.part(deciding, np.ones(sample.design.shape[1], dtype=bool))
+            factors = (self._weights * np.sign(residuals))[deciding, None]
+            pulls = tight.basis(np.ones(len(factors)))[1] * factors
+            return bool(factors.any()) and _lie_in_a_half_space(pulls)
+        pulls = sample.basis(deciding.astype(np.float64))[1] * self._weights[:, None]
         if deciding.sum() > pulls.shape[1]:
             return False
         multipliers = np.linalg.solve(pulls[deciding].T, np.sign(residuals * ~deciding) @ pulls)
@@ -181,8 +180,8 @@ class Ties:
 
 def _sums_from(anchor: int, terms: Floats) -> Floats:
     """Running sums that are 0 at the anchor, so that a far term spoils none near it."""
-    before = -np.cumsum(terms[:, :anchor][:, ::-1], axis=1)[:, ::-1]
-    return np.hstack([before, np.zeros((len(terms), 1)), np.cumsum(terms[:, anchor:], axis=1)])
+    before = -np.cumsum(terms[:anchor][::-1])[::-1]
+    return np.concatenate([before, [0.0], np.cumsum(terms[anchor:])])
 
 
 def _lie_in_a_half_space(vectors: Floats) -> bool:

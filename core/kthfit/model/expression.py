@@ -201,6 +201,9 @@ class Expression:
         lower = upper = self.constant
         for term, matrix in self.terms.items():
             bounds = term.interval(known)
+            if matrix.data.min() > 0:
+                lower, upper = lower + matrix @ bounds.lower, upper + matrix @ bounds.upper
+                continue
             rising, falling = split_signs(matrix)
             lower = lower + rising @ bounds.lower + falling @ bounds.upper
             upper = upper + rising @ bounds.upper + falling @ bounds.lower
@@ -267,7 +270,10 @@ class Expression:
         if left.terms and right.terms:
             raise InputError("A product of two expressions is not linear: multiply by numbers.")
         varying, factor = (left, right) if left.terms else (right, left)
-        return varying.transform(_diagonal(factor.constant)).laid_out(layout)
+        is_one = np.all(factor.constant == 1)
+        return (varying if is_one else varying.transform(_diagonal(factor.constant))).laid_out(
+            layout
+        )
 
     __rmul__ = __mul__
 

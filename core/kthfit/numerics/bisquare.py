@@ -13,7 +13,8 @@ RESISTANT = 1.547645
 def loss(residuals: Floats, reach: float = EFFICIENT) -> Floats:
     """Rho, which rises from 0 to 1."""
     room = _room(residuals, reach)
-    return 1 - room * room * room
+    room *= room * room
+    return np.subtract(1, room, out=room)
 
 
 def weight(residuals: Floats, reach: float = EFFICIENT) -> Floats:
@@ -32,4 +33,8 @@ def slope(residuals: Floats, reach: float = EFFICIENT) -> Floats:
 
 
 def _room(residuals: Floats, reach: float) -> Floats:
-    return np.asarray(1 - np.minimum(np.abs(residuals) / reach, 1) ** 2)
+    # In place: on a million rows, new arrays would cost more than the arithmetic.
+    room = np.asarray(residuals / reach)
+    np.clip(room, -1, 1, out=room)
+    room *= room
+    return np.subtract(1, room, out=room)

@@ -19,6 +19,7 @@ _SPLITTER = 2.0**27 + 1
 _BLOCK_ENTRIES, _MANY_PRODUCTS = 2**13, 10**6
 #: A sum below this share of its terms needs more than twice the working precision.
 _CANCELLED = 2.0**-44
+_REMEMBERED = 2
 
 
 def sum_products(left: Floats, right: Floats, rows: Indices, size: int) -> Floats:
@@ -33,13 +34,44 @@ def sum_products(left: Floats, right: Floats, rows: Indices, size: int) -> Float
 
 def affine(matrix: Floats, vector: Floats, constant: Floats | float = 0.0) -> Floats:
     """matrix @ vector + constant."""
-    sums, width = np.full(len(matrix), constant, dtype=np.float64), len(vector) + 1
-    for block in row_blocks(len(matrix), width):
-        left, right = np.ones((2, len(sums[block]), width))
-        left[:, :-1], left[:, -1], right[:, :-1] = matrix[block], sums[block], vector
-        rows = np.arange(len(left)).repeat(width)
-        sums[block] = sum_products(left.ravel(), right.ravel(), rows, len(left))
+    sums = np.full(len(matrix), constant, dtype=np.float64)
+    factors = np.append(vector, 1.0)[:, None]
+    for block in row_blocks(len(matrix), len(factors)):
+        # With the columns as rows, each step runs along contiguous memory.
+        columns = np.empty((len(factors), len(sums[block])))
+        columns[:-1], columns[-1] = matrix[block].T, sums[block]
+        sums[block] = _combination(columns, factors)
     return sums
+
+
+def _combination(columns: Floats, factors: Floats) -> Floats:
+    """The sum of multiples of these vectors. `sum_products` redoes what cancels or overflows."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        terms = columns * factors
+        sizes = np.abs(terms).sum(axis=0)
+        leading = _leading_parts(terms, _shifts(sizes))
+        rest = terms - leading + product_error(columns, factors, terms)
+        sums: Floats = leading.sum(axis=0) + rest.sum(axis=0)
+    if not (is_sure := (np.abs(sums) >= _CANCELLED * sizes) & np.isfinite(sums)).all():
+        left = columns.T[~is_sure]
+        rows, right = np.arange(len(left)).repeat(len(factors)), np.tile(factors[:, 0], len(left))
+        sums[~is_sure] = sum_products(left.ravel(), right, rows, len(left))
+    return sums
+
+
+class ResidualCache:
+    """response - design @ coefficients, remembered for the last few coefficients."""
+
+    def __init__(self, design: Floats, response: Floats) -> None:
+        self._design, self._response = design, response
+        self._recent: dict[bytes, Floats] = {}
+
+    def at(self, coefficients: Floats) -> Floats:
+        key, recent = coefficients.tobytes(), self._recent
+        if key not in recent:  # replaced whole, since another thread may be reading it
+            residuals = affine(self._design, -coefficients, self._response)
+            recent = self._recent = dict([*recent.items(), (key, residuals)][-_REMEMBERED:])
+        return recent[key].copy()
 
 
 def sparse_affine(parts: Sequence[tuple[Sparse, Floats]], constant: Floats) -> Floats:
@@ -76,7 +108,8 @@ def product(left: Floats, right: Floats, tolerance: float) -> Floats:
 def _block_product(left: Floats, right: Floats, tolerance: float) -> Floats:
     result, scales = left @ right, np.abs(right).max(axis=1, initial=0)
     errors = len(right) * EPS * (np.abs(left) @ scales)
-    doubtful = np.flatnonzero(errors > tolerance * np.abs(result).max(axis=1, initial=0))
+    largest = np.abs(result, order="F").max(axis=1, initial=0)  # NumPy is slow along short rows
+    doubtful = np.flatnonzero(errors > tolerance * largest)
     if not len(doubtful):
         return np.asarray(result)
     result[doubtful], share = _split_product(left[doubtful], right, scales)
@@ -112,10 +145,8 @@ def row_blocks(count: int, width: int) -> Iterator[slice]:
 
 def _sum_by_row(terms: Floats, errors: Floats | float, rows: Indices, size: int) -> Floats:
     """For each row, the sum of its terms and of their far smaller errors."""
-    # Adding and removing a large power of two leaves leading parts that sum without rounding.
     sizes = _plain(np.abs(terms), rows, size)
-    shift = np.ldexp(4.0, np.frexp(sizes)[1])[rows]
-    leading = (shift + terms) - shift
+    leading = _leading_parts(terms, _shifts(sizes)[rows])
     heads, trailing = _plain(leading, rows, size), terms - leading
     sums = heads + _plain(trailing + errors, rows, size)
     is_doubtful = (np.abs(sums) < _CANCELLED * sizes) & np.isfinite(sizes)
@@ -125,6 +156,15 @@ def _sum_by_row(terms: Floats, errors: Floats | float, rows: Indices, size: int)
         left = is_doubtful[places] & (rest != 0)
         sums[is_doubtful] = _sum_by_row(rest[left], 0.0, places[left], size)[is_doubtful]
     return sums
+
+
+def _shifts(sizes: Floats) -> Floats:
+    return np.asarray(np.ldexp(4.0, np.frexp(sizes)[1]))
+
+
+def _leading_parts(terms: Floats, shifts: Floats) -> Floats:
+    """Adding and removing a power of two above their sum leaves parts that sum without rounding."""
+    return (shifts + terms) - shifts
 
 
 def _plain(terms: Floats, rows: Indices, size: int) -> Floats:

@@ -9,6 +9,8 @@ from kthfit.arrays import Floats
 
 #: Roughly the multiplications for one block, and for a matrix that counts as large.
 _BLOCK_WORK, _LARGE = 4e8, 2e7
+#: A block of a narrow matrix has this many entries, so that its copies stay in the cache.
+_CACHED_ENTRIES = 2**15
 
 
 def gram(rows: Floats, weights: Floats | None = None) -> Floats:
@@ -46,7 +48,8 @@ def has_eigenvalues_above(gram: Floats, least: float) -> bool:
 
 def timed_blocks(rows: Floats) -> Iterator[slice]:
     """Runs of rows. Only for a large matrix is the clock looked at between them."""
-    step = int(_BLOCK_WORK / (rows.shape[1] + 10) ** 2)
+    width = max(rows.shape[1], 1)
+    step = min(int(_BLOCK_WORK / (width + 10) ** 2), max(_CACHED_ENTRIES // width, 100 * width))
     for first in range(0, len(rows), step):
         if _is_large(rows):
             keep_time()

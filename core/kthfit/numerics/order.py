@@ -20,6 +20,14 @@ def kth(values: Floats, k: float, weights: Floats | None = None) -> Floats:
     return np.asarray(np.where(shares(values, k, weights) > 0, values, -np.inf).max(axis=-1))
 
 
+def median(values: Floats) -> Floats:
+    """As `np.median` with no nan. Selecting one rank, not three, is several times as quick."""
+    half = values.shape[-1] // 2
+    parted = np.partition(values, half)
+    upper = parted[..., half]
+    return upper if values.shape[-1] % 2 else parted[..., :half].max(axis=-1) / 2 + upper / 2
+
+
 def sum_smallest(values: Floats, k: float, weights: Floats | None = None) -> Floats:
     """The sum of the k smallest. With weights, the last of them may count in part."""
     if weights is None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kthfit.arrays import EPS, Floats
-from kthfit.numerics import factoring
+from kthfit.numerics import factoring, order
 
 #: A row more extreme than this counts as if it were only this extreme.
 _ORDINARY = 8.0
@@ -11,6 +11,7 @@ _ORDINARY = 8.0
 
 def whitening(rows: Floats) -> Floats:
     """An upper triangular T for which the columns of rows @ T are orthonormal."""
+    rows = np.asfortranarray(rows)  # as LAPACK takes them, and as NumPy reduces them quickly
     scales = _or_one(np.abs(rows).max(axis=0, initial=0))
     triangle = factoring.triangle(rows / scales)
     pivots = np.diagonal(triangle)
@@ -30,13 +31,14 @@ def extremeness(columns: Floats, centred: bool) -> Floats:
 
 
 def standardised(columns: Floats, centred: bool = True) -> Floats:
-    deviations = columns - np.median(columns, axis=0) if centred else columns
+    columns = np.asfortranarray(columns)
+    deviations = columns - order.median(columns.T) if centred else columns
     return deviations / spreads(deviations, centred=False)
 
 
 def spreads(columns: Floats, centred: bool) -> Floats:
     """Each column's median deviation, or 1. Zeros are left out, to allow for dummies."""
-    sizes = np.sort(np.abs((columns - np.median(columns, axis=0) if centred else columns).T))
+    sizes = np.sort(np.abs((columns - order.median(columns.T) if centred else columns).T))
     zeros = (sizes == 0).sum(axis=1)
     return _or_one(sizes[np.arange(len(sizes)), (zeros + len(columns) - 1) // 2])
 

@@ -156,7 +156,8 @@ class Data:
 
     def on_rows(self, rows: Mask | Indices) -> Self:
         parts: dict[str, Any] = {name: values[rows] for name, values in self._per_row.items()}
-        predictors = copy_after_ones(self.predictors[rows])
+        places = np.arange(len(self.response))[rows]
+        predictors = with_ones(self.predictors).take(places, axis=0)[:, 1:]
         return replace(
             self, predictors=predictors, response=self.response[rows], origin=None, **parts
         )

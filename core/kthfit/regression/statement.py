@@ -72,8 +72,6 @@ def state(
 
     labels = (*["Intercept"] * intercept, *data.names)
     variable = replace(_coefficients(rows, response, intercept, restrictions), labels=labels)
-    coefficients = Expression.of(variable)
-    slopes = coefficients[int(intercept) :]
 
     def loss(residuals: Expression) -> Expression:
         return method.loss(residuals, h, weights)
@@ -81,9 +79,11 @@ def state(
     residuals: Expression = Residuals(rows, response, variable)
     if scales is not None:
         residuals = Expression.of(Distances(residuals, variable, scales))
-    objective = loss(residuals) + restrictions.cost(slopes)
-    constraints = tuple(restrictions.constraints_on(slopes))
-    problem = Problem((variable,), objective, constraints)
+    problem = Problem((variable,), as_expression(loss(residuals)))
+    if not is_free:
+        slopes = Expression.of(variable)[int(intercept) :]
+        objective = problem.objective + restrictions.cost(slopes)
+        problem = Problem((variable,), objective, tuple(restrictions.constraints_on(slopes)))
     return Statement(problem, variable, design, redundant, method.rows_kept(h), is_free, loss)
 
 

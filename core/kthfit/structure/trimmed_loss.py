@@ -60,7 +60,11 @@ class TrimmedLoss:
         return extremeness(self.design, centred=self.has_intercept)
 
     def residuals(self, coefficients: Floats) -> Floats:
-        return compensated.affine(self.design, -coefficients, self.response)
+        return self._residual_cache.at(coefficients)
+
+    @cached_property
+    def _residual_cache(self) -> compensated.ResidualCache:
+        return compensated.ResidualCache(self.design, self.response)
 
     def value(self, coefficients: Floats) -> float:
         return float(self.of(self.residuals(coefficients)))
