@@ -28,6 +28,8 @@ _HARMLESS = 1e-10
 RADIUS = 2.0
 #: A response is discrete if no more than this share of a sample's values are distinct.
 _DISTINCT, _SAMPLE = 0.25, 2000
+#: Repeats in this share of the rows are not worth merging. A minimax fit alone leaves a few.
+_FEW_REPEATS = 2e-4
 #: A leading pass at this share proves the floor that deals with tied rows.
 _FLOOR_SHARE = 0.9
 
@@ -132,12 +134,12 @@ class FreeCoordinates(Coordinates):
 
 
 def merged(entries: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
-    """The distinct rows, and the total weight of each."""
+    """The rows with their repeats merged, and the total weight of each."""
     responses, weights = (
         np.sort(entries[:, -1]),
         np.ones(len(entries)) if weights is None else weights,
     )
-    if np.all(responses[1:] > responses[:-1]):
+    if np.count_nonzero(responses[1:] == responses[:-1]) <= _FEW_REPEATS * len(entries):
         return entries, weights
     # Equal rows get equal keys. Should unequal ones too, some repeats merely stay apart.
     ranking = np.argsort(sum(column * np.cos(index) for index, column in enumerate(entries.T)))

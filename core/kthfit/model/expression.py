@@ -270,10 +270,9 @@ class Expression:
         if left.terms and right.terms:
             raise InputError("A product of two expressions is not linear: multiply by numbers.")
         varying, factor = (left, right) if left.terms else (right, left)
-        is_one = np.all(factor.constant == 1)
-        return (varying if is_one else varying.transform(_diagonal(factor.constant))).laid_out(
-            layout
-        )
+        if np.any(factor.constant != 1):
+            varying = varying.transform(_diagonal(factor.constant))
+        return varying.laid_out(layout)
 
     __rmul__ = __mul__
 
