@@ -1,4 +1,4 @@
-"""The exact search at its smallest, its largest and on ties, beside release 0.1.0."""
+"""The exact search at its smallest, its largest and on ties, and the summary, beside release 0.1.0."""
 
 import json
 import os
@@ -27,11 +27,23 @@ for _ in range(repeats):
     seconds.append(time.perf_counter() - began)
 print(json.dumps([statistics.median(seconds), fit.status, fit.gap, getattr(fit, "forecast", None)]))
 """
+SUMMARY = """
+import dataclasses, json, statistics, sys, time
+import kthfit
+from reference import contaminated, load
+data, method, options, repeats = json.loads(sys.argv[1])
+fit, seconds = kthfit.fit(*eval(data)[:2], method, **options), []
+for _ in range(1 + repeats):
+    began = time.perf_counter()
+    str(dataclasses.replace(fit).summary())
+    seconds.append(time.perf_counter() - began)
+print(statistics.median(seconds[1:]))
+"""
 
 
-def run(tree, data, method="lms", repeats=1, **options):
+def run(tree, data, method="lms", repeats=1, script=TIMING, **options):
     path = os.pathsep.join(map(str, [tree / "core", tree / "plugins", ROOT / "tests"]))
-    command = [sys.executable, "-c", TIMING, json.dumps([data, method, options, repeats])]
+    command = [sys.executable, "-c", script, json.dumps([data, method, options, repeats])]
     done = subprocess.run(
         command, env=os.environ | {"PYTHONPATH": path}, stdout=subprocess.PIPE, check=True
     )
@@ -96,7 +108,24 @@ def tied(old):
             yield row(f"{response}: {', '.join(columns)}", sets)
 
 
-def main(parts=("small", "large", "tied")):
+def summaries(old):
+    def times(data, method):
+        turns = [
+            [run(tree, data, method, 3, SUMMARY, solver="heuristic") for tree in (ROOT, old)]
+            for _ in range(3)
+        ]
+        new, was = map(statistics.median, zip(*turns, strict=True))
+        ratio = statistics.median(new / was for new, was in turns)
+        return duration(new), duration(was), f"{ratio:.1f}"
+
+    for name in "hbk", "nox":
+        yield name, *times(f"load({name!r})", "lms"), *times(f"load({name!r})", "lts")
+    for n, p in (150, 40), (10**5, 3), (10**6, 3):
+        data = f"contaminated({n}, {p})"
+        yield f"contaminated({n:,}, {p})", *times(data, "lms"), *times(data, "lts")
+
+
+def main(parts=("small", "large", "tied", "summaries")):
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.run(
             ["git", "archive", RELEASE, "core", "plugins"],
@@ -114,6 +143,9 @@ def main(parts=("small", "large", "tied")):
             publish(PAGE, "large", header, large(old))
         if "tied" in parts:
             publish(PAGE, "tied", ["Response: predictors", "LMS", "Release 0.1.0"], tied(old))
+        if "summaries" in parts:
+            header = ["Data", "LMS", "Release 0.1.0", "Ratio", "LTS", "Release 0.1.0", "Ratio"]
+            publish(PAGE, "summaries", header, summaries(old))
 
 
 if __name__ == "__main__":
