@@ -1,4 +1,4 @@
-"""The exact search at its smallest, its largest and on ties, and the summary, beside release 0.1.0."""
+"""The smallest, largest and most tied searches, and the summary, beside release 0.1.0."""
 
 import json
 import os
