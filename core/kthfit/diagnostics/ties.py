@@ -113,12 +113,12 @@ class Ties:
             lower, upper = factor.middles(deviations, weights / errors)
             yield from zip((lower + upper) / 2, upper - lower, strict=True)
             return
-        sizes, ranking = np.abs(residuals), factor.ranking(deviations)
+        sizes, ranking = np.abs(residuals), order.ranking_within(factor.levels, deviations)
         medians = np.mean(factor.middles(deviations, weights, ranking), axis=0)
         shares = order.shares(sizes, self._h, self._sample.weights)
         width = float(sizes[shares > 0].max()) * (1 + _EQUAL)
         spare = float(weights @ (sizes <= width) - self._h) * may_keep_fewer
-        members = np.split(ranking, np.cumsum(np.bincount(factor.levels))[:-1])
+        members = np.split(ranking, order.run_starts(factor.levels[ranking])[1:])
         for rows, median in zip(members, medians, strict=True):
             level = _Level(deviations[rows], errors[rows], weights[rows], shares[rows], median)
             if self._shape is LossShape.BAND:
@@ -153,9 +153,9 @@ class Ties:
             factors = (self._weights * np.sign(residuals))[deciding, None]
             pulls = tight.basis(np.ones(len(factors)))[1] * factors
             return bool(factors.any()) and _lie_in_a_half_space(pulls)
-        pulls = sample.basis(deciding.astype(np.float64))[1] * self._weights[:, None]
-        if deciding.sum() > pulls.shape[1]:
+        if deciding.sum() > sample.design.shape[1]:
             return False
+        pulls = sample.basis(deciding.astype(np.float64))[1] * self._weights[:, None]
         multipliers = np.linalg.solve(pulls[deciding].T, np.sign(residuals * ~deciding) @ pulls)
         return bool(abs(np.abs(multipliers).max() - 1) <= _SAME)
 

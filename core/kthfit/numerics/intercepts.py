@@ -96,7 +96,7 @@ def level_medians(table: Floats, levels: Indices) -> Floats:
     sizes = np.bincount(levels)
     middles, medians = np.cumsum(sizes) - sizes // 2 - 1, np.empty((len(sizes), table.shape[1]))
     for index, column in enumerate(table.T):
-        medians[:, index] = column[np.lexsort((column, levels))[middles]]
+        medians[:, index] = column[order.ranking_within(levels, column)[middles]]
     return medians
 
 

@@ -56,6 +56,12 @@ def check_losses(residuals: Floats, tau: float) -> Floats:
     return np.maximum(tau * residuals, (tau - 1) * residuals)
 
 
+def ranking_within(groups: Indices, values: Floats) -> Indices:
+    """The entries by group, and by value within each. Ties aside, a far quicker `lexsort`."""
+    by_value = np.argsort(values)
+    return by_value[np.argsort(groups[by_value], kind="stable")]
+
+
 def run_starts(owners: Indices) -> Indices:
     """Where each run of equal numbers begins, as `reduceat` takes it. None may be negative."""
     return np.flatnonzero(np.diff(owners, prepend=-1))

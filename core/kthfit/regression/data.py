@@ -157,6 +157,7 @@ class Data:
     def on_rows(self, rows: Mask | Indices) -> Self:
         parts: dict[str, Any] = {name: values[rows] for name, values in self._per_row.items()}
         places = np.arange(len(self.response))[rows]
+        # Taken with their ones, the rows need no second copy to become a design.
         predictors = with_ones(self.predictors).take(places, axis=0)[:, 1:]
         return replace(
             self, predictors=predictors, response=self.response[rows], origin=None, **parts

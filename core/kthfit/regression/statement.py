@@ -79,11 +79,12 @@ def state(
     residuals: Expression = Residuals(rows, response, variable)
     if scales is not None:
         residuals = Expression.of(Distances(residuals, variable, scales))
-    problem = Problem((variable,), as_expression(loss(residuals)))
+    objective, constraints = as_expression(loss(residuals)), []
     if not is_free:
         slopes = Expression.of(variable)[int(intercept) :]
-        objective = problem.objective + restrictions.cost(slopes)
-        problem = Problem((variable,), objective, tuple(restrictions.constraints_on(slopes)))
+        objective += restrictions.cost(slopes)
+        constraints = restrictions.constraints_on(slopes)
+    problem = Problem((variable,), objective, tuple(constraints))
     return Statement(problem, variable, design, redundant, method.rows_kept(h), is_free, loss)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kthfit.arrays import Floats, Indices, Mask
+from kthfit.numerics import order
 
 #: This many rows are enough to rule out most columns that are not dummies.
 _GLANCE = 16
@@ -32,16 +33,11 @@ class Factor:
         coefficients[self.slopes] += slopes
         return coefficients
 
-    def ranking(self, values: Floats) -> Indices:
-        """The rows by level, and by value within each. Two sorts are far quicker than `lexsort`."""
-        by_value = np.argsort(values)
-        return by_value[np.argsort(self.levels[by_value], kind="stable")]
-
     def middles(
         self, values: Floats, weights: Floats, ranking: Indices | None = None
     ) -> tuple[Floats, Floats]:
         """Each level's lower and upper median, for positive weights."""
-        ranking = self.ranking(values) if ranking is None else ranking
+        ranking = order.ranking_within(self.levels, values) if ranking is None else ranking
         totals, running = np.bincount(self.levels, weights), np.cumsum(weights[ranking])
         halves, slack = np.cumsum(totals) - totals / 2, 1e-12 * totals
         lower, upper = ranking[np.searchsorted(running, [halves - slack, halves + slack])]

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from kthfit.arrays import Floats, Indices, Mask
-from kthfit.numerics import compensated
+from kthfit.numerics import compensated, order
 from kthfit.numerics.intercepts import Levels, level_means, level_medians
 from kthfit.numerics.least_squares import least_squares_steps
 from kthfit.numerics.minimax import minimax_step
@@ -70,7 +70,7 @@ class WithinLoss(TrimmedLoss):
 
     def differences(self, random: np.random.Generator) -> TrimmedLoss:
         """The differences between random rows of one level, in which the intercepts cancel."""
-        rows = np.lexsort((random.random(self.n), self.levels))
+        rows = order.ranking_within(self.levels, random.random(self.n))
         is_pair = self.levels[rows[1:]] == self.levels[rows[:-1]]
         table = np.diff(np.column_stack([self.design, self.response])[rows], axis=0)[is_pair]
         return TrimmedLoss(table[:, :-1], table[:, -1], len(table))
