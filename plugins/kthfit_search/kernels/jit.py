@@ -4,12 +4,14 @@
 # mypy: disable-error-code="no-untyped-call, redundant-cast, typeddict-item"
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload, register_jitable
 
 from kthfit import arrays
@@ -59,7 +61,9 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached if possible."""
     # Numba watches only the kernel's own file, so the name of the cache covers all the others.
     function.__qualname__ += f"_{source_digest()}"
-    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    with _compiler_switched_on():
+        dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher.compile = _compiler_switched_on()(dispatcher.compile)
     try:
         dispatcher._cache = KernelCache(function)
     except RuntimeError:
@@ -67,6 +71,21 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+@contextmanager
+def _compiler_switched_on() -> Iterator[None]:
+    """Set NUMBA_DISABLE_JIT aside, since Python cannot run the kernels' vector instructions."""
+    config: Any = numba.config
+    with global_compiler_lock:
+        config.reload_config()  # or else compiling would read a changed environment again
+        users_choice, config.DISABLE_JIT = config.DISABLE_JIT, 0
+        try:
+            yield
+        finally:
+            config.DISABLE_JIT = users_choice
+
+
 @cache
 def source_digest() -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in SOURCES)).hexdigest()[:12]
+    """The same on every system: reading as text turns each kind of line ending into one."""
+    source = "".join(path.read_text(encoding="utf-8") for path in SOURCES)
+    return hashlib.sha256(source.encode()).hexdigest()[:12]

@@ -98,6 +98,28 @@ def test_other_numba_code_still_compiles():
     )
 
 
+FIT_WITHOUT_JIT = """
+import kthfit, numba
+assert kthfit.fit(data=kthfit.read("stars"), solver="search").status == "optimal"
+assert numba.njit(own := lambda x: x) is own
+"""
+
+
+@pytest.mark.parametrize("is_cached", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_switching_numba_off_spares_the_kernels_and_no_other_code(is_cached, tmp_path):
+    cache = {} if is_cached else {"NUMBA_CACHE_DIR": str(tmp_path)}
+    python(FIT_WITHOUT_JIT, NUMBA_DISABLE_JIT="1", **cache)
+
+
+@pytest.mark.parametrize(("ending", "is_same"), [("\n", True), ("\r\n", True), ("#\n", False)])
+def test_the_digest_ignores_line_endings(ending, is_same, tmp_path, monkeypatch):
+    original, copies = jit.source_digest(), [tmp_path / each.name for each in jit.SOURCES]
+    for source, copy in zip(jit.SOURCES, copies, strict=True):
+        copy.write_bytes(source.read_text(encoding="utf-8").replace("\n", ending).encode())
+    monkeypatch.setattr(jit, "SOURCES", copies)
+    assert (jit.source_digest.__wrapped__() == original) == is_same
+
+
 def flip_a_byte(content):
     middle = len(content) // 2
     return content[:middle] + bytes([content[middle] ^ 0xFF]) + content[middle + 1 :]
