@@ -56,7 +56,15 @@ QUADRATIC = {
     "median of squares": (lambda e: kthfit.median(e**2), lambda v: np.median(v**2)),
     "trimmed squares": (lambda e: kthfit.sum_smallest(e**2, 4), lambda v: np.sort(v**2)[:4].sum()),
 }
-ATOMS = PIECEWISE_LINEAR | QUADRATIC
+EXTREMES = {
+    "maximum": (lambda e: np.maximum(e[:3], e[3:]).sum(),) * 2,
+    "minimum, both signs": (lambda e: np.minimum(e, 0) @ [1, -1, 2, 0, 0, -1],) * 2,
+    "clip": (lambda e: np.clip(e, [0, 0, -1e12, -np.inf, 0, 0], [1e20, np.inf, 0] * 2).sum(),) * 2,
+    "row maxima": (lambda e: np.max(e.reshape(2, 3), axis=1) @ [1, -2],) * 2,
+    "hinge of a median": (lambda e: np.maximum(np.median(e), 0) + e[0] / 8,) * 2,
+    "median of hinges": (lambda e: np.median(np.maximum(e, 0)) + e[0] / 8,) * 2,
+}
+ATOMS = PIECEWISE_LINEAR | QUADRATIC | EXTREMES
 
 
 def affine_map(seed, n=N):
@@ -110,7 +118,7 @@ def test_as_objective(seed, name, solver):
     ]
     model = kthfit.Model()
     x = model.variable(2, -RADIUS, RADIUS, integer=integer)
-    formulation = None if name in ("square", "abs") else SPELLINGS[seed % 3]
+    formulation = None if name in ("square", "abs", "clip") else SPELLINGS[seed % 3]
     model.minimize(stated(matrix @ x + offset))
     check(model.solve(solver=solver, formulation=formulation), min(values))
     model.maximize(stated(matrix @ x + offset))
@@ -135,7 +143,7 @@ def test_as_constraint(seed, name, solver):
         x = model.variable(2, -RADIUS, RADIUS, integer=True)
         model.add(getattr(stated(matrix @ x + offset), sense)(level))
         model.maximize(gains @ x + 10)
-        formulation = None if name in ("square", "abs") else SPELLINGS[seed % 3]
+        formulation = None if name in ("square", "abs", "clip") else SPELLINGS[seed % 3]
         check(
             model.solve(solver=solver, formulation=formulation),
             (grid()[allowed] @ gains).max() + 10,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import sparse
 
 from kthfit.errors import UnsupportedError
 from kthfit.lowering import blocks, trimming
@@ -21,7 +22,7 @@ from kthfit.model import (
     SumSmallest,
     Variable,
 )
-from kthfit.model.completions import is_positive, positive_part
+from kthfit.model.completions import is_positive, positive_part, winners
 
 if TYPE_CHECKING:
     from kthfit.lowering.lower import Lowering
@@ -31,9 +32,7 @@ def above(lowering: Lowering, atom: Atom) -> Expression:
     """An affine expression that is at least the atom, and can equal it."""
     match atom:
         case Largest():
-            largest = Expression.of(lowering.auxiliary("largest", Expression.of(atom)))
-            lowering.add(atom.values <= largest[atom.owners])
-            return largest
+            return _largest_above(lowering, atom)
         case CheckLoss():
             loss = Expression.of(lowering.auxiliary("check", Expression.of(atom)))
             for side in atom.sides:
@@ -55,6 +54,8 @@ def above(lowering: Lowering, atom: Atom) -> Expression:
 def below(lowering: Lowering, atom: Atom) -> Expression:
     """An affine expression that is at most the atom, and can equal it."""
     match atom:
+        case Largest():
+            return _largest_below(lowering, atom)
         case Abs():
             return _abs_below(lowering, atom)
         case Square():
@@ -64,6 +65,37 @@ def below(lowering: Lowering, atom: Atom) -> Expression:
         case SumSmallest():
             return _sum_below(lowering, atom)
     raise _unknown(atom)
+
+
+def _largest_above(lowering: Lowering, atom: Largest) -> Expression:
+    """z >= each argument. A number needs no row, since the lower bound of z says as much."""
+    largest = lowering.auxiliary("largest", Expression.of(atom))
+    needs_row = atom.values.varies | (atom.values.constant > largest.lower[atom.owners])
+    if needs_row.any():
+        lowering.add(atom.values[needs_row] <= Expression.of(largest)[atom.owners[needs_row]])
+    return Expression.of(largest)
+
+
+def _largest_below(lowering: Lowering, atom: Largest) -> Expression:
+    """z <= the argument that binaries choose. One that is never the largest gets no binary."""
+    largest = lowering.auxiliary("largest", Expression.of(atom))
+    lower, upper = atom.values.interval(lowering.known)
+    may_win = (upper > atom.of(lower)[atom.owners]) | atom.winners(lower)
+    floor = (largest.lower - 1e-9 * (np.abs(largest.lower) + largest.unit()))[atom.owners]
+    may_win &= upper >= floor
+    # In an infeasible model a run may have no argument left, and its row must then show that.
+    may_win |= atom.winners(upper) & (np.bincount(atom.owners, may_win) == 0)[atom.owners]
+    is_contested = (np.bincount(atom.owners, may_win) > 1)[atom.owners]
+    excess = Expression.of(largest)[atom.owners] - atom.values
+    if (is_sure := may_win & ~is_contested).any():
+        lowering.add(excess[is_sure] <= 0)
+    if (is_open := may_win & is_contested).any():
+        contest = atom.among(is_open)
+        chosen = Expression.of(lowering.binary("chosen", winners(contest)))
+        places = contest.owners, np.arange(chosen.size)
+        lowering.add(chosen.transform(sparse.csr_array((np.ones(chosen.size), places))) == 1)
+        lowering.imply(chosen, excess[is_open])
+    return Expression.of(largest)
 
 
 def _mirrored(lowering: Lowering, atom: KthSmallest) -> KthSmallest:

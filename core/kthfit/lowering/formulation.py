@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kthfit.lowering import blocks, trimming
 from kthfit.lowering.primitives import Indicator
-from kthfit.model import Atom, Expression, KthSmallest, OrderStatistic, Problem, Variable
+from kthfit.model import Atom, Expression, KthSmallest, Largest, OrderStatistic, Problem, Variable
 from kthfit.structure import Scenarios
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Formulation:
     """
 
     name: str
-    atoms: tuple[type[Atom], ...] = (OrderStatistic,)
+    atoms: tuple[type[Atom], ...] = (OrderStatistic, Largest)
     nests_choices: bool = True
 
     @property

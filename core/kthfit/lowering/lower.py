@@ -12,17 +12,17 @@ from kthfit.lowering.builder import Builder
 from kthfit.lowering.formulation import Formulation
 from kthfit.lowering.primitives import SOS1, Indicator, Primitive, Quadratic
 from kthfit.model import (
-    Abs,
     Atom,
     Constraint,
     Expression,
     Implication,
+    Interval,
     Linear,
     OrderStatistic,
     Point,
     Problem,
+    Separable,
     Sparsity,
-    Square,
     Variable,
 )
 from kthfit.model.completions import among_smallest
@@ -117,9 +117,11 @@ class Lowering(Builder):
 
     def _times_bound(self, matrix: Sparse, atom: Atom, from_above: bool) -> Expression:
         used = np.unique(matrix.indices)
-        if isinstance(atom, Abs | Square) and len(used) < atom.size:
+        if isinstance(atom, Separable) and len(used) < atom.size:
             # An entry that is not used in this direction should cost no binary and need no bound.
-            atom, matrix = replace(atom, values=atom.values[used]), matrix[:, used]
+            whole, atom, matrix = atom, atom.at(used), matrix[:, used]
+            if whole in self.known:
+                self.narrow(atom, Interval(*(side[used] for side in self.known[whole])))
         if (atom, from_above) not in self._bounding:
             self.consulted |= isinstance(atom, self.formulation.atoms)
             encode = atoms.above if from_above else atoms.below

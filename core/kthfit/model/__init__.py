@@ -8,6 +8,7 @@ from kthfit.model.atoms import (
     KthSmallest,
     Largest,
     OrderStatistic,
+    Separable,
     Square,
     SumSmallest,
 )
@@ -33,6 +34,7 @@ __all__ = [
     "OrderStatistic",
     "Point",
     "Problem",
+    "Separable",
     "Sparsity",
     "Square",
     "SumSmallest",

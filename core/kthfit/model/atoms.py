@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from kthfit.arrays import Floats, Indices
+from kthfit.arrays import Floats, Indices, Mask
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Variable
 from kthfit.numerics import order
 from kthfit.numerics.planes import normal_length
@@ -15,7 +15,15 @@ if TYPE_CHECKING:
     from kthfit.model.expression import Expression
 
 
-class Abs(Atom):
+class Separable(Atom):
+    """An atom whose entries each have arguments of their own."""
+
+    def at(self, entries: Indices) -> Self:
+        """The atom of only these entries, which are in rising order."""
+        return replace(self, values=self.values[entries])
+
+
+class Abs(Separable):
     """The absolute value of each entry."""
 
     def evaluate(self, point: Point) -> Floats:
@@ -26,7 +34,7 @@ class Abs(Atom):
         return Interval(np.maximum(np.maximum(bounds.lower, -bounds.upper), 0), bounds.magnitude)
 
 
-class Square(Atom):
+class Square(Separable):
     """The square of each entry."""
 
     def evaluate(self, point: Point) -> Floats:
@@ -77,7 +85,7 @@ class Distances(Atom):
 
 
 @dataclass(frozen=True, eq=False)
-class Largest(Atom):
+class Largest(Separable):
     """The largest entry of each run of entries."""
 
     #: The run of each entry, counting up from 0 with none left out.
@@ -90,6 +98,20 @@ class Largest(Atom):
     def of(self, entries: Floats) -> Floats:
         return np.maximum.reduceat(entries, order.run_starts(self.owners))
 
+    def winners(self, entries: Floats) -> Mask:
+        """The first of the largest entries in each run."""
+        is_top: Mask = entries == self.of(entries)[self.owners]
+        is_top[is_top] = np.diff(self.owners[is_top], prepend=-1) > 0
+        return is_top
+
+    def at(self, entries: Indices) -> Self:
+        return self.among(np.isin(self.owners, entries))
+
+    def among(self, is_kept: Mask) -> Self:
+        """The atom of only these arguments. A run that keeps none is left out."""
+        owners = np.unique(self.owners[is_kept], return_inverse=True)[1]
+        return replace(self, values=self.values[is_kept], owners=owners)
+
     def evaluate(self, point: Point) -> Floats:
         return self.of(self.values.evaluate(point))
 
@@ -97,7 +119,10 @@ class Largest(Atom):
         return Interval(*map(self.of, self.values.interval(known)))
 
     def unit(self, near: Point | None = None) -> Floats:
-        return self.of(self.values.unit(near))
+        """A mere number has no unit, so it counts only in a run that holds nothing else."""
+        units = self.values.unit(near)
+        of_terms = self.of(units * self.values.varies)
+        return np.where(of_terms > 0, of_terms, self.of(units))
 
 
 @dataclass(frozen=True, eq=False)

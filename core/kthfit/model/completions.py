@@ -15,7 +15,7 @@ def largest(*rivals: Expression) -> Expression:
     """The largest of these vectors, entry by entry."""
     places = np.arange(len(rivals) * rivals[0].size)
     by_entry = as_expression(rivals)[places.reshape(len(rivals), -1).T.ravel()]
-    return Expression.of(_LargestRival(by_entry, places // len(rivals)))
+    return Expression.of(Largest(by_entry, places // len(rivals)))
 
 
 def positive_part(*rivals: Expression) -> Expression:
@@ -38,6 +38,11 @@ def last_of_smallest(values: Expression, k: float, weights: Floats | None = None
     return Expression.of(_LastOfSmallest(values, k, weights))
 
 
+def winners(atom: Largest) -> Expression:
+    """1 for the argument that is the largest of its run, and 0 for the rest."""
+    return Expression.of(_Winners(atom.values, atom.owners))
+
+
 def where(switch: Expression, values: Expression) -> Expression:
     """The entries whose switch is 1, and zero for the rest."""
     return Expression.of(_Where(values, switch))
@@ -46,12 +51,6 @@ def where(switch: Expression, values: Expression) -> Expression:
 def all_so_far(switch: Expression, runs: Indices) -> Expression:
     """1 until the first switch that is 0, in each run of entries. `runs` numbers them, rising."""
     return Expression.of(_AllSoFar(switch, runs))
-
-
-class _LargestRival(Largest):
-    def unit(self, near: Point | None = None) -> Floats:
-        """The first rival's, since another may be a constant, which has no unit."""
-        return self.values.unit(near)[:: self.values.size // self.size]
 
 
 class _Binary(Atom):
@@ -65,6 +64,15 @@ class _Binary(Atom):
 class _IsPositive(_Binary):
     def evaluate(self, point: Point) -> Floats:
         return (self.values.evaluate(point) > 0).astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class _Winners(_Binary):
+    owners: Indices
+
+    def evaluate(self, point: Point) -> Floats:
+        is_top = Largest(self.values, self.owners).winners(self.values.evaluate(point))
+        return is_top.astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from kthfit._utils.deadline import keep_time
-from kthfit.arrays import Floats, Indices, Sparse, row_maxima, unmasked
+from kthfit.arrays import Floats, Indices, Mask, Sparse, row_maxima, unmasked
 from kthfit.errors import InputError
 from kthfit.model.atoms import Abs, Square
 from kthfit.model.constraints import Linear
@@ -125,6 +125,12 @@ class Expression:
     @property
     def is_affine(self) -> bool:
         return all(isinstance(term, Variable) for term in self.terms)
+
+    @property
+    def varies(self) -> Mask:
+        """Which entries have a term, and so are no mere numbers."""
+        counts = (np.diff(matrix.indptr) for matrix in self.terms.values())
+        return sum(counts, np.zeros(self.size, np.intp)) > 0
 
     def argument_of(self, kind: type[Atom]) -> Expression | None:
         """The e for which this is kind(e), for an atom that works entry by entry."""
@@ -239,7 +245,7 @@ class Expression:
         return total / (self.size / total.size)
 
     def __add__(self, other: ExpressionLike) -> Expression:
-        left, right, layout = _broadcast(self, other)
+        left, right, layout = paired(self, other)
         terms = dict(left.terms)
         for term, matrix in right.terms.items():
             terms[term] = terms[term] + matrix if term in terms else matrix
@@ -266,7 +272,7 @@ class Expression:
         return Expression.of(Square(as_expression(self)), self.scalar).laid_out(self.layout)
 
     def __mul__(self, other: ExpressionLike) -> Expression:
-        left, right, layout = _broadcast(self, other)
+        left, right, layout = paired(self, other)
         if left.terms and right.terms:
             raise InputError("A product of two expressions is not linear: multiply by numbers.")
         varying, factor = (left, right) if left.terms else (right, left)
@@ -427,6 +433,14 @@ def as_array(value: ExpressionLike, beside: Expression | None = None) -> Express
     return Expression({}, numbers.ravel(), numbers.ndim == 0).laid_out(layout)
 
 
+def holds_expressions(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(isinstance(part, Expression) for part in value)
+    if getattr(value, "dtype", None) == np.dtype(object):
+        return holds_expressions(np.ravel(value).tolist())
+    return isinstance(value, Expression)
+
+
 def spread_over(layout: Layout, given: Any) -> Floats:
     """A number for each entry, from fewer by broadcasting, or from a pandas object by label."""
     numbers = np.asarray(unmasked(given), np.float64)
@@ -477,7 +491,7 @@ def _stack(parts: Sequence[Expression]) -> Expression:
     )
 
 
-def _broadcast(left: Expression, other: ExpressionLike) -> tuple[Expression, Expression, Layout]:
+def paired(left: Expression, other: ExpressionLike) -> tuple[Expression, Expression, Layout]:
     """Both with one entry for each of the result's, and its layout."""
     right = as_array(other, left)
     if left.is_plain and right.is_plain and left.size == right.size:
@@ -501,6 +515,13 @@ def _diagonal(entries: Floats) -> Sparse:
 
 
 def finite_numbers(value: Any) -> Floats:
+    numbers = real_numbers(value)
+    if not np.isfinite(numbers).all():
+        raise InputError("A coefficient or constant in an expression is masked, NaN or infinite.")
+    return numbers
+
+
+def real_numbers(value: Any) -> Floats:
     """A copy, so that the caller's array may change afterwards."""
     if isinstance(value, Expression):
         raise InputError("Expected numbers: an expression in their place is not linear.")
@@ -510,9 +531,6 @@ def finite_numbers(value: Any) -> Floats:
         given = np.asarray(unmasked(value))
         if given.dtype.kind in "cmM":
             raise TypeError
-        numbers = given.astype(np.float64)
+        return given.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"Expected real numbers, not this {type(value).__name__}.") from error
-    if not np.isfinite(numbers).all():
-        raise InputError("A coefficient or constant in an expression is masked, NaN or infinite.")
-    return numbers

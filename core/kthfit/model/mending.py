@@ -1,6 +1,7 @@
 """Move a point that misses its constraints by a little onto them."""
 
 import numpy as np
+from scipy import sparse
 
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.model.atoms import Abs, KthSmallest, Largest, Square, SumSmallest
@@ -141,23 +142,24 @@ def _jacobian(values: Expression, blocks: list[Variable], point: Point) -> Float
         if not isinstance(atom, Atom):
             continue
         arguments = atom.values.evaluate(point)
+        owners = np.arange(len(arguments)) if atom.size > 1 else np.zeros(len(arguments), np.intp)
+        slopes: Floats | Mask
         match atom:
             case KthSmallest():
-                outer = matrix.toarray() * _first(arguments == atom.of(arguments))
+                slopes = _first(arguments == atom.of(arguments))
             case SumSmallest():
-                outer = matrix.toarray() * order.shares(arguments, atom.k, atom.weights)
+                slopes = order.shares(arguments, atom.k, atom.weights)
             case Largest():
-                is_top = arguments == atom.of(arguments)[atom.owners]
-                is_top[is_top] = np.diff(atom.owners[is_top], prepend=-1) > 0
-                outer = matrix.toarray()[:, atom.owners] * is_top
+                slopes, owners = atom.winners(arguments), atom.owners
             case Abs():
-                outer = matrix.toarray() * np.sign(arguments)
+                slopes = np.sign(arguments)
             case Square():
-                outer = matrix.toarray() * 2 * arguments
+                slopes = 2 * arguments
             case _:
-                outer = matrix.toarray()
-        used = outer.any(axis=0)
-        if used.any():
+                slopes = np.ones(len(arguments))
+        outer = matrix[:, owners] @ sparse.diags_array(slopes.astype(np.float64))
+        used = np.unique(outer.indices)
+        if len(used):
             rates += outer[:, used] @ _jacobian(atom.values[used], blocks, point)
     return rates
 

@@ -15,6 +15,7 @@ from kthfit.model.expression import (
     as_expression,
     finite_numbers,
 )
+from kthfit.model.extremes import maximum, minimum
 from kthfit.model.functions import kth_largest, kth_smallest, median, square
 from kthfit.model.functions import quantile as weighted_quantile
 from kthfit.model.layout import Layout
@@ -95,18 +96,13 @@ def _norm(x: Expression, ord: Any = None) -> Expression:
     return abs(x).sum() if ord == 1 else (_largest if ord > 0 else _smallest)(abs(x))
 
 
-def _maximum(first: Any, second: Any) -> Expression:
-    left, right = _operands(first, second)
-    return (left + right + abs(left - right)) / 2
-
-
-def _minimum(first: Any, second: Any) -> Expression:
-    return -_maximum(*map(operator.neg, _operands(first, second)))
-
-
-def _clip(a: Any, a_min: Any, a_max: Any) -> Any:
-    raised = a if a_min is None else _maximum(a, a_min)
-    return raised if a_max is None else _minimum(raised, a_max)
+def _clip(a: Any, *ends: Any, **named: Any) -> Any:
+    np.clip(0, *[0] * len(ends), **dict.fromkeys(named, 0))  # NumPy judges the arguments
+    given = dict(zip(("min", "max"), ends, strict=False))
+    given |= {name.removeprefix("a_"): end for name, end in named.items()}
+    floor, cap = given.get("min"), given.get("max")
+    raised = a if floor is None else maximum(a, floor)
+    return raised if cap is None else minimum(raised, cap)
 
 
 def _matmul(left: Any, right: Any) -> Expression:
@@ -201,8 +197,8 @@ _MEANINGS: dict[Any, Function] = {
     np.divide: lambda left, right: as_array(left) / right,
     np.power: lambda base, exponent: as_array(base) ** exponent,
     np.square: square,
-    **dict.fromkeys([np.maximum, np.fmax], _maximum),
-    **dict.fromkeys([np.minimum, np.fmin], _minimum),
+    **dict.fromkeys([np.maximum, np.fmax], maximum),
+    **dict.fromkeys([np.minimum, np.fmin], minimum),
     np.clip: _clip,
     np.matmul: _matmul,
     np.dot: _dot,

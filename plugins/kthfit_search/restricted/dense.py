@@ -10,7 +10,18 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from kthfit.arrays import Floats, Indices, row_of_entries
-from kthfit.model import Abs, Atom, Expression, Linear, Point, Problem, Sparsity, Square, Variable
+from kthfit.model import (
+    Abs,
+    Atom,
+    Expression,
+    Largest,
+    Linear,
+    Point,
+    Problem,
+    Sparsity,
+    Square,
+    Variable,
+)
 from kthfit.model.residuals import design_of
 from kthfit.numerics import order
 from kthfit.structure import ScenarioProblem, Statistic, trimming_form
@@ -18,6 +29,8 @@ from kthfit_search.kernels import ABSOLUTE, LINEAR, SQUARE
 from kthfit_search.restricted.lifting import with_one_rank
 
 _MOST_VARIABLES, _MOST_ENTRIES, _MOST_TERMS, _MOST_CASES = 40, 4 * 10**7, 5000, 500
+#: The most units by which the two sides of a maximum may lie apart, to be stated by their gap.
+_WIDEST_GAP = 1e5
 
 
 class Objection(Exception):
@@ -206,6 +219,8 @@ def _forms(values: Expression, blocks: Sequence[Variable]) -> Floats:
 
 def _terms(values: Expression, blocks: Sequence[Variable]) -> Terms:
     """One convex function for each entry."""
+    for atom in [term for term in values.terms if isinstance(term, Largest)]:
+        values = values.without([atom]) + _by_gaps(atom).transform(values.terms[atom])
     atoms = {term: matrix for term, matrix in values.terms.items() if isinstance(term, Atom)}
     parts = [Terms.linear(_forms(values.without(atoms), blocks))]
     for atom, matrix in atoms.items():
@@ -216,6 +231,17 @@ def _terms(values: Expression, blocks: Sequence[Variable]) -> Terms:
     whole = Terms(*map(np.concatenate, zip(*parts, strict=True)))
     ranking = np.argsort(whole.owners, kind="stable")
     return Terms._make(each[ranking] for each in whole)
+
+
+def _by_gaps(atom: Largest) -> Expression:
+    """The larger of a and b as (a + b + |a - b|) / 2, which cancels if they lie far apart."""
+    firsts = order.run_starts(atom.owners)
+    counts = np.diff(firsts, append=len(atom.owners))
+    first, last = atom.values[firsts], atom.values[firsts + counts - 1]
+    gaps = first - last
+    if counts.max() > 2 or np.any(np.abs(gaps.constant) > _WIDEST_GAP * atom.unit()):
+        raise Objection("in a restriction, it takes a maximum only of two terms of like size")
+    return (first + last + abs(gaps)) / 2
 
 
 def _bounds(blocks: Sequence[Variable]) -> tuple[list[Floats], list[Terms]]:

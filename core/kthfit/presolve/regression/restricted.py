@@ -9,7 +9,7 @@ import numpy as np
 
 from kthfit._utils.deadline import Deadline, OutOfTime, keep_time
 from kthfit.arrays import Floats, Indices
-from kthfit.model import Abs, Expression, Linear, Point, Square, Variable
+from kthfit.model import Abs, Expression, Linear, Point, Separable, Square, Variable
 from kthfit.model.feasibility import is_feasible
 from kthfit.model.inference import inferred_bounds
 from kthfit.numerics import compensated
@@ -189,6 +189,6 @@ class RestrictedPresolver(RegressionPresolver):
 def _is_convex(values: Expression) -> bool:
     return all(
         isinstance(term, Variable)
-        or (isinstance(term, Abs | Square) and term.values.is_affine and matrix.data.min() > 0)
+        or (isinstance(term, Separable) and term.values.is_affine and matrix.data.min() > 0)
         for term, matrix in values.terms.items()
     )
