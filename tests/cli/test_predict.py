@@ -56,3 +56,87 @@ def test_a_workbook_holds_both_fits_and_the_table(command):
     assert rows.refit_fitted.tolist() == pytest.approx(fit.predict(table, refit=True))
     assert coefficients.std_error.tolist() == pytest.approx(fit.refit.standard_errors)
     assert coefficients.optimum.tolist() == pytest.approx(fit.solution)
+
+
+def predicted(command, fitted_rows, new_text, *flags):
+    """From a file of `x;y` in which y is 0, 1, 2 and so on."""
+    Path("old.csv").write_text("\n".join(["x;y", *fitted_rows]))
+    Path("new.csv").write_text(new_text)
+    assert not command("fit", "old.csv", "y ~ x", "--method", "ols", "--save", "f.json").exit_code
+    result = command("predict", "f.json", "new.csv", "--json", *flags)
+    return result.stderr if result.exit_code else json.loads(result.stdout)["fit"]
+
+
+COMMAS = ["1.000;0,0", "2.000;1,0", "3.000;2,0"]
+POINTS = ["1,000;0.0", "2,000;1.0", "3,000;2.0"]
+WHOLE = ["1;0", "2;1", "3;2"]
+DAY_FIRST = ["29/01/2024;0", "30/01/2024;1", "31/01/2024;2"]
+MONTH_FIRST = ["01.29.2024;0", "01.30.2024;1", "01.31.2024;2"]
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new", "expected"),
+    [
+        (COMMAS, "x\n1.200\n2.500\n", [0.2, 1.5]),
+        (COMMAS, "name\tx\na\t1.200\n", [0.2]),
+        (COMMAS, "name;x\na;1.200\n", [0.2]),
+        (COMMAS, "name,x\na,1200.5\n", [0.2005]),
+        (POINTS, "name\tx\na\t1,200\n", [0.2]),
+        (POINTS, 'x\n"1,200"\n', [0.2]),
+        (WHOLE, "name;x\na;1,200\n", [0.2]),
+        (DAY_FIRST, "x\n01/02/2024\n", [3]),
+        (DAY_FIRST, "x\n02/13/2024\n02/01/2024\n", [15, 3]),
+        (MONTH_FIRST, "x\n02.01.2024\n", [3]),
+    ],
+)
+def test_what_a_new_file_does_not_show_is_read_as_in_the_fit(command, fitted, new, expected):
+    assert predicted(command, fitted, new) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new"),
+    [
+        (COMMAS, "name,x\na,1.200\n"),
+        (COMMAS, "version\tx\n1.5\t1.200\n"),
+        (POINTS, "name;x\na;1,200\n"),
+        (WHOLE, "name\tx\na\t1,200\n"),
+    ],
+)
+def test_a_decimal_mark_in_doubt_is_asked_for(command, fitted, new):
+    assert "--decimal" in predicted(command, fitted, new)
+
+
+def test_a_flag_goes_before_the_fitted_notation(command):
+    assert predicted(command, COMMAS, "x\n1.200\n", "--decimal", ".") == pytest.approx([-0.9988])
+    assert predicted(command, DAY_FIRST, "x\n01/02/2024\n", "--dates", "mdy") == pytest.approx(
+        [-27]
+    )
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+def test_stored_numbers_keep_their_values_and_stored_text_follows_the_fit(command, suffix):
+    predicted(command, COMMAS, "x\n1\n")
+    for x, expected in (1.234, -0.998766), ("1.234", 0.234):
+        frame = pd.DataFrame({"x": [x]})
+        (frame.to_excel if suffix == "xlsx" else frame.to_parquet)(f"new.{suffix}", index=False)
+        found = json.loads(command("predict", "f.json", f"new.{suffix}", "--json").stdout)
+        assert found["fit"] == pytest.approx([expected])
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new", "y"), [(COMMAS, "4.000", 3), (DAY_FIRST, "01/02/2024", 3)]
+)
+def test_a_fit_of_a_frame_that_was_read_keeps_the_files_notation(command, fitted, new, y):
+    Path("old.csv").write_text("\n".join(["x;y", *fitted]))
+    Path("new.csv").write_text(f"x\n{new}\n")
+    kthfit.fit("y ~ x", data=kthfit.read("old.csv"), method="ols").save("f.json")
+    found = json.loads(command("predict", "f.json", "new.csv", "--json").stdout)
+    assert found["fit"] == pytest.approx([y])
+
+
+def test_further_codes_for_missing_add_to_those_of_the_fit(command):
+    Path("old.csv").write_text("x,y\n1,1\n2,2\n-999,7\n3,3\n")
+    Path("new.csv").write_text("x\n-999\n?\n5\n")
+    command("fit", "old.csv", "--method", "ols", "--missing", "-999", "--save", "f.json")
+    found = json.loads(command("predict", "f.json", "new.csv", "--missing", "?", "--json").stdout)
+    assert found["fit"] == [None, None, pytest.approx(5)]

@@ -1,7 +1,7 @@
 """Names and lists as they are shown to people."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 
 #: Characters that a terminal obeys, and those that reverse the direction of text.
@@ -36,6 +36,14 @@ def listed(items: Sequence[object], most: int = 20, total: int | None = None) ->
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+
+
+def spelled_as(name: str, known: Collection[str]) -> str:
+    """The one known name that differs from `name` only in blanks and breaks, or else `name`."""
+    if name in known or not isinstance(name, str):
+        return name
+    alike = [each for each in known if each.split() == name.split()]
+    return alike[0] if len(alike) == 1 else name
 
 
 def unknown(kind: str, name: str, known: Sequence[str]) -> str:

@@ -40,11 +40,11 @@ def load(source: str, flags: Flags) -> tuple["Table", Data]:
     return table, gather(flags.get("formula"), None, table, per_row, intercept)
 
 
-def read(source: str, flags: Flags) -> "Table":
+def read(source: str, flags: Flags, expected_decimal: str | None = None) -> "Table":
     from kthfit.files import read_table
 
     drop_rows = [row - 1 for row in flags.get("drop_row") or ()]
-    return read_table(source, **_given(flags, _FILE), drop_rows=drop_rows)
+    return read_table(source, expected_decimal, **_given(flags, _FILE), drop_rows=drop_rows)
 
 
 def model_keywords(flags: Flags) -> dict[str, Any]:

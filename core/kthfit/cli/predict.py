@@ -1,7 +1,7 @@
 """`kthfit predict`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,8 +11,12 @@ from kthfit.cli.flags import option, switch
 from kthfit.cli.outputs import check_output
 from kthfit.cli.terminal import print_json, show
 from kthfit.errors import InputError
+from kthfit.regression.data import Origin
 from kthfit.regression.record import plain
 from kthfit.regression.saving import load
+
+if TYPE_CHECKING:
+    from kthfit.tables.table import Table
 
 _Saved = Annotated[Path, typer.Argument(metavar="FIT", help="A file from `kthfit fit --save`.")]
 _Refit = Annotated[bool, switch("--refit", "Use the refit in place of the optimum.")]
@@ -21,8 +25,6 @@ _Interval = Annotated[
 ]
 _Level = Annotated[float, option("--level", "L", "The interval's coverage (default 0.95).")]
 _Sigma = Annotated[str | None, option("--sigma", "COLUMN", "The new rows' known errors.")]
-#: A new file is taken to write these as the fitted one did.
-_NOTATION = ("dates", "first_year", "durations", "missing")
 
 
 @groups.taking(*groups.FILE)
@@ -45,9 +47,7 @@ def predict(
     if sigma and not interval:
         raise InputError("--sigma needs --interval prediction.")
     fit = load(saved)
-    notation = fit.data.origin.encoding.notation if fit.data.origin else None
-    known = {name: context.params[name] or getattr(notation, name, None) for name in _NOTATION}
-    table = inputs.read(source, context.params | known)
+    table = _read_as_fitted(source, context.params, fit.data.origin)
     if out:
         writing.check_fits(table, out)
     if interval:
@@ -63,3 +63,13 @@ def predict(
         print_json(plain(columns))
     elif not out:
         show(writing.csv_with(table, columns).removesuffix("\r\n").replace("\r\n", "\n"))
+
+
+def _read_as_fitted(source: str, given: inputs.Flags, origin: Origin | None) -> "Table":
+    """The new file, with the fitted file's notation. The encoding adds the order of dates."""
+    if origin is None:
+        return inputs.read(source, given)
+    fitted = origin.encoding.notation
+    known = {name: given[name] or getattr(fitted, name) for name in ("first_year", "durations")}
+    known["missing"] = [*fitted.missing, *(given["missing"] or ())]
+    return inputs.read(source, {**given, **known}, fitted.decimal)

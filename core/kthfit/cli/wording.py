@@ -12,7 +12,7 @@ _WORDS = (
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _TOKENS = re.compile(
     rf"""(?P<row>\b[Rr]ow)\ index\ (?P<position>-?\d+)
-    | drop_rows=\[(?P<dropped>\d+)\]
+    | drop_rows=\[(?P<dropped>\d+(?:,\ \d+)*)\]
     | \b(?P<negated>warm_start|scaling|proven_bounds|strengthening|rewrites|intercept)=False
     | (?<![-\w])(?P<assigned>{_UNMISTAKABLE}|{_WORDS})=(?P<value>'[\w:-]+'|(?=[.,]\s|\.$))?
     | \b(?P<named>{_UNMISTAKABLE} | ^(?:{_WORDS})(?=\ (?:must|does|needs)) | penalty(?=\ 'l1'))\b
@@ -31,7 +31,7 @@ def _respelled(token: re.Match[str]) -> str:
     if token["row"]:
         return f"{token['row']} {int(token['position']) + 1}"
     if token["dropped"]:
-        return f"--drop-row {int(token['dropped']) + 1}"
+        return " ".join(f"--drop-row {int(row) + 1}" for row in token["dropped"].split(","))
     if token["negated"]:
         return _flag(f"no_{token['negated']}")
     if token["assigned"]:

@@ -104,6 +104,7 @@ class Scatter(Report):
         record = {key: getattr(self, key) for key in _RECORDED} | {
             "subset": np.flatnonzero(self.subset) + 1,
             "outliers": self.outliers + 1,
+            "outlier_lines": self.data.lines_at(self.outliers),
             "left_out": self.left_out + 1,
             "plane": self.plane and self.plane._asdict(),
             "notes": self.data.origin.notes if self.data.origin else [],

@@ -67,6 +67,24 @@ def layout_of(text: str, given: str | None, header: int | None, notation: Notati
     return _widened(best, sample) if best.separator == BLANKS and _misfit(best) else best
 
 
+def advice_on_names(text: str, layout: TableLayout) -> str:
+    """What to do if the names are further above the data, with units or remarks in between."""
+    separator = layout.separator
+    above = [
+        (number, line)
+        for number, line in _sample(text, None)
+        if number < layout.start and not mark_of(line, separator)
+    ]
+    for between, (number, line) in enumerate(reversed(above)):
+        if between and len(_names(line, separator, layout.width)) == layout.width:
+            return (
+                f" If line {number} holds the names, with units or remarks below it, give "
+                f"header={number} and drop_rows={[*range(between)]}."
+            )
+    vague = " If the names are higher up, as above a row of units, give their line as header=LINE."
+    return vague if above else ""
+
+
 def _declared(text: str, given: str | None) -> str | None:
     if given is None:
         declared = re.match(r'"?sep=([^"\r\n])', text)

@@ -21,6 +21,20 @@ _STATISTIC = re.compile(
 _MOST_FOOTNOTES = 20
 
 
+class NoColumnNames(InputError):
+    """The first row holds numbers. The lines that were skipped above it may show why."""
+
+    def __init__(self, line: int) -> None:
+        super().__init__(line)
+        self.line = line
+
+    def __str__(self) -> str:
+        return (
+            f"Line {self.line} holds numbers where column names were expected. Give header=0 if "
+            f"the columns have no names, or header={self.line} if these numbers are their names."
+        )
+
+
 def header_of(lines: Sequence[int], rows: Sequence[list[str]], notation: Notation) -> int:
     """The index of the row of column names: the one with words above the columns of values."""
     is_value, is_word = values_and_words(rows, notation)
@@ -33,11 +47,7 @@ def header_of(lines: Sequence[int], rows: Sequence[list[str]], notation: Notatio
     holds_data = (words == 0) & (2 * values > values[later].max())
     first_data = int(np.append(holds_data, True).argmax())
     if not words[:first_data].any():
-        line = lines[min(first_data, len(lines) - 1)]
-        raise InputError(
-            f"Line {line} holds numbers where column names were expected. Give header=0 if the "
-            f"columns have no names, or the line that has them, as in header={line}."
-        )
+        raise NoColumnNames(lines[min(first_data, len(lines) - 1)])
     # Of rows with as many words, a title stands apart or is a comment, and units follow the names.
     candidates = np.flatnonzero(words[:first_data] == words[:first_data].max())
     titles = [

@@ -19,9 +19,12 @@ from kthfit.errors import InputError
 from kthfit.files import delimited
 from kthfit.files.decimal_mark import with_decimal
 from kthfit.files.grid import table_of
-from kthfit.files.layout import layout_of
+from kthfit.files.layout import advice_on_names, layout_of
+from kthfit.files.margins import NoColumnNames
 from kthfit.regression import datasets
+from kthfit.tables.cells import TEXT
 from kthfit.tables.columns import Notation
+from kthfit.tables.provenance import frame_of
 from kthfit.tables.table import Table
 
 Source = str | os.PathLike[str]
@@ -55,12 +58,12 @@ def read(source: Source, **options: Any) -> pd.DataFrame:
     known = getfullargspec(read_table).kwonlyargs
     for option in options.keys() - known:
         raise InputError(unknown("option", option, known))
-    table = read_table(source, **options)
-    return pd.DataFrame({name: table.values(name) for name in table.names})
+    return frame_of(read_table(source, **options))
 
 
 def read_table(
     source: Source,
+    expected_decimal: str | None = None,
     *,
     separator: str | None = None,
     decimal: str | None = None,
@@ -73,7 +76,10 @@ def read_table(
     missing: str | Sequence[str] = (),
     drop_rows: Sequence[int] = (),
 ) -> Table:
-    """The cells as they were written, with what is needed to understand them."""
+    """The cells as they were written, with what is needed to understand them.
+
+    `expected_decimal` is the mark of an earlier file, for numbers that do not show their own.
+    """
     notation = Notation(
         decimal, dates, tuple(map(str, np.atleast_1d(missing))), first_year, durations
     )
@@ -86,17 +92,18 @@ def read_table(
     content = _content(path, name)
     if path and path.stem in datasets.CREDITS and path == datasets.path_of(path.stem):
         table = _delimited(content.decode(), name, ",", 1, replace(notation, decimal="."))
+        table = replace(table, lines=None)  # the user has no such file to look in
         return _without(_noting(table, f"Data: {datasets.CREDITS[path.stem]}."), drop_rows)
     if content.startswith(_WORKBOOKS):
-        table = _workbook(content, name, sheet, header, notation)
+        table = _workbook(content, name, sheet, header, notation, expected_decimal)
     elif sheet is not None:
         raise InputError(f"{name} is not a workbook. Leave out sheet={sheet!r}.")
     elif content.startswith(_PARQUET) and content.endswith(_PARQUET):
-        table = _parquet(content, name, notation)
+        table = _parquet(content, name, notation, expected_decimal)
     else:
         text, found = delimited.decode(content, encoding)
         del content
-        table = _delimited(text, name, separator, header, notation)
+        table = _delimited(text, name, separator, header, notation, expected_decimal)
         if encoding is None and not found.startswith("utf"):
             table = _noting(table, f"Read as {found}. If names look wrong, give the encoding.")
     return _without(table, drop_rows)
@@ -141,25 +148,38 @@ def _content(path: Path | None, name: str) -> bytes:
 
 
 def _delimited(
-    text: str, name: str, separator: str | None, header: int | None, notation: Notation
+    text: str,
+    name: str,
+    separator: str | None,
+    header: int | None,
+    notation: Notation,
+    expected_decimal: str | None = None,
 ) -> Table:
     delimited.check_text(text, name)
     layout = layout_of(text, separator, header, notation)
     delimited.check_size(text, layout, name)
     rows = delimited.TextRows(text, layout, header)
-    table = table_of(rows, name, header, notation, layout.separator)
+    try:
+        table = table_of(rows, name, header, notation, layout.separator, expected_decimal)
+    except NoColumnNames as error:
+        raise InputError(f"{error}{advice_on_names(text, layout)}") from None
     return _noting(
         table, *[f"Skipped {counted(rows.comments, 'line')} of comments."] * bool(rows.comments)
     )
 
 
 def _workbook(
-    content: bytes, name: str, wanted: str | None, header: int | None, notation: Notation
+    content: bytes,
+    name: str,
+    wanted: str | None,
+    header: int | None,
+    notation: Notation,
+    expected_decimal: str | None,
 ) -> Table:
     from kthfit.files import workbook
 
     sheet, notes = workbook.sheet_of(content, name, None if wanted is None else str(wanted))
-    notation = with_decimal(notation, workbook.text_columns(sheet), None)
+    notation = with_decimal(notation, workbook.text_columns(sheet), None, expected_decimal)
     rows = (
         (line, [workbook.cell_text(cell, notation.decimal) for cell in cells])
         for line, cells in workbook.rows_of(sheet, content)
@@ -167,7 +187,7 @@ def _workbook(
     return _noting(table_of(rows, name, header, notation), *notes)
 
 
-def _parquet(content: bytes, name: str, notation: Notation) -> Table:
+def _parquet(content: bytes, name: str, notation: Notation, expected_decimal: str | None) -> Table:
     import pyarrow
     from pyarrow import parquet
 
@@ -180,7 +200,10 @@ def _parquet(content: bytes, name: str, notation: Notation) -> Table:
         raise InputError(f"{name} cannot be read as Parquet ({error}). Export it again.") from None
     if not isinstance(frame.index, pd.RangeIndex):
         frame = frame.reset_index(allow_duplicates=True)
-    return Table.of(frame, replace(notation, decimal=notation.decimal or "."))
+    if expected_decimal:
+        written = [each.astype(TEXT) for _, each in frame.items() if each.dtype.kind == "U"]
+        notation = with_decimal(notation, written, None, expected_decimal)
+    return Table.of(frame, notation)
 
 
 def _noting(table: Table, *notes: str) -> Table:

@@ -8,6 +8,7 @@ from kthfit.errors import InputError
 from kthfit.files.layout import TableLayout
 from kthfit.files.lines import BLANKS, PHRASE, cut, unquoted
 from kthfit.tables.columns import NO_VALUE
+from kthfit.tables.headings import SPLIT_THE_FILE
 
 _DIGIT = re.compile("[0-9]")
 _REMARK = re.compile(r'[ \t](?:#|!|//|%) [^"]*$')
@@ -20,10 +21,14 @@ class Spacing:
         self.layout = layout
         self.is_padded = any(re.search(r"  |\t|^ ", line) for _, line in layout.full)
         self.is_at_a_gap = False
+        #: The line above, if it holds only words and data came before it.
+        self.words_above = ""
+        self.has_had_data = False
         self.spans = _aligned_spans(layout) if self.is_padded else []
 
     def cells(self, number: int, line: str) -> list[str]:
         follows_a_gap, self.is_at_a_gap = self.is_at_a_gap, not line.strip()
+        self._refuse_second_table(number, line)
         if follows_a_gap and not _DIGIT.search(line) and self._is_note(line):
             return [line.strip()]
         width = self.layout.width
@@ -44,6 +49,24 @@ class Spacing:
             "blanks do not show which is which. Write NA for a missing value, and put quotation "
             "marks around any cell that holds a space."
         )
+
+    def _refuse_second_table(self, number: int, line: str) -> None:
+        """Raise an error if this row of data stands below new column names, one above each cell."""
+        above, has_digits = self.words_above, bool(_DIGIT.search(line))
+        self.words_above = line if self.has_had_data and not has_digits else ""
+        self.has_had_data |= has_digits
+        if not (has_digits and above.strip() and self._is_note(above)) or self._is_note(line):
+            return
+        # Wide gaps tell names from a title, unless the row has another width than the table.
+        count, names = len(cut(line, BLANKS)), cut(above, BLANKS)
+        are_apart = len(cut(above, BLANKS, PHRASE)) == count
+        are_names = are_apart or count != self.layout.width or names in self.layout.heading.values()
+        if len(names) == count > 1 and are_names:
+            raise InputError(
+                f"Line {number - 1} holds column names, such as {names[-1]!r}, so a second table "
+                f"seems to start there. {SPLIT_THE_FILE}, or skip to there with "
+                f"header={number - 1}."
+            )
 
     def _is_note(self, line: str) -> bool:
         words = cut(line, BLANKS)

@@ -67,6 +67,8 @@ class Origin:
     intercept: bool = True
     #: The column that gave `sigma`.
     sigma_name: str | None = None
+    #: The line of each of the table's rows in the file that it was read from, or 0 if in doubt.
+    lines: Indices | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +140,12 @@ class Data:
     @property
     def left_out(self) -> Indices:
         return np.flatnonzero(~self.origin.used if self.origin else [])
+
+    def lines_at(self, positions: Indices) -> list[int | None] | None:
+        """These rows' lines in their file, if they came from one."""
+        if self.origin is None or self.origin.lines is None:
+            return None
+        return [line or None for line in self.origin.lines[positions].tolist()]
 
     def spread(self, values: NDArray[Any], filler: object) -> NDArray[Any]:
         """A value for each row that the user gave, with the filler at rows that were left out."""

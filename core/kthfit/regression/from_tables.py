@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from kthfit._utils.text import counted, listed
+from kthfit._utils.text import counted, listed, spelled_as
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
 from kthfit.regression.data import Data, Origin, PerRow
 from kthfit.tables.columns import as_numbers, is_factor
 from kthfit.tables.encoding import Encoding
 from kthfit.tables.lookalikes import similar_levels_note
+from kthfit.tables.provenance import lines_of, notation_of
 from kthfit.tables.table import Table
 
 if TYPE_CHECKING:
@@ -78,8 +79,9 @@ def from_predictors(X: Any, y: Any, per_row: PerRow, intercept: bool) -> Data:
             "row, or give a formula, which leaves such rows out."
         )
     every_row = np.ones(len(frame), dtype=bool)
-    encoding, (predictors, _), _ = Encoding.learn(frame, table.notation, None, intercept, every_row)
-    origin = Origin(encoding, every_row, table.labels)
+    notation = notation_of(X, table, table.names)
+    encoding, (predictors, _), _ = Encoding.learn(frame, notation, None, intercept, every_row)
+    origin = Origin(encoding, every_row, table.labels, lines=lines_of(X, table))
     name = getattr(y, "name", None)
     data = replace(bare, predictors=predictors, names=encoding.names, origin=origin)
     return replace(data, response_name=name if name and isinstance(name, str) else "y").checked()
@@ -88,7 +90,7 @@ def from_predictors(X: Any, y: Any, per_row: PerRow, intercept: bool) -> Data:
 def from_table(source: Any, formula: str | None, per_row: PerRow, intercept: bool) -> Data:
     """The data by a formula, or else the last column on the rest. Rows with gaps are left out."""
     table = Table.of(source)
-    roles = _roles(table, formula, per_row.column_names)
+    roles = _roles(table, formula, [spelled_as(name, table.names) for name in per_row.column_names])
     frame = _columns_in_use(table, roles)
     arrays = _looked_up(per_row, table).arrays(len(table.cells))
     extras = pd.DataFrame(arrays, table.cells.index).loc[frame.index]
@@ -96,8 +98,9 @@ def from_table(source: Any, formula: str | None, per_row: PerRow, intercept: boo
     gaps = gaps | extras.isna().any(axis=1).to_numpy()
 
     intercept = intercept and (roles.formula is None or roles.formula.has_intercept)
+    notation = notation_of(source, table, list(frame.columns))
     encoding, (predictors, offset), kept = Encoding.learn(
-        frame[roles.predictors], table.notation, roles.formula, intercept, ~gaps
+        frame[roles.predictors], notation, roles.formula, intercept, ~gaps
     )
     if not kept.any():
         _refuse_gaps(frame.join(extras.add_prefix(" ")))
@@ -105,12 +108,13 @@ def from_table(source: Any, formula: str | None, per_row: PerRow, intercept: boo
     similar = [note for name in encoding.levels for note in similar_levels_note(frame[name])]
     notes = (*table.notes, *roles.notes, *similar)
     sigma_name = per_row.sigma if isinstance(per_row.sigma, str) else None
+    labels, lines = roles.row_labels(table), lines_of(source, table)
     return Data(
         predictors,
         response[kept] if offset is None else response[kept] - offset,
         encoding.names,
         response_name=name,
-        origin=Origin(encoding, used, roles.row_labels(table), notes, intercept, sigma_name),
+        origin=Origin(encoding, used, labels, notes, intercept, sigma_name, lines),
         offset=offset,
         **{key: values[used] for key, values in arrays.items()},
     ).checked()
@@ -118,7 +122,8 @@ def from_table(source: Any, formula: str | None, per_row: PerRow, intercept: boo
 
 def from_numbers(source: Any, names: Sequence[str] | None) -> Data:
     """These columns, or else all that hold numbers, as predictors of a response of zeros."""
-    table, roles = Table.of(source), _Roles([], list(names or ()))
+    table = Table.of(source)
+    roles = _Roles([], [spelled_as(name, table.names) for name in names or ()])
     if names is None:
         roles.take_the_rest(table, [])
     else:
@@ -139,7 +144,9 @@ def from_numbers(source: Any, names: Sequence[str] | None) -> Data:
     notes = [*table.notes, *roles.notes]
     notes += [f"Left out as text: column {listed([*map(repr, texts)])}."] if texts else []
     used = table.cells.index.isin(frame.index[kept])
-    origin = Origin(encoding, used, roles.row_labels(table), tuple(notes))
+    origin = Origin(
+        encoding, used, roles.row_labels(table), tuple(notes), lines=lines_of(source, table)
+    )
     return Data(points, np.zeros(len(points)), encoding.names, origin=origin).checked()
 
 

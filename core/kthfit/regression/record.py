@@ -24,6 +24,7 @@ def record_of(fit: "Fit") -> dict[str, Any]:
     record = {
         **{key: getattr(fit, key) for key in _OUTCOME},
         **(_answer(fit) if fit.has_answer else {**dict.fromkeys(_ANSWER), "outliers": []}),
+        "outlier_lines": fit.data.lines_at(fit.outliers) if fit.has_answer else None,
         "left_out": fit.left_out + 1,
         "notes": fit.data.origin.notes if fit.data.origin else [],
         **{key: getattr(fit, key) for key in _MODEL + _RUN},

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _FORMAT, _VERSION = "kthfit fit", 1
 #: The parts of a record that name or quote rows.
-_OF_ROWS = ("outliers", "kinds", "left_out", "notes")
+_OF_ROWS = ("outliers", "outlier_lines", "kinds", "left_out", "notes")
 _AS_THEY_ARE = (
     *("method", "n", "p", "h", "penalty", "alpha", "budget", "objective", "gap"),
     *("solver", "formulation", "rewrites", "options", "environment", "nodes", "seconds"),

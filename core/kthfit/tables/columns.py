@@ -43,6 +43,14 @@ class Notation:
             raise InputError(f"Give durations='h:mm' or durations='m:ss', not {self.durations!r}.")
 
 
+class UnreadableCell(InputError):
+    """A cell is no value, though the rest of its column are. The whole table may show why."""
+
+    def __init__(self, message: str, row: int) -> None:
+        super().__init__(message)
+        self.row = row
+
+
 class Columns(NamedTuple):
     """What a table gives the right side of a regression."""
 
@@ -160,10 +168,11 @@ def _complete(values: pd.Series, cells: pd.Series, kind: str) -> pd.Series:
         " If that row holds units, give drop_rows=[0]; if it holds the column names, give "
         "their line as header=LINE."
     )
-    raise InputError(
+    raise UnreadableCell(
         f"{first_of(unread)}, which is not a {kind} like the rest. Correct it, or leave such rows "
         f"out with missing={shortened(unread.iloc[0])!r}. {as_a_factor(unread.name)}"
-        f"{at_the_top if unread.index[0] == 0 else ''}"
+        f"{at_the_top if unread.index[0] == 0 else ''}",
+        int(unread.index[0]),
     )
 
 

@@ -67,6 +67,16 @@ def parse(cells: pd.Series, order: str | None, first_year: int | None) -> pd.Ser
     return zones.in_utc(clock, parts["zone"], dated).reindex(cells.index)
 
 
+def order_in(cells: pd.Series) -> str | None:
+    """The order in which `parse` takes these dates if given none, or None if they need no order."""
+    cells = cells.dropna().str.strip()
+    cells = cells[matching(cells, _IN_ANY_ORDER)].drop_duplicates()
+    if not len(cells):
+        return None
+    parts = _fields(cells)
+    return _evident_order(parts[["year", "month", "day"]].astype(int), parts, cells)
+
+
 def as_days(column: pd.Series) -> Floats:
     """Moments as days since 1970-01-01 UTC, and durations as days."""
     if column.dtype.kind == "M":

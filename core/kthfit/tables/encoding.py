@@ -1,6 +1,7 @@
 """How a table's columns become predictors, remembered so that new rows are treated alike."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -25,6 +26,7 @@ class Encoding:
     levels: Mapping[str, pd.Index]
     #: The inputs that are dates, counted in days.
     dates: tuple[str, ...]
+    #: What the fitted table settled, for new rows that do not show it.
     notation: Notation
     #: None where the inputs are the predictors, which spares loading formulaic.
     expansion: "Design | Expansion | None"
@@ -72,7 +74,7 @@ class Encoding:
 
     def columns(self, source: Any) -> Columns:
         """Those of new rows. A row with a gap is all NaN."""
-        table = Table.of(source, self.notation)
+        table = Table.of(source, replace(self.notation, dates=None))
         frame = pd.DataFrame({name: self._read(table, name) for name in self.inputs})
         frame = frame.reindex(table.cells.index)
         if self.expansion:
@@ -87,11 +89,20 @@ class Encoding:
             is_text = self.levels[name].inferred_type == "string"
             return as_text(table.raw(name), self.notation) if is_text else table.levels(name)
         is_date = name in self.dates + self.date_factors
-        column, wanted = table.column(name), "dates" if is_date else "numbers"
+        column = self._dates_in(table, name) if is_date else table.column(name)
+        wanted = "dates" if is_date else "numbers"
         has_changed = is_factor(column) or (column.dtype.kind == "M") != is_date
         if has_changed and column.notna().any():
             raise InputError(f"Column {name!r} held {wanted} in the fit. Give {wanted} here too.")
         return column if column.notna().any() else pd.Series(np.nan, column.index, name=name)
+
+    def _dates_in(self, table: Table, name: str) -> pd.Series:
+        """In the fitted table's order, unless another was given or this one makes no dates."""
+        if self.notation.dates and not table.notation.dates:
+            notation = replace(table.notation, dates=self.notation.dates)
+            with suppress(InputError):
+                return Table(table.cells, notation, table.dropped).column(name)
+        return table.column(name)
 
     def _coded(self, frame: pd.DataFrame, others: Callable[[pd.Series], pd.Series]) -> pd.DataFrame:
         columns = {

@@ -2,16 +2,20 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import pandas as pd
 
 from kthfit._utils import limits
-from kthfit._utils.text import distinct, unknown
+from kthfit._utils.text import distinct, spelled_as, unknown
+from kthfit.arrays import Indices
 from kthfit.errors import InputError
-from kthfit.tables.columns import Notation, as_text, is_factor, typed, without_codes
+from kthfit.tables import dates, numbers
+from kthfit.tables.cells import containing, texts
+from kthfit.tables.columns import Notation, UnreadableCell, as_text, is_factor, typed, without_codes
+from kthfit.tables.headings import refuse_second_table
 from kthfit.tables.lookalikes import refuse_lookalikes
 
 #: What a column with no name is called, before its position.
@@ -36,6 +40,8 @@ class Table:
     notes: tuple[str, ...] = ()
     #: What separated the cells, if they came from text.
     separator: str | None = None
+    #: The line on which each row starts in its file, or its row in a workbook.
+    lines: Indices | None = None
     _typed: dict[str, pd.Series] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -47,7 +53,8 @@ class Table:
         limits.check_table(*frame.shape, "The table")
         labels = None if frame.index.dtype.kind in "iu" else frame.index
         cells = frame.reset_index(drop=True).set_axis(column_names(list(frame.columns)), axis=1)
-        return cls(cells, notation or Notation(), labels=labels)
+        notation = notation or Notation()
+        return cls(cells, replace(notation, decimal=notation.decimal or "."), labels=labels)
 
     @property
     def names(self) -> list[str]:
@@ -56,7 +63,12 @@ class Table:
     def values(self, name: str) -> pd.Series:
         """A column as numbers, dates, durations or text, without the dropped rows."""
         if name not in self._typed:
-            self._typed[name] = without_codes(typed(self.raw(name), self.notation), self.notation)
+            try:
+                column = typed(self.raw(name), self.notation)
+            except UnreadableCell as cell:
+                refuse_second_table(self.cells, cell.row, self.lines, self.notation)
+                raise InputError(str(cell)) from None
+            self._typed[name] = without_codes(column, self.notation)
         return self._typed[name]
 
     def column(self, name: str) -> pd.Series:
@@ -74,9 +86,29 @@ class Table:
             return as_text(self.raw(name), self.notation)
 
     def raw(self, name: str) -> pd.Series:
+        name = spelled_as(name, self.cells.columns)
         if name not in self.cells.columns:
             raise InputError(unknown("column", name, self.names))
         return self.cells[name].drop(list(self.dropped)) if self.dropped else self.cells[name]
+
+    def settled_notation(self, names: Collection[str]) -> Notation:
+        """The notation with what these columns showed when typed, and None for what is open."""
+        notation = self.notation
+
+        def cells_of(kind: str) -> Iterator[pd.Series]:
+            for name, column in self._typed.items():
+                if column.dtype.kind == kind and name in names and is_factor(self.cells[name]):
+                    yield texts(self.raw(name))
+
+        orders = {notation.dates} if notation.dates else {*map(dates.order_in, cells_of("M"))}
+        marks = {notation.decimal}
+        if notation.decimal is None:
+            bare = (numbers.normalised(cells.str.strip()) for cells in cells_of("f"))
+            marks = {*map(numbers.evident_decimal, bare)}
+        elif notation.decimal == ".":  # also the default, where no text shows a mark
+            is_marked = (containing(cells, "[.,]").any() for cells in cells_of("f"))
+            marks = marks if self.separator and any(is_marked) else set()
+        return replace(notation, decimal=_only(marks), dates=_only(orders))
 
     def is_empty(self, name: str) -> bool:
         """Whether a column has no values or, like one of remarks, text in only a few rows."""
@@ -96,6 +128,12 @@ def column_names(given: list[Any]) -> list[str]:
     """Distinct names with no padding, and a name for each column that has none."""
     tidy = (unicodedata.normalize("NFC", str(name)).strip() for name in given)
     return list(distinct(name or f"{UNNAMED}{place}" for place, name in enumerate(tidy, 1)))
+
+
+def _only(choices: set[str | None]) -> str | None:
+    """The one choice that was made, or None if columns made different ones."""
+    made = choices - {None}
+    return made.pop() if len(made) == 1 else None
 
 
 def _as_pandas(source: Any) -> pd.DataFrame:

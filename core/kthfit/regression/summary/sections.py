@@ -162,9 +162,12 @@ def _notes(fit: "Fit", spelling: Spelling) -> Iterator[str]:
 
 def rows_named(data: Data, positions: Indices) -> str:
     labels = data.origin.labels if data.origin else None
+    first = positions[:_MOST_ROWS_LISTED]
     shown = [
-        f"{row + 1}" if labels is None else f"{row + 1} [{str(labels[row]).strip()[:40]}]"
-        for row in positions[:_MOST_ROWS_LISTED]
+        f"{row + 1}"
+        + ("" if labels is None else f" [{str(labels[row]).strip()[:40]}]")
+        + (f" (line {line})" if line else "")
+        for row, line in zip(first, data.lines_at(first) or [None] * len(first), strict=True)
     ]
     noun = "rows" if len(positions) > 1 else "row"
     return f"{noun} {listed(shown, _MOST_ROWS_LISTED, len(positions))}"

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Collection
 from typing import NoReturn
 
-from kthfit._utils.text import unknown
+from kthfit._utils.text import spelled_as, unknown
 from kthfit.errors import InputError
 from kthfit.tables.formula.functions import CONSTANTS, is_library_name
 
@@ -149,6 +149,7 @@ class _Parser:
         return ast.Name(name) if is_constant else self._column(name)
 
     def _column(self, name: str) -> ast.expr:
+        name = spelled_as(name, self._columns)
         if name not in self._columns:
             has_odd_names = any(not each.replace(".", "").isidentifier() for each in self._columns)
             hint = " Put `backticks` around a name with spaces or signs." * has_odd_names
