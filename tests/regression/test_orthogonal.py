@@ -10,6 +10,7 @@ import pytest
 from scipy.stats import ortho_group
 
 import kthfit
+from kthfit.presolve.heuristic.multistart import flat_fit
 from routes import assert_proven
 from simulations import errors_in_variables
 
@@ -212,3 +213,17 @@ def test_a_stored_fit_keeps_its_scales(tmp_path):
     assert 0.92 < np.mean((bands.lower < points[:, 1]) & (points[:, 1] < bands.upper)) < 0.98
     for copy in kthfit.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit)):
         assert copy.predict(points[:, :1], interval="prediction").equals(bands)
+
+
+@pytest.mark.parametrize("method", TRIMMED)
+def test_a_fit_out_of_time_is_not_called_vertical(method, monkeypatch):
+    """With no time, each start is a flat fit of one column, and a narrow predictor's is best."""
+    monkeypatch.setattr("kthfit.presolve.planes.good_fit", lambda loss, *_: flat_fit(loss))
+    monkeypatch.setattr("kthfit.presolve.planes.descend", lambda start, *_, **__: start)
+    X = np.random.default_rng(0).normal(size=(40, 4))
+    y = X.sum(axis=1) + 0.1 * np.sin(np.arange(40))
+    fit = kthfit.fit(X, y, method, orthogonal=True, time_limit=0)
+    distances = np.sort(np.abs(fit.residuals))[: fit.h] / np.hypot.reduce([1, *fit.coef])
+    assert (fit.reason, abs(fit.coef).max() < 10) == ("time_limit", True)
+    expected = distances[-1] if method == "lms" else distances @ distances
+    assert (fit.objective, fit.gap) == pytest.approx((expected, 1 - fit.bound / expected))

@@ -12,7 +12,7 @@ from kthfit._utils.deadline import Deadline
 from kthfit.errors import InputError
 from kthfit.registry import registry
 from kthfit.regression.data import Data, PerRow, is_table
-from kthfit.regression.orthogonal import Orthogonal, refuse_if_vertical, with_error_scales
+from kthfit.regression.orthogonal import Orthogonal, with_error_scales, with_slopes
 from kthfit.regression.restrictions import Constraints, Restrictions
 from kthfit.regression.result import Fit
 from kthfit.regression.review import Review
@@ -124,8 +124,7 @@ def fit(
     review = Review(statement, rows.sample(intercept), data.cells(intercept), deadline)
     result = solve(statement.problem, chosen, point, deadline, review=review)
     restrictions = restrictions.for_method(kind)
-    if result.has_answer:
-        refuse_if_vertical(data, statement.problem, result.point)
+    result = with_slopes(result, data, statement.problem, deadline)
     return Fit(
         **{each.name: getattr(result, each.name) for each in fields(Report)},
         method=kind.name,

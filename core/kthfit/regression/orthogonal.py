@@ -7,13 +7,16 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kthfit._utils.text import listed, unknown
+from kthfit._utils.deadline import Deadline
+from kthfit._utils.text import listed, spelled_as, unknown
 from kthfit.arrays import Floats, Mask
 from kthfit.errors import InputError
 from kthfit.methods import Method
 from kthfit.model import Point, Problem
+from kthfit.presolve.heuristic.multistart import flat_fit
 from kthfit.regression.data import Data
-from kthfit.structure import plane_in
+from kthfit.solving.result import Reason, Result
+from kthfit.structure import PlaneFit, plane_in
 
 Orthogonal: TypeAlias = bool | Mapping[str, float] | ArrayLike | None
 
@@ -39,6 +42,7 @@ def _scales(given: Any, names: tuple[str, ...]) -> Floats:
     if isinstance(given, bool | np.bool_):
         return np.ones(len(names))
     if hasattr(given, "keys"):
+        given = {spelled_as(name, names): scale for name, scale in given.items()}
         for name in {*given.keys()} - {*names}:
             raise InputError(f"orthogonal: {unknown('column', str(name), names)}")
         given = [given.get(name, np.nan) for name in names]
@@ -70,22 +74,39 @@ def check_orthogonal(data: Data, method: Method, is_free: bool, redundant: Mask)
         _refuse_vertical(data, int(redundant.argmax()))
 
 
-def refuse_if_vertical(data: Data, problem: Problem, point: Point) -> None:
-    """A plane is vertical if the response plays no part in any distance that counts."""
-    if (plane := plane_in(problem)) is None:
-        return
+def with_slopes(result: Result, data: Data, problem: Problem, deadline: Deadline) -> Result:
+    """The result, unless its plane is vertical, which is an error if the solve ran its course.
+
+    A solve that was cut short may hold a vertical plane as a mere start. It gets a level plane.
+    """
+    plane = plane_in(problem) if result.has_answer else None
+    if plane is None or (column := _vertical_column(plane, result.point, data)) is None:
+        return result
+    was_stopped = result.reason in (Reason.TIME_LIMIT, Reason.INTERRUPTED) or deadline.passed
+    if result.reason is None or not was_stopped:
+        _refuse_vertical(data, column, is_proven=result.reason is None)
+    level = {plane.variable: flat_fit(plane.loss)}
+    objective = float(problem.objective.evaluate(level)[0])
+    gap = 1 - result.bound / objective if objective else 0.0
+    return replace(result, point=level, objective=objective, gap=gap)
+
+
+def _vertical_column(plane: PlaneFit, point: Point, data: Data) -> int | None:
+    """The main predictor of a plane in whose distances that count the response plays no part."""
     normal = plane.normal_at(point)
     parts = np.abs(plane.scales * normal)[-len(data.names) - 1 :]
+    if parts[-1] >= _VERTICAL * parts.max():
+        return None
     kept = plane.table[plane.loss.shares(plane.distances(normal)) > 0]
     effects = np.abs(normal) * np.ptp(kept, axis=0)
     size = max(effects[:-1].max(), np.abs(kept @ normal).max())
     is_flat = np.ptp(kept[:, plane.steepest_axis(normal)]) == 0
-    if parts[-1] < _VERTICAL * parts.max() and (is_flat or effects[-1] <= _VERTICAL * size):
-        _refuse_vertical(data, int(parts.argmax()))
+    return int(parts.argmax()) if is_flat or effects[-1] <= _VERTICAL * size else None
 
 
-def _refuse_vertical(data: Data, column: int) -> NoReturn:
+def _refuse_vertical(data: Data, column: int, is_proven: bool = True) -> NoReturn:
+    best = "best plane" if is_proven else "best plane found, which is not proven optimal,"
     raise InputError(
-        f"The best plane is vertical: it does not involve {data.response_name!r}, and so has no "
+        f"The {best} is vertical: it does not involve {data.response_name!r}, and so has no "
         f"slopes. Make {data.names[column]!r} the response to see it, or leave that column out."
     )
