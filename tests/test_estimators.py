@@ -46,6 +46,7 @@ def test_the_parameters_are_the_keywords_of_fit_with_their_defaults():
     keywords |= {each.name: each.default for each in fields(Options)} | {"solver_options": None}
     for name in ("X", "y", "data", "weights", "sigma", "groups", "options"):
         del keywords[name]
+    keywords["weights_are"] = "counts"
     assert Regressor().get_params() == {**keywords, "refit": False, "alphas": None}
 
 

@@ -33,6 +33,8 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     tau: float | None = None
     intercept: bool = True
     orthogonal: Orthogonal = False
+    #: scikit-learn defines a sample weight of 2 as a repeated row.
+    weights_are: str = "counts"
     refit: bool = False
     cutoff: float = CUTOFF
     penalty: str | None = None

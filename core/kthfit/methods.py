@@ -11,7 +11,7 @@ from kthfit.errors import InputError
 from kthfit.hooks import hookimpl
 from kthfit.model import CheckLoss, Expression
 from kthfit.model.functions import kth_smallest, median, sum_smallest
-from kthfit.numerics.order import check_losses
+from kthfit.numerics import order
 from kthfit.numerics.scale import AbsoluteResiduals, trimmed_error
 
 
@@ -70,7 +70,7 @@ class Method(ABC):
 
     @abstractmethod
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
-        """The loss, as an expression in the `residuals`. Any `weights` are positive frequencies."""
+        """The loss, as an expression in the `residuals`. Any `weights` are positive factors."""
 
     def rows_kept(self, h: float) -> float:
         """How many of the smallest residuals the loss looks at, given that same h."""
@@ -120,13 +120,11 @@ class MedianOfSquares(Method):
         squares = residuals**2
         if weights is None:
             return median(squares)
-        if np.any(weights % 1):
-            raise InputError(
-                "'median-squares' needs whole-number weights, to tell an odd count from an even "
-                "one. Use 'lms' with h='half' for other weights."
-            )
-        upper = kth_smallest(squares, self.rows_kept(h), weights)
-        return upper if h % 2 else (kth_smallest(squares, h // 2, weights) + upper) / 2
+        # The two middles differ only if some of the rows can hold just half of the weight.
+        units, half = order.counted(len(weights), h / 2, weights)
+        if 2 * half != units.sum():
+            return kth_smallest(squares, half, units)
+        return (kth_smallest(squares, half, units) + kth_smallest(squares, half + 1, units)) / 2
 
     def rows_kept(self, h: float) -> float:
         return h // 2 + 1
@@ -168,7 +166,7 @@ class QuantileRegression(LeastAbsoluteDeviations):
         return _total(Expression.of(CheckLoss(residuals, self.tau)), weights)
 
     def validation_error(self, residuals: Floats, share: float, weights: Floats | None) -> float:
-        return float(np.average(check_losses(residuals, self.tau), weights=weights))
+        return float(np.average(order.check_losses(residuals, self.tau), weights=weights))
 
 
 class Chebyshev(Method):

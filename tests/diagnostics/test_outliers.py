@@ -75,7 +75,7 @@ def test_weights_are_repeated_rows(method):
     weights = np.array([1, 2, 3, 0, 2] * 3)
     rows = np.repeat(np.arange(15), weights)
     weighted, repeated = (
-        kthfit.fit(X, y, method, weights=weights),
+        kthfit.fit(X, y, method, weights=weights, weights_are="counts"),
         kthfit.fit(X[rows], y[rows], method),
     )
     assert weighted.scale == pytest.approx(repeated.scale, rel=1e-5)

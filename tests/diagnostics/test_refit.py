@@ -150,18 +150,6 @@ def test_prediction_intervals_hold_new_rows_by_their_own_errors():
         fit.predict(new, refit=False, interval="confidence")
 
 
-@pytest.mark.parametrize("method", ["lms", "lad", "ols"])
-def test_weights_that_are_not_counts_are_no_sample_size(method):
-    table = grouped()
-    small, large = (
-        kthfit.fit("y ~ x", data=table, method=method, weights=size / table.err)
-        for size in (1, 144)
-    )
-    assert large.refit.standard_errors == pytest.approx(small.refit.standard_errors, rel=0.05)
-    assert large.refit.degrees_of_freedom <= large.ols.degrees_of_freedom == 58
-    assert "each row is one observation" in " ".join(str(large.summary()).split())
-
-
 @pytest.mark.parametrize("method", ["lms", "lts", "lad"])
 def test_a_fit_that_collapses_onto_a_discrete_response_says_so(method):
     random = np.random.default_rng(0)

@@ -63,7 +63,7 @@ def with_entry(array, index, value):
         ({"lower": 1, "upper": 0}, "leave no value"),
         ({"constraints": lambda b: 0 <= b[0] <= 1}, "two constraints"),
         ({"max_nonzero": -1}, "whole number from 0"),
-        ({"weights": np.full(21, 1 / 21)}, "Scale them up"),
+        ({"weights": np.full(21, 1 / 21), "weights_are": "counts"}, "counts total 1"),
         ({"start": [1, 2]}, "needs 4 coefficients"),
         ({"gap": -1}, "gap must be"),
         ({"time_limit": np.nan}, "time_limit must be"),

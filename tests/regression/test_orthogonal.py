@@ -124,7 +124,9 @@ def test_error_scales_give_demings_formula():
 def test_scales_and_weights_are_as_changes_to_the_data(method):
     points, scales = errors_in_variables(20, 3, 5, share=0.2), np.array([0.01, 2, 300])
     weights = np.arange(20) % 3
-    fit = fit_points(points * scales, method, orthogonal=scales, weights=weights)
+    fit = fit_points(
+        points * scales, method, orthogonal=scales, weights=weights, weights_are="counts"
+    )
     plain = fit_points(points.repeat(weights, axis=0), method)
     assert_proven(fit, plain.objective)
     assert fit.refit.coef * scales[:-1] / scales[-1] == pytest.approx(plain.refit.coef, rel=1e-4)

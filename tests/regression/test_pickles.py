@@ -57,7 +57,7 @@ def test_version_2():
 def test_a_later_version_is_refused():
     state = kthfit.fit(*load("stars"), "ols").__getstate__()
     with pytest.raises(kthfit.InputError, match="later release"):
-        object.__new__(kthfit.Fit).__setstate__(state | {"pickle_version": 4})
+        object.__new__(kthfit.Fit).__setstate__(state | {"pickle_version": 5})
 
 
 def test_version_3():

@@ -131,7 +131,7 @@ def test_integer_weights_equal_repeated_rows(method, solver):
     X, y = sample(7)
     weights = np.array([1, 2, 0, 2, 1, 2, 2, 2])
     repeated = kthfit.fit(X.repeat(weights, axis=0), y.repeat(weights), method)
-    weighted = kthfit.fit(X, y, method, weights=weights, solver=solver)
+    weighted = kthfit.fit(X, y, method, weights=weights, weights_are="counts", solver=solver)
     assert_proven(weighted, repeated.objective)
     assert weighted.h == repeated.h
 

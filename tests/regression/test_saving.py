@@ -96,7 +96,7 @@ def test_a_term_that_could_not_be_loaded_is_not_saved(path, term):
     [
         (lambda text: text[:-40], "not JSON"),
         (lambda text: "[1]", "no saved fit"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "later release"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "later release"),
         (lambda text: text.replace('"terms"', '"other"'), "lacks 'terms'"),
         (lambda text: text.replace('["x1"]', '["x1", "x2"]'), "3 finite coefficients"),
     ],

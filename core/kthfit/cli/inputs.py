@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Flags = Mapping[str, Any]
 
 _FILE = [flag.name for flag in groups.FILE if flag.name != "drop_row"]
-_MODEL = ("method", "tau", "penalty", "alpha", "budget", "max_nonzero")
+_MODEL = ("method", "tau", "weights_are", "penalty", "alpha", "budget", "max_nonzero")
 _SOLVE = (
     "solver",
     "formulation",

@@ -3,7 +3,7 @@
 import re
 
 #: Keywords that are flags wherever they appear.
-_UNMISTAKABLE = "time_limit|node_limit|big_m|max_nonzero|solver_options|first_year"
+_UNMISTAKABLE = "time_limit|node_limit|big_m|max_nonzero|solver_options|first_year|weights_are"
 #: Keywords that are also words, and are flags where they lead a complaint or take a value.
 _WORDS = (
     "method|solver|formulation|gap|threads|seed|cutoff|alpha|budget|penalty|h|sigma|groups|level|interval"

@@ -11,6 +11,7 @@ from kthfit.diagnostics import sandwich
 from kthfit.diagnostics.mm import MmEstimate, mm_estimate
 from kthfit.diagnostics.refit import Refit
 from kthfit.diagnostics.sample import Sample
+from kthfit.diagnostics.sandwich import Covariance
 from kthfit.methods import QuantileRegression
 from kthfit.model import Problem, Variable
 from kthfit.model.residuals import Residuals
@@ -58,9 +59,9 @@ class Inference:
         if errors != "none" and self._has_inference and sample.without_rounding(estimates).any():
             is_classical = errors == "classical"
             root = (
-                sandwich.classical_root(sample, scale)
+                sandwich.classical(sample, scale)
                 if is_classical
-                else sandwich.least_squares_root(sample, residuals)
+                else sandwich.least_squares(sample, residuals)
             )
         r_squared = 1 - unexplained / total if total else math.nan
         return self._refit("ols", estimates, root, scale, r_squared, errors)
@@ -81,7 +82,7 @@ class Inference:
 
     def quantile(self, estimator: str, estimates: Floats, tau: float, scale: float) -> Refit:
         residuals = self.sample.without_rounding(estimates)
-        root = sandwich.quantile_root(self.sample, residuals, tau) if self._has_inference else None
+        root = sandwich.quantile(self.sample, residuals, tau) if self._has_inference else None
         return self._refit(estimator, estimates, root, scale, math.nan)
 
     def quantile_estimates(self, tau: float) -> Floats:
@@ -98,8 +99,8 @@ class Inference:
         every[self.columns] = estimates
         return every
 
-    def _mm_root(self, estimates: Floats, scale: float) -> Floats | None:
-        return sandwich.mm_root(self.sample, self.sample.residuals(estimates), scale)
+    def _mm_root(self, estimates: Floats, scale: float) -> Covariance | None:
+        return sandwich.mm(self.sample, self.sample.residuals(estimates), scale)
 
     @property
     def _has_inference(self) -> bool:
@@ -116,7 +117,7 @@ class Inference:
         self,
         estimator: str,
         estimates: Floats,
-        root: Floats | None,
+        root: Covariance | None,
         scale: float,
         r_squared: float,
         errors: str = "sandwich",
@@ -124,15 +125,16 @@ class Inference:
         freedom, groups = self.freedom, self.sample.groups
         if errors == "sandwich" and groups is not None:
             errors, freedom = "cluster", len(np.unique(groups)) - 1
-        whole = np.full((len(self.columns), 1 if root is None else len(root)), np.nan)
+        whole = np.full((len(self.columns), 1 if root is None else len(root.root)), np.nan)
         if root is not None:
-            whole[self.columns] = root
+            whole[self.columns] = root.root
         return Refit(
             **vars(self._labels),
             estimates=self.spread(estimates),
             estimator=estimator,
             errors="none" if root is None else errors,
             root=whole,
+            clusters=root and root.after(np.eye(len(self.columns))[:, self.columns]).clusters,
             n=self.sample.n,
             degrees_of_freedom=freedom,
             scale=scale,

@@ -45,8 +45,8 @@ class Leverage(NamedTuple):
 
 def _sample(counts: Floats) -> Indices:
     """Every row as often as it counts or, where that is too many, a draw."""
-    if counts.sum() <= _SAMPLE:
-        return np.repeat(np.arange(len(counts)), np.ceil(counts).astype(np.intp))
+    if counts.sum().round(6) <= _SAMPLE:
+        return np.repeat(np.arange(len(counts)), np.ceil(counts.round(9)).astype(np.intp))
     random = np.random.default_rng(0)
     is_plain = bool(counts.min() == counts.max()) and len(counts) >= _SAMPLE
     return random.choice(len(counts), _SAMPLE, replace=not is_plain, p=counts / counts.sum())

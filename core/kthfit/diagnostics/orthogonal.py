@@ -16,6 +16,7 @@ from kthfit.diagnostics.inference import Inference
 from kthfit.diagnostics.mm import MmEstimate, mm_estimate
 from kthfit.diagnostics.refit import Refit
 from kthfit.diagnostics.sample import Sample
+from kthfit.diagnostics.sandwich import Covariance
 from kthfit.numerics import bisquare, compensated
 from kthfit.numerics.factoring import gram
 from kthfit.numerics.planes import coefficients_of, nearest_plane, normal_length, normal_of
@@ -48,7 +49,7 @@ class _PlaneFrame:
     def estimates_after(self, step: Floats) -> Floats:
         return coefficients_of(self._normal - self._basis @ step, self._scales)
 
-    def root(self, ordinary: Floats, weights: Floats, slopes: Floats) -> Floats | None:
+    def root(self, ordinary: Covariance, weights: Floats, slopes: Floats) -> Covariance | None:
         """The estimates' root, from the ordinary one and the score's weights and slopes."""
         sample = self.sample
         curvature = gram(sample.design, sample.counts * slopes)
@@ -59,7 +60,7 @@ class _PlaneFrame:
         if not (sizes.all() and np.linalg.eigvalsh(flatter / np.outer(sizes, sizes))[0] > 1e-12):
             return None
         rates = (self._basis[:-1] + np.outer(self._estimates, self._basis[-1])) / self._normal[-1]
-        return np.asarray(rates @ np.linalg.solve(flatter, curvature @ ordinary))
+        return ordinary.after(rates @ np.linalg.solve(flatter, curvature))
 
 
 class OrthogonalInference(Inference):
@@ -71,7 +72,7 @@ class OrthogonalInference(Inference):
         scale = math.sqrt(unexplained / self.freedom) if self.freedom > 0 else math.nan
         if errors != "none" and self._has_inference and distances.any():
             frame, ones = _PlaneFrame(sample, estimates), np.ones(len(distances))
-            root = frame.root(sandwich.least_squares_root(frame.sample, distances), ones, ones)
+            root = frame.root(sandwich.least_squares(frame.sample, distances), ones, ones)
         return self._refit("ols", estimates, root, scale, math.nan, errors)
 
     def mm_estimate(self, start: Floats, h: float, factors: Sequence[Factor]) -> MmEstimate:
@@ -85,10 +86,10 @@ class OrthogonalInference(Inference):
     def mm(self, estimates: Floats, scale: float, has_errors: bool) -> Refit:
         return replace(super().mm(estimates, scale, has_errors), r_squared=math.nan)
 
-    def _mm_root(self, estimates: Floats, scale: float) -> Floats | None:
+    def _mm_root(self, estimates: Floats, scale: float) -> Covariance | None:
         frame = _PlaneFrame(self.sample, estimates)
         distances = frame.sample.response
-        ordinary = sandwich.mm_root(frame.sample, distances, scale)
+        ordinary = sandwich.mm(frame.sample, distances, scale)
         weights = bisquare.weight(distances / scale)
         # The slopes' mean stands in for each row's own, whose noise could flatten the curvature.
         slope = np.average(bisquare.slope(distances / scale), weights=frame.sample.counts)

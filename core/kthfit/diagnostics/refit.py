@@ -1,20 +1,23 @@
 """An estimate to report, with its standard errors, intervals and tests."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from kthfit._utils.text import unknown
 from kthfit.arrays import Floats, Mask
+from kthfit.diagnostics.clusters import Clusters
+from kthfit.diagnostics.hypotheses import Hypotheses
 from kthfit.errors import InputError
 from kthfit.numerics import compensated
 
 if TYPE_CHECKING:
     import pandas as pd
+
+#: Contrasts whose errors are this nearly dependent have a singular covariance.
+_SINGULAR = 1e-13
 
 
 class WaldTest(NamedTuple):
@@ -41,6 +44,8 @@ class Refit:
         terms: The positions of each term's coefficients.
         n: The number of rows or, where the weights are counts, their total.
         degrees_of_freedom: The rows not rejected less the coefficients, or the groups less 1.
+        clusters: With groups, what gives each coefficient or contrast its own degrees of freedom.
+        equalities: A row for each that the estimates were made to meet, with its value at the end.
         scale: The errors' standard deviation.
         r_squared: For "mm", among the rows as it weighs them. NaN if quantile or orthogonal.
 
@@ -61,6 +66,8 @@ class Refit:
     degrees_of_freedom: float
     scale: float
     r_squared: float
+    clusters: Clusters | None = field(default=None, repr=False)
+    equalities: Floats | None = field(default=None, repr=False)
 
     @property
     def intercept(self) -> float:
@@ -85,6 +92,11 @@ class Refit:
 
         return pd.DataFrame(self.root @ self.root.T, list(self.names), list(self.names))
 
+    @cached_property
+    def freedoms(self) -> Floats:
+        """Each coefficient's degrees of freedom. They differ only with groups."""
+        return np.where(self._is_estimated, self._freedoms_of(np.eye(len(self.names))), np.nan)
+
     @property
     def t_values(self) -> Floats:
         return self.estimates / np.where(self.standard_errors > 0, self.standard_errors, np.nan)
@@ -93,11 +105,11 @@ class Refit:
     def p_values(self) -> Floats:
         from scipy.special import stdtr
 
-        return np.asarray(2 * stdtr(self.degrees_of_freedom, -np.abs(self.t_values)))
+        return np.asarray(2 * stdtr(self.freedoms, -np.abs(self.t_values)))
 
     def intervals(self, level: float = 0.95) -> Floats:
         """A row of the lower and upper confidence limit for each coefficient, at this `level`."""
-        reach = self._quantile(level) * self.standard_errors
+        reach = _quantiles(self.freedoms, level) * self.standard_errors
         return np.column_stack([self.estimates - reach, self.estimates + reach])
 
     def columns(self, level: float = 0.95) -> dict[str, Floats]:
@@ -105,7 +117,8 @@ class Refit:
         lower, upper = self.intervals(level).T
         tests = {"t_value": self.t_values, "p_value": self.p_values}
         estimates = {"estimate": self.estimates, "std_error": self.standard_errors}
-        return {**estimates, **tests, "lower": lower, "upper": upper}
+        freedoms = {"df": self.freedoms} if self.clusters else {}
+        return {**estimates, **tests, "lower": lower, "upper": upper, **freedoms}
 
     def table(self, level: float = 0.95) -> "pd.DataFrame":
         """A row for each coefficient, with its test of 0 and its interval at this `level`."""
@@ -113,27 +126,32 @@ class Refit:
 
         return pd.DataFrame(self.columns(level), pd.Index(self.names, name="coefficient"))
 
-    def test(self, hypothesis: Any, value: ArrayLike = 0.0) -> WaldTest:
+    def test(self, hypothesis: Any, value: Any = 0.0) -> WaldTest:
         """Test that some coefficients, or some combinations of them, equal `value`.
 
         The `hypothesis` is the name of a term or a coefficient, a list of such names, or a contrast
         matrix: an array with a column for each of `names`, or a frame or dict with some of them.
+        A dict or series of values is matched by name to the coefficients, or to the frame's rows.
 
         Examples:
             >>> refit = kthfit.fit(data=kthfit.read("stackloss"), method="ols").refit
             >>> refit.test(["Air.Flow", "Water.Temp"]).df, refit.test({"Air.Flow": 1}, 1).df
             (2, 1)
         """
-        contrasts = self._contrasts(hypothesis)
-        if np.ndim(value) and np.shape(value) != (len(contrasts),):
-            raise InputError(f"Give one value, or one for each of the {len(contrasts)} contrasts.")
-        misses = compensated.affine(contrasts, self.estimates, -np.asarray(value, np.float64))
-        return self._wald(misses, self._roots_of(contrasts))
+        hypotheses = Hypotheses(self.names, self.terms, self._is_estimated)
+        restrictions = hypotheses.restrictions(hypothesis, value, self.equalities)
+        return self._wald(restrictions[:, :-1], restrictions[:, -1])
 
     def margins(self, rows: Floats, level: float, errors: Floats | float = 0.0) -> Floats:
         """Half the interval at this `level` for the fit at `rows`, plus `errors` in scales."""
         spreads = np.linalg.norm(self._roots_of(rows), axis=1)
-        return np.asarray(self._quantile(level) * np.hypot(spreads, errors * self.scale))
+        totals = np.hypot(spreads, errors * self.scale)
+        freedoms = self._freedoms_of(rows)
+        if self.clusters:  # Satterthwaite's rule for a sum, with the scale's error left out
+            shares = np.divide(spreads, totals, out=np.zeros(len(rows)), where=spreads > 0) ** 4
+            most = self.degrees_of_freedom
+            freedoms = np.fmin(freedoms / np.maximum(shares, 1 / most), most)
+        return np.asarray(_quantiles(freedoms, level) * totals)
 
     @property
     def _is_estimated(self) -> Mask:
@@ -144,81 +162,35 @@ class Refit:
     def _roots_of(self, rows: Floats) -> Floats:
         return rows[:, self._is_estimated] @ self.root[self._is_estimated]
 
-    def _quantile(self, level: float) -> float:
-        from scipy.special import stdtrit
+    def _freedoms_of(self, rows: Floats) -> Floats | float:
+        return self.clusters.freedoms(rows) if self.clusters else self.degrees_of_freedom
 
-        if not (isinstance(level, float | np.floating) and 0 < level < 1):
-            raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-        return float(stdtrit(self.degrees_of_freedom, (1 + level) / 2))
-
-    def _wald(self, misses: Floats, roots: Floats) -> WaldTest:
+    def _wald(self, contrasts: Floats, values: Floats) -> WaldTest:
+        """For independent contrasts. NaN if the data cannot show all of their covariance."""
         from scipy.special import fdtrc
 
+        roots, df = self._roots_of(contrasts), len(contrasts)
         lengths = np.linalg.norm(roots, axis=1)
-        if not np.all(lengths > 0):
-            return WaldTest(np.nan, len(misses), np.nan)
+        most = self.degrees_of_freedom if self.errors == "cluster" else roots.shape[1]
+        if df > most or not np.all(lengths > 0):
+            return WaldTest(np.nan, df, np.nan)
         axes, spreads, _ = np.linalg.svd(roots / lengths[:, None], full_matrices=False)
-        df = int(np.count_nonzero(spreads > 1e-10 * spreads[0]))
-        statistic = float(np.sum(((misses / lengths) @ axes[:, :df] / spreads[:df]) ** 2))
+        if len(spreads) < df or spreads[-1] <= _SINGULAR * spreads[0]:
+            return WaldTest(np.nan, df, np.nan)
+        misses = compensated.affine(contrasts, self.estimates, -values)
+        statistic = float(np.sum(((misses / lengths) @ axes / spreads) ** 2))
+        whole = self.clusters.joint_freedom(contrasts) if self.clusters else self.degrees_of_freedom
         # A sandwich is a whole matrix of estimates, so Hotelling's distribution suits it.
-        freedom = self.degrees_of_freedom - (df - 1) * (self.errors != "classical")
-        ratio = statistic / df * freedom / self.degrees_of_freedom
-        return WaldTest(statistic, df, float(fdtrc(df, freedom, ratio)))
-
-    def _contrasts(self, hypothesis: Any) -> Floats:
-        listed = [hypothesis] if isinstance(hypothesis, str) else hypothesis
-        if isinstance(listed, list | tuple) and all(isinstance(each, str) for each in listed):
-            places = dict.fromkeys(place for name in listed for place in self._places(name))
-            contrasts = np.eye(len(self.names))[[at for at in places if self._is_estimated[at]]]
-        else:
-            contrasts = self._matrix(hypothesis)
-        for place in np.flatnonzero(contrasts.any(axis=0) & ~self._is_estimated)[:1]:
-            raise InputError(f"{self.names[place]!r} was not estimated. Give it the weight 0.")
-        if not (len(contrasts) and contrasts.any(axis=1).all()):
-            raise InputError("There is nothing to test. Name a coefficient that was estimated.")
-        return contrasts
-
-    def _matrix(self, given: Any) -> Floats:
-        try:
-            if hasattr(given, "items"):
-                named = {self._place(name): np.ravel(each) for name, each in given.items()}
-                matrix = np.zeros((max(map(len, named.values()), default=0), len(self.names)))
-                for place, weights in named.items():
-                    matrix[:, place] = weights
-            else:
-                matrix = np.atleast_2d(np.asarray(given, np.float64))
-            if matrix.shape[1:] == (len(self.names),) and np.isfinite(matrix).all():
-                return matrix
-        except InputError:
-            raise
-        except (TypeError, ValueError):
-            pass
-        raise InputError(
-            f"Give the names of terms, or a matrix of finite numbers with {len(self.names)} "
-            "columns: one for each coefficient, with any intercept first."
-        )
-
-    def _place(self, name: str) -> int:
-        if name not in self.names:
-            raise InputError(unknown("coefficient", str(name), self.names))
-        return self.names.index(name)
-
-    def _places(self, name: str) -> Sequence[int]:
-        """By a term's or a coefficient's name, or by that of the column in a term such as C(g)."""
-        if name in self.names and name not in self.terms:
-            return [self.names.index(name)]
-        wrapped = rf"[\w.]+\({re.escape(name)}(, .*)?\)"
-        for matches in (
-            [term for term in self.terms if _factors_in(term) == _factors_in(name)],
-            [term for term in self.terms if ":" not in term and re.fullmatch(wrapped, term)],
-        ):
-            if len(matches) == 1 or name in matches:
-                return self.terms[name if name in matches else matches[0]]
-        raise InputError(unknown("term", name, list(self.terms)))
+        freedom = whole - (df - 1) * (self.errors != "classical")
+        return WaldTest(statistic, df, float(fdtrc(df, freedom, statistic / df * freedom / whole)))
 
 
-def _factors_in(term: str) -> set[str]:
-    return set(re.sub(r"[\s`]", "", term).replace("^", "**").split(":"))
+def _quantiles(freedoms: Floats | float, level: float) -> Floats:
+    from scipy.special import stdtrit
+
+    if not (isinstance(level, float | np.floating) and 0 < level < 1):
+        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return np.asarray(stdtrit(freedoms, (1 + level) / 2))
 
 
 #: Pickles of versions 1 and 2 name the class so. `Fit` computes theirs again.

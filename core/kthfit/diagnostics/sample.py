@@ -16,7 +16,7 @@ from kthfit.numerics.whitening import whitening
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Whole-number weights are counts of observations. Any others only weigh the rows."""
+    """Each row is one observation, unless the weights are counts."""
 
     design: Floats
     response: Floats
@@ -27,10 +27,11 @@ class Sample:
     groups: Indices | None = None
     #: Each column's error, and then the response's. With these, residuals are perpendicular.
     scales: Floats | None = None
+    weights_are_counts: bool = False
 
     @cached_property
     def has_counts(self) -> bool:
-        return self.weights is None or not np.any(self.weights % 1)
+        return self.weights is None or self.weights_are_counts
 
     @cached_property
     def copies(self) -> Floats:
@@ -46,7 +47,9 @@ class Sample:
     @cached_property
     def per_weight(self) -> float:
         """The observations that a unit of weight stands for."""
-        return 1.0 if self.weights is None else self.n / float(self.weights.sum())
+        if self.weights is None or self.weights_are_counts:
+            return 1.0
+        return self.n / float(self.weights.sum())
 
     @cached_property
     def counts(self) -> Floats:

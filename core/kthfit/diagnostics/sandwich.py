@@ -6,24 +6,37 @@ of a prediction would lose every digit if it were taken from the covariance itse
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from kthfit.arrays import Floats, Indices
+from kthfit.arrays import Floats
+from kthfit.diagnostics.clusters import FULL_LEVERAGE, Axes, Clusters
 from kthfit.diagnostics.sample import Sample
 from kthfit.numerics import bisquare, order
 from kthfit.numerics.factoring import gram
 from kthfit.numerics.whitening import damping
 
 _NORMAL = NormalDist()
-#: A row or a cluster with this leverage is fitted exactly, and so shows nothing of its errors.
-_FULL_LEVERAGE = 1 - 1e-6
+#: Below this share of the largest, a variance from a few clusters is the rounding of a zero.
+_NO_VARIANCE = 1e-13
 #: The score's slope is taken over this many excess errors of the fit, and at most so many scales.
 _SECANT, _WIDEST = 9.0, 3.0
 #: No direction counts as flatter than this share of its curvature in least squares.
 _FLATTEST = 0.15
+
+
+class Covariance(NamedTuple):
+    root: Floats
+    clusters: Clusters | None = None
+
+    def after(self, transform: Floats) -> "Covariance":
+        """That of the estimates multiplied by this matrix."""
+        clusters = self.clusters
+        moved = clusters and replace(clusters, transform=transform @ clusters.transform)
+        return Covariance(transform @ self.root, moved)
 
 
 class _Scores(NamedTuple):
@@ -48,27 +61,27 @@ class _Scores(NamedTuple):
         return self._or_pooled(own + self.leverages * self.pooled)
 
     def _or_pooled(self, variances: Floats) -> Floats:
-        return np.where(self.leverages < _FULL_LEVERAGE, variances, self.pooled)
+        return np.where(self.leverages < FULL_LEVERAGE, variances, self.pooled)
 
 
-def classical_root(sample: Sample, scale: float) -> Floats:
+def classical(sample: Sample, scale: float) -> Covariance:
     transform, basis = sample.basis(sample.counts)
-    return np.asarray(scale * transform @ _root(_inverse(gram(basis, sample.counts))))
+    return Covariance(scale * transform @ _root(_inverse(gram(basis, sample.counts))))
 
 
-def least_squares_root(sample: Sample, residuals: Floats) -> Floats:
+def least_squares(sample: Sample, residuals: Floats) -> Covariance:
     transform, basis = sample.basis(sample.counts)
-    return transform @ _root(_meat(sample, basis, residuals, np.ones(len(basis)), _Scores.deleted))
+    return _meat(sample, basis, residuals, np.ones(len(basis)), _Scores.deleted).after(transform)
 
 
-def mm_root(sample: Sample, residuals: Floats, scale: float) -> Floats:
+def mm(sample: Sample, residuals: Floats, scale: float) -> Covariance:
     standardised = residuals / scale
     weights = bisquare.weight(standardised)
     # Without this, a direction in which every row is rejected would have no basis.
     faint = 1e-12 * damping(np.abs(standardised)) ** 2
     transform, basis = sample.basis(sample.counts * (weights + faint))
-    meat = _root(_meat(sample, basis, standardised, weights, _Scores.blended))
-    return np.asarray(scale * transform @ _mm_bread(sample, basis, standardised) @ meat)
+    meat = _meat(sample, basis, standardised, weights, _Scores.blended)
+    return meat.after(scale * transform @ _mm_bread(sample, basis, standardised))
 
 
 def _mm_bread(sample: Sample, basis: Floats, standardised: Floats) -> Floats:
@@ -88,7 +101,7 @@ def _mm_bread(sample: Sample, basis: Floats, standardised: Floats) -> Floats:
     return _inverse(gram(basis, counts * rises / (2 * span)))
 
 
-def quantile_root(sample: Sample, residuals: Floats, tau: float) -> Floats | None:
+def quantile(sample: Sample, residuals: Floats, tau: float) -> Covariance | None:
     """With Powell's kernel estimate of the density at 0. None if most residuals are the same."""
     n, p, counts = sample.n, sample.design.shape[1], sample.counts
     weights = None if sample.weights is None else counts
@@ -102,11 +115,11 @@ def quantile_root(sample: Sample, residuals: Floats, tau: float) -> Floats | Non
     )
     transform, basis = sample.basis(counts)
     if sample.groups is None:
-        meat = tau * (1 - tau) * gram(basis, counts**2 / sample.copies)
+        meat = Covariance(_root(tau * (1 - tau) * gram(basis, counts**2 / sample.copies)))
     else:
         scores = tau - 0.5 + np.sign(residuals) / 2
         meat = _meat(sample, basis, scores, np.ones(len(basis)), _Scores.deleted)
-    return np.asarray(transform @ np.linalg.pinv(gram(basis, counts * densities)) @ _root(meat))
+    return meat.after(transform @ np.linalg.pinv(gram(basis, counts * densities)))
 
 
 def _bandwidth(n: float, tau: float) -> float:
@@ -124,35 +137,25 @@ def _meat(
     residuals: Floats,
     weights: Floats,
     variances: Callable[[_Scores], Floats],
-) -> Floats:
+) -> Covariance:
     """The variance of the summed scores, in a basis that is orthonormal with counts * weights."""
     shares, copies, p = sample.counts * weights, sample.copies, basis.shape[1]
     squares = (shares * residuals / copies) ** 2
     pooled = float(copies @ squares) / (sample.n - p)
     if sample.groups is not None:
         roots = np.sqrt(shares)
-        return _clustered(basis * roots[:, None], residuals * roots, sample.groups, pooled)
-    leverages = np.minimum(shares * np.vecdot(basis, basis) / copies, _FULL_LEVERAGE)
-    return gram(basis, copies * variances(_Scores(squares, leverages, p / sample.n, pooled)))
+        axes = Axes.of(basis * roots[:, None], residuals * roots, sample.groups)
+        return Covariance(_root(axes.meat(pooled), _NO_VARIANCE), Clusters.of(axes, np.eye(p)))
+    leverages = np.minimum(shares * np.vecdot(basis, basis) / copies, FULL_LEVERAGE)
+    scores = _Scores(squares, leverages, p / sample.n, pooled)
+    return Covariance(_root(gram(basis, copies * variances(scores))))
 
 
-def _clustered(rows: Floats, residuals: Floats, groups: Indices, pooled: float) -> Floats:
-    """CR2 (Bell and McCaffrey, Survey Methodology 28, 2002), for orthonormal columns."""
-    sizes, ranking = np.bincount(groups), np.argsort(groups, kind="stable")
-    firsts, meat = np.cumsum(sizes) - sizes, np.zeros((rows.shape[1],) * 2)
-    for size in np.unique(sizes[sizes > 0]):
-        members = ranking[firsts[sizes == size, None] + np.arange(size)]
-        left, lengths, right = np.linalg.svd(rows[members], full_matrices=False)
-        is_full = lengths**2 >= _FULL_LEVERAGE
-        gains = np.where(is_full, 0.0, lengths / np.sqrt(np.where(is_full, 1.0, 1 - lengths**2)))
-        along = gains * np.einsum("gik,gi->gk", left, residuals[members])
-        meat += gram(np.einsum("gk,gkj->gj", along, right)) + pooled * gram(right[is_full])
-    return meat
-
-
-def _root(covariance: Floats) -> Floats:
+def _root(covariance: Floats, least_share: float = 0.0) -> Floats:
     variances, axes = np.linalg.eigh(covariance)
-    return np.asarray(axes * np.sqrt(np.maximum(variances, 0)))
+    return np.asarray(
+        axes * np.sqrt(np.where(variances > least_share * variances[-1], variances, 0))
+    )
 
 
 def _inverse(curvature: Floats) -> Floats:

@@ -4,7 +4,11 @@ import math
 from collections.abc import Callable
 from numbers import Integral, Real
 
+import numpy as np
+
+from kthfit.arrays import Floats
 from kthfit.errors import InputError
+from kthfit.numerics import order
 
 RULES: dict[str, Callable[[int, int], int]] = {
     "max-breakdown": lambda n, p: (n + p + 1) // 2,
@@ -14,7 +18,7 @@ RULES: dict[str, Callable[[int, int], int]] = {
 
 
 def resolve_h(h: float | str | None, n: float, p: int, least: int) -> float:
-    """A count, from a count, a fraction or a rule. With weights, n is their total."""
+    """A count, from a count, a fraction or a rule. With counts, n is their total."""
     count = _count("max-breakdown" if h is None else h, n, p)
     if least <= count <= n:
         return count
@@ -25,6 +29,30 @@ def resolve_h(h: float | str | None, n: float, p: int, least: int) -> float:
         raise InputError(f"{asked} is more than the {n:g} rows there are. Give a smaller h.")
     why = f", since any {p} rows fit {p} coefficients exactly" if least > 1 else ""
     raise InputError(f"{asked} is too few{why}. Give an h from {least} to {math.floor(n)}.")
+
+
+def resolve_sampled_h(h: float | str | None, weights: Floats, p: int, least: int) -> float:
+    """The weight to keep. A fraction or a rule counts rows, each of the mean weight."""
+    n, total, ranked = len(weights), float(weights.sum()), np.sort(weights)
+    if isinstance(h, Integral) and not isinstance(h, bool):
+        exact = float(ranked[: least - 1].sum())
+        if not exact < int(h) <= total * (1 + 1e-12):
+            raise InputError(
+                f"h = {h} counts weight, and must be above {exact:g} and at most the total, "
+                f"{total:g}. For a share of the weight, give a fraction such as h=0.75."
+            )
+        return min(int(h), total)
+    rows = resolve_h(h, n, p, least)
+    kept = rows * total / n
+    if h in (None, "max-breakdown"):
+        # This rule lies midway between all the rows and the p that a plane can be put through.
+        kept += (float(ranked[n - p :].sum()) - p * total / n) / 2
+    if rows == n or kept >= total:
+        return total
+    # Where the weights are multiples of one unit, the search is far quicker if h is one too.
+    units, needed = order.counted(n, kept, weights)
+    kept = kept if units is weights else min(needed * total / float(units.sum()), total)
+    return kept if np.any(weights % 1) else math.ceil(kept * (1 - 1e-13))
 
 
 def _count(h: object, n: float, p: int) -> int:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 #: Squares of larger numbers, and their sums, would overflow.
 _LARGEST = 1e100
+_MEANINGS_OF_WEIGHTS = "sampling", "counts"
 
 
 class PerRow(NamedTuple):
@@ -88,6 +89,8 @@ class Data:
     offset: Floats | None = None
     #: For an orthogonal fit, the error of each predictor and then of the response.
     error_scales: Floats | None = None
+    #: "counts" of observations, or "sampling" weights, with which each row is one observation.
+    weights_are: str = "sampling"
 
     @classmethod
     def of(cls, X: Any, y: Any, per_row: PerRow | None = None) -> Self:
@@ -112,7 +115,7 @@ class Data:
             if self.weights.min(initial=0) < 0:
                 raise InputError(
                     f"The weight at row index {self.rows[self.weights.argmin()]} is negative. "
-                    "Weights count rows: give 0 or more."
+                    "Give weights of 0 or more."
                 )
             if not self.weights.any():
                 raise InputError("Every weight is zero. At least one must be positive.")
@@ -123,6 +126,11 @@ class Data:
             if len(np.unique(groups)) < 2:
                 raise InputError("groups holds only one group. Clustered errors need several.")
         return self
+
+    def with_weights_as(self, meaning: str) -> Self:
+        if not (isinstance(meaning, str) and meaning in _MEANINGS_OF_WEIGHTS):
+            raise InputError(f"weights_are must be 'sampling' or 'counts', not {meaning!r}.")
+        return replace(self, weights_are=meaning)
 
     @property
     def allows_intercept(self) -> bool:
@@ -188,8 +196,8 @@ class Data:
     def sample(self, intercept: bool) -> Sample:
         design = with_ones(self.predictors) if intercept else self.predictors
         groups = None if self.groups is None else self.groups.astype(np.intp)
-        scales = self.scales(intercept)
-        return Sample(design, self.response, self.weights, self.sigma, groups, scales)
+        scales, are_counts = self.scales(intercept), self.weights_are == "counts"
+        return Sample(design, self.response, self.weights, self.sigma, groups, scales, are_counts)
 
     def scales(self, intercept: bool) -> Floats | None:
         """Any `error_scales`, after a 0 for any intercept."""

@@ -19,6 +19,9 @@ from kthfit.solving.result import Report
 if TYPE_CHECKING:
     import pandas as pd
 
+#: A new row follows a dependence among the columns if it misses by less than this share.
+_DEPENDENT = 1e-10
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Equation(Report, ABC):
@@ -30,6 +33,7 @@ class Equation(Report, ABC):
         p: The number of coefficients, with the intercept but without the redundant ones.
         h: The number of rows kept, for the methods that take it.
         redundant: Columns that earlier ones determine. Their coefficients are 0.
+        undetermined: A row for each direction in which the data leave the coefficients open.
         solution: Any intercept, and then the slopes.
     """
 
@@ -45,6 +49,7 @@ class Equation(Report, ABC):
     budget: float | None
     data: Data = field(repr=False)
     solution: Floats | None = field(repr=False)
+    undetermined: Floats | None = field(default=None, repr=False)
 
     @property
     @abstractmethod
@@ -54,6 +59,11 @@ class Equation(Report, ABC):
     def names(self) -> tuple[str, ...]:
         """The coefficients' names, the intercept first."""
         return distinct(["Intercept"] * self.has_intercept + list(self.data.names))
+
+    @property
+    def weights_are(self) -> str | None:
+        """The meaning of the weights, "sampling" or "counts". None if there were none."""
+        return None if self.data.weights is None else self.data.weights_are
 
     @property
     def error_scales(self) -> Floats | None:
@@ -100,6 +110,8 @@ class Equation(Report, ABC):
     ) -> "Floats | pd.DataFrame":
         """The fitted response for new rows, laid out as the fit's own. A gap gives NaN.
 
+        A row whose fit the data cannot determine, as in a cell that had no rows, is an error.
+
         Args:
             X: The rows.
             refit: Use the refit in place of the optimum. An interval always does.
@@ -119,8 +131,14 @@ class Equation(Report, ABC):
             raise InputError("The optimum has no intervals, and the refit has. Give refit=True.")
         if sigma is not None and (interval != "prediction" or self.data.sigma is None):
             raise InputError("sigma needs a prediction interval, from a fit that had a sigma.")
+        if interval == "prediction" and self.tau not in (None, 0.5):
+            raise InputError(
+                f"A fit to the {self.tau:g} quantile does not tell where new rows will fall. For "
+                "95% of them, fit tau=0.025 and tau=0.975, and predict from each."
+            )
         source = self.refit if refit or interval else self
         predictors, offset = self.data.columns_of(X)
+        self._require_determined(predictors)
         fitted = compensated.affine(predictors, source.coef, source.intercept)
         fitted += 0.0 if offset is None else offset
         if interval is None:
@@ -139,6 +157,22 @@ class Equation(Report, ABC):
         self.require_answer()
         assert self.solution is not None
         return self.solution
+
+    def _require_determined(self, predictors: Floats) -> None:
+        if self.undetermined is None:
+            return
+        rows, directions = (
+            with_ones(predictors) if self.has_intercept else predictors,
+            self.undetermined.T,
+        )
+        is_open = np.abs(rows @ directions) > _DEPENDENT * (np.abs(rows) @ np.abs(directions))
+        for row, direction in np.argwhere(is_open)[:1]:
+            name = self.names[np.flatnonzero(directions[:, direction])[-1]]
+            raise InputError(
+                f"The data cannot determine a prediction at row index {row}: in the fitted rows, "
+                f"{name!r} was redundant, and in this row it is not. Leave out the row, or fit "
+                "without that term."
+            )
 
     def _errors_of(self, X: Any, sigma: Any, rows: int) -> Floats | float:
         if self.error_scales is not None:

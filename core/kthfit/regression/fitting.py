@@ -34,6 +34,7 @@ def fit(
     intercept: bool = True,
     orthogonal: Orthogonal = False,
     weights: ArrayLike | str | None = None,
+    weights_are: str = "sampling",
     sigma: ArrayLike | str | None = None,
     groups: ArrayLike | str | None = None,
     penalty: str | None = None,
@@ -64,7 +65,10 @@ def fit(
         intercept: Whether to fit one.
         orthogonal: For "lms", "lts" and "ols": True to measure distances perpendicular to the
             plane. Or give each column's error, by name or as a list with the response's last.
-        weights: How many times each row counts. With `data`, it and the next two may be names.
+        weights: What each row's loss is multiplied by. With `data`, it may be a column's name, as
+            may `sigma` and `groups`. An `h` that is a count then counts weight.
+        weights_are: "sampling", so that each row is one observation whatever its weight; or
+            "counts", so that a weight of 2 is the same as a repeated row.
         sigma: Each row's known error, up to a common factor. Its residual is divided by that.
         groups: Each row's cluster, for standard errors that allow for correlation within clusters.
         penalty: "l1" or "l2": add `alpha` (default 1) times the sum of the slopes' absolute values
@@ -112,7 +116,9 @@ def fit(
     kind = registry().methods[method].with_tau(tau)
     if isinstance(cutoff, bool) or not isinstance(cutoff, Real) or not 0 < cutoff < math.inf:
         raise InputError(f"cutoff must be a positive, finite number, not {cutoff!r}.")
-    data = gather(X, y, data, PerRow(weights, sigma, groups), intercept)
+    data = gather(X, y, data, PerRow(weights, sigma, groups), intercept).with_weights_as(
+        weights_are
+    )
     data = with_error_scales(data, orthogonal)
     intercept = bool(intercept) and data.allows_intercept
     restrictions = Restrictions(penalty, alpha, budget, lower, upper, constraints, max_nonzero)
@@ -134,6 +140,7 @@ def fit(
         tau=kind.tau,
         has_intercept=intercept,
         redundant=tuple(data.names[at - intercept] for at in np.flatnonzero(statement.redundant)),
+        undetermined=statement.undetermined,
         penalty=restrictions.penalty,
         alpha=restrictions.alpha,
         budget=restrictions.budget,

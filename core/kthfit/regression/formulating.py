@@ -24,6 +24,7 @@ def formulate(
     tau: float | None = None,
     intercept: bool = True,
     weights: ArrayLike | str | None = None,
+    weights_are: str = "sampling",
     sigma: ArrayLike | str | None = None,
     **options: Any,
 ) -> LoweredModel:
@@ -34,7 +35,7 @@ def formulate(
     """
     restrictions = pop_restrictions(options)
     chosen, kind = Options.of(options), registry().methods[method].with_tau(tau)
-    data = gather(X, y, data, PerRow(weights, sigma), intercept)
+    data = gather(X, y, data, PerRow(weights, sigma), intercept).with_weights_as(weights_are)
     statement = state(data, kind, h, intercept and data.allows_intercept, restrictions)
     return lowered(statement.problem, chosen)
 

@@ -92,7 +92,7 @@ def from_table(source: Any, formula: str | None, per_row: PerRow, intercept: boo
     table = Table.of(source)
     roles = _roles(table, formula, [spelled_as(name, table.names) for name in per_row.column_names])
     frame = _columns_in_use(table, roles)
-    arrays = _looked_up(per_row, table).arrays(len(table.cells))
+    arrays: dict[str, Any] = _looked_up(per_row, table).arrays(len(table.cells))
     extras = pd.DataFrame(arrays, table.cells.index).loc[frame.index]
     name, response, gaps = _response(frame, roles)
     gaps = gaps | extras.isna().any(axis=1).to_numpy()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _OUTCOME = ("method", "n", "p", "h", "status", "reason", "objective", "bound", "gap")
 _ANSWER = ("coefficients", "scale", "outliers", "refit", "kinds", "breakdown", "tied", "collapsed")
-_MODEL = ("tau", "error_scales", "cutoff", "redundant", "penalty", "alpha", "budget")
+_MODEL = ("tau", "weights_are", "error_scales", "cutoff", "redundant", "penalty", "alpha", "budget")
 _RUN = ("solver", "formulation", "rewrites", "options", "environment", "nodes", "seconds")
 
 

@@ -70,6 +70,11 @@ class Restrictions:
         limits = self.budget, self.lower, self.upper, self.constraints, self.max_nonzero
         return not self.alpha and all(limit is None for limit in limits)
 
+    def stand_in_for_rows(self, design: Floats) -> bool:
+        """Whether they are meant to decide what the rows leave open, as a penalty is."""
+        chooses = self.budget is not None or self.max_nonzero is not None
+        return bool(self.alpha) or chooses or len(design) < design.shape[1]
+
     def bounds(self, count: int, units: Floats | float = 1.0) -> tuple[Floats, Floats]:
         """A bound from 1e20 stands for none, unless that is no great size for its slope."""
         infinity = np.maximum(1e20, 1e10 * units)

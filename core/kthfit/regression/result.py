@@ -1,7 +1,7 @@
 """What a fit returns."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from kthfit.regression.summary import Summary
 
 #: Release 0.1.0 wrote no version, and counts as 1.
-_PICKLE_VERSION = 3
+_PICKLE_VERSION = 4
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,6 +43,7 @@ class Fit(Equation):
         scale_estimate: From the method, like `has_robust_scale`, `has_own_scale` and `is_ols`.
         loss_shape: Which rule for tied optima applies.
         predates_mm: Whether it was stored by a release whose refit was least squares.
+        predates_cluster_freedoms: Whether its degrees of freedom were the groups less 1.
         stored_leverage: The robust distances, if they were known when it was pickled.
 
     Examples:
@@ -60,6 +61,7 @@ class Fit(Equation):
     is_ols: bool = field(repr=False)
     loss_shape: LossShape | None = field(repr=False)
     predates_mm: bool = field(default=False, repr=False)
+    predates_cluster_freedoms: bool = field(default=False, repr=False)
     stored_leverage: "Leverage | None" = field(default=None, repr=False)
 
     @property
@@ -121,7 +123,8 @@ class Fit(Equation):
     @property
     def refit(self) -> Refit:
         """The estimate to report. After a trimmed fit it is an MM-estimate."""
-        return self.diagnosis.refit
+        refit = self.diagnosis.refit
+        return replace(refit, clusters=None) if self.predates_cluster_freedoms else refit
 
     @property
     def ols(self) -> Refit:
@@ -174,6 +177,10 @@ class Fit(Equation):
             state = _fields_since_0_1_0(state["method"]) | state
         if version < 3:
             state |= {"predates_mm": True, "has_own_scale": True, "loss_shape": None}
+        state.setdefault("predates_cluster_freedoms", True)
+        if version < 4 and (weights := state["data"].weights) is not None:
+            meaning = "sampling" if np.any(weights % 1) else "counts"
+            state["data"] = state["data"].with_weights_as(meaning)
         vars(self).update(_uncached(state))
 
     @cached_property

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from kthfit._utils.atomic_files import replacing
 from kthfit.arrays import Floats
+from kthfit.diagnostics.clusters import Clusters
 from kthfit.diagnostics.refit import Refit
 from kthfit.errors import InputError
 from kthfit.regression.data import Data, Origin
@@ -21,7 +22,7 @@ from kthfit.solving.result import Reason, Status
 if TYPE_CHECKING:
     from kthfit.regression.summary import Summary
 
-_FORMAT, _VERSION = "kthfit fit", 1
+_FORMAT, _VERSION = "kthfit fit", 2
 #: The parts of a record that name or quote rows.
 _OF_ROWS = ("outliers", "outlier_lines", "kinds", "left_out", "notes")
 _AS_THEY_ARE = (
@@ -72,6 +73,9 @@ def save(fit: Equation, record: Mapping[str, Any], path: str | os.PathLike[str])
         "sigma_column": data.origin and data.origin.sigma_name,
         "terms": refit.terms,
         "covariance_root": plain(refit.root),
+        "clusters": refit.clusters and plain(asdict(refit.clusters)),
+        "equalities": plain(refit.equalities),
+        "undetermined": plain(fit.undetermined),
         "encoding": data.origin and _encoding_as_plain(data.origin),
     }
     with replacing(Path(path)) as draft:
@@ -100,7 +104,7 @@ def load(path: str | os.PathLike[str]) -> SavedFit:
     if isinstance(version := content.get("version"), int) and version > _VERSION:
         raise InputError(f"{name} was saved by a later release. Upgrade kthfit to open it.")
     try:
-        if version != _VERSION:
+        if version not in range(1, _VERSION + 1):
             raise ValueError("it has no known version")
         return _fit_from(content)
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
@@ -112,7 +116,14 @@ def _fit_from(content: dict[str, Any]) -> SavedFit:
     data, has_intercept = _data_from(content), bool(content["has_intercept"])
     solution = _numbers([*content["coefficients"].values()], len(data.names) + has_intercept)
     own = ("format", "version", "response", "columns", "terms", "covariance_root", "encoding")
-    own_too = ("has_intercept", "has_sigma", "sigma_column")
+    own_too = (
+        "has_intercept",
+        "has_sigma",
+        "sigma_column",
+        "clusters",
+        "equalities",
+        "undetermined",
+    )
     return SavedFit(
         **{key: content[key] for key in _AS_THEY_ARE},
         status=Status(content["status"]),
@@ -123,6 +134,7 @@ def _fit_from(content: dict[str, Any]) -> SavedFit:
         redundant=tuple(content["redundant"]),
         data=data,
         solution=solution,
+        undetermined=_rows(content.get("undetermined"), len(solution)),
         scale=_number(content["scale"]),
         _refit=_refit_from(content, len(solution)),
         _record={key: value for key, value in content.items() if key not in own + own_too},
@@ -140,6 +152,8 @@ def _data_from(content: dict[str, Any]) -> Data:
         origin = Origin(encoding, np.empty(0, dtype=bool), sigma_name=content["sigma_column"])
     sigma = no_rows if content["has_sigma"] else None
     data = Data(np.empty((0, len(names))), no_rows, names, None, content["response"], origin, sigma)
+    if meaning := content.get("weights_are"):
+        data = replace(data, weights=no_rows).with_weights_as(meaning)
     scales = content.get("error_scales")
     return data if scales is None else replace(data, error_scales=_numbers(scales, len(names) + 1))
 
@@ -160,7 +174,18 @@ def _refit_from(content: dict[str, Any], count: int) -> Refit:
         terms=terms,
         has_intercept=bool(content["has_intercept"]),
         **{key: _number(stored[key]) for key in ("n", "degrees_of_freedom", "scale", "r_squared")},
+        clusters=content.get("clusters") and _clusters_from(content["clusters"], count),
+        equalities=_rows(content.get("equalities"), count + 1),
     )
+
+
+def _clusters_from(stored: dict[str, Any], count: int) -> Clusters:
+    owners, transform = np.array(stored["owners"], np.intp), np.array(stored["transform"], float)
+    directions = np.array(stored["directions"], np.float64)
+    if len(transform) != count or directions.shape != (len(owners), transform.shape[1]):
+        raise ValueError("its clusters have the wrong shape")
+    leverages = _numbers(stored["leverages"], len(owners))
+    return Clusters(transform, owners, directions, leverages, int(stored["others"]))
 
 
 def _encoding_as_plain(origin: Origin) -> dict[str, Any]:
@@ -174,6 +199,10 @@ def _numbers(values: list[Any], count: int) -> Floats:
     if numbers.shape != (count,) or not np.isfinite(numbers).all():
         raise ValueError(f"it needs {count} finite coefficients")
     return numbers
+
+
+def _rows(values: list[Any] | None, width: int) -> Floats | None:
+    return None if values is None else np.array([_numbers(row, width) for row in values])
 
 
 def _number(value: float | None) -> float:

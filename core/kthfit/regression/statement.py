@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from kthfit._utils.deadline import OutOfTime
 from kthfit.arrays import Floats, Mask, with_ones
+from kthfit.diagnostics.restricted import equalities_of
 from kthfit.errors import InputError
 from kthfit.methods import Method
 from kthfit.model import Distances, Expression, Point, Problem, Variable, as_expression
 from kthfit.model.residuals import Residuals
-from kthfit.numerics.rank import independent_columns
+from kthfit.numerics.rank import independent_columns, null_vectors
 from kthfit.numerics.whitening import spreads
-from kthfit.regression.coverage import resolve_h
+from kthfit.regression.coverage import resolve_h, resolve_sampled_h
 from kthfit.regression.data import Data
 from kthfit.regression.orthogonal import check_orthogonal
 from kthfit.regression.restrictions import Restrictions
@@ -31,6 +32,8 @@ class Statement:
     design: Floats
     #: Columns that earlier ones determine. Their coefficients are 0, and they do not count in p.
     redundant: Mask
+    #: A row for each direction in which nothing holds the coefficients, or None if there is none.
+    undetermined: Floats | None
     #: The weight of the rows that the loss looks at.
     kept_weight: float
     is_free: bool
@@ -65,7 +68,9 @@ def state(
     if is_free and len(rows):
         with suppress(OutOfTime):  # then the solve has no time either, and returns no fit
             redundant = ~independent_columns(rows)
-    h = _checked_h(method, h, rows, weights, int((~redundant).sum()), is_free)
+    counts = weights if data.weights_are == "counts" else None
+    p = int((~redundant).sum())
+    h = _checked_h(method, h, rows, weights, counts, p, is_free)
     scales = data.scales(intercept)
     if scales is not None:
         check_orthogonal(data, method, is_free, redundant[int(intercept) :])
@@ -85,7 +90,20 @@ def state(
         objective += restrictions.cost(slopes)
         constraints = restrictions.constraints_on(slopes)
     problem = Problem((variable,), objective, tuple(constraints))
-    return Statement(problem, variable, design, redundant, method.rows_kept(h), is_free, loss)
+    kept = method.rows_kept(h)
+    if weights is not counts:  # a method counts observations, not sampling weight
+        observations = max(round(h * len(rows) / data.total_weight), 1)
+        kept = h * (method.rows_kept(observations) / observations)
+    is_determined = not redundant.any() if is_free else restrictions.stand_in_for_rows(rows)
+    undetermined = None if is_determined else _undetermined(rows, problem)
+    return Statement(problem, variable, design, redundant, undetermined, kept, is_free, loss)
+
+
+def _undetermined(rows: Floats, problem: Problem) -> Floats | None:
+    equalities, directions = equalities_of(problem)[:, :-1], []
+    with suppress(OutOfTime):
+        directions = list(null_vectors(np.vstack([rows, equalities]) if len(equalities) else rows))
+    return np.array(directions) if directions else None
 
 
 def _rows_with_weight(design: Floats, data: Data) -> tuple[Floats, Floats, Floats | None]:
@@ -101,15 +119,21 @@ def _rows_with_weight(design: Floats, data: Data) -> tuple[Floats, Floats, Float
 
 
 def _checked_h(
-    method: Method, h: float | str | None, rows: Floats, weights: Floats | None, p: int, free: bool
+    method: Method,
+    h: float | str | None,
+    rows: Floats,
+    weights: Floats | None,
+    counts: Floats | None,
+    p: int,
+    free: bool,
 ) -> float:
-    n, width = len(rows) if weights is None else float(weights.sum()), rows.shape[1]
+    """The method's h, as a weight. `counts` are the weights again, if they count observations."""
+    n, width = len(rows) if counts is None else float(counts.sum()), rows.shape[1]
     if h is not None and not method.takes_h:
         raise InputError(
             f"h does not apply to {method.name!r}. Leave it out, or use 'lms' or 'lts'."
         )
     trims = method.takes_h or method.rows_kept(n) < n
-    # Weights count as repeated rows, here too.
     has_too_few = free and p == len(rows) and n < p + 1 and (trims or width > p)
     if not len(rows) or has_too_few:
         least = width + trims if free else 1
@@ -118,14 +142,16 @@ def _checked_h(
             f"and there are {len(rows)}. Add rows, or remove predictors."
         )
     if not method.takes_h:
-        return n
-    if weights is not None and n <= p:
+        return n if weights is None else float(weights.sum())
+    if counts is not None and n <= p:
         raise InputError(
-            f"The weights total {n:g}, but they count as numbers of rows, and {p} coefficients "
-            f"need more than {p}. Scale them up, for example to a mean of 1. For known errors, "
-            "give sigma= instead."
+            f"The counts total {n:g}, and {p} coefficients need more than {p} observations. If "
+            "they are no counts, leave out weights_are. For known errors, give sigma= instead."
         )
-    return resolve_h(h, n, p, least=p + 1 if free else 1)
+    least = p + 1 if free else 1
+    if weights is not None and counts is None:
+        return resolve_sampled_h(h, weights, p, least)
+    return resolve_h(h, n, p, least)
 
 
 def _coefficients(

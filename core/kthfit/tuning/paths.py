@@ -84,10 +84,12 @@ def h_path(
             return [series.fit(data, keywords, h=h) for h in hs]
     with Series(_STEPS, keywords) as series:
         first = series.fit(data, keywords, h="max-breakdown")
-        spaced = np.linspace(first.kept_weight, math.floor(first.total_weight), _STEPS)
-        counts = np.unique(spaced.round())
-        series.length = len(counts)
-        return [first, *(series.fit(data, keywords, h=int(h)) for h in counts[1:])]
+        sample = first.data.sample(intercept=False)
+        spaced = np.linspace(first.kept_weight * sample.per_weight, math.floor(sample.n), _STEPS)
+        counts = np.unique(spaced.round())[1:]
+        later = counts.astype(int) if sample.has_counts else counts / sample.n
+        series.length = len(later) + 1
+        return [first, *(series.fit(data, keywords, h=h) for h in later.tolist())]
 
 
 def gathered(X: Any, y: Any, method: str, keywords: dict[str, Any]) -> tuple[Data, dict[str, Any]]:
@@ -100,7 +102,7 @@ def gathered(X: Any, y: Any, method: str, keywords: dict[str, Any]) -> tuple[Dat
 
 def trims(data: Data, keywords: dict[str, Any]) -> bool:
     method = registry().methods[keywords["method"]]
-    return method.takes_h or method.rows_kept(data.total_weight) < data.total_weight
+    return method.takes_h or method.rows_kept(len(data.response)) < len(data.response)
 
 
 def alphas_for(data: Data, alphas: ArrayLike | None, keywords: dict[str, Any]) -> Floats:
@@ -122,7 +124,8 @@ def alphas_for(data: Data, alphas: ArrayLike | None, keywords: dict[str, Any]) -
 def _break_even(data: Data, penalty: str, keywords: dict[str, Any]) -> float:
     """The alpha at which the cheapest slope that could explain y costs as much as no slope."""
     intercept = keywords["intercept"]
-    model = {name: keywords.get(name) for name in ("method", "h", "tau", "intercept")}
+    names = "method", "h", "tau", "intercept", "weights_are"
+    model = {name: keywords[name] for name in names if name in keywords}
     solver = "heuristic" if trims(data, keywords) else None
     with Series(1, {"progress": keywords.get("progress")}) as series:
         flat = series.fit(data, model, penalty=penalty, budget=0, solver=solver)

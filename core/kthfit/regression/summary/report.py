@@ -28,7 +28,10 @@ _COLUMNS = {
     "lower": ("2.5%", 5),
     "upper": ("97.5%", 5),
     "p_value": ("p-value", 2),
+    "df": ("df", 3),
 }
+#: No model of real errors holds so far into the tail, and far below this a p-value rounds to 0.
+_LEAST_P_VALUE = 1e-16
 
 
 def report(fit: "Fit", spelling: Spelling) -> Section:
@@ -51,20 +54,28 @@ def heading_of(refit: Refit) -> str:
 
 def table_of(refit: Refit) -> list[Part]:
     values = refit.columns()
-    shown = ["estimate"] if refit.errors == "none" else list(_COLUMNS)
+    shown = ["estimate"] if refit.errors == "none" else [key for key in _COLUMNS if key in values]
     rows = [
-        [name, *(number(values[key][row], _COLUMNS[key][1]) for key in shown)]
+        [name, *(_cell(key, values[key][row]) for key in shown)]
         for row, name in enumerate(refit.names)
     ]
     grid = Grid(["", *(_COLUMNS[key][0] for key in shown)], rows)
     if refit.errors == "none":
         return [grid]
     explained = f"; R-squared {refit.r_squared:.4g}" * math.isfinite(refit.r_squared)
-    freedom = counted(refit.degrees_of_freedom, "degree")
+    freedom = counted(refit.degrees_of_freedom, "degree") + " of freedom"
+    if refit.clusters:
+        freedom = counted(refit.degrees_of_freedom + 1, "group")
     return [
         grid,
-        Prose(f"Scale {refit.scale:.4g}; {freedom} of freedom{explained}. {_ERRORS[refit.errors]}"),
+        Prose(f"Scale {refit.scale:.4g}; {freedom}{explained}. {_ERRORS[refit.errors]}"),
     ]
+
+
+def _cell(key: str, value: float) -> str:
+    if key == "p_value" and value < _LEAST_P_VALUE:
+        return f"<{_LEAST_P_VALUE:g}"
+    return number(value, _COLUMNS[key][1])
 
 
 def _why_no_errors(fit: "Fit") -> str:

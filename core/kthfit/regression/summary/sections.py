@@ -145,13 +145,13 @@ def _notes(fit: "Fit", spelling: Spelling) -> Iterator[str]:
             f"plane, with each column divided by its error: {errors}."
         )
     if fit.data.weights is not None and fit.has_answer:
-        sample = fit.diagnosis.sample
         meaning = (
-            f"are whole numbers, so they count as {sample.n:,.0f} observations"
-            if sample.has_counts
-            else "are not counts, so each row is one observation"
+            f"are counts, of {fit.total_weight:,.10g} observations."
+            if fit.weights_are == "counts"
+            else "are sampling weights, so each row is one observation. If they count repeated "
+            "rows, give weights_are='counts'."
         )
-        yield spelling(f"The weights {meaning}. In place of 1 / variance, give sigma=.")
+        yield spelling(f"The weights {meaning} In place of 1 / variance, give sigma=.")
     if fit.data.sigma is not None:
         yield "The objective and the scale are in units of each row's sigma."
     if fit.redundant:
