@@ -202,6 +202,12 @@ class ScatterEstimator(EmpiricalCovariance):  # type: ignore[misc]
         self.dist_ = found.distances**2
         return self
 
+    def mahalanobis(self, X: Any) -> Floats:
+        """The squared distance of each row of `X`. Off a singular fit's plane, it is infinite."""
+        check_is_fitted(self)
+        X = validate_data(self, unmasked(X), reset=False, dtype=np.float64)
+        return self.result_.distances_of(X) ** 2
+
 
 def trimmed_score(estimator: Any, X: Any, y: Any, share: float = 0.5) -> float:
     """Minus the root mean square of the smallest residuals, for scikit-learn's `scoring=`.

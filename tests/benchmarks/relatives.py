@@ -3,6 +3,7 @@
 import math
 import shutil
 import subprocess
+import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -88,6 +89,16 @@ def scatter(name):
     return name, f"{mcd.n} x {mcd.p}", *ratios, *times
 
 
+def overrun(n, width):
+    """The processor time of a scatter with a limit of 0.2 s."""
+    points, cells = np.random.default_rng(0).normal(size=(n, width)), []
+    for method in "mcd", "mve":
+        began = time.process_time()
+        kthfit.scatter(points, method, time_limit=0.2)
+        cells.append(duration(time.process_time() - began))
+    return f"{n:,} x {width}", *cells
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # MinCovDet's, on tied data
     orthogonal(50, 2, 0.2)  # loads the kernels
@@ -99,3 +110,5 @@ if __name__ == "__main__":
     header = ["Data", "Size", "MCD / `covMcd`", "MCD / `MinCovDet`", "MVE / `cov.mve`"]
     names = sorted(path.stem for path in BUNDLED.glob("*.csv"))
     publish("benchmarks.md", "scatter", [*header, "MCD's time", "MVE's time"], map(scatter, names))
+    rows = [overrun(*size) for size in [(40, 3), (3000, 40), (3000, 500), (500_000, 5)]]
+    publish("benchmarks.md", "scatter under a time limit", ["Points", "MCD", "MVE"], rows)

@@ -205,3 +205,68 @@ def test_the_estimator_follows_scikit_learn():
     estimator = kthfit.ScatterEstimator("mve").fit(X)
     assert estimator.mahalanobis(X) == pytest.approx(estimator.dist_)
     assert np.flatnonzero(~estimator.support_).tolist() == [*range(14)]
+
+
+def awkward_points(kind):
+    points = np.random.default_rng(0).normal(size=(60, 3))
+    if kind == "thin":
+        points[:, 2] = (points[:, 0] + points[:, 1]).round(9)
+    elif kind == "constant":
+        points[10:, 1] = 0.3
+    else:
+        points[10:, 2] = 0.1 + 0.7 * points[10:, 0]
+        points[15:, 1] = points[15:, 1] if kind == "plane" else 1 / 3 - points[15:, 0]
+    return points * [1e-5, 1, 1e7]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("kind", ["plane", "line", "constant", "thin"])
+def test_mahalanobis_agrees_with_the_fitted_distances(method, kind):
+    points = awkward_points(kind)
+    estimator = kthfit.ScatterEstimator(method).fit(points)
+    assert np.isinf(estimator.dist_).sum() == {"line": 15, "thin": 0}.get(kind, 10)
+    assert estimator.mahalanobis(points) == pytest.approx(estimator.dist_, rel=1e-4)
+    assert estimator.mahalanobis(points[-1:]) == pytest.approx(estimator.dist_[-1:], rel=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["plane", "line", "constant"])
+def test_a_singular_fit_of_pickle_version_1_measures_new_rows(kind):
+    cloud = kthfit.scatter(points := awkward_points(kind))
+    state, old = cloud.__getstate__() | {"pickle_version": 1}, object.__new__(type(cloud))
+    del state["whitening"]
+    old.__setstate__(state)
+    assert old.distances_of(points) == pytest.approx(cloud.distances)
+
+
+def test_mahalanobis_off_a_single_point():
+    estimator = kthfit.ScatterEstimator().fit([[0.7], [0.2], [0.2], [0.2], [0.93], [0.2]])
+    assert estimator.mahalanobis([[0.2], [0.21]]).tolist() == [0, np.inf]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("looks", [0, 1, 3, 8, 20, 45, 70, 110])
+def test_a_search_that_is_cut_anywhere_gives_a_true_answer(method, looks, monkeypatch):
+    """The time is up after so many looks at the clock."""
+    left = iter([1e9] * looks)
+    clock = property(lambda self: np.inf if self.remaining is None else next(left, 0.0))
+    monkeypatch.setattr(Deadline, "remaining_with_grace", clock)
+    points = np.random.default_rng(0).normal(size=(1200, 3))
+    points[:100] += 30
+    cloud = kthfit.scatter(points, method, time_limit=1000)
+    assert (cloud.status, cloud.bound, cloud.subset.sum()) == ("feasible", 0, cloud.h)
+    assert cloud.reason == "time_limit" or looks > 8
+    assert set(range(100)) <= set(cloud.outliers)
+    kept = points[cloud.subset]
+    if method == "mcd":
+        assert cloud.objective == pytest.approx(np.linalg.det(np.cov(kept.T)))
+    else:
+        deviations = kept - cloud.raw_location
+        reach = np.vecdot(deviations @ np.linalg.inv(cloud.raw_covariance), deviations).max()
+        volume = 4 / 3 * math.pi * np.linalg.det(reach * cloud.raw_covariance) ** 0.5
+        assert cloud.objective == pytest.approx(volume)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_with_every_row_kept_a_proof_has_one_subset_to_look_at(method):
+    cloud = kthfit.scatter(np.random.default_rng(0).normal(size=(2000, 3)), method, h=1.0)
+    assert (cloud.status, cloud.nodes) == ("optimal", 1)

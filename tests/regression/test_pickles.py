@@ -78,11 +78,12 @@ def test_an_older_fit_can_be_saved_or_says_why_not(tmp_path):
         opened("fit").save(tmp_path / "fit.json")
 
 
-def test_scatter_version_1():
-    cloud, estimator = pickle.loads((STORED / "scatter-1.pickle").read_bytes())
+@pytest.mark.parametrize("version", [1, 2])
+def test_scatter(version):
+    cloud, estimator = pickle.loads((STORED / f"scatter-{version}.pickle").read_bytes())
     assert cloud.record()["outliers"] == list(range(1, 15))
     assert "14 rows" in str(estimator.result_.summary())
     points = kthfit.read("hbk")[list(cloud.names)].to_numpy()
     assert estimator.mahalanobis(points) == pytest.approx(cloud.distances**2)
     with pytest.raises(kthfit.InputError, match="later release"):
-        cloud.__setstate__({"pickle_version": 2})
+        cloud.__setstate__({"pickle_version": 3})

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
-from kthfit.arrays import Floats, Indices, Mask, with_ones
+from kthfit._utils.deadline import Deadline, OutOfTime
+from kthfit.arrays import Floats, Indices
 from kthfit.cloud.criteria import Criterion
-from kthfit.diagnostics.sample import Sample
+from kthfit.cloud.planes import lie_on, plane_through
 from kthfit.ellipsoids.determinant import Subset
 from kthfit.ellipsoids.ellipsoid import LEVEL, Ellipsoid, plausible, squared_radius
 from kthfit.numerics import compensated
-from kthfit.numerics.rank import null_vectors
 from kthfit.numerics.whitening import spreads
 from kthfit.solving.result import Reason
 
@@ -33,42 +32,66 @@ class Estimate:
     nodes: int | None = None
     raw: tuple[Floats, Floats]
     reweighted: tuple[Floats, Floats]
+    #: Takes deviations from the reweighted centre to coordinates whose length is the distance.
+    whitening: Floats
     distances: Floats
     limit: float
     #: The coefficients, with a constant first, of a plane that holds the members.
     plane: Floats | None = None
 
 
-def estimate(points: Floats, h: int, criterion: Criterion, deadline: Deadline | None) -> Estimate:
+def estimate(
+    points: Floats, h: int, criterion: Criterion, deadline: Deadline | None, *, proves: bool = True
+) -> Estimate:
     """With no deadline, only a quick proof is tried. The points must be in sorted order."""
-    if (plane := _plane_through(points)) is not None:
-        return _within(plane, points, h, criterion)
+    if (plane := plane_through(points)) is not None:
+        return _within(plane, points, h, criterion, deadline)
     centre, units = np.median(points, axis=0), spreads(points, centred=True)
     standard, width = (points - centre) / units, points.shape[1]
-    with np.errstate(all="ignore"):  # a trial with a far point may overflow, and then loses
+    in_time = (deadline or Deadline()).enforced
+    with (
+        in_time(),
+        np.errstate(all="ignore"),
+    ):  # a trial with a far point may overflow, and then loses
         best = criterion.search(standard, h)
     bound, reason, nodes = best.log_determinant(), Reason.NUMERICS, None
-    if width > 1 and _plane_through(points[best.members]) is None:
-        best, bound, reason, nodes = _proven(standard, best, criterion, deadline)
-    if (plane := _plane_through(points[best.members])) is not None:
-        return _within(plane, points, h, criterion)
+    if proves and width > 1 and plane_through(points[best.members]) is None:
+        with in_time():
+            best, bound, reason, nodes = _proven(standard, best, criterion, deadline)
+    if (plane := plane_through(points[best.members])) is not None:
+        return _within(plane, points, h, criterion, deadline)
 
     def in_own_units(ellipsoid: Ellipsoid) -> tuple[Floats, Floats]:
         return centre + units * ellipsoid.centre, ellipsoid.covariance * np.outer(units, units)
 
     raw, shift = criterion.consistent(best, len(points)), 2 * float(np.log(units).sum())
     final = Ellipsoid.of(standard[plausible(standard, raw, h)]).widened(LEVEL)
+    try:
+        with in_time():
+            objective = _verified(points[best.members], criterion)
+    except OutOfTime:  # the search's own ellipsoid stands, and nothing is claimed for it
+        objective = criterion.log_objective(best.log_determinant() + shift, width)
+        bound = -math.inf
+    if deadline and deadline.has_cut_a_step and reason is not Reason.INTERRUPTED:
+        reason = Reason.TIME_LIMIT
     return Estimate(
         members=best.members,
-        objective=_verified(points[best.members], criterion),
+        objective=objective,
         bound=criterion.log_objective(bound + shift, width),
         reason=reason,
         nodes=nodes,
         raw=in_own_units(raw),
         reweighted=in_own_units(final),
+        whitening=final.axes.T / np.sqrt(final.variances) / units[:, None],
         distances=np.sqrt(final.squared_distances(standard)),
         limit=math.sqrt(squared_radius(width)),
     )
+
+
+def sorting_order(points: Floats) -> Indices:
+    """The rows by their last column, and where that is tied by the earlier ones."""
+    ranking = np.argsort(points[:, -1])
+    return ranking if np.diff(points[ranking, -1]).all() else np.lexsort(points.T)
 
 
 def _proven(
@@ -94,26 +117,23 @@ def _verified(kept: Floats, criterion: Criterion) -> float:
     return criterion.log_objective(log_determinant, kept.shape[1])
 
 
-def _plane_through(points: Floats) -> Floats | None:
-    """It gives one column, whose coefficient is -1 and the last that is not 0, by earlier ones."""
-    return next(null_vectors(with_ones(points)), None)
-
-
-def _within(plane: Floats, points: Floats, h: int, criterion: Criterion) -> Estimate:
+def _within(
+    plane: Floats, points: Floats, h: int, criterion: Criterion, deadline: Deadline | None
+) -> Estimate:
     """The estimate among the points on a plane, from all the columns but the one that it gives."""
     given = int(np.flatnonzero(plane)[-1])
-    is_on = _lie_on(plane, given, points)
+    is_on = lie_on(plane, points, points)
     others, count = np.delete(points[is_on], given - 1, axis=1), int(is_on.sum())
     distances = np.full(len(points), np.inf)
     if others.shape[1]:
-        ranking = np.lexsort(others.T)
-        inner = estimate(others[ranking], min(h, count), criterion, Deadline(0))
+        ranking = sorting_order(others)
+        inner = estimate(others[ranking], min(h, count), criterion, deadline, proves=False)
         on_plane = np.flatnonzero(is_on)[ranking]
     else:
         nothing, on_plane = (np.empty(0), np.empty((0, 0))), np.flatnonzero(is_on)
         inner = Estimate(
             members=np.arange(min(h, count)), objective=0, bound=0, raw=nothing, reweighted=nothing,
-            distances=np.zeros(count), limit=0.0,
+            whitening=np.empty((0, 0)), distances=np.zeros(count), limit=0.0,
         )  # fmt: skip
     distances[on_plane] = inner.distances
     lifting = np.insert(np.eye(others.shape[1]), given - 1, np.delete(plane, [0, given]), axis=0)
@@ -130,13 +150,7 @@ def _within(plane: Floats, points: Floats, h: int, criterion: Criterion) -> Esti
         nodes=None,
         raw=lifted(*inner.raw),
         reweighted=lifted(*inner.reweighted),
+        whitening=np.insert(inner.whitening, given - 1, 0.0, axis=0),
         distances=distances,
         plane=plane,
     )
-
-
-def _lie_on(plane: Floats, given: int, points: Floats) -> Mask:
-    rows = with_ones(points)
-    sample, coefficients = Sample(rows[:, :given], rows[:, given]), plane[:given]
-    # The plane's own rounding grows as it is carried to points that it was not fitted to.
-    return np.abs(sample.residuals(coefficients)) <= 32 * sample.rounding(coefficients)

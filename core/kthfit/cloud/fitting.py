@@ -34,7 +34,7 @@ def scatter(
         columns: The names of the columns to use.
         h: How many of the n rows to cover: a count, or a fraction from a half to 1. By default it
             is (n + p + 1) // 2 for p columns, which resists the most outliers.
-        time_limit: Seconds for a proof. With none, only a proof that takes a moment is tried.
+        time_limit: Seconds for the search and a proof. With none, only a quick proof is tried.
 
     Returns:
         The estimates and the outliers, with a `status` that is "optimal" only if that is proven.
@@ -45,7 +45,7 @@ def scatter(
         ('optimal', array([6]))
     """
     from kthfit.cloud.criteria import CRITERIA
-    from kthfit.cloud.estimate import estimate
+    from kthfit.cloud.estimate import estimate, sorting_order
 
     options = Options.of({"time_limit": time_limit})
     deadline = Deadline(options.time_limit)
@@ -55,7 +55,7 @@ def scatter(
     n, p = data.predictors.shape
     kept = _checked_h(h, n, p)
     # Sorted rows make the random starts the same for any order of the rows.
-    ranking = np.lexsort(data.predictors.T)
+    ranking = sorting_order(data.predictors)
     limited = None if time_limit is None else deadline
     found = estimate(data.predictors[ranking], kept, CRITERIA[method], limited)
     gap = 0.0 if found.plane is not None else -math.expm1(min(found.bound - found.objective, 0))
@@ -81,6 +81,7 @@ def scatter(
         raw_location=found.raw[0],
         raw_covariance=found.raw[1],
         distances=data.spread(distances, np.nan),
+        whitening=found.whitening,
         limit=found.limit,
         subset=data.spread(np.isin(np.arange(n), ranking[found.members]), False),
         plane=None if found.plane is None else Plane.of(found.plane),

@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from kthfit.arrays import Floats, Indices, Mask
+from kthfit.arrays import EPS, Floats, Indices, Mask, with_ones
+from kthfit.cloud.planes import lie_on
 from kthfit.errors import InputError
-from kthfit.regression.data import Data
+from kthfit.numerics.rank import independent_columns, null_vectors
+from kthfit.regression.data import Data, as_matrix
 from kthfit.regression.record import plain
 from kthfit.solving.result import Report
 
 if TYPE_CHECKING:
     from kthfit.regression.summary import Summary
 
-_PICKLE_VERSION = 1
+_PICKLE_VERSION = 2
 _RECORDED = (
     *("method", "n", "p", "h", "status", "reason", "objective", "log_objective", "bound", "gap"),
     *("names", "location", "covariance", "raw_location", "raw_covariance", "distances", "limit"),
@@ -48,6 +50,7 @@ class Scatter(Report):
         location: The reweighted centre. `covariance` goes with it.
         raw_location: The subset's own centre. `raw_covariance` is corrected for consistency.
         distances: Each row's Mahalanobis distance, by the reweighted estimates.
+        whitening: Takes deviations from `location` to coordinates whose length is that distance.
         limit: The distance of the 97.5% tolerance ellipsoid, beyond which a row is flagged.
         plane: None, unless h rows lie on one plane. Rows off it are then infinitely far.
         data: The rows that were used, as its predictors.
@@ -66,6 +69,7 @@ class Scatter(Report):
     raw_location: Floats = field(repr=False)
     raw_covariance: Floats = field(repr=False)
     distances: Floats = field(repr=False)
+    whitening: Floats = field(repr=False)
     limit: float = field(repr=False)
     subset: Mask = field(repr=False)
     plane: Plane | None
@@ -92,6 +96,27 @@ class Scatter(Report):
     def left_out(self) -> Indices:
         """The positions of the rows that were not used, as for a missing value."""
         return self.data.left_out
+
+    def distances_of(self, points: Floats) -> Floats:
+        """The distances of other `points`, with the same columns. Off the plane they are infinite.
+
+        Examples:
+            >>> cloud = kthfit.scatter([[1, 7], [2, 7], [3, 7], [4, 7], [5, 0]])
+            >>> cloud.distances_of([[2.5, 7], [2.5, 8]])
+            array([ 0., inf])
+        """
+        points = as_matrix(points)
+        if points.shape[1] != self.p:
+            raise InputError(f"The points have {points.shape[1]} columns. Give {self.p}.")
+        distances = np.linalg.norm((points - self.location) @ self.whitening, axis=1)
+        for plane in null_vectors(with_ones(self._on_the_plane)) if self.plane else ():
+            distances[~lie_on(plane, points, self.data.predictors)] = np.inf
+        return np.asarray(distances)
+
+    @property
+    def _on_the_plane(self) -> Floats:
+        """The rows at a finite distance. They may lie on further planes, as on a line."""
+        return self.data.predictors[np.isfinite(self.distances[self.data.rows])]
 
     def summary(self) -> "Summary":
         """The report for people: text when printed, and HTML in a notebook."""
@@ -121,3 +146,15 @@ class Scatter(Report):
         if state.pop("pickle_version") > _PICKLE_VERSION:
             raise InputError("This was pickled by a later release. Upgrade kthfit to open it.")
         vars(self).update(state)
+        if "whitening" not in state:
+            vars(self)["whitening"] = self._whitening_from_covariance()
+
+    def _whitening_from_covariance(self) -> Floats:
+        """For version 1, which stored only the covariance."""
+        free = independent_columns(with_ones(self._on_the_plane))[1:]
+        sizes = np.sqrt(np.diag(self.covariance)[free])
+        correlations = self.covariance[np.ix_(free, free)] / np.outer(sizes, sizes)
+        variances, axes = np.linalg.eigh(correlations)
+        whitening = np.zeros((self.p, len(sizes)))
+        whitening[free] = axes / np.sqrt(np.maximum(variances, EPS)) / sizes[:, None]
+        return whitening

@@ -6,11 +6,12 @@ So a branch ends once its points alone exceed the best subset (Agullo, COMPSTAT 
 
 import math
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
+from kthfit._utils.deadline import Deadline, OutOfTime, keep_time
 from kthfit.arrays import Floats, Indices, Mask, with_ones
 from kthfit.ellipsoids.determinant import Subset, with_covariance
 from kthfit.ellipsoids.trials import TrialEllipsoids
@@ -66,9 +67,20 @@ class Proof(ABC):
     @np.errstate(all="ignore")
     def run(self, deadline: Deadline) -> float:
         """A lower bound on the log determinant. It is minus infinity if there is no proof."""
-        width = self._rows.shape[1]
         if not self._is_precise():
             return -math.inf
+        with suppress(OutOfTime):
+            if self._branch(deadline) and self._is_precise():
+                return min(self.best.log_determinant() - _GAP, self._least_solved)
+        return -math.inf
+
+    def _branch(self, deadline: Deadline) -> bool:
+        """Whether every branch ended in time."""
+        if self._h == len(self._rows):  # with no point to drop, there is one subset
+            self.nodes = 1
+            self._solve_exactly(np.arange(self._h))
+            return True
+        width = self._rows.shape[1]
         nothing = np.empty((0, 1), dtype=bool), np.zeros(1, dtype=np.intp)
         stack = [_Branches(*nothing, np.zeros((width, width, 1)))]
         while stack and not deadline.passed:
@@ -79,9 +91,7 @@ class Proof(ABC):
                 stack += [branches.where(is_early), branches.where(~is_early)]
             elif size:
                 stack.append(branches)
-        if stack or not self._is_precise():
-            return -math.inf
-        return min(self.best.log_determinant() - _GAP, self._least_solved)
+        return not stack
 
     @abstractmethod
     def _bounds(self, branches: _Branches) -> Floats:
@@ -90,6 +100,10 @@ class Proof(ABC):
     @abstractmethod
     def _solve(self, leaves: _Branches) -> None:
         """Take the best of these subsets of h points."""
+
+    @abstractmethod
+    def _solve_exactly(self, members: Indices) -> None:
+        """Take this subset, if it is the best so far."""
 
     @property
     def _cutoff(self) -> float:
@@ -123,7 +137,10 @@ class DeterminantProof(Proof):
 
     def _solve(self, leaves: _Branches) -> None:
         best = leaves.kept[:, leaves.log_scatters.argmin()]
-        self._offer(with_covariance(self._points, self._members(best)))
+        self._solve_exactly(self._members(best))
+
+    def _solve_exactly(self, members: Indices) -> None:
+        self._offer(with_covariance(self._points, members))
 
 
 class VolumeProof(Proof):
@@ -136,15 +153,19 @@ class VolumeProof(Proof):
         rows, width = self._rows[: len(leaves.kept)], self._points.shape[1]
         weights = leaves.kept.T.astype(np.float64)
         for _ in range(_BOUNDING_STEPS):
+            keep_time()
             trials = TrialEllipsoids(rows[:, 1:], rows, self._h, weights)
             is_open = ~(trials.safe_log_determinants + width * math.log(width) >= self._cutoff)
             weights = (trials.weights * np.maximum(trials.leverages - 1, 1e-3))[is_open]
             if len(weights) <= 1:
                 break
         for kept in weights > 0:
-            subset, bound = enclosed(self._points, self._members(kept))
-            self._least_solved = min(self._least_solved, bound)
-            self._offer(subset)
+            self._solve_exactly(self._members(kept))
+
+    def _solve_exactly(self, members: Indices) -> None:
+        subset, bound = enclosed(self._points, members)
+        self._least_solved = min(self._least_solved, bound)
+        self._offer(subset)
 
 
 def _with_row(factors: Floats, row: Floats) -> Floats:

@@ -1,9 +1,11 @@
 """Finding the h points whose covariance has the least determinant."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from kthfit._utils.deadline import OutOfTime, keep_time
 from kthfit.arrays import Floats, Indices, with_ones
 from kthfit.ellipsoids.ellipsoid import Ellipsoid
 from kthfit.ellipsoids.trials import TrialEllipsoids
@@ -32,18 +34,26 @@ def with_covariance(points: Floats, members: Indices) -> Subset:
 
 def least_determinant(points: Floats, h: int, starts: int) -> Subset:
     """The best subset that these many random starts lead to. No exchange of a point improves it."""
-    trials = TrialEllipsoids.starts(points, h, starts).concentrated()
-    for share in _SURVIVORS:
-        count = max(round(share * starts), 4)
+    trials = TrialEllipsoids.starts(points, h, starts)
+    with suppress(OutOfTime):
         trials = trials.concentrated()
-        trials = trials.with_weights(trials.best(count, trials.log_determinants))
+        for share in _SURVIVORS:
+            count = max(round(share * starts), 4)
+            trials = trials.concentrated()
+            trials = trials.with_weights(trials.best(count, trials.log_determinants))
     count = min(max(_WORK_ON_FINALISTS // points.size, 2), 10, 1 + starts // 20)
     finalists = map(trials.ellipsoid, trials.best(count, trials.log_determinants))
-    return min((_descended(points, each, h) for each in finalists), key=Subset.log_determinant)
+    subsets = []
+    with suppress(OutOfTime):
+        for finalist in finalists:
+            subsets.append(_descended(points, finalist, h))
+            keep_time()
+    return min(subsets, key=Subset.log_determinant)
 
 
 def _descended(points: Floats, start: Ellipsoid, h: int) -> Subset:
     def step(last: Subset) -> Subset | None:
+        keep_time()
         members: Indices | None = last.ellipsoid.nearest(points, h)
         if members is not None and np.array_equal(members, last.members):
             members = _exchanged(points, last)

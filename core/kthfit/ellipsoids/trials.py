@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 
+from kthfit._utils.deadline import Deadline, keep_time, seconds_left
 from kthfit.arrays import Floats, with_ones
 from kthfit.ellipsoids.ellipsoid import Ellipsoid
 from kthfit.numerics import order
@@ -12,6 +13,8 @@ from kthfit.numerics.whitening import damping, whitening
 #: The most points on which starts are tried, unless the columns need ten each.
 _SAMPLE = 600
 _RIDGE = 1e-13
+#: What an ordinary core takes for one multiplication within a product of matrices.
+SECONDS_PER_PRODUCT = 1e-10
 
 
 class TrialEllipsoids:
@@ -37,6 +40,9 @@ class TrialEllipsoids:
         if len(points) > (size := max(_SAMPLE, 10 * width)):
             h = max(round(h * size / len(points)), width + 1)
             points = points[random.choice(len(points), size, replace=False)]
+        # Each start makes two trials, and should leave time for a few steps on them.
+        seconds = 16 * SECONDS_PER_PRODUCT * points.size * width
+        count = int(min(count, seconds_left() / seconds))
         sizes = np.vstack([np.vecdot(points, points), np.abs(points.T[:count])])
         elemental = order.shares(random.random((count, len(points))), width + 1)
         return cls(points, _whitened(points), h, np.vstack([order.shares(sizes, h), elemental]))
@@ -48,6 +54,8 @@ class TrialEllipsoids:
         return cls(points, with_ones(ellipsoid.whitened(points)), h, nearest[None])
 
     def with_weights(self, weights: Floats) -> Self:
+        """Other trials on the same points, or `OutOfTime`."""
+        keep_time(2 * SECONDS_PER_PRODUCT * len(weights) * self.rows.size * self.rows.shape[1])
         return type(self)(self.points, self.rows, self.h, weights)
 
     @property
@@ -80,5 +88,6 @@ class TrialEllipsoids:
 
 def _whitened(points: Floats) -> Floats:
     rows = with_ones(points)
-    transform = whitening(rows * damping(np.abs(points).max(axis=1))[:, None])
+    with Deadline().enforced():  # there can be no answer without this step, so it has no limit
+        transform = whitening(rows * damping(np.abs(points).max(axis=1))[:, None])
     return np.asarray(rows @ transform * np.sqrt(len(rows)))
