@@ -12,6 +12,7 @@ from kthfit.cloud import Scatter
 from kthfit.errors import InputError
 from kthfit.plots.canvas import CLASSICAL, FLAGGED, PLAIN, ROBUST, panel
 from kthfit.plots.rows import legend, name_rows, points
+from kthfit.plots.view import View, note_curves_out_of_view
 
 
 def tolerance_ellipse(
@@ -33,13 +34,18 @@ def tolerance_ellipse(
     y = shown[:, -1]
     distances = cloud.distances[data.rows]
     flagged = distances > cloud.limit
-    points(ax, x, y, ~flagged, PLAIN)
-    points(ax, x, y, flagged, FLAGGED, "D", "flagged")
+    view = View.of(x, y, ~flagged)
+    points(ax, view, ~flagged, PLAIN)
+    points(ax, view, flagged, FLAGGED, "D", "flagged")
+    view.mark_edges(ax)
     robust = cloud.location[places], cloud.covariance[np.ix_(places, places)]
     classical = shown.mean(axis=0), np.atleast_2d(np.cov(shown.T))
     ax.plot(*_outline(*robust, cloud.limit, x), c=ROBUST, zorder=3, label=cloud.method.upper())
+    if view.is_wild.any():  # the classical ellipse reaches out to the wild points
+        ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
     ax.plot(*_outline(*classical, cloud.limit, x), "--", c=CLASSICAL, label="classical")
-    name_rows(ax, data, x, y, flagged, distances)
+    note_curves_out_of_view(ax)
+    name_rows(ax, data, view, flagged, distances)
     legend(ax, cloud.n)
     return figure
 

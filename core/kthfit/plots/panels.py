@@ -1,5 +1,8 @@
 """Pictures of one fit."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
@@ -20,9 +23,11 @@ from kthfit.plots.canvas import (
     panel,
 )
 from kthfit.plots.rows import legend, name_rows, points
+from kthfit.plots.view import View, edges_of, note_curves_out_of_view
 from kthfit.regression.result import Fit
 
 _REPORT = " (report this)"
+_MOST_ARROWHEADS = 12
 _KINDS = {
     "regular": (PLAIN, "o"),
     "vertical outlier": (FLAGGED, "^"),
@@ -62,11 +67,13 @@ def line(fit: Fit, ax: Axes | None = None) -> Figure:
         data.names[0],
         data.response_name + " less the offset" * (data.offset is not None),
     )
-    x, flagged = data.predictors[:, 0], fit.diagnosis.flagged
-    ends = np.array([x.min(), x.max()])
+    flagged = fit.diagnosis.flagged
+    view = View.of(data.predictors[:, 0], data.response, ~flagged)
+    ends = np.array([view.x.min(), view.x.max()])
     heights = fit.intercept + fit.coef[0] * ends
-    points(ax, x, data.response, ~flagged, PLAIN)
-    points(ax, x, data.response, flagged, FLAGGED, "D", "flagged")
+    points(ax, view, ~flagged, PLAIN)
+    points(ax, view, flagged, FLAGGED, "D", "flagged")
+    view.mark_edges(ax)
     ax.set_ylim(ax.get_ylim())  # a steep line must not squeeze the data
     is_reported = refit.estimator != "mm" and np.allclose(refit.coef, fit.coef, atol=0)
     ax.plot(
@@ -85,7 +92,9 @@ def line(fit: Fit, ax: Axes | None = None) -> Figure:
         ax.plot(ends, fit.ols.intercept + fit.ols.coef[0] * ends, "--", c=CLASSICAL, label="OLS")
     if data.origin and data.names[0] in data.origin.encoding.dates:
         _show_dates(ax)
-    _name_rows(ax, fit, x, data.response)
+        view = replace(view, has_dates=True)
+    note_curves_out_of_view(ax)
+    _name_rows(ax, fit, view)
     legend(ax, fit.n)
     return figure
 
@@ -99,18 +108,24 @@ def ordered_residuals(fit: Fit, ax: Axes | None = None) -> Figure:
     figure, ax = panel(ax, f"Ordered absolute {_size(fit)}s", "rank", f"absolute {_size(fit)}")
     sample = fit.diagnosis.sample
     weights = np.ones(fit.n) if sample.weights is None else sample.weights
-    curves = [
-        (sample.residuals(fit.diagnosis.optimum), ROBUST, _name(fit)),
-        (sample.residuals(fit.ols.estimates), CLASSICAL, "OLS"),
-    ]
-    for residuals, colour, name in curves[: 1 if fit.is_ols else 2]:
-        ranking = np.argsort(np.abs(residuals))
-        ranks, sizes = np.cumsum(weights[ranking]), np.abs(residuals)[ranking]
-        ax.plot(ranks, sizes, ".-" if fit.n <= 200 else "-", color=colour, label=name)
+    own = np.abs(sample.without_rounding(fit.diagnosis.optimum))
+    curves = [(own, ROBUST, _name(fit))]
+    if not fit.is_ols:
+        curves.append((np.abs(sample.without_rounding(fit.ols.estimates)), CLASSICAL, "OLS"))
+    _, top = edges_of(own, ~fit.diagnosis.flagged, [0])
+    for sizes, colour, name in curves:
+        ranking = np.argsort(sizes)
+        ranks, sizes = np.cumsum(weights[ranking]), sizes[ranking]
+        style = ".-" if fit.n <= 200 else "-"
+        ax.plot(ranks, sizes.clip(0, top), style, color=colour, label=name)
+        # Of a curve that runs along the edge, a few arrowheads say enough.
+        beyond = np.flatnonzero(sizes > top)
+        few = beyond[:: -(len(beyond) // _MOST_ARROWHEADS + 1)]
+        View(ranks[few], sizes[few].clip(0, top), ranks[few], sizes[few]).mark_edges(ax, colour)
     if fit.trims:
         ax.axvline(fit.kept_weight, label=f"h = {fit.kept_weight:g}", **GUIDE)
     ax.set_ylim(bottom=0)
-    ax.legend(frameon=False, fontsize=9, loc="upper left")
+    ax.legend(frameon=False, fontsize=9, loc="upper left" if np.isinf(top) else "center left")
     return figure
 
 
@@ -123,13 +138,15 @@ def outlier_map(fit: Fit, ax: Axes | None = None) -> Figure:
     heights, label = _standardised(fit)
     figure, ax = panel(ax, "Outlier map", "robust distance of the predictors", label)
     distances, limit = fit.diagnosis.leverage
+    view = _view(fit, distances, heights, [limit] if np.isfinite(limit) else [])
     for kind, (colour, marker) in _KINDS.items():
-        points(ax, distances, heights, fit.diagnosis.kinds == kind, colour, marker, kind)
+        points(ax, view, fit.diagnosis.kinds == kind, colour, marker, kind)
+    view.mark_edges(ax)
     if np.isfinite(limit):
         ax.axvline(limit, **GUIDE)
     _cutoffs(ax, fit)
     ax.margins(x=0.07)
-    _name_rows(ax, fit, distances, heights)
+    _name_rows(ax, fit, view)
     legend(ax, fit.n)
     return figure
 
@@ -145,10 +162,12 @@ def qq(fit: Fit, ax: Axes | None = None) -> Figure:
     ranking, counts = np.argsort(heights, kind="stable"), fit.diagnosis.sample.counts
     quantiles = np.empty(fit.n)
     quantiles[ranking] = ndtri((np.cumsum(counts[ranking]) - counts[ranking] / 2) / counts.sum())
-    points(ax, quantiles, heights, ~fit.diagnosis.flagged & (counts > 0), PLAIN)
-    _outliers(ax, fit, quantiles, heights)
+    # A row of weight 0 has no place among the quantiles, and is not drawn.
+    view = _view(fit, np.where(counts > 0, quantiles, 0.0), np.where(counts > 0, heights, 0.0))
+    points(ax, view, ~fit.diagnosis.flagged & (counts > 0), PLAIN)
+    _outliers(ax, fit, view)
     ax.axline((0, 0), slope=1 if fit.scale else 0, **GUIDE)
-    _name_rows(ax, fit, quantiles, heights)
+    _name_rows(ax, fit, view)
     return figure
 
 
@@ -158,11 +177,11 @@ def _against_fitted(fit: Fit, ax: Axes | None = None) -> Figure:
         ax, "Residuals against fitted values", f"fitted {fit.data.response_name}", label
     )
     fitted = fit.data.fitted_and_residuals(fit.diagnosis.reference)[0][fit.data.rows]
-    flagged = fit.diagnosis.flagged
-    points(ax, fitted, heights, ~flagged, PLAIN)
-    _outliers(ax, fit, fitted, heights)
+    view = _view(fit, fitted, heights)
+    points(ax, view, ~fit.diagnosis.flagged, PLAIN)
+    _outliers(ax, fit, view)
     _cutoffs(ax, fit)
-    _name_rows(ax, fit, fitted, heights)
+    _name_rows(ax, fit, view)
     return figure
 
 
@@ -185,6 +204,11 @@ def _standardised(fit: Fit) -> tuple[Floats, str]:
     )
 
 
+def _view(fit: Fit, x: Floats, standardised: Floats, x_guides: Sequence[float] = ()) -> View:
+    cutoffs = (-fit.cutoff, fit.cutoff) if fit.scale else ()
+    return View.of(x, standardised, ~fit.diagnosis.flagged, x_guides, cutoffs)
+
+
 def _cutoffs(ax: Axes, fit: Fit) -> None:
     for height in (-fit.cutoff, fit.cutoff) if fit.scale else (0,):
         ax.axhline(height, **GUIDE)
@@ -192,14 +216,15 @@ def _cutoffs(ax: Axes, fit: Fit) -> None:
     ax.autoscale_view()
 
 
-def _outliers(ax: Axes, fit: Fit, x: Floats, y: Floats) -> None:
+def _outliers(ax: Axes, fit: Fit, view: View) -> None:
     """Draw the flagged rows with the outlier map's markers, as its legend serves all panels."""
     for kind in ("vertical outlier", "bad leverage"):
-        points(ax, x, y, fit.diagnosis.kinds == kind, *_KINDS[kind])
+        points(ax, view, fit.diagnosis.kinds == kind, *_KINDS[kind])
+    view.mark_edges(ax)
 
 
-def _name_rows(ax: Axes, fit: Fit, x: Floats, y: Floats) -> None:
-    name_rows(ax, fit.data, x, y, fit.diagnosis.flagged, np.abs(fit.diagnosis.residuals))
+def _name_rows(ax: Axes, fit: Fit, view: View) -> None:
+    name_rows(ax, fit.data, view, fit.diagnosis.flagged, np.abs(fit.diagnosis.residuals))
 
 
 def _show_dates(ax: Axes) -> None:

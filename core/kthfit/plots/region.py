@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, with_ones
 from kthfit.errors import InputError
 from kthfit.model import as_expression
 from kthfit.plots.canvas import CLASSICAL, FLAGGED, GUIDE, PLAIN, ROBUST, panel
@@ -78,7 +78,11 @@ def _loss_of(fit: Fit) -> Callable[[Floats], float]:
 
 def _grid(fit: Fit, radius: float) -> tuple[Floats, Floats]:
     """A square that holds the region, and the slopes with no penalty."""
-    free = fit.refit.coef if fit.trims else fit.ols.coef
+    free = fit.ols.coef
+    if fit.trims or fit.has_robust_scale:  # a wild row would carry least squares far away
+        kept, data = ~fit.diagnosis.flagged, fit.data
+        design = with_ones(data.predictors) if fit.has_intercept else data.predictors
+        free = np.linalg.lstsq(design[kept], data.response[kept])[0][-2:]
     low, high = np.minimum(free, -radius), np.maximum(free, radius)
     reach = 0.7 * float((high - low).max()) or 1.0
     steps = np.linspace(-reach, reach, int(np.clip(np.sqrt(_WORK / fit.n), 21, _FINEST)))

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from kthfit.arrays import Floats, Mask
 from kthfit.plots.canvas import FLAGGED, literal
+from kthfit.plots.view import View
 from kthfit.regression.data import Data
 
 _MOST_NAMED = 12
@@ -17,9 +18,10 @@ _MANY_POINTS = 2000
 
 
 def points(
-    ax: Axes, x: Floats, y: Floats, rows: Mask, colour: str, marker: str = "o", label: str = ""
+    ax: Axes, view: View, rows: Mask, colour: str, marker: str = "o", label: str = ""
 ) -> None:
     """Among very many, the ordinary points are faint, and flagged ones stay solid and on top."""
+    x, y = view.x, view.y
     is_crowded, is_flagged = len(x) > _MANY_POINTS, colour == FLAGGED
     look: dict[str, Any] = {"ms": 5, "alpha": 0.85, "zorder": 2.5 if is_flagged else 2}
     if is_crowded:
@@ -30,20 +32,27 @@ def points(
         )
 
 
-def name_rows(ax: Axes, data: Data, x: Floats, y: Floats, flagged: Mask, sizes: Floats) -> None:
-    """Label the furthest flagged rows, where there is room to their right."""
-    furthest = np.flatnonzero(flagged)[np.argsort(-sizes[flagged])[:_MOST_NAMED]]
+def name_rows(ax: Axes, data: Data, view: View, flagged: Mask, sizes: Floats) -> None:
+    """Label the wild and the furthest flagged rows, where there is room beside them."""
+    x, y, is_wild = view.x, view.y, view.is_wild
+    chosen = np.flatnonzero(flagged | is_wild)
+    furthest = chosen[np.lexsort((-sizes[chosen], ~is_wild[chosen]))[:_MOST_NAMED]]
     labels, positions = data.origin.labels if data.origin else None, data.rows
-    across, up = x / np.ptp(ax.get_xlim()), y / np.ptp(ax.get_ylim())
+    (left, right), height = ax.get_xlim(), np.ptp(ax.get_ylim())
+    across, up = (x - left) / (right - left), y / height
     is_named = np.zeros(len(x), dtype=bool)
-    shift: dict[str, Any] = {"xytext": (5, 0), "textcoords": "offset points"}
     for row in furthest:
         name = literal(str(positions[row] + 1 if labels is None else labels[positions[row]]), 16)
+        side, offset = 1, 5
+        if is_wild[row]:  # the longer label runs towards the middle, clear of the arrowhead
+            name, side, offset = f"{name}: {view.true_values(row)}", 1 - 2 * (across[row] > 0.5), 9
         width = _LETTER_WIDTH * (len(name) + 1.5)
-        right, is_level = across - across[row], np.abs(up - up[row]) < _LETTER_HEIGHT
-        if not np.any(is_level & ((right > 0) | is_named) & (np.abs(right) < width)):
+        ahead, is_level = side * (across - across[row]), np.abs(up - up[row]) < _LETTER_HEIGHT
+        if not np.any(is_level & ((ahead > 0) | is_named) & (np.abs(ahead) < width)):
             is_named[row] = True
-            ax.annotate(name, (x[row], y[row]), fontsize=8, va="center", **shift)
+            place: dict[str, Any] = {"xytext": (side * offset, 0), "textcoords": "offset points"}
+            place |= {"ha": "left" if side > 0 else "right", "va": "center"}
+            ax.annotate(name, (x[row], y[row]), fontsize=8, **place)
 
 
 def legend(ax: Axes, rows: int) -> None:

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from kthfit.arrays import Floats
 from kthfit.plots.canvas import CLASSICAL, GUIDE, ROBUST, literal, panel
+from kthfit.plots.view import View, edges_of
 from kthfit.regression.result import Fit
 from kthfit.tuning import CrossValidation, PenaltyPath
 
@@ -61,9 +62,13 @@ def objective_by_h(fits: Sequence[Fit], ax: Axes | None = None) -> Figure:
     kept, objectives, bounds = np.array(
         [(fit.kept_weight, fit.objective, fit.bound) for fit in fits], dtype=np.float64
     ).T
-    ax.plot(kept, objectives, ".-", color=ROBUST, label="objective")
-    if any(fit.reason for fit in fits):
-        ax.plot(kept, bounds, ".--", color=CLASSICAL, label="proven bound")
+    _, top = edges_of(objectives, kept <= np.median(kept), [0])
+    view = View(kept, np.minimum(objectives, top), kept, objectives)
+    ax.plot(kept, view.y, ".-", color=ROBUST, label="objective")
+    view.mark_edges(ax)
+    if is_open := any(fit.reason for fit in fits):
+        ax.plot(kept, np.minimum(bounds, top), ".--", color=CLASSICAL, label="proven bound")
+    if is_open or view.is_wild.any():
         ax.legend(fontsize=9, frameon=False)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set_ylim(bottom=0)
