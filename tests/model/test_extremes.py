@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import kthfit
+from kthfit.model.inference import inferred_bounds
 from kthfit.structure import regression_in
+from kthfit.structure.quantiles import quantiles_in
 from problems import losses
 
 FAR = [1e9, 1e12, 1e17, 1e20, np.inf]
@@ -76,3 +78,12 @@ def test_the_larger_of_a_residual_and_its_negative_makes_a_regression():
 def test_an_infinity_that_would_win_is_refused():
     with pytest.raises(kthfit.InputError, match="infinite"):
         np.maximum(kthfit.Model().variable(), np.inf)
+
+
+def test_a_quantile_inside_a_maximum_is_still_strengthened():
+    model = kthfit.Model()
+    w = model.variable(3, lower=-9, upper=9)
+    risk = kthfit.quantile(losses(20, 3) @ w, 0.8)
+    model.add(np.maximum(risk, 0.01) <= 0.02)
+    assert [each.statistic for each in quantiles_in(model.problem)] == [risk.only_term]
+    assert inferred_bounds(model.problem)[risk.only_term].upper == pytest.approx([0.02])

@@ -11,7 +11,8 @@ from kthfit.arrays import Floats, Indices, Sparse, row_maxima, row_of_entries
 from kthfit.backend import Program, Rows
 from kthfit.lowering.builder import Builder
 from kthfit.lowering.primitives import SOS1, Indicator, Quadratic
-from kthfit.model import Expression, Linear, Point, Variable, as_expression
+from kthfit.model import Expression, Linear, Point, Term, Variable
+from kthfit.model.stacking import Tile, tiled
 
 #: The cost of one unit of the objective. Solvers prune to absolute tolerances, so more is safer.
 COST_OF_UNIT = 1024.0
@@ -38,6 +39,7 @@ class Assembly:
         self._blocks = [*model.variables, self._one]
         edges = np.cumsum([0, *(block.size for block in self._blocks)])
         self._columns = dict(zip(self._blocks, map(np.arange, edges, edges[1:]), strict=False))
+        self._firsts: dict[Term, int] = dict(zip(self._blocks, edges.tolist(), strict=False))
         self._scales = self._scale_for(np.concatenate([block.unit() for block in self._blocks]))
         self._lower = np.concatenate([block.lower for block in self._blocks]) / self._scales
         self._upper = np.concatenate([block.upper for block in self._blocks]) / self._scales
@@ -64,18 +66,17 @@ class Assembly:
         """The block's columns, and what to multiply them by to get its values."""
         return self._columns[block], self._scales[self._columns[block]]
 
-    def matrix_of(self, values: Expression) -> Sparse:
-        """An affine expression's coefficients on the columns, without its constant."""
+    def matrix_of(self, *parts: Expression) -> Sparse:
+        """The coefficients of affine expressions on the columns, one below another."""
         keep_time()
-        parts = [
-            values.terms[block]
-            if block in values.terms
-            else sparse.csr_array((values.size, block.size))
-            for block in self._blocks
-        ]
-        matrix = sparse.csr_array(sparse.hstack(parts, format="csr"), dtype=np.float64)
-        matrix.data = matrix.data * self._scales[matrix.indices]
-        return matrix
+        tiles, row = [], 0
+        for part in parts:
+            blocks = sorted(self._firsts.keys() & part.terms.keys(), key=self._firsts.__getitem__)
+            tiles += [Tile(row, self._firsts[block], part.terms[block]) for block in blocks]
+            row += part.size
+        matrix = tiled(tiles, (row, len(self._scales)))
+        scaled = matrix.data * self._scales[matrix.indices]
+        return sparse.csr_array((scaled, matrix.indices, matrix.indptr), matrix.shape)
 
     def write(self, point: Point) -> Floats:
         """A value for every column, from one for each of the problem's own variables."""
@@ -141,15 +142,14 @@ class Assembly:
         """body <= 0, by default scaled so that the largest coefficient that is no M is about 1."""
         if not bodies:
             return Rows(sparse.csr_array((0, len(self._scales)), dtype=np.float64), np.empty(0))
-        stacked = as_expression(list(bodies))
-        matrix = self.matrix_of(stacked)
+        matrix = self.matrix_of(*bodies)
         if scales is None:
             is_binary = self._integer & (self._lower >= 0) & (self._upper <= 1)
             ordinary = row_maxima(matrix, np.abs(matrix.data) * ~is_binary[matrix.indices])
             largest = row_maxima(matrix, np.abs(matrix.data))
             scales = self._scale_for(np.where(ordinary > 0, ordinary, largest))
         matrix.data /= scales[row_of_entries(matrix)]
-        return Rows(matrix, -stacked.constant / scales)
+        return Rows(matrix, -np.concatenate([body.constant for body in bodies]) / scales)
 
     def _split_equalities(self, rows: Rows) -> tuple[Rows, Rows]:
         """Those that can stay, and those that tiny coefficients turn into narrow bands."""

@@ -71,7 +71,7 @@ class Builder:
         self.variables.append(variable)
         term = stands_for.only_term
         for forms, bounds in list(self.known.items()):
-            if term and isinstance(forms, LinearForms) and term in forms.values.terms:
+            if term and type(forms) is LinearForms and term in forms.values.terms:
                 self.known[forms.with_stand_in(term, variable)] = bounds
         return variable
 

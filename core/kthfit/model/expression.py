@@ -14,10 +14,14 @@ from scipy import sparse
 from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats, Indices, Mask, Sparse, row_maxima, unmasked
 from kthfit.errors import InputError
+from kthfit.model import indexing
+from kthfit.model.alignment import broadcast, is_transposed, matching, spread
 from kthfit.model.atoms import Abs, Square
 from kthfit.model.constraints import Linear
-from kthfit.model.layout import Layout, broadcast, matching
+from kthfit.model.layout import Layout
 from kthfit.model.linear_forms import LinearForms
+from kthfit.model.pandas_products import claim_pandas_products
+from kthfit.model.stacking import MOST_APART, side_by_side, stacked_terms
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variable
 from kthfit.numerics import compensated
 
@@ -42,12 +46,20 @@ class Expression:
     _layout: Layout | None = None
 
     def __init__(self, terms: Mapping[Term, Sparse], constant: Floats, scalar: bool = False):
-        for matrix in terms.values():
-            matrix.eliminate_zeros()  # a stored zero times an infinite bound would be NaN
-        present = {term: matrix for term, matrix in terms.items() if matrix.nnz}
+        self._hold(_without_zeros(terms), constant, Layout(() if scalar else (len(constant),)))
+
+    def _hold(self, terms: dict[Term, Sparse], constant: Floats, layout: Layout) -> Expression:
+        """Take terms that store no zero, and need no pass over them."""
+        own = layout if len(layout.shape) > 1 or layout.labels else None
         # NumPy finds __array_ufunc__ on the class. A masked array asks the instance, and leaves
         # its operators to us only if it finds None.
-        vars(self).update(terms=present, constant=constant, scalar=scalar, __array_ufunc__=None)
+        vars(self).update(terms=terms, constant=constant, __array_ufunc__=None)
+        vars(self).update(scalar=not layout.shape, _layout=own)
+        return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        claim_pandas_products()
 
     def __setattr__(self, name: str, value: object) -> None:
         raise InputError(
@@ -57,6 +69,7 @@ class Expression:
 
     @classmethod
     def of(cls, term: Term, scalar: bool = False) -> Expression:
+        claim_pandas_products()
         return cls({term: _diagonal(np.ones(term.size))}, np.zeros(term.size), scalar)
 
     @property
@@ -80,20 +93,27 @@ class Expression:
         is_plain = len(layout.shape) < 2 and not layout.labels
         if is_plain and self.is_plain and self.scalar == (not layout.shape):
             return self
-        twin = Expression(self.terms, self.constant, scalar=not layout.shape)
-        vars(twin)["_layout"] = None if is_plain else layout
-        return twin
+        return object.__new__(Expression)._hold(self.terms, self.constant, layout)
 
     @property
     def T(self) -> Expression:
-        return self.at(self.layout.filled(self.layout.positions).T)
+        return self.at(self.layout.positions.T, Layout.with_axes(self.layout.axes[::-1]))
 
     @property
-    def loc(self) -> _ByLabel:
+    def loc(self) -> _Indexer:
         """Indexing by label, as in pandas."""
         if not self.layout.labels:
             raise InputError("This expression has no labels. Index it by position.")
-        return _ByLabel(self)
+        return _Indexer(self, indexing.by_label)
+
+    @property
+    def iloc(self) -> _Indexer:
+        """Indexing by position, whatever the labels are."""
+        return _Indexer(self, indexing.by_position)
+
+    def to_numpy(self) -> Expression:
+        """The same expression with no labels, so that it is matched by position."""
+        return self.laid_out(Layout(self.shape))
 
     def reshape(self, *shape: Any) -> Expression:
         return as_array(_call_numpy(np.reshape, (self, shape[0] if len(shape) == 1 else shape), {}))
@@ -103,11 +123,14 @@ class Expression:
 
     flatten = ravel
 
-    def at(self, positions: Any) -> Expression:
-        """The entries at these flat positions, which may be an array or a pandas object."""
+    def at(self, positions: Indices, layout: Layout | None = None) -> Expression:
+        """The entries at these flat positions, in their shape or in this layout."""
         rows = np.ravel(positions)
+        layout = layout or Layout(np.shape(positions))
+        if len(rows) == self.size and np.array_equal(rows, np.arange(self.size)):
+            return self.laid_out(layout)
         terms = {term: matrix[rows] for term, matrix in self.terms.items()}
-        return Expression(terms, self.constant[rows]).laid_out(Layout.of(positions))
+        return Expression(terms, self.constant[rows]).laid_out(layout)
 
     @property
     def ndim(self) -> int:
@@ -171,8 +194,16 @@ class Expression:
             result += replacement.transform(matrix, self.scalar)
         return result
 
+    def _products(self, read: Callable[[Term], Any]) -> list[tuple[Sparse, Any]]:
+        """Each matrix with what is read from its term. Many terms are taken as one."""
+        if len(self.terms) <= MOST_APART:
+            return [(matrix, read(term)) for term, matrix in self.terms.items()]
+        if "_whole" not in vars(self):
+            vars(self)["_whole"] = side_by_side(self.terms, self.size)
+        return [(vars(self)["_whole"], np.hstack([read(term) for term in self.terms]))]
+
     def evaluate(self, point: Point) -> Floats:
-        parts = [(matrix, term.evaluate(point)) for term, matrix in self.terms.items()]
+        parts = self._products(lambda term: term.evaluate(point))
         if sum(matrix.nnz for matrix, _ in parts) < _MANY_ENTRIES:
             return compensated.sparse_affine(parts, self.constant)
         # Checking one point asks for these sums many times over, through every enclosing atom.
@@ -183,7 +214,8 @@ class Expression:
 
     def magnitude(self, point: Point) -> Floats:
         """The sum of the sizes of each entry's terms, which is what its rounding depends on."""
-        sizes = (abs(matrix) @ np.abs(term.evaluate(point)) for term, matrix in self.terms.items())
+        parts = self._products(lambda term: term.evaluate(point))
+        sizes = (abs(matrix) @ np.abs(values) for matrix, values in parts)
         return sum(sizes, np.abs(self.constant))
 
     def dense(self, variables: Sequence[Variable]) -> Floats:
@@ -199,27 +231,26 @@ class Expression:
     def interval(self, known: KnownBounds | None = None) -> Interval:
         bounds = self.interval_by_terms(known or {})
         for forms in known or ():
-            if isinstance(forms, LinearForms) and forms.bears_on(self):
+            if type(forms) is LinearForms and forms.bears_on(self):
                 bounds = bounds.intersect(forms.bounds_on(self, known or {}))
         return bounds
 
     def interval_by_terms(self, known: KnownBounds) -> Interval:
         lower = upper = self.constant
-        for term, matrix in self.terms.items():
-            bounds = term.interval(known)
+        for matrix, (least, most) in self._products(lambda term: term.interval(known)):
             if matrix.data.min() > 0:
-                lower, upper = lower + matrix @ bounds.lower, upper + matrix @ bounds.upper
+                lower, upper = lower + matrix @ least, upper + matrix @ most
                 continue
             rising, falling = split_signs(matrix)
-            lower = lower + rising @ bounds.lower + falling @ bounds.upper
-            upper = upper + rising @ bounds.upper + falling @ bounds.lower
+            lower = lower + rising @ least + falling @ most
+            upper = upper + rising @ most + falling @ least
         return Interval(lower, upper)
 
     def unit(self, near: Point | None = None) -> Floats:
         """Each entry's largest change when one term changes by its own unit."""
         largest = np.zeros(self.size)
-        for term, matrix in self.terms.items():
-            changes = np.abs(matrix.data) * term.unit(near)[matrix.indices]
+        for matrix, units in self._products(lambda term: term.unit(near)):
+            changes = np.abs(matrix.data) * units[matrix.indices]
             largest = np.maximum(largest, row_maxima(matrix, changes))
         ordinary = np.median(largest[largest > 0]) if largest.any() else 1.0
         return np.where(largest > 0, largest, ordinary)
@@ -232,13 +263,11 @@ class Expression:
     def sum(self, axis: Any = None, *, keepdims: bool = False) -> Expression:
         """Over all the entries, or over one or more axes: by position, or by an index's name."""
         layout = self.layout
-        given = range(self.ndim) if axis is None else axis if isinstance(axis, tuple) else [axis]
-        summed = {layout.axis(each) for each in given} if self.ndim else set()
-        kept = Layout(tuple(1 if at in summed else n for at, n in enumerate(self.shape)))
+        summed = layout.chosen(axis)
+        kept = layout.reduced(summed, keepdims=True)
         places = np.broadcast_to(kept.positions, self.shape).ravel(), np.arange(self.size)
-        adding = sparse.csr_array((np.ones(self.size), places), (kept.positions.size, self.size))
-        others = [each for at, each in enumerate(layout.axes) if at not in summed]
-        return self.transform(adding).laid_out(kept if keepdims else Layout.with_axes(others))
+        adding = sparse.csr_array((np.ones(self.size), places), (kept.size, self.size))
+        return self.transform(adding).laid_out(layout.reduced(summed, keepdims))
 
     def mean(self, axis: Any = None, *, keepdims: bool = False) -> Expression:
         total = self.sum(axis, keepdims=keepdims)
@@ -246,10 +275,13 @@ class Expression:
 
     def __add__(self, other: ExpressionLike) -> Expression:
         left, right, layout = paired(self, other)
-        terms = dict(left.terms)
-        for term, matrix in right.terms.items():
-            terms[term] = terms[term] + matrix if term in terms else matrix
-        return Expression(terms, left.constant + right.constant, not layout.shape).laid_out(layout)
+        # Only the shared terms are looked at, or a sum of many would take quadratic time.
+        terms = left.terms | right.terms
+        for term in left.terms.keys() & right.terms.keys():
+            terms[term] = left.terms[term] + right.terms[term]
+            if not terms[term].nnz:
+                del terms[term]
+        return object.__new__(Expression)._hold(terms, left.constant + right.constant, layout)
 
     __radd__ = __add__
 
@@ -308,6 +340,7 @@ class Expression:
         if len(own) == 2:
             matrix = sparse.kron(matrix, sparse.eye_array(own[1]), "csr")
         layout = Layout.with_axes([*theirs.axes[:-1], *self.layout.axes[1:]])
+        layout = layout.as_table() if self.layout.is_table else layout
         return self.transform(matrix, not layout.shape).laid_out(layout)
 
     def __matmul__(self, other: Any) -> Expression:
@@ -317,24 +350,14 @@ class Expression:
         return product if product.ndim < 2 else product.T
 
     def __getitem__(self, index: Any) -> Expression:
-        """By position, as in NumPy, but for text, which is a label."""
-        layout, index = self.layout, unmasked(index)
-        if not layout.labels:
-            return self.at(np.atleast_1d(layout.positions)[index])
-        parts = index if isinstance(index, tuple) else (index,)
-        if any(isinstance(each, str) for part in parts for each in np.ravel(part)[:1]):
-            return self.loc[index]
-        # pandas takes no new axis, and would cross two lists that NumPy pairs.
-        is_alike = sum(map(np.ndim, parts)) < 2 and not any(each is None for each in parts)
-        return self.at(
-            (layout.filled(layout.positions).iloc if is_alike else layout.positions)[index]
-        )
+        """By position, as in NumPy, but for a key that can only be a label."""
+        return self.at(*indexing.by_key(self.layout, index))
 
     def __len__(self) -> int:
         return self.size if self.is_plain else self.shape[0]
 
     def __iter__(self) -> Iterator[Expression]:
-        return (self[place] for place in range(len(self)))
+        return (self.iloc[place] for place in range(len(self)))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[np.object_]:
         """An array of the entries, each an expression."""
@@ -395,16 +418,14 @@ class Expression:
         return f"<Expression of {extent} in {names or 'no variables'}>"
 
 
-class _ByLabel:
-    def __init__(self, values: Expression) -> None:
-        self._values = values
+class _Indexer:
+    def __init__(
+        self, values: Expression, select: Callable[[Layout, Any], indexing.Selection]
+    ) -> None:
+        self._values, self._select = values, select
 
-    def __getitem__(self, labels: Any) -> Expression:
-        layout = self._values.layout
-        try:
-            return self._values.at(layout.filled(layout.positions).loc[labels])
-        except (KeyError, TypeError):
-            raise InputError(f"The expression has no label {labels!r}.") from None
+    def __getitem__(self, key: Any) -> Expression:
+        return self._values.at(*self._select(self._values.layout, key))
 
 
 def as_expression(value: ExpressionLike) -> Expression:
@@ -418,36 +439,55 @@ def as_expression(value: ExpressionLike) -> Expression:
 def as_array(value: ExpressionLike, beside: Expression | None = None) -> Expression:
     """The same in its own shape. Numbers keep their labels only `beside` a labelled expression."""
     if isinstance(value, Expression):
-        return value
+        return value if beside is None else _turned_on_purpose(value, beside)
     parts = unmasked(value)
-    if getattr(parts, "dtype", None) == np.dtype(object):
-        shape, parts = parts.shape, np.ravel(parts).tolist() if parts.ndim else parts.tolist()
-        if len(shape) > 1:
-            return as_array(parts).laid_out(Layout(shape))
-    if isinstance(parts, Expression):
-        return parts
-    if isinstance(parts, list | tuple) and any(isinstance(part, Expression) for part in parts):
-        return _stack([as_expression(part) for part in parts])
+    if holds_expressions(parts):
+        if isinstance(parts, list | tuple):
+            return stacked([as_expression(part) for part in parts])
+        entries = np.ravel(parts).tolist()
+        joined = as_array(entries if parts.ndim else entries[0])
+        is_one_each = parts.ndim and joined.size == len(entries)
+        return joined.laid_out(Layout.of(parts)) if is_one_each else joined
     numbers = finite_numbers(value)
     layout = Layout.of(value if beside is not None and beside.layout.labels else numbers)
     return Expression({}, numbers.ravel(), numbers.ndim == 0).laid_out(layout)
 
 
+def _turned_on_purpose(values: Expression, beside: Expression) -> Expression:
+    """In x + x.T the names of the axes are crossed by intent, so one side goes without them."""
+    is_crossed = values.layout.labels and is_transposed(values.layout, beside.layout)
+    if not is_crossed or set(values.variables()).isdisjoint(beside.variables()):
+        return values
+    nameless = [each.set_names([None] * each.nlevels) for each in values.layout.labels]
+    return values.laid_out(Layout.with_axes(nameless))
+
+
+def operands(*given: Any) -> list[Expression]:
+    """Each as an array. Numbers keep their labels if any expression among them has some."""
+    labelled = (each for each in given if isinstance(each, Expression) and each.layout.labels)
+    beside = next(labelled, None)
+    return [as_array(each, beside) for each in given]
+
+
+def stacked(parts: Sequence[Expression]) -> Expression:
+    """The entries of each part in turn, as a plain vector."""
+    constant = np.concatenate([part.constant for part in parts])
+    return Expression(stacked_terms(parts, stacked), constant)
+
+
 def holds_expressions(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return any(isinstance(part, Expression) for part in value)
-    if getattr(value, "dtype", None) == np.dtype(object):
-        return holds_expressions(np.ravel(value).tolist())
-    return isinstance(value, Expression)
+    if isinstance(value, Expression) or not hasattr(value, "__array__"):
+        return isinstance(value, Expression)
+    entries = np.asarray(value)
+    return entries.dtype.kind == "O" and holds_expressions(entries.ravel().tolist())
 
 
 def spread_over(layout: Layout, given: Any) -> Floats:
     """A number for each entry, from fewer by broadcasting, or from a pandas object by label."""
     numbers = np.asarray(unmasked(given), np.float64)
-    _, places, whole = broadcast(layout, Layout.of(given if layout.labels else numbers))
-    if np.prod(whole.shape) != np.prod(layout.shape):
-        raise InputError(f"Shapes do not match: {layout.shape} against {numbers.shape}.")
-    return numbers.ravel()[places]
+    return numbers.ravel()[spread(layout, Layout.of(given if layout.labels else numbers))]
 
 
 def split_signs(matrix: Sparse) -> tuple[Sparse, Sparse]:
@@ -478,17 +518,12 @@ def _call_numpy(
         raise InputError(f"NumPy's {name} cannot be applied in this way. {error}") from None
 
 
-def _stack(parts: Sequence[Expression]) -> Expression:
-    def block(part: Expression, term: Term) -> Sparse:
-        if term in part.terms:
-            return part.terms[term]
-        return sparse.csr_array((part.size, term.size), dtype=np.float64)
-
-    terms = dict.fromkeys(term for part in parts for term in part.terms)
-    return Expression(
-        {term: sparse.vstack([block(part, term) for part in parts], "csr") for term in terms},
-        np.concatenate([part.constant for part in parts]),
-    )
+def _without_zeros(terms: Mapping[Term, Sparse]) -> dict[Term, Sparse]:
+    """A stored zero times an infinite bound would be NaN."""
+    for matrix in terms.values():
+        if not matrix.data.all():
+            matrix.eliminate_zeros()
+    return {term: matrix for term, matrix in terms.items() if matrix.nnz}
 
 
 def paired(left: Expression, other: ExpressionLike) -> tuple[Expression, Expression, Layout]:
@@ -497,11 +532,7 @@ def paired(left: Expression, other: ExpressionLike) -> tuple[Expression, Express
     if left.is_plain and right.is_plain and left.size == right.size:
         return left, right, (right if left.scalar else left).layout
     first, second, layout = broadcast(left.layout, right.layout)
-    return _taken(left, first), _taken(right, second), layout
-
-
-def _taken(values: Expression, places: Indices) -> Expression:
-    return values if np.array_equal(places, np.arange(values.size)) else values.at(places)
+    return left.at(first), right.at(second), layout
 
 
 def _compared(difference: Expression, equality: bool = False) -> Linear:

@@ -68,9 +68,13 @@ def solver_tolerance(values: Expression, point: Point) -> Floats:
 def _meets(problem: Problem, point: Point, rule: _Rule, for_sparsity: _Rule) -> bool:
     def holds(constraint: Constraint) -> bool:
         body, is_sparsity = constraint.body, isinstance(constraint, Sparsity)
+        missed = misses(constraint, point)
+        allowed = constraint.most if isinstance(constraint, Sparsity) else 0
+        if np.count_nonzero(~(missed <= 0)) <= allowed:  # a tolerance is dear to work out
+            return True
         down, up = (for_sparsity if is_sparsity else rule)(body, point)
-        is_met = misses(constraint, point) <= np.where(body.evaluate(point) > 0, down, up)
-        return bool((~is_met).sum() <= (constraint.most if isinstance(constraint, Sparsity) else 0))
+        is_met = missed <= np.where(body.evaluate(point) > 0, down, up)
+        return bool((~is_met).sum() <= allowed)
 
     within_bounds = all(is_in_domain(block, point[block]) for block in problem.variables)
     return within_bounds and all(map(holds, problem.constraints))

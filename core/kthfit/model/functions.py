@@ -17,6 +17,7 @@ from kthfit.model.expression import (
     finite_numbers,
     spread_over,
 )
+from kthfit.model.layout import Layout
 from kthfit.numerics import order
 
 
@@ -128,16 +129,18 @@ def _weighted(
     values: ExpressionLike, weights: ArrayLike | None
 ) -> tuple[Expression, Floats | None]:
     """The entries that have any weight, and those weights."""
-    entries = as_expression(values)
+    array = as_array(values)
+    entries = as_expression(array)
     if not entries.size:
         raise InputError("An order statistic needs at least one value.")
     if weights is None:
         return entries, None
     frequencies = finite_numbers(weights).ravel()
-    if frequencies.size != entries.size:
+    is_by_label = array.layout.labels and Layout.of(weights).labels
+    if frequencies.size != entries.size and not is_by_label:
         raise InputError(f"There are {frequencies.size} weights for {entries.size} values.")
-    if isinstance(values, Expression) and not values.is_plain:
-        frequencies = spread_over(values.layout, weights)
+    if not array.is_plain:
+        frequencies = spread_over(array.layout, weights)
     if frequencies.min() < 0 or not frequencies.any():
         raise InputError("Weights cannot be negative, and at least one must be positive.")
     present = frequencies > 0

@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from kthfit._utils.deadline import keep_time
 from kthfit.arrays import row_of_entries
+from kthfit.model.atoms import Largest
 from kthfit.model.constraints import Linear
 from kthfit.model.expression import Expression
 from kthfit.model.problem import Problem
@@ -29,6 +31,7 @@ def _learn(body: Expression, known: dict[Term, Interval]) -> None:
     atoms = body.without(affine.terms).without_constant().interval_by_terms(known)
     room = np.maximum(-affine.interval(known).lower - atoms.lower, 0) * (1 + 1e-12)
     for term, matrix in body.terms.items():
+        keep_time()
         if isinstance(term, Atom):
             lower, upper = (bound.copy() for bound in term.interval(known))
             reach = room[row_of_entries(matrix)] / matrix.data
@@ -38,3 +41,7 @@ def _learn(body: Expression, known: dict[Term, Interval]) -> None:
             np.minimum.at(upper, capped, caps)
             np.maximum.at(lower, floored, floors)
             known[term] = Interval(np.minimum(lower, upper), upper)
+            if isinstance(term, Largest) and not term.values.is_affine:
+                caps = upper[term.owners]  # a cap on a maximum is a cap on each of its arguments
+                if (is_capped := np.isfinite(caps)).any():
+                    _learn(term.values[is_capped] - caps[is_capped], known)

@@ -3,6 +3,7 @@
 An operation that only moves entries is done on their positions, by NumPy or by pandas.
 """
 
+import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from kthfit._utils.text import listed
 from kthfit.arrays import Indices
 from kthfit.errors import InputError
 
@@ -18,7 +18,7 @@ from kthfit.errors import InputError
 @dataclass(frozen=True, eq=False)
 class Layout:
     shape: tuple[int, ...]
-    #: A pandas index for each of one or two axes, or none at all.
+    #: For each axis, its pandas index or else its length. It is empty if no axis has an index.
     labels: tuple[Any, ...] = ()
 
     @classmethod
@@ -30,94 +30,104 @@ class Layout:
 
     @classmethod
     def with_axes(cls, axes: Sequence[Any]) -> Self:
-        """Each axis is a length or an index. Beside an index, a length counts from 0."""
-        shape = tuple(each if isinstance(each, int) else len(each) for each in axes)
-        if len(axes) > 2 or all(isinstance(each, int) for each in axes):
-            return cls(shape)
-        import pandas as pd
-
-        return cls(shape, tuple(pd.RangeIndex(a) if isinstance(a, int) else a for a in axes))
+        """Each axis is a length or an index."""
+        has_index = not all(isinstance(each, int) for each in axes)
+        return cls(tuple(map(length_of, axes)), tuple(axes) if has_index else ())
 
     @property
     def axes(self) -> tuple[Any, ...]:
         return self.labels or self.shape
 
     @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
     def positions(self) -> Indices:
-        return np.arange(int(np.prod(self.shape))).reshape(self.shape)
+        return np.arange(self.size).reshape(self.shape)
+
+    @property
+    def is_table(self) -> bool:
+        """Whether a Series or a DataFrame has this layout."""
+        return 0 < len(self.labels) <= 2 and not any(isinstance(a, int) for a in self.labels)
+
+    def as_table(self) -> Self:
+        """With 0, 1, 2 for the labels of a matrix's unlabelled axis, if the other has labels."""
+        if self.is_table or len(self.labels) != 2:
+            return self
+        import pandas as pd
+
+        return self.with_axes([pd.RangeIndex(a) if isinstance(a, int) else a for a in self.labels])
 
     def filled(self, entries: Any) -> Any:
         """The entries as an array of this shape, or as a Series or DataFrame."""
         array = np.reshape(entries, self.shape)
-        if not self.labels:
+        if not self.is_table:
             return array
         import pandas as pd
 
         return (pd.Series if array.ndim == 1 else pd.DataFrame)(array, *self.labels)
 
     def axis(self, axis: Any) -> int:
-        """An axis's position from 0, given that, one from the end, or the name of its index."""
-        names = [each.name for each in self.labels]
-        if isinstance(axis, str) and axis in names:
-            return names.index(axis)
+        """An axis's position from 0, given that, one from the end, or a name as in pandas."""
+        own = [getattr(each, "name", None) for each in self.labels]
+        for names in own, ["index", "columns"][: len(self.labels)]:
+            if isinstance(axis, str) and names.count(axis) == 1:
+                return names.index(axis)
         if not (isinstance(axis, int | np.integer) and -len(self.shape) <= axis < len(self.shape)):
             raise InputError(f"An expression of shape {self.shape} has no axis {axis!r}.")
         return int(axis) % len(self.shape)
 
+    def chosen(self, axis: Any) -> list[int]:
+        """The positions of one axis, of a tuple of them or, given None, of all."""
+        if axis is None or (not self.shape and axis in (0, -1)):
+            return list(range(len(self.shape)))
+        chosen = [self.axis(each) for each in (axis if isinstance(axis, tuple) else [axis])]
+        if len(set(chosen)) < len(chosen):
+            raise InputError(f"The axes {axis!r} name one of them twice.")
+        return chosen
+
+    def reduced(self, chosen: Sequence[int], keepdims: bool = False) -> Self:
+        """Without the chosen axes or, with `keepdims`, with a length of 1 in their places."""
+        kept = [(at, each) for at, each in enumerate(self.axes) if keepdims or at not in chosen]
+        return self.with_axes([1 if at in chosen else each for at, each in kept])
+
+    def moved(self, positions: Indices, may_repeat: bool = True) -> Self:
+        """The layout of the entries at these positions, where each label follows its entries.
+
+        An axis of the result gets labels if they alone tell its entries apart.
+        """
+        if not (self.labels and positions.size):
+            return type(self)(positions.shape)
+        found: list[list[Any]] = [[] for _ in positions.shape]
+        coordinates = np.unravel_index(positions, self.shape)
+        runs = [[a for a in range(c.ndim) if np.diff(c, axis=a).any()] for c in coordinates]
+        for own, (index, places) in enumerate(zip(self.labels, coordinates, strict=True)):
+            # An axis with a single label runs along nothing, and so stays where it was.
+            stays = len(found) == len(runs) and not any(own in each for each in runs)
+            for at in runs[own] or [own] * stays:
+                line = np.moveaxis(places, at, 0).reshape(places.shape[at], -1)[:, 0]
+                is_telling = len(runs[own]) < 2 and (may_repeat or len(set(line)) == len(line))
+                found[at].append(_labels_at(index, line) if is_telling else None)
+        return self.with_axes([*map(_agreed, found, positions.shape)])
+
     def entry_name(self, position: int) -> str:
         index = np.unravel_index(position, self.shape)
-        labels = [axis[at] for axis, at in zip(self.labels, index, strict=False)]
-        return ", ".join(map(str, labels or index))
+        pairs = zip(self.axes, index, strict=True)
+        return ", ".join(str(at if isinstance(axis, int) else axis[at]) for axis, at in pairs)
 
 
-def broadcast(left: Layout, right: Layout) -> tuple[Indices, Indices, Layout]:
-    """For each entry of the result, its position on each side. Labels are matched."""
-    if len(left.shape) < len(right.shape):
-        second, first, layout = broadcast(right, left)
-        return first, second, layout
-    first, second, axes = left.positions, right.positions, list(left.axes)
-    if right.labels:
-        second = _aligned(second, right, axes)
-    try:
-        first, second = np.broadcast_arrays(first, second)
-    except ValueError:
-        raise InputError(f"Shapes do not match: {left.shape} against {right.shape}.") from None
-    axes = [a if _length(a) == n else n for a, n in zip(axes, first.shape, strict=True)]
-    return first.ravel(), second.ravel(), Layout.with_axes(axes)
-
-
-def matching(wanted: Any, given: Any) -> Indices | slice:
-    """Where each of the wanted labels is among the given ones. Either may be a mere length."""
-    if not (_is_named(wanted) and _is_named(given)) or wanted.equals(given):
-        return slice(None)
-    places = given.get_indexer(wanted) if given.is_unique else np.full(len(wanted), -1)
-    if len(given) != len(wanted) or places.min() < 0:
-        odd = [repr(each) for each in wanted.symmetric_difference(given, sort=False)]
-        cause = f"{listed(odd, 5)} is on only one side" if odd else "some are repeated"
-        raise InputError(f"The labels do not match: {cause}. To go by position, use .to_numpy().")
-    return np.asarray(places)
-
-
-def _aligned(positions: Indices, layout: Layout, axes: list[Any]) -> Indices:
-    """The positions in the order of the axes' labels. An axis that has none takes the layout's."""
-    if len(layout.shape) == 1 and len(axes) == 2:
-        fits = [_is_named(each) and set(each) == set(layout.labels[0]) for each in axes]
-        if fits == [True, False]:
-            return positions[matching(axes[0], layout.labels[0]), None]
-    for back in range(-1, -len(layout.shape) - 1, -1):
-        given = layout.labels[back]
-        places = np.arange(len(given))[matching(axes[back], given)]
-        positions = np.take(positions, places, back)
-        if not _is_named(axes[back]) and len(given) >= _length(axes[back]):
-            axes[back] = given
-    return positions
-
-
-def _is_named(axis: Any) -> bool:
-    """Whether it has labels other than the 0, 1, 2 that pandas gives by default."""
-    is_default = type(axis).__name__ == "RangeIndex" and (axis.start, axis.step) == (0, 1)
-    return not (isinstance(axis, int) or is_default)
-
-
-def _length(axis: Any) -> int:
+def length_of(axis: Any) -> int:
     return axis if isinstance(axis, int) else len(axis)
+
+
+def _labels_at(axis: Any, places: Indices) -> Any:
+    if isinstance(axis, int):
+        return None
+    return axis if np.array_equal(places, np.arange(len(axis))) else axis[places]
+
+
+def _agreed(indexes: list[Any], length: int) -> Any:
+    """The labels that all of these give an axis, or else its length."""
+    is_agreed = indexes and all(each is not None and each.equals(indexes[0]) for each in indexes)
+    return indexes[0] if is_agreed else length

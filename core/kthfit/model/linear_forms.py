@@ -27,10 +27,13 @@ class LinearForms(Atom):
 
     def bears_on(self, other: Expression) -> bool:
         """Whether `other` shares a variable with the rows, and has all their other terms."""
-        own = self.values.terms.keys()
-        missing = own - other.terms.keys()
-        is_plain = all(isinstance(t, Variable) and t.stands_for is None for t in missing)
-        return is_plain and len(missing) < len(own)
+        terms = other.terms.keys()
+        return terms >= self._needed and not terms.isdisjoint(self.values.terms.keys())
+
+    @cached_property
+    def _needed(self) -> set[Term]:
+        terms = self.values.terms
+        return {t for t in terms if not isinstance(t, Variable) or t.stands_for is not None}
 
     def with_stand_in(self, term: Term, block: Variable) -> LinearForms:
         """The same rows, with a block in the place of the term that it stands for."""

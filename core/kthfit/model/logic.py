@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kthfit.errors import InputError
+from kthfit.model.alignment import broadcast
 from kthfit.model.atoms import Largest
 from kthfit.model.constraints import Implication, Linear, Sparsity
 from kthfit.model.expression import Expression, ExpressionLike, as_array, as_expression, spread_over
 from kthfit.model.functions import kth_smallest
-from kthfit.model.layout import Layout, broadcast
+from kthfit.model.layout import Layout
 from kthfit.model.terms import Point, Variable
 
 
@@ -61,9 +62,7 @@ def indicator(switch: ExpressionLike, constraint: Linear) -> Implication:
     if not _is_binary(switches):
         raise InputError("The switch of an indicator must be a binary variable, or 1 minus one.")
     layout = constraint.layout or excess.layout
-    if len(layout.shape) == 2 and switches.ndim == 1 and not switches.layout.labels:
-        switches = switches[:, None]
-    rows, places, _ = broadcast(layout, switches.layout)
+    rows, places, _ = broadcast(layout, switches.layout, prefers_rows=True)
     return Implication(excess.at(rows), switches.at(places))
 
 

@@ -8,8 +8,6 @@ import sys
 from functools import cache, wraps
 from typing import Any
 
-from kthfit.model.expression import Expression
-
 
 def claim_pandas_products() -> None:
     """If pandas is loaded. A product with anything but an expression is left to pandas."""
@@ -20,6 +18,8 @@ def claim_pandas_products() -> None:
 
 @cache
 def _defer_dot(kind: Any) -> None:
+    from kthfit.model.expression import Expression  # which imports this module
+
     own_dot = kind.dot
 
     @wraps(own_dot)

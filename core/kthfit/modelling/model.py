@@ -24,7 +24,7 @@ from kthfit.model import (
     Variable,
     as_expression,
 )
-from kthfit.model.pandas_products import claim_pandas_products
+from kthfit.model.gathering import gathered
 from kthfit.modelling.conflicts import conflict
 from kthfit.modelling.constraints import NamedConstraint, flattened
 from kthfit.modelling.printing import printed
@@ -50,7 +50,8 @@ class Model:
     """
 
     def __init__(self) -> None:
-        self._variables: list[Variable] = []
+        self._variables: dict[Variable, None] = {}
+        self._names: set[str] = set()
         self._constraints: dict[str, NamedConstraint] = {}
         self._objective = as_expression(0.0)
         self._maximizes = False
@@ -64,7 +65,8 @@ class Model:
         """A model that shares the variables so far, and that changes independently from here."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
-        twin._variables, twin._constraints = list(self._variables), dict(self._constraints)
+        twin._variables, twin._constraints = dict(self._variables), dict(self._constraints)
+        twin._names = set(self._names)
         return twin
 
     def variable(
@@ -87,7 +89,7 @@ class Model:
             name: For messages and exported files.
         """
         layout = layout_for(size)
-        if name is not None and any(block.name == name for block in self._variables):
+        if name in self._names:
             raise InputError(f"The model already has a variable named {name!r}.")
         name = name or f"x{len(self._variables) + 1}"
         least, most = bounds_of(repr(name), layout, lower, upper)
@@ -97,10 +99,11 @@ class Model:
             least, most = np.ceil(least), np.floor(most)
         if np.any(least > most):
             raise InputError(f"The bounds of {name!r} leave no whole number between them.")
-        claim_pandas_products()
         own = layout if layout.labels or len(layout.shape) > 1 else None
-        self._variables.append(Variable(name, least, most, integer or binary, layout=own))
-        return Expression.of(self._variables[-1]).laid_out(layout)
+        block = Variable(name, least, most, integer or binary, layout=own)
+        self._variables[block] = None
+        self._names.add(name)
+        return Expression.of(block).laid_out(layout)
 
     def add(
         self, *constraints: Constraint | Iterable[Constraint], name: str | None = None
@@ -165,8 +168,9 @@ class Model:
                 and one that is infeasible is moved to a feasible point near it.
             **options: `solver`, `time_limit`, `gap` and the other options, as in `kthfit.fit`.
         """
-        chosen, problem = Options.of(options), self.problem
+        chosen = Options.of(options)
         deadline = Deadline(chosen.time_limit)
+        problem = gathered(self.problem)
         point = (
             None
             if start is None
@@ -180,16 +184,16 @@ class Model:
             }
             result = replace(result, **negated)
         # A fresh problem, and no callback or client, so that the result stays small and pickles.
-        again = self.problem, replace(chosen, callback=None, cluster=None), result, self._maximizes
+        again = replace(problem), replace(chosen, callback=None, cluster=None), result
         return replace(
             result,
-            find_root_bound=partial(root_bound, *again),
+            find_root_bound=partial(root_bound, *again, self._maximizes),
             find_conflict=partial(conflict, problem.variables, self._by_name),
         )
 
     def formulate(self, **options: Any) -> LoweredModel:
         """The model as a MIP solver would get it, given these `options` of `solve`."""
-        return lowered(self.problem, Options.of(options), self._maximizes)
+        return lowered(gathered(self.problem), Options.of(options), self._maximizes)
 
     def write(self, path: str | PathLike[str], **options: Any) -> None:
         """Write an LP or MPS file, as the suffix of `path` says, given `options` of `solve`."""
@@ -215,4 +219,4 @@ class Model:
         return {n: c for each in self._constraints.values() for n, c in each.by_name.items()}
 
     def __str__(self) -> str:
-        return printed(self._variables, self._objective, self._maximizes, self._by_name)
+        return printed([*self._variables], self._objective, self._maximizes, self._by_name)

@@ -22,7 +22,7 @@ def layout_for(size: Any) -> Layout:
         raise InputError(
             "A variable with labels has one or two axes. Give lengths, or a MultiIndex."
         )
-    return Layout.with_axes(axes)
+    return Layout.with_axes(axes).as_table()
 
 
 def bounds_of(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from kthfit.model import Expression, KthSmallest, Linear, Problem
+from kthfit.model import Expression, KthSmallest, Largest, Linear, Problem
 from kthfit.structure.parallel_rows import ParallelRows
 from kthfit.structure.recognition import chance_constraint
 from kthfit.structure.scenarios import Scenarios
@@ -59,3 +59,8 @@ def _bounded_from_above(body: Expression) -> Iterator[KthSmallest]:
                 yield term.root
             if matrix.data.min() < 0:
                 yield term.mirrored().root
+        elif isinstance(term, Largest) and not term.values.is_affine:
+            if matrix.data.max() > 0:
+                yield from _bounded_from_above(term.values)
+            if matrix.data.min() < 0:
+                yield from _bounded_from_above(-term.values)

@@ -219,8 +219,8 @@ def _forms(values: Expression, blocks: Sequence[Variable]) -> Floats:
 
 def _terms(values: Expression, blocks: Sequence[Variable]) -> Terms:
     """One convex function for each entry."""
-    for atom in [term for term in values.terms if isinstance(term, Largest)]:
-        values = values.without([atom]) + _by_gaps(atom).transform(values.terms[atom])
+    for larger in [term for term in values.terms if isinstance(term, Largest)]:
+        values = values.without([larger]) + _by_gaps(larger).transform(values.terms[larger])
     atoms = {term: matrix for term, matrix in values.terms.items() if isinstance(term, Atom)}
     parts = [Terms.linear(_forms(values.without(atoms), blocks))]
     for atom, matrix in atoms.items():

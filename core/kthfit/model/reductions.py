@@ -1,0 +1,171 @@
+"""NumPy's functions that work along an axis. A *lane* is the entries that one result comes from."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kthfit.arrays import Floats, Indices
+from kthfit.model import functions
+from kthfit.model.atoms import Largest, Separable
+from kthfit.model.expression import Expression, as_array, finite_numbers, spread_over, stacked
+from kthfit.model.layout import Layout
+from kthfit.model.rearranging import concatenate
+
+
+def total(a: Any, axis: Any = None, *, keepdims: bool = False) -> Expression:
+    return as_array(a).sum(axis, keepdims=keepdims)
+
+
+def mean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Expression:
+    return as_array(a).mean(axis, keepdims=keepdims)
+
+
+def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Expression:
+    values = as_array(a)
+    if weights is None:
+        return values.mean(axis, keepdims=keepdims)
+    lanes, layout = _lanes(values, axis, keepdims)
+    shares = _weights(values, axis, weights)
+    edges = np.arange(len(lanes) + 1) * lanes.shape[1]
+    adding = sparse.csr_array((shares.ravel(), lanes.ravel(), edges), (len(lanes), values.size))
+    totals: Floats = shares.sum(axis=1)
+    return (values.transform(adding) / totals).laid_out(layout)
+
+
+def largest(a: Any, axis: Any = None, *, keepdims: bool = False) -> Expression:
+    values = as_array(a)
+    lanes, layout = _lanes(values, axis, keepdims)
+    if len(lanes) == 1 or not lanes.size:
+        return functions.kth_largest(values.ravel(), 1).laid_out(layout)
+    owners = np.repeat(np.arange(len(lanes)), lanes.shape[1])
+    return Expression.of(Largest(values.at(lanes.ravel()), owners)).laid_out(layout)
+
+
+def smallest(a: Any, axis: Any = None, *, keepdims: bool = False) -> Expression:
+    return -largest(-as_array(a), axis, keepdims=keepdims)
+
+
+def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Expression:
+    return largest(a, axis, keepdims=keepdims) - smallest(a, axis, keepdims=keepdims)
+
+
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Expression:
+    sizes, by_order = abs(as_array(x)), {1: total, np.inf: largest, -np.inf: smallest}
+    if ord not in by_order or len(sizes.layout.chosen(axis)) > 1:
+        raise ValueError(
+            "Give a vector or an axis, and ord=1 or ord=np.inf, or use the sum of squares."
+        )
+    return by_order[ord](sizes, axis, keepdims=keepdims)
+
+
+def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Expression:
+    values = as_array(a)
+    lanes, layout = _lanes(values, axis, keepdims)
+    return _joined([functions.median(_lane(values, lane)) for lane in lanes]).laid_out(layout)
+
+
+def quantile_out_of(whole: float) -> Callable[..., Expression]:
+    def quantile(
+        a: Any,
+        q: Any,
+        axis: Any = None,
+        *,
+        method: Any = "linear",
+        keepdims: bool = False,
+        weights: Any = None,
+    ) -> Expression:
+        values, shares = as_array(a), finite_numbers(q) / whole
+        lanes, layout = _lanes(values, axis, keepdims)
+        entries, levels = [_lane(values, lane) for lane in lanes], shares.ravel().tolist()
+        if weights is None:
+            # Each of NumPy's methods mixes two neighbours, and its quantile of the ranks shows how.
+            ranks = np.quantile(np.arange(1, lanes.shape[1] + 1), levels, method=method).tolist()
+            parts = [_at_rank(each, rank) for rank in ranks for each in entries]
+        elif method == "inverted_cdf":
+            pairs = list(zip(entries, _weights(values, axis, weights), strict=True))
+            parts = [functions.quantile(each, at, own) for at in levels for each, own in pairs]
+        else:
+            raise ValueError("Weights need method='inverted_cdf'.")
+        return _joined(parts).laid_out(Layout.with_axes([*shares.shape, *layout.axes]))
+
+    return quantile
+
+
+def cumsum(a: Any, axis: Any = None) -> Expression:
+    values = as_array(a)
+    if axis is None and values.ndim == 2 and values.layout.is_table:
+        raise ValueError("Give an axis: pandas would go down the rows, and NumPy through them all.")
+    values = values.ravel() if axis is None and values.ndim != 1 else values
+    lanes, _ = _lanes(values, None if axis is None else values.layout.axis(axis))
+    later, earlier = np.tril_indices(lanes.shape[1])
+    places = lanes[:, later].ravel(), lanes[:, earlier].ravel()
+    adding = sparse.csr_array((np.ones(len(places[0])), places), (values.size, values.size))
+    return values.transform(adding).laid_out(values.layout)
+
+
+def diff(a: Any, n: int = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Expression:
+    """The axis keeps its labels only if it keeps its length: a step belongs to two entries."""
+    values = as_array(a)
+    np.diff([0], n)  # NumPy judges n
+    if not n:
+        return values
+    layout = values.layout
+    axis = layout.axis(axis)
+    edge = np.zeros(layout.reduced([axis], keepdims=True).shape)
+    parts = [as_array(each, values) for each in (prepend, values, append) if each is not None]
+    steps = concatenate([each if each.ndim else each + edge for each in parts], axis, lead=values)
+    for _ in range(n):
+        places = np.moveaxis(steps.layout.positions, axis, 0)
+        later, earlier = (np.moveaxis(each, 0, axis) for each in (places[1:], places[:-1]))
+        steps = steps.at(later) - steps.at(earlier)
+    lengths = zip(layout.axes, layout.shape, steps.shape, strict=True)
+    return steps.laid_out(Layout.with_axes([own if m == n else n for own, m, n in lengths]))
+
+
+def _lanes(values: Expression, axis: Any, keepdims: bool = False) -> tuple[Indices, Layout]:
+    """The positions of each lane's entries, as a row, and the layout of one result for each."""
+    layout = values.layout
+    chosen = layout.chosen(axis)
+    reduced = layout.reduced(chosen, keepdims)
+    lanes = np.moveaxis(layout.positions, chosen, range(-len(chosen), 0))
+    return lanes.reshape(reduced.size, values.size // max(reduced.size, 1)), reduced
+
+
+def _lane(values: Expression, positions: Indices) -> Expression:
+    """These entries, with atoms cut down to them. Else each lane would evaluate them all."""
+    entries = values.at(positions)
+    if entries.is_affine or entries.size == values.size:
+        return entries
+    terms = {}
+    for term, matrix in entries.terms.items():
+        used = np.unique(matrix.indices)
+        if isinstance(term, Separable) and len(used) < term.size:
+            term, matrix = term.at(used), matrix[:, used]
+        terms[term] = matrix
+    return Expression(terms, entries.constant)
+
+
+def _weights(values: Expression, axis: Any, weights: Any) -> Floats:
+    """A row for each lane, from a weight for every entry or from those of a single lane."""
+    layout, (lanes, _) = values.layout, _lanes(values, axis)
+    if finite_numbers(weights).ndim == values.ndim:
+        return spread_over(layout, weights)[lanes]
+    lane = Layout.with_axes([layout.axes[at] for at in layout.chosen(axis)])
+    if axis is None or np.shape(weights) != lane.shape:
+        raise ValueError("Give weights in the shape of the values, or in that of the given axis.")
+    return np.tile(spread_over(lane, weights), (len(lanes), 1))
+
+
+def _at_rank(values: Expression, rank: float) -> Expression:
+    """The value of this rank, or a mix of the two whose ranks it lies between."""
+    below, share = divmod(round(rank) if abs(rank - round(rank)) < 1e-14 * rank else rank, 1)
+    lower = functions.kth_smallest(values, below)
+    if not share:
+        return lower
+    return (1 - share) * lower + share * functions.kth_smallest(values, below + 1)
+
+
+def _joined(parts: list[Expression]) -> Expression:
+    return parts[0] if len(parts) == 1 else stacked(parts)
