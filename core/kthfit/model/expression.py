@@ -20,7 +20,7 @@ from kthfit.model.atoms import Abs, Square
 from kthfit.model.constraints import Linear
 from kthfit.model.layout import Layout
 from kthfit.model.linear_forms import LinearForms
-from kthfit.model.pandas_products import claim_pandas_products
+from kthfit.model.pandas_products import AheadOfPandas, claim_pandas_products
 from kthfit.model.stacking import MOST_APART, side_by_side, stacked_terms
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variable
 from kthfit.numerics import compensated
@@ -28,18 +28,15 @@ from kthfit.numerics import compensated
 ExpressionLike: TypeAlias = "Expression | ArrayLike | Sequence[Expression | float]"
 #: What each of NumPy's functions does to expressions. `numpy_functions` fills it in.
 NUMPY_MEANINGS: dict[Any, Callable[..., Any]] = {}
-#: From this many coefficients, an expression remembers its last value.
-_MANY_ENTRIES = 5000
 
 
-class Expression:
+class Expression(AheadOfPandas):
     """The vector `constant + sum(matrix @ term)`. A scalar has one entry and no axis.
 
     A user's may be laid out as a matrix or have labels. `as_expression` gives the plain vector,
     which is all that atoms and constraints hold.
     """
 
-    __pandas_priority__ = 5000
     terms: dict[Term, Sparse]
     constant: Floats
     scalar: bool
@@ -56,10 +53,6 @@ class Expression:
         vars(self).update(terms=terms, constant=constant, __array_ufunc__=None)
         vars(self).update(scalar=not layout.shape, _layout=own)
         return self
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        claim_pandas_products()
 
     def __setattr__(self, name: str, value: object) -> None:
         raise InputError(
@@ -204,10 +197,8 @@ class Expression:
 
     def evaluate(self, point: Point) -> Floats:
         parts = self._products(lambda term: term.evaluate(point))
-        if sum(matrix.nnz for matrix, _ in parts) < _MANY_ENTRIES:
-            return compensated.sparse_affine(parts, self.constant)
         # Checking one point asks for these sums many times over, through every enclosing atom.
-        key, last = [vector.tobytes() for _, vector in parts], vars(self).get("_last")
+        key, last = [_read_by(*part).tobytes() for part in parts], vars(self).get("_last")
         if last is None or last[0] != key:
             last = vars(self)["_last"] = key, compensated.sparse_affine(parts, self.constant)
         return np.array(last[1])
@@ -516,6 +507,11 @@ def _call_numpy(
         return NUMPY_MEANINGS[function](*arguments, **keywords)
     except (IndexError, TypeError, ValueError) as error:
         raise InputError(f"NumPy's {name} cannot be applied in this way. {error}") from None
+
+
+def _read_by(matrix: Sparse, values: Floats) -> Floats:
+    """The values that the product depends on. SciPy may reorder a matrix's indices in place."""
+    return values if len(matrix.indices) >= len(values) else values[np.sort(matrix.indices)]
 
 
 def _without_zeros(terms: Mapping[Term, Sparse]) -> dict[Term, Sparse]:

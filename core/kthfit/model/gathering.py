@@ -22,7 +22,9 @@ _MOST_JOINED = 1024
 def gathered(problem: Problem) -> Problem:
     """The same problem, in the same variables. One with nothing to gather is left as it is."""
     if len(problem.objective.terms) > MOST_APART:
-        problem = replace(problem, objective=stacked([problem.objective]))
+        objective = stacked([problem.objective])
+        if len(objective.terms) < len(problem.objective.terms):
+            problem = replace(problem, objective=objective)
     indicators = [each for each in problem.constraints if isinstance(each, Implication)]
     switches = {term for each in indicators for term in each.switch.terms}
     groups: defaultdict[Hashable, list[int]] = defaultdict(list)

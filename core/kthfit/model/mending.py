@@ -5,7 +5,7 @@ from scipy import sparse
 
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.model.atoms import Abs, KthSmallest, Largest, Square, SumSmallest
-from kthfit.model.constraints import Linear, Sparsity
+from kthfit.model.constraints import Constraint, Linear, Sparsity
 from kthfit.model.expression import Expression
 from kthfit.model.feasibility import is_feasible, is_in_domain, misses, solver_tolerance
 from kthfit.model.problem import Problem
@@ -74,7 +74,7 @@ def _moved_onto_constraints(problem: Problem, point: Point, in_units: bool) -> P
         np.full(each.body.size, isinstance(each, Linear) and each.equality) for each in constraints
     ]
     for _ in range(_MOST_MENDS if blocks else 0):
-        missed = [misses(each, point) > EPS * each.body.magnitude(point) for each in constraints]
+        missed = [_missed(each, point) for each in constraints]
         if not any(rows.any() for rows in missed):
             break
         active = [old | new for old, new in zip(active, missed, strict=True)]
@@ -83,6 +83,12 @@ def _moved_onto_constraints(problem: Problem, point: Point, in_units: bool) -> P
         bodies = [c.body[rows] for c, rows in zip(constraints, active, strict=True) if rows.any()]
         point = _newton_step(bodies, blocks, point, in_units)
     return point
+
+
+def _missed(constraint: Constraint, point: Point) -> Mask:
+    """The rows that miss by more than their rounding."""
+    amounts = misses(constraint, point)
+    return amounts > (EPS * constraint.body.magnitude(point) if np.any(amounts > 0) else 0.0)
 
 
 def _newton_step(

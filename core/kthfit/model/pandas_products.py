@@ -9,6 +9,17 @@ from functools import cache, wraps
 from typing import Any
 
 
+class AheadOfPandas:
+    """The base of an operand to which pandas leaves every operator, `@` included."""
+
+    __pandas_priority__ = 5000
+    __rmatmul__: Any
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        claim_pandas_products()  # this process may have made no variable of its own
+
+
 def claim_pandas_products() -> None:
     """If pandas is loaded. A product with anything but an expression is left to pandas."""
     for name in ("DataFrame", "Series"):
@@ -18,12 +29,12 @@ def claim_pandas_products() -> None:
 
 @cache
 def _defer_dot(kind: Any) -> None:
-    from kthfit.model.expression import Expression  # which imports this module
-
     own_dot = kind.dot
 
     @wraps(own_dot)
     def dot(self: Any, other: Any) -> Any:
-        return other.__rmatmul__(self) if isinstance(other, Expression) else own_dot(self, other)
+        if isinstance(other, AheadOfPandas):
+            return other.__rmatmul__(self)
+        return own_dot(self, other)
 
     kind.dot = dot

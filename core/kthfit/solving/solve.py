@@ -13,6 +13,7 @@ from kthfit.backend import Backend, Solver, Specialist, Stop
 from kthfit.errors import InputError, NotApplicableError, UnavailableError, UnsupportedError
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_nearly_feasible
+from kthfit.model.gathering import gathered
 from kthfit.model.mending import mended
 from kthfit.registry import Catalogue, formulation_for, registry
 from kthfit.solving.mip import solve_as_mip
@@ -48,6 +49,7 @@ def solve(
     `review` has the last word with the verifier, if there is a point.
     """
     deadline = deadline or Deadline(options.time_limit)
+    problem = gathered(problem)
     if start is not None:
         if not is_nearly_feasible(problem, start):
             raise InputError("The start breaks a bound or a constraint. Mend it, or give none.")

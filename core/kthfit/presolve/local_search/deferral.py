@@ -10,9 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats, Indices, Mask, row_maxima, row_of_entries
 from kthfit.lowering import Assembly, Formulation, Lowering, lower
 from kthfit.model import (
+    Constraint,
     Expression,
     KthSmallest,
     Point,
@@ -167,6 +169,14 @@ class Deferred:
         return Rows(matrix + elastic, -values.constant / divisors), divisors
 
 
+def _with_scenarios(constraint: Constraint) -> Constraint:
+    """A limit on non-zeros as a chance constraint, and any other constraint as it is."""
+    keep_time()
+    if not isinstance(constraint, Sparsity):
+        return constraint
+    return at_least(max(constraint.body.size - constraint.most, 0), constraint.body == 0)
+
+
 class _Deferring(Formulation):
     """Notes the scenarios of each statistic, and adds nothing for them but a level."""
 
@@ -174,13 +184,7 @@ class _Deferring(Formulation):
         self.deferred: list[Scenarios] = []
 
     def restate(self, problem: Problem) -> tuple[Problem, Callable[[float], float]]:
-        constraints = tuple(
-            at_least(max(each.body.size - each.most, 0), each.body == 0)
-            if isinstance(each, Sparsity)
-            else each
-            for each in problem.constraints
-        )
-        return replace(problem, constraints=constraints), float
+        return replace(problem, constraints=tuple(map(_with_scenarios, problem.constraints))), float
 
     def chance_constraint(self, lowering: Lowering, scenarios: Scenarios) -> None:
         self.deferred.append(scenarios)
