@@ -1,5 +1,6 @@
 """scikit-learn estimators. Their parameters are the keywords of `kthfit.fit`."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from os import PathLike
@@ -11,7 +12,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from kthfit.arrays import Floats, unmasked
+from kthfit.arrays import EPS, Floats, unmasked
 from kthfit.backend import Progress
 from kthfit.cloud import scatter
 from kthfit.errors import InputError
@@ -22,8 +23,12 @@ from kthfit.regression.data import Data, is_table
 from kthfit.regression.fitting import CUTOFF, fit
 from kthfit.regression.orthogonal import Orthogonal
 from kthfit.regression.restrictions import Constraints
+from kthfit.regression.result import Fit
 from kthfit.tables.table import Table
 from kthfit.tuning.validation import cross_validate
+
+#: Predictions are constant if their range is this share of the response's typical deviation.
+_NEGLIGIBLE = 1e-6
 
 
 # A dataclass writes the constructor that scikit-learn asks for: one that only stores its arguments.
@@ -35,7 +40,7 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     orthogonal: Orthogonal = False
     #: scikit-learn defines a sample weight of 2 as a repeated row.
     weights_are: str = "counts"
-    refit: bool = False
+    refit: bool = True
     cutoff: float = CUTOFF
     penalty: str | None = None
     alpha: float | None = None
@@ -76,8 +81,8 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Fit the response `y` to `X`, an array or a data frame, and return the estimator.
 
-        `sample_weight` says how many times each row counts. `sigma` and `groups` are as in
-        `kthfit.fit`.
+        `sample_weight` says how many times each row counts, unless `weights_are` is "sampling".
+        `sigma` and `groups` are as in `kthfit.fit`.
         """
         X, y = unmasked(X), unmasked(y)
         if is_table(X):
@@ -97,7 +102,21 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.coef_, self.intercept_ = chosen.coef.copy(), chosen.intercept
         self.inlier_mask_ = ~result.diagnosis.flagged
         self.alpha_, self.result_ = result.alpha, result
+        if doubt := _doubt_about(result, self.coef_):
+            warnings.warn(doubt, RuntimeWarning, stacklevel=2)
         return self
+
+    @property
+    def raw_coef_(self) -> Floats:
+        """The slopes of the optimum."""
+        check_is_fitted(self)
+        return self.result_.coef
+
+    @property
+    def raw_intercept_(self) -> float:
+        """The intercept of the optimum."""
+        check_is_fitted(self)
+        return self.result_.intercept
 
     def predict(self, X: Any) -> Floats:
         """The fitted response for each row of `X`."""
@@ -118,16 +137,49 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return float(super().score(X, unmasked(y), unmasked(sample_weight)))
 
 
+def _doubt_about(result: Fit, slopes: Floats) -> str | None:
+    """Why predictions with these slopes say little about the response, if they do."""
+    is_constant = _predicts_a_constant(result.data, slopes)
+    effect = "predicts a constant" if is_constant else "ignores the other values"
+    remedy = "Use Regressor('ols'), a larger h, or a model for counts or ratings."
+    if result.diagnosis.has_collapsed and len(result.outliers):
+        return (
+            "The fit has collapsed onto repeated values of a discrete response, and so "
+            f"{effect}. {remedy}"
+        )
+    if result.is_restricted:
+        remedy = "Its penalty or its constraints may be too strong."
+    if is_constant:
+        return f"The fit predicts a constant, though the response varies. {remedy}"
+    if _predicts_a_constant(result.data, result.coef):
+        return (
+            "The fit predicts a constant at its optimum, so raw_coef_ says nothing. The "
+            f"predictions come from the refit, which had that poor start. {remedy}"
+        )
+    return None
+
+
+def _predicts_a_constant(data: Data, slopes: Floats) -> bool:
+    """Whether the predictions differ by no more than rounding, though the responses do."""
+    deviations = np.abs(data.response - (centre := np.median(data.response)))
+    if not deviations.any():
+        return False
+    negligible = _NEGLIGIBLE * np.median(deviations[deviations > 0]) + 8 * EPS * abs(centre)
+    return bool(np.ptp(data.predictors @ slopes) <= negligible)
+
+
 class LMSRegressor(_Estimator):
     """Least median of squares, as a scikit-learn estimator. Other keywords are as in `kthfit.fit`.
 
     Args:
         h: The rows to keep: a count, a fraction or a rule. By default, just over half.
-        refit: Take the coefficients from the efficient refit, not the optimum.
+        refit: False takes the coefficients from the optimum, in place of the efficient refit.
+        weights_are: "counts", as scikit-learn defines `sample_weight`, or "sampling".
         alphas: With a penalty, values among which to choose alpha by cross-validation, or "auto".
 
     Attributes:
         coef_ (Floats): A slope for each column, once factors are expanded. See also `intercept_`.
+        raw_coef_ (Floats): Those of the optimum, with `raw_intercept_`, whatever `refit` is.
         inlier_mask_ (Mask): The rows that were not flagged.
         alpha_ (float | None): The penalty's weight, as given or as chosen.
         result_ (Fit): The fit, with its status, bound and summary.

@@ -82,7 +82,7 @@ def _grid(fit: Fit, radius: float) -> tuple[Floats, Floats]:
     if fit.trims or fit.has_robust_scale:  # a wild row would carry least squares far away
         kept, data = ~fit.diagnosis.flagged, fit.data
         design = with_ones(data.predictors) if fit.has_intercept else data.predictors
-        free = np.linalg.lstsq(design[kept], data.response[kept])[0][-2:]
+        free = np.linalg.lstsq(design[kept], data.response[kept])[0][-2:].astype(np.float64)
     low, high = np.minimum(free, -radius), np.maximum(free, radius)
     reach = 0.7 * float((high - low).max()) or 1.0
     steps = np.linspace(-reach, reach, int(np.clip(np.sqrt(_WORK / fit.n), 21, _FINEST)))

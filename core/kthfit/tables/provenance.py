@@ -71,7 +71,7 @@ def lines_of(source: Any, table: Table) -> Indices | None:
     ]
     if 2 * len(intact) <= len(shared):
         return None
-    lines = file.lines[source.index.to_numpy(np.intp)]
+    lines: Indices = file.lines[source.index.to_numpy(np.intp)]
     if len(intact) < len(file.rows.columns):  # rows that agree in these may have changed places
         lines[file.rows.duplicated(intact, keep=False).to_numpy()[places]] = 0
     return lines

@@ -130,9 +130,9 @@ def column_names(given: list[Any]) -> list[str]:
     return list(distinct(name or f"{UNNAMED}{place}" for place, name in enumerate(tidy, 1)))
 
 
-def _only(choices: set[str | None]) -> str | None:
+def _only(choices: Collection[str | None]) -> str | None:
     """The one choice that was made, or None if columns made different ones."""
-    made = choices - {None}
+    made = {*choices} - {None}
     return made.pop() if len(made) == 1 else None
 
 
