@@ -110,7 +110,7 @@ def test_a_constant_optimum_warns_even_where_the_refit_moves_on():
 
 
 def test_a_penalty_that_leaves_no_slope_warns():
-    with pytest.warns(RuntimeWarning, match="constant. Its penalty"):
+    with pytest.warns(RuntimeWarning, match=r"constant.* Its penalty"):
         Regressor("lasso", alpha=1e9).fit(*load("stackloss"))
 
 
