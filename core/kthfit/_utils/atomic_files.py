@@ -33,10 +33,17 @@ def writing_to(path: Path) -> Iterator[None]:
         raise InputError(f"{str(path)!r} cannot be written: {cause}. {remedy}") from None
 
 
+def refuse_special_file(path: Path) -> None:
+    """Replacing a device or a pipe would destroy it, and opening one may wait for ever."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise InputError(f"{str(path)!r} is a device, a pipe or a socket. Name an ordinary file.")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path, whose file replaces `path` only if the block raises nothing."""
     with writing_to(path):
+        refuse_special_file(path)
         target = Path(os.path.realpath(path))
         with TemporaryDirectory(dir=target.parent, prefix=".kthfit-") as folder:
             draft = Path(folder, path.name)
