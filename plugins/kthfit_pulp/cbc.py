@@ -17,6 +17,7 @@ import numpy as np
 import pulp
 
 from kthfit._utils.deadline import Deadline
+from kthfit._utils.processes import Tether
 from kthfit.arrays import Floats
 from kthfit.backend import Outcome, Program, Relay, Settings, Stop
 from kthfit.backend.interrupts import TICK
@@ -113,6 +114,7 @@ def _run(command: list[str], folder: Path, settings: Settings, deadline: Deadlin
     with subprocess.Popen(
         command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
     ) as process:
+        tether = Tether(process.pid)
         try:
             with suppress(KeyboardInterrupt):
                 if not _wait(process, end, relay.says_stop):
@@ -125,6 +127,7 @@ def _run(command: list[str], folder: Path, settings: Settings, deadline: Deadlin
             return True
         finally:
             process.kill()
+            tether.release()
             process.wait()
 
 

@@ -3,13 +3,16 @@
 import gc
 import os
 import signal
+import stat
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 
 import kthfit
@@ -19,6 +22,7 @@ from kthfit.backend import IsolatedBackend, Outcome, Settings, Stop, isolated, s
 from kthfit.backend.programs import market_split, program, rows, violation
 from kthfit.registry import registry
 from problems import dirty
+from routes import installed
 
 SMALL = program([-3, -2], upper=3, integer=True, inequalities=rows([[2, 2]], [7]))
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX signals")
@@ -236,3 +240,84 @@ def test_scip_reports_no_bound_once_its_solve_is_over(monkeypatch):
     outcome = solve(program, Settings(node_limit=1, time_limit=60), Deadline(60))
     gc.collect()
     assert max(bounds) <= outcome.bound < 0.9 * (program.cost @ outcome.values)
+
+
+@pytest.mark.parametrize("greeting", ["Welcome\n", "Bonjour", "\n" * 100_000], ids=len)
+def test_a_worker_survives_output_at_start_up(greeting, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(f"print({greeting!r}, end='')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(workers, "_idle", [])
+    assert route_that(lambda *_: Outcome(Stop.OPTIMAL, nodes=7)).solve(SMALL, Settings()).nodes == 7
+    workers._kill_idle()
+
+
+def test_a_solver_finds_standard_input_empty():
+    """Were it the pipe of requests, loading a library could deadlock on Windows."""
+
+    def load():
+        assert not stat.S_ISFIFO(os.fstat(0).st_mode)
+        return lambda *_: Outcome(Stop.OPTIMAL, nodes=len(sys.stdin.read()))
+
+    route = route_that(None)
+    route.load = load
+    assert route.solve(SMALL, Settings()).nodes == 0
+
+
+def wait_until_gone(processes):
+    def is_alive(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    deadline = Deadline(30)
+    while (left := list(filter(is_alive, processes))) and not deadline.passed:
+        time.sleep(0.05)
+    for process in left:
+        process.kill()
+    assert not left
+
+
+@posix
+def test_a_worker_that_crashes_takes_its_solver_along():
+    def solve(*_):
+        solver = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+        serving.report_point(np.array([solver.pid]))
+        os._exit(134)
+
+    with pytest.warns(RuntimeWarning, match="exit status 134"):
+        [pid] = route_that(solve).solve(SMALL, Settings()).values
+    with suppress(psutil.NoSuchProcess):
+        wait_until_gone([psutil.Process(int(pid))])
+
+
+ENDLESS = """
+import sys
+from kthfit.backend import Settings, programs
+from kthfit.registry import registry
+route = registry().solvers[sys.argv[1]]
+route.complaint = lambda *_: None  # no probes
+route.solve(programs.market_split(slack=False)[0], Settings())
+"""
+
+
+@posix
+@pytest.mark.parametrize(
+    "solver",
+    # CBC is a child of the user's process, glpsol of a worker, and SCIP_PY holds Python's lock.
+    installed(["pulp:cbc"])
+    + installed(["pulp:glpk_cmd", "pyomo:glpk", "pulp:scip_py"], pytest.mark.slow),
+)
+def test_no_solver_outlives_the_users_process(solver):
+    def is_solving(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.cpu_times().user > (3 if "python" in process.name() else 0.1)
+        return False
+
+    with subprocess.Popen([sys.executable, "-c", ENDLESS, solver]) as user:
+        try:
+            while not any(map(is_solving, started := psutil.Process(user.pid).children(True))):
+                assert user.poll() is None
+                time.sleep(0.05)
+        finally:
+            user.kill()
+    wait_until_gone(started)

@@ -1,10 +1,11 @@
-"""Start other Python processes, and keep locks usable in a forked one."""
+"""Start other processes and see that they end, and keep locks usable in a forked one."""
 
 import os
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -44,3 +45,46 @@ def start_python(code: str, **popen: Any) -> subprocess.Popen[bytes]:
     path = [str(folder) for folder in sys.path]
     command = [sys.executable, "-u", "-c", f"import sys; sys.path[:] = {path!a}; {code}"]
     return subprocess.Popen(command, start_new_session=True, **popen)
+
+
+_tethering = fork_safe_lock()
+_watchers: set[subprocess.Popen[bytes]] = set()
+
+
+class Tether:
+    """Kills a process, or the group that it leads, if this process ends before `release`.
+
+    A shell waits for the end of a pipe from this process. No thread could do that job: this
+    process may be killed outright, and the other may be in a solver that holds Python's lock.
+    The victim gets a second to remove its files. A system with no POSIX shell has no tether.
+    """
+
+    def __init__(self, pid: int, *, with_group: bool = False) -> None:
+        script = f"read line; sleep 1; kill -s KILL -- {-pid if with_group else pid}"
+        self._watcher: subprocess.Popen[bytes] | None = None
+        with _tethering, suppress(FileNotFoundError):
+            self._watcher = subprocess.Popen(
+                ["/bin/sh", "-c", script],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+            _watchers.add(self._watcher)
+
+    def release(self) -> None:
+        with _tethering:
+            if self._watcher in _watchers:
+                _watchers.remove(self._watcher)
+                with self._watcher:
+                    self._watcher.kill()
+
+
+@in_forked_child
+def _drop_tethers() -> None:
+    """A forked child's copy of a tether's pipe would hide the end of the parent."""
+    while _watchers:
+        watcher = _watchers.pop()
+        assert watcher.stdin is not None
+        watcher.stdin.close()
+        watcher.poll()

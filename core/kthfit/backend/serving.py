@@ -8,7 +8,6 @@ import _thread
 import os
 import pickle
 import signal
-import sys
 import threading
 import time
 import traceback
@@ -23,7 +22,7 @@ from kthfit.backend.base import Progress, Settings
 
 #: The request that acts as Ctrl-C.
 STOP = None
-#: The line that follows each solve's log.
+#: The line that follows what is printed at start-up, and each solve's log.
 END_OF_LOG = b"\0kthfit\0\n"
 #: An unused worker gives its memory back after this many seconds.
 _MOST_IDLE = 60.0
@@ -66,13 +65,14 @@ def report_progress(now: Progress) -> None:
     _reply(Reply.PROGRESS, now)
 
 
-def serve(descriptor: int) -> None:
-    """Take requests from standard input, and reply on the file descriptor."""
+def serve(incoming: int, outgoing: int) -> None:
+    """Take requests from the first file descriptor, and reply on the second."""
     global _replies
-    _replies = os.fdopen(descriptor, "wb")
+    # The parent takes the end of the replies for the end of this process.
+    _replies = os.fdopen(outgoing, "wb", closefd=False)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     requests: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_read_requests, args=[requests], daemon=True).start()
+    threading.Thread(target=_read_requests, args=[incoming, requests], daemon=True).start()
     with suppress(Empty, KeyboardInterrupt, BrokenPipeError):
         while True:
             last = _solve(requests.get(timeout=_MOST_IDLE), requests)
@@ -104,12 +104,12 @@ def _portable(error: Exception) -> Exception:
     return stand_in
 
 
-def _read_requests(requests: SimpleQueue[bytes]) -> None:
-    with suppress(EOFError, pickle.UnpicklingError):
-        while (request := pickle.load(sys.stdin.buffer)) is not STOP:
+def _read_requests(descriptor: int, requests: SimpleQueue[bytes]) -> None:
+    with open(descriptor, "rb") as pipe, suppress(EOFError, pickle.UnpicklingError):
+        while (request := pickle.load(pipe)) is not STOP:
             requests.put(request)
         _thread.interrupt_main()
-        sys.stdin.buffer.read()
+        pipe.read()
     # The parent is gone. Give the solve a moment to end any process or file of its own.
     _thread.interrupt_main()
     requests.put(b"")

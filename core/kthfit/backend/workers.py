@@ -11,16 +11,22 @@ from queue import Empty, SimpleQueue
 from subprocess import PIPE
 from typing import IO, Any
 
-from kthfit._utils.processes import fork_safe_lock, in_forked_child, start_python
+from kthfit._utils.processes import Tether, fork_safe_lock, in_forked_child, start_python
 from kthfit.backend.interrupts import TICK
 from kthfit.backend.serving import END_OF_LOG, STOP, Reply
 from kthfit.errors import UnavailableError
 
-# Replies take over the pipe of standard output, and all that is printed joins standard error.
+# Requests and replies take over the pipes of standard input and output before anything is imported.
+# All that is printed then joins standard error, and standard input is empty: on Windows, loading
+# a library that looks at standard input waits for as long as another thread is reading from it.
 _MAIN = (
-    "import os; replies = os.dup(1); os.dup2(2, 1); "
-    "from kthfit.backend.serving import serve; serve(replies)"
+    "import os; requests, replies = os.dup(0), os.dup(1); "
+    "os.dup2(os.open(os.devnull, os.O_RDONLY), 0); os.dup2(2, 1); "
+    f"os.write(replies, {END_OF_LOG!r}); "
+    "from kthfit.backend.serving import serve; serve(requests, replies)"
 )
+#: The seconds to wait for the last words of a worker that has died.
+_LAST_WORDS = 1.0
 
 _lock = fork_safe_lock()
 _living: set["Worker"] = set()
@@ -38,6 +44,7 @@ class Worker:
         with _lock:
             try:
                 self._process = start_python(_MAIN, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+                self._tether = Tether(self._process.pid, with_group=True)
             except OSError as error:
                 raise UnavailableError(f"The solver's process cannot start: {error}") from None
             process = self._process
@@ -49,10 +56,8 @@ class Worker:
         self._log: SimpleQueue[bytes] = SimpleQueue()
         self._last_line = ""
         self._has_whole_log = False
-        self._readers = [
-            _in_background(self._read_replies, self._pipes[1]),
-            _in_background(self._read_log, self._pipes[2]),
-        ]
+        self._reply_reader = _in_background(self._read_replies, self._pipes[1])
+        self._log_reader = _in_background(self._read_log, self._pipes[2])
 
     @classmethod
     def acquire(cls) -> "Worker":
@@ -72,6 +77,7 @@ class Worker:
             with suppress(OSError):  # with any solver that it started
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
+        self._tether.release()
         self._process.wait()
         with _lock, suppress(OSError):
             _living.discard(self)
@@ -88,10 +94,13 @@ class Worker:
 
     def receive(self) -> tuple[Reply | None, Any]:
         """The next reply, or None in its place after a moment without one."""
-        has_ended = not any(reader.is_alive() for reader in self._readers)
+        has_ended = not self._reply_reader.is_alive()
         try:
             kind, content = self._replies.get(timeout=TICK)
         except Empty:
+            if has_ended:
+                self.kill()  # a solver that it started may live on, and hold the log open
+                self._log_reader.join(_LAST_WORDS)
             self._show_log(to_end=False)
             if has_ended:
                 raise WorkerDied(f"exit status {self._process.wait()}. {self._last_line}") from None
@@ -116,6 +125,11 @@ class Worker:
 
     def _read_replies(self, pipe: IO[bytes]) -> None:
         with pipe, suppress(EOFError, pickle.UnpicklingError):
+            # What Python printed as it started, as from a `sitecustomize`, precedes the replies.
+            for line in pipe:
+                self._log.put(line.removesuffix(END_OF_LOG))
+                if line.endswith(END_OF_LOG):
+                    break
             while True:
                 self._replies.put(pickle.load(pipe))
 
