@@ -4,6 +4,7 @@ import re
 from subprocess import DEVNULL, PIPE, STDOUT, run
 
 from kthfit.backend import Settings
+from kthfit.backend.parameters import as_words
 from kthfit.backend.parameters import parameters as ours
 from kthfit.errors import InputError
 
@@ -21,28 +22,22 @@ COMPLAINT = re.compile(
 
 def parameters(settings: Settings) -> dict[str, str]:
     """Every option to set, in order: ours, then the user's."""
-    chosen = ours("cbc", settings)
-    return {name: _text(value) for name, value in (chosen | dict(settings.options)).items()}
+    return as_words("cbc", ours("cbc", settings) | dict(settings.options))
 
 
 def check(settings: Settings, executable: str) -> None:
     """Refuse the user's options that are unsound, or that CBC would skip or stop at."""
-    for name, value in settings.options.items():
+    for name, word in as_words("cbc", settings.options).items():
+        value = settings.options[name]
         if name.lower().startswith(UNSOUND):
             raise InputError(f"CBC's option {name!r} is refused: it can hide the optimum")
         if not re.fullmatch(r"[A-Za-z]\w*", name):
             raise InputError(f"CBC has no option {name!r}")
-        if not re.fullmatch(r"[\w.+-]+", _text(value)):
+        if not re.fullmatch(r"[\w.+-]+", word):
             raise InputError(f"CBC does not accept {value!r} for its option {name!r}")
-        command = [executable, f"-{name}", _text(value), "-quit"]
+        command = [executable, f"-{name}", word, "-quit"]
         reply = run(command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, errors="replace").stdout
         if re.search(rf"(no match for|parameter -|matches for) `?{name}\b", reply, re.IGNORECASE):
             raise InputError(f"CBC has no option {name!r}")
         if COMPLAINT.search(reply):
             raise InputError(f"CBC does not accept {value!r} for its option {name!r}")
-
-
-def _text(value: object) -> str:
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    return str(value)

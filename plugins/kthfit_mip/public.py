@@ -14,6 +14,9 @@ def run(job: Job) -> Outcome:
         load_library(job.solver)
     except (FileNotFoundError, ImportError):
         raise unavailable("python-mip", job.solver) from None
+    if job.family == "highs":
+        # python-mip loads a HiGHS of its own, which also keeps the thread count of its first run.
+        mip.Model(solver_name=job.solver).solver._lib.Highs_resetGlobalScheduler(True)
     model = translate(job.program, job.solver)
     settings = job.start_clock()
     configure(model, settings)

@@ -8,16 +8,9 @@ import numpy as np
 import pulp
 
 from kthfit.backend import Job, Outcome, Settings, Stop, parameters, unavailable
+from kthfit_pulp import statuses
 from kthfit_pulp.translation import translate
 
-#: By the names of PuLP 3's solution statuses and PuLP 4's solve statuses. Any other is a failure.
-_STOPS = {
-    **dict.fromkeys(("Optimal Solution Found", "Optimal", "GapLimit"), Stop.OPTIMAL),
-    **dict.fromkeys(("No Solution Exists", "Infeasible"), Stop.INFEASIBLE),
-    **dict.fromkeys(("Solution is Unbounded", "Unbounded"), Stop.INFEASIBLE_OR_UNBOUNDED),
-    **dict.fromkeys(("Solution Found", "NodeLimit", "Stopped"), Stop.WORK_LIMIT),
-    "TimeLimit": Stop.TIME_LIMIT,
-}
 #: "cplex" stands for the first of CPLEX, CPLEX_PY and CPLEX_CMD that can run.
 _SUFFIXES = ("", "_py", "_cmd")
 
@@ -42,10 +35,7 @@ def run(job: Job) -> Outcome:
     solver = kind(**_keywords(job, kind, job.start_clock()))
     solver.tmpDir = job.folder
     report = problem.solve(solver)
-    is_pulp_3 = isinstance(report, int)
-    stop = _STOPS.get(
-        pulp.LpSolution[problem.sol_status] if is_pulp_3 else report.status.name, Stop.FAILED
-    )
+    stop = statuses.stop_of(problem, report, kind, job.folder)
     if stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED):
         return Outcome(stop)
     # PuLP leaves numbers in the variables whatever happened. Verification sorts them out.
@@ -59,21 +49,23 @@ def _keywords(job: Job, kind: Any, settings: Settings) -> dict[str, Any]:
     accepted, options = inspect.signature(kind).parameters, job.options(settings)
     takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
     common = {"warmStart": job.program.start is not None and bool(job.program.integer.any())}
-    keywords: dict[str, Any] = {"msg": settings.verbose}
+    keywords: dict[str, Any] = {"msg": settings.verbose} | statuses.log_keywords(kind, job.folder)
     keywords |= {name: value for name, value in common.items() if name in accepted}
     if job.family is None:
         limits = {"timeLimit": settings.time_limit, "gapRel": settings.gap, "gapAbs": 0.0}
         return keywords | {k: v for k, v in limits.items() if k in accepted or takes_any} | options
     if "options" not in accepted:
         return keywords | options
-    words = (word for pair in options.items() for word in _spelt(job.family, *pair))
-    return keywords | {"options": list(words)}
+    if issubclass(kind, pulp.SCIP_PY):  # it converts each word with int() or float()
+        options = {k: int(v) if isinstance(v, bool) else v for k, v in options.items()}
+    pairs = parameters.as_words(job.family, options).items()
+    return keywords | {"options": [word for pair in pairs for word in _spelt(job.family, *pair)]}
 
 
-def _spelt(family: str, name: str, value: parameters.Value) -> list[Any]:
+def _spelt(family: str, name: str, value: str) -> list[Any]:
     match family:
         case "glpk":
-            return [f"--{name}"] + ([] if value is True else [str(value)])
+            return [f"--{name}", value] if value else [f"--{name}"]
         case "cbc":
             return [f"{name} {value}"]
         case "cplex":

@@ -8,7 +8,7 @@ import numpy as np
 import pyomo.environ as pyo
 from pyomo.common.tempfiles import TempfileManager
 
-from kthfit.backend import Job, Outcome, Stop, unavailable
+from kthfit.backend import Job, Outcome, Stop, parameters, unavailable
 from kthfit_pyomo.translation import translate
 
 #: Any other termination condition is a failure.
@@ -64,19 +64,32 @@ def _solved(job: Job, solver: Any, model: Any) -> Outcome:
         keywords["timelimit"] = math.ceil(settings.time_limit)
     dot = "_" if job.family == "cplex" else "."
     options = {name.replace(".", dot): value for name, value in job.options(settings).items()}
+    if job.family in ("cbc", "glpk"):  # Pyomo puts each value on the command line as it prints
+        options = dict(parameters.as_words(job.family, options))
     results = solver.solve(model, options=options, **keywords)
 
     stop = _STOPS.get(str(results.solver.termination_condition), Stop.FAILED)
     if stop in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED):
         return Outcome(stop)
     if len(results.solution):
+        for variable in model.x.values():
+            variable.value = None  # or the start would fill the gaps in a solution
         results.solver.status = pyo.SolverStatus.ok  # Pyomo would not load an incumbent otherwise
-        model.solutions.load_from(results)
-    elif stop is not Stop.OPTIMAL:
-        return Outcome(stop)
+        model.solutions.load_from(results, default_variable_value=_unlisted(solver))
     values = np.array([variable.value for variable in model.x.values()], np.float64)
+    if not len(results.solution):
+        # A few solvers load their answer unasked. With the others, the model still holds the start.
+        start = job.program.start
+        if stop is not Stop.OPTIMAL or (start is not None and np.array_equal(values, start)):
+            return Outcome(stop)
     bound = results.problem.lower_bound
     has_bound = isinstance(bound, int | float) and job.program.integer.any()
     return Outcome(
         Stop.WORK_LIMIT if stop is Stop.FAILED else stop, values, bound if has_bound else None
     )
+
+
+def _unlisted(solver: Any) -> float | None:
+    """The value of a variable that this solver leaves out of its solution, if it leaves any out."""
+    value: float | None = getattr(solver, "default_variable_value", lambda: None)()
+    return value

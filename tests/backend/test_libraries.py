@@ -13,6 +13,7 @@ import kthfit
 from kthfit.backend import Feature, Rows, Settings, Stop
 from kthfit.backend.programs import market_split, program
 from kthfit.registry import registry
+from problems import losses, value_at_risk_model
 from reference import DATA, load, optimum
 from routes import LINEAR_FORMULATIONS, assert_honest, assert_proven, installed
 
@@ -70,6 +71,45 @@ def test_a_limit_is_not_called_optimal(solver):
         outcome = route.solve(problem, settings)
         assert outcome.stop is stop
         assert outcome.bound is None or outcome.bound <= 100 + 1e-6
+
+
+@pytest.mark.parametrize(
+    "solver",
+    installed(["cvxpy:highs"]) + installed(["mip:highs", "pyomo:appsi_highs"], pytest.mark.slow),
+)
+def test_highs_takes_another_number_of_threads_each_time(solver):
+    for threads in 1, 2:
+        assert_proven(kthfit.fit(*load("heart"), solver=solver, threads=threads), optimum("heart"))
+
+
+@pytest.mark.parametrize(
+    "solver",
+    installed(["highs"]) + installed(["mip:cbc", "mip:highs", OTHERS[5]], pytest.mark.slow),
+)
+def test_a_node_limit_may_need_more_than_32_bits(solver):
+    assert_proven(kthfit.fit(*load("heart"), solver=solver, node_limit=10**10), optimum("heart"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("solver", installed(["pulp:cplex_py", "pulp:xpress_py", "cvxpy:scipy"]))
+def test_the_incumbent_is_kept_at_a_node_limit(solver):
+    model = value_at_risk_model(losses(80, 10))[0]
+    result = model.solve(solver=solver, node_limit=5, warm_start=False, strengthening=False)
+    assert (result.status, result.reason) == ("feasible", "work_limit")
+    assert np.isfinite(result.bound)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("solver", installed(["pyomo:glpk", "pulp:glpk_cmd"]))
+def test_glpsol_takes_flags_that_are_on_or_off(solver):
+    flags = {"cuts": True, "nomip": False}
+    fit = kthfit.fit(*load("heart"), solver=solver, solver_options=flags, warm_start=False)
+    assert fit.objective == pytest.approx(optimum("heart"))
+
+
+@pytest.mark.slow
+def test_pulp_runs_scip_by_its_public_call():
+    assert_proven(kthfit.fit(*load("heart"), solver="pulp:scip_py"), optimum("heart"))
 
 
 @pytest.mark.slow

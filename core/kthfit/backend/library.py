@@ -3,6 +3,7 @@
 import math
 import re
 import shutil
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -98,7 +99,7 @@ class Job:
         seconds = max(_SOLVERS_SHARE * self.deadline.remaining, 0.01)
         whole = max(math.floor(seconds), min(seconds, 1))  # some solvers round it down
         self._time_is_up = time.monotonic() + _NEARLY_UP * whole
-        return replace(self.settings, time_limit=seconds)
+        return parameters.within_range(replace(self.settings, time_limit=seconds))
 
     def options(self, settings: Settings) -> dict[str, parameters.Value]:
         """Those settings in the solver's own words, and then the user's options."""
@@ -120,7 +121,10 @@ def run_job(
     deadline: Deadline,
 ) -> Outcome:
     """The library's outcome, with none of the claims that libraries get wrong at a time limit."""
-    job = Job(solver, _with_a_row(program), settings, deadline, folder)
+    job = Job(solver, with_a_row(program), parameters.within_range(settings), deadline, folder)
+    if job.family == "highs" and "highspy" in sys.modules:
+        # HiGHS keeps the thread count of its first run, and fails if it is asked for another.
+        sys.modules["highspy"].Highs.resetGlobalScheduler(True)
     try:
         outcome: Outcome = resolve_name(run_function)(job)
     except KthfitError:
@@ -134,6 +138,8 @@ def run_job(
         values = np.where(_is_idle(program), np.clip(0.0, program.lower, program.upper), values)
         values = values if np.isfinite(values).all() else None
     stop = Stop.TIME_LIMIT if job.may_be_out_of_time else outcome.stop
+    if stop is Stop.OPTIMAL and values is None:
+        stop = Stop.FAILED
     if values is None or bound is None or not abs(bound) < 1e20:
         return Outcome(stop, values, None, outcome.nodes)
     cost = float(program.cost @ values)
@@ -149,12 +155,14 @@ def unavailable(library: str, solver: str) -> UnavailableError:
     )
 
 
-def _with_a_row(program: Program) -> Program:
-    """Some file formats cannot do without one, so the first column gets a bound again."""
+def with_a_row(program: Program) -> Program:
+    """Some file formats cannot do without a row, so a column's bound is stated again as one."""
     if len(program.inequalities) or len(program.equalities):
         return program
-    sign, limit = (1, program.upper[0]) if program.upper[0] < np.inf else (-1, -program.lower[0])
-    row = Rows(sign * csr_array(np.eye(1, program.size)), np.array([min(limit, 1e18)]))
+    limits = np.append(program.upper, -program.lower)
+    is_lower, column = divmod(nearest := int(np.abs(limits).argmin()), program.size)
+    matrix = csr_array((-1) ** is_lower * np.eye(1, program.size, column))
+    row = Rows(matrix, np.array([min(limits[nearest], 1e18)]))
     return replace(program, inequalities=row)
 
 

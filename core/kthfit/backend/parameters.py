@@ -1,7 +1,8 @@
 """`Settings` in the words of the well-known solvers, whichever library carries them there."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from kthfit.backend.base import TOLERANCE, Settings
@@ -23,6 +24,8 @@ SCIP_SAFEGUARDS: dict[str, Value] = {
 }
 #: Longer than any run, and within every solver's range.
 _MOST_SECONDS = 1e6
+#: Likewise, more nodes and threads than any run has.
+_MOST_NODES, _MOST_THREADS = 2**31 - 1, 1024
 
 
 def solver_in(name: str) -> str | None:
@@ -33,8 +36,30 @@ def solver_in(name: str) -> str | None:
 
 def parameters(solver: str | None, settings: Settings) -> dict[str, Value]:
     """The time limit, gap, tolerances and the rest. The user's own options are not among them."""
-    chosen = _SOLVERS[solver](settings) if solver else {}
+    chosen = _SOLVERS[solver](within_range(settings)) if solver else {}
     return {name: value for name, value in chosen.items() if value is not None}
+
+
+def within_range(settings: Settings) -> Settings:
+    """The settings, with no limit too large for a solver's types."""
+    return replace(
+        settings,
+        time_limit=settings.time_limit and min(settings.time_limit, _MOST_SECONDS),
+        node_limit=settings.node_limit and min(settings.node_limit, _MOST_NODES),
+        threads=settings.threads and min(settings.threads, _MOST_THREADS),
+    )
+
+
+def as_words(solver: str | None, options: Mapping[str, Value]) -> dict[str, str]:
+    """The options as a solver's executable reads them. A flag of glpsol's has an empty value."""
+    spellings = {"cbc": ("off", "on"), "glpk": (None, "")}
+    spellings |= dict.fromkeys(("highs", "scip"), ("false", "true"))
+    no_and_yes = spellings.get(solver or "", ("0", "1"))
+    words = {
+        name: no_and_yes[value] if isinstance(value, bool) else str(value)
+        for name, value in options.items()
+    }
+    return {name: word for name, word in words.items() if word is not None}
 
 
 def bound_and_nodes(solver: str | None, native: Any) -> tuple[float | None, int | None]:
@@ -53,10 +78,6 @@ def bound_and_nodes(solver: str | None, native: Any) -> tuple[float | None, int 
     return None, None
 
 
-def _seconds(settings: Settings) -> float | None:
-    return None if settings.time_limit is None else min(settings.time_limit, _MOST_SECONDS)
-
-
 def _seed(settings: Settings) -> int | None:
     return None if settings.seed is None else settings.seed % (2 * 10**9)
 
@@ -67,7 +88,7 @@ def _highs(settings: Settings) -> _Chosen:
         "mip_rel_gap": settings.gap,
         "mip_abs_gap": 0.0,
         **{f"{each}_feasibility_tolerance": TOLERANCE for each in tolerances},
-        "time_limit": _seconds(settings),
+        "time_limit": settings.time_limit,
         "mip_max_nodes": settings.node_limit,
         "threads": settings.threads,
         "random_seed": _seed(settings),
@@ -81,7 +102,7 @@ def _scip(settings: Settings) -> _Chosen:
         "numerics/feastol": TOLERANCE,  # for integrality too
         "numerics/epsilon": TOLERANCE / 10,  # by default it would be level with the tolerance
         **SCIP_SAFEGUARDS,
-        "limits/time": _seconds(settings),
+        "limits/time": settings.time_limit,
         "limits/totalnodes": settings.node_limit,
         "randomization/randomseedshift": _seed(settings),
     }
@@ -94,9 +115,9 @@ def _gurobi(settings: Settings) -> _Chosen:
         **dict.fromkeys(
             ("IntFeasTol", "FeasibilityTol", "OptimalityTol", "BarQCPConvTol"), TOLERANCE
         ),
-        "TimeLimit": _seconds(settings),
+        "TimeLimit": settings.time_limit,
         "NodeLimit": settings.node_limit,
-        "Threads": settings.threads and min(settings.threads, 1024),
+        "Threads": settings.threads,
         "Seed": _seed(settings),
     }
 
@@ -113,7 +134,7 @@ def _cbc(settings: Settings) -> _Chosen:
         "preprocess": "off",
         "cuts": "off",
         "timeMode": "elapsed",
-        "seconds": _seconds(settings),
+        "seconds": settings.time_limit,
         "maxNodes": settings.node_limit,
         # One worker would be a thread beside the main one. From 100 up, the number picks a mode.
         "threads": min(threads, 99) if threads > 1 else None,
@@ -128,7 +149,7 @@ def _cplex(settings: Settings) -> _Chosen:
         "mip.tolerances.mipgap": settings.gap,
         "mip.tolerances.absmipgap": 0.0,
         **dict.fromkeys((*tolerances, "simplex.tolerances.optimality"), TOLERANCE),
-        "timelimit": _seconds(settings),
+        "timelimit": settings.time_limit,
         "mip.limits.nodes": settings.node_limit,
         "threads": settings.threads,
         "randomseed": _seed(settings),
@@ -141,7 +162,7 @@ def _xpress(settings: Settings) -> _Chosen:
         # By default it also prunes nodes that would gain less than a share of 1e-4.
         **dict.fromkeys(("mipabsstop", "miprelcutoff", "mipaddcutoff"), 0.0),
         **dict.fromkeys(("miptol", "feastol", "optimalitytol"), TOLERANCE),
-        "timelimit": _seconds(settings),
+        "timelimit": settings.time_limit,
         "maxnode": settings.node_limit,
         "threads": settings.threads,
         "randomseed": _seed(settings),
@@ -150,7 +171,7 @@ def _xpress(settings: Settings) -> _Chosen:
 
 def _glpk(settings: Settings) -> _Chosen:
     """glpsol takes whole seconds and no tolerances. Its gap is 0 unless one is given."""
-    seconds = _seconds(settings)
+    seconds = settings.time_limit
     return {"tmlim": None if seconds is None else max(math.floor(seconds), 1)}
 
 

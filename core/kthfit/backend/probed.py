@@ -17,12 +17,15 @@ from kthfit.backend.base import Backend, Feature, Outcome, Settings, Stop
 from kthfit.backend.isolated import IsolatedBackend, Solve
 from kthfit.backend.library import Library, Needs, run_job
 from kthfit.backend.parameters import Value, solver_in
+from kthfit.backend.programs import violation
 from kthfit.errors import UnsupportedError
 from kthfit.numerics.convex import is_infeasible, is_unbounded
 from kthfit.numerics.program import Program
 
 #: The probes take from the time limit, but leave the solver this many seconds of it.
 _LEAST_SECONDS = 0.25
+#: Values that break no row of the scaled program by more are an incumbent, and not leftovers.
+_NEARLY_FEASIBLE = 1e-6
 
 
 class ProbedRoute(Backend):
@@ -129,7 +132,13 @@ def _believed(outcome: Outcome, program: Program, settings: Settings) -> Outcome
     """What a route that passed the probes may be taken to have shown."""
     is_limited = bool(settings.options) or settings.node_limit is not None
     if outcome.stop.leaves_no_result:
-        return Outcome(_why_there_is_no_point(outcome.stop, program, is_limited))
+        if outcome.values is None or violation(program, outcome.values) > _NEARLY_FEASIBLE:
+            return Outcome(_why_there_is_no_point(outcome.stop, program, is_limited))
+        # A library has no word for some stops, though it has read the incumbent.
+        stop = _why_there_is_no_point(Stop.FAILED, program, is_limited)
+        if stop is not Stop.WORK_LIMIT:
+            return Outcome(stop, outcome.values if stop is Stop.FAILED else None)
+        outcome = replace(outcome, stop=stop)
     if outcome.values is None:
         return outcome
     cost, bound = float(program.cost @ outcome.values), outcome.bound
