@@ -1,11 +1,13 @@
 """The solver `scip`: SCIP, through PySCIPOpt."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kthfit.backend import Backend, Feature, IsolatedBackend, Program
+from kthfit.backend.library import with_a_row
 from kthfit.backend.parameters import SCIP_SAFEGUARDS
 from kthfit.hooks import hookimpl
 
@@ -28,10 +30,13 @@ class Scip(IsolatedBackend):
         from kthfit_scip import translation
 
         cost = -program.cost if negated else program.cost
-        model, _, _ = translation.translate(replace(program, cost=cost), names)
+        model, _, _ = translation.translate(replace(with_a_row(program), cost=cost), names)
         if negated:
             model.setMaximize()
         model.writeProblem(str(path), verbose=False)
+        # GLPK refuses an MPS file that states the default sense, and an LP file's empty objective.
+        text = path.read_text().replace("\nOBJSENSE\n  MIN\n", "\n", 1)
+        path.write_text(re.sub(r"^ Obj: \+0 *$", f" Obj: 0 {names[0]}", text, count=1, flags=re.M))
 
 
 @hookimpl

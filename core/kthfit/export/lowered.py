@@ -18,6 +18,7 @@ from kthfit._utils.deadline import Deadline
 from kthfit._utils.text import counted
 from kthfit.arrays import Floats
 from kthfit.backend import Backend, Program
+from kthfit.backend.parameters import solver_in
 from kthfit.errors import InputError, NotApplicableError, UnsupportedError
 from kthfit.export.listing import listing
 from kthfit.lowering import Assembly, Builder, Rewrite
@@ -37,6 +38,10 @@ from kthfit.solving.solve import solvers_for
 #: The solver that takes every primitive as it is, and writes them all.
 _WRITER = "scip"
 _COMMENT_MARKS = {".lp": "\\", ".mps": "*"}
+#: The solvers that cannot read a sense from an MPS file. GLPK refuses one, and CBC 2.10 ignores it.
+_ONLY_MINIMISE_MPS = ("cbc", "glpk")
+#: CBC reads the rest of a longer comment, from about 800 characters on, as part of the model.
+_LONGEST_COMMENT = 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,13 +95,22 @@ class LoweredModel:
     def write(self, path: str | PathLike[str]) -> None:
         """Write an LP or MPS file, by the suffix of `path`. A failure leaves any old file whole."""
         path = Path(path)
-        mark = _COMMENT_MARKS.get(path.suffix.lower())
+        suffix = path.suffix.lower()
+        mark = _COMMENT_MARKS.get(suffix)
         if mark is None:
             raise InputError(f"The file name must end in .lp or .mps, unlike {path.name!r}.")
+        comments, maximizes = list(self._header()), self._maximizes
+        if maximizes and suffix == ".mps":
+            maximizes = solver_in(self._backend.name.partition(":")[2]) not in _ONLY_MINIMISE_MPS
+            comments.append(
+                "GLPK and CBC 2.10 cannot read that this file maximises. Name them as the solver."
+                if maximizes
+                else "The objective is negated, since this solver only minimises an MPS file."
+            )
         with replacing(path) as draft:
-            plain = draft.with_name(f"model{path.suffix.lower()}")  # SCIP goes by the exact suffix
-            _backend(_WRITER).write(self._unstarted, self.names, plain, self._maximizes)
-            header = "".join(f"{mark} {line}\n" for line in self._header())
+            plain = draft.with_name(f"model{suffix}")  # SCIP goes by the exact suffix
+            _backend(_WRITER).write(self._unstarted, self.names, plain, maximizes)
+            header = "".join(f"{mark} {line[:_LONGEST_COMMENT]}\n" for line in comments)
             draft.write_text(header + plain.read_text())
 
     def __str__(self) -> str:
