@@ -124,12 +124,10 @@ def at_least(
     **choices: Unpack[Choices],
 ) -> Handle:
     """Constraints under which `k` of the `constraints` hold, counted as in `kthfit.at_least`."""
-    if getattr(constraints, "shape", ()) and hasattr(constraints, "expr"):
-        from cvxpy.constraints import Equality
+    from kthfit_cvxpy.host import scenarios_in
 
-        is_equality = isinstance(constraints, Equality)
-        constraints = [row == 0 if is_equality else row <= 0 for row in constraints.expr]
-    return _helpers.at_least(list(subject_to), k, _listed(constraints), weights, **choices)
+    scenarios = scenarios_in(constraints) if hasattr(constraints, "variables") else constraints
+    return _helpers.at_least(list(subject_to), k, scenarios, weights, **choices)
 
 
 def _listed(parts: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -47,6 +46,8 @@ class CvxpyHost(Host):
         if not (isinstance(expression, cp.Expression) and expression.is_affine()):
             return None
         variables = expression.variables()
+        if expression.is_complex() or any(each.is_complex() for each in variables):
+            return None
         # Slopes are read off at a point, which the user's own variables must not be moved to.
         twins = [cp.Variable(each.shape, value=np.zeros(each.shape)) for each in variables]
         at_zero = expression.tree_copy(dict(zip(map(id, variables), twins, strict=True)))
@@ -63,20 +64,18 @@ class CvxpyHost(Host):
         ]
 
     def excesses(self, constraint: Any) -> list[Any] | None:
-        if isinstance(constraint, cp.constraints.Equality):
-            return [constraint.expr, -constraint.expr]
-        return [constraint.expr] if isinstance(constraint, cp.constraints.Inequality) else None
+        signs = _signs(constraint)
+        return [sign * constraint.expr for sign in signs] if signs else None
 
     def key_of(self, variable: _Entry) -> Hashable:
         return variable.variable.id, variable.place
 
-    def bounds_of(self, variable: _Entry) -> tuple[float, float]:
-        return self._implied.get(self.key_of(variable)) or self._own_bounds(variable)
+    def bounds_of_all(self, variables: Sequence[_Entry]) -> list[tuple[float, float]]:
+        implied = self._implied_bounds() if self.model else {}
+        return [implied.get(self.key_of(each)) or self.bounds_of(each) for each in variables]
 
-    @cached_property
-    def _implied(self) -> dict[Hashable, tuple[float, float]]:
-        if not self.model:
-            return {}
+    def _implied_bounds(self) -> dict[Hashable, tuple[float, float]]:
+        """Those that follow from `subject_to`, at the present values of its parameters."""
         excesses = [self.excesses(each) for each in self.model]
         if any(each is None for each in excesses):
             raise InputError("subject_to takes only linear comparisons, such as cp.sum(w) == 1.")
@@ -86,7 +85,7 @@ class CvxpyHost(Host):
         bounds = implied_bounds(rows.block, rows.values <= 0)
         return dict(zip(map(self.key_of, rows.variables), zip(*bounds, strict=True), strict=True))
 
-    def _own_bounds(self, variable: _Entry) -> tuple[float, float]:
+    def bounds_of(self, variable: _Entry) -> tuple[float, float]:
         whole, place = variable
         has = whole.attributes
         given = (_entry_of(end, whole, place) for end in has["bounds"] or (-math.inf, math.inf))
@@ -121,10 +120,32 @@ class CvxpyHost(Host):
         raise UnsupportedError("In CVXPY, state the problem again without these constraints.")
 
 
+def scenarios_in(constraint: Any) -> list[Any]:
+    """One for each row of a linear constraint. Anything else is left whole, to be refused."""
+    if not (_signs(constraint) and constraint.shape):
+        return [constraint]
+    return [[sign * row <= 0 for sign in _signs(constraint)] for row in constraint.expr]
+
+
+def _signs(constraint: Any) -> tuple[int, ...]:
+    """The multiples of its `expr` that a constraint keeps at or below 0. A cone has none."""
+    match constraint:
+        case cp.constraints.Inequality() | cp.constraints.NonPos():
+            return (1,)
+        case cp.constraints.NonNeg():
+            return (-1,)
+        case cp.constraints.Equality() | cp.constraints.Zero():
+            return 1, -1
+    return ()
+
+
 def _as_matrix(slopes: Any) -> Any:
     return slopes if sparse.issparse(slopes) else np.atleast_2d(slopes)
 
 
 def _entry_of(values: Any, variable: Any, place: int) -> float:
-    numbers = np.broadcast_to(getattr(values, "value", values), variable.shape)
-    return float(numbers[np.unravel_index(place, variable.shape, order="F")])
+    values = getattr(values, "value", values)
+    index = np.unravel_index(place, variable.shape, order="F")
+    if sparse.issparse(values):  # as for a diagonal variable
+        return float(values.toarray()[index] if values.ndim != 2 else values.tocsr()[index])
+    return float(np.broadcast_to(values, variable.shape)[index])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
 import mip
@@ -43,6 +44,12 @@ class MipHost(ScalarHost):
 
     def key_of(self, variable: Any) -> Hashable:
         return int(variable.idx)
+
+    def name_of(self, variable: Any) -> str:
+        with suppress(mip.InterfacingError):  # HiGHS has no name for a variable that was given none
+            if name := variable.name:
+                return str(name)
+        return f"var({variable.idx})"
 
     def bounds_of(self, variable: Any) -> tuple[float, float]:
         lower, upper = variable.lb, variable.ub

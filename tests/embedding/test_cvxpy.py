@@ -73,3 +73,50 @@ def test_a_changed_parameter_is_noticed():
 def test_a_curved_expression_is_refused():
     with pytest.raises(kthfit.InputError, match="not a linear CVXPY"):
         kthfit_cvxpy.median(cp.abs(cp.Variable(3, bounds=[0, 1])))
+
+
+def test_a_changed_parameter_in_the_source_of_the_bounds_is_noticed():
+    cap = cp.Parameter(value=1.0)
+    x, y = cp.Variable(3, nonneg=True), cp.Variable(3, bounds=[0, cap])
+    handles = [kthfit_cvxpy.median(x, subject_to=[x <= cap]), kthfit_cvxpy.median(y)]
+    cap.value = 0.5
+    for handle in handles:
+        least(-handle.variable, *handle.constraints)
+        assert handle.verify() == pytest.approx(0.5)
+    cap.value = 5.0
+    for handle in handles:
+        with pytest.raises(kthfit.VerificationError, match="widened"):
+            handle.verify()
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    ("kind", "ends"), [("NonNeg", (4, 30)), ("NonPos", (0, 6)), ("Zero", (4, 4))]
+)
+def test_each_class_of_linear_constraint_keeps_its_sense(kind, ends):
+    x, state, levels = cp.Variable(bounds=[0, 30]), getattr(cp, kind), np.array([4.0, 4, 6, 20])
+    for constraints in state(x - levels), [state(x - level) for level in levels]:
+        held = kthfit_cvxpy.at_least(2, constraints).constraints
+        assert (least(x, *held), -least(-x, *held)) == pytest.approx(ends)
+
+
+def test_a_cone_is_not_read_as_a_comparison():
+    x = cp.Variable((2, 2), bounds=[0, 1])
+    cones = [x >> 0, cp.SOC(x[0], x), cp.ExpCone(x[0], x[1], x[0]), cp.FiniteSet(x[0], [0, 1])]
+    for cone in cones:
+        with pytest.raises(kthfit.InputError, match="not a CVXPY comparison"):
+            kthfit_cvxpy.at_least(1, cone)
+        with pytest.raises(kthfit.InputError, match="only linear comparisons"):
+            kthfit_cvxpy.median(x, subject_to=[cone])
+
+
+def test_a_complex_variable_is_refused():
+    with pytest.raises(kthfit.InputError, match="not a linear CVXPY"):
+        kthfit_cvxpy.median(cp.imag(cp.Variable(3, complex=True)) + cp.Variable(bounds=[0, 1]))
+
+
+def test_a_diagonal_variable_whose_value_is_sparse():
+    entries = cp.diag(cp.Variable((3, 3), diag=True))
+    middle = kthfit_cvxpy.median(entries, subject_to=[cp.NonNeg(entries), entries <= [1, 2, 3]])
+    least(-middle.variable, *middle.constraints)
+    assert middle.verify() == pytest.approx(2)

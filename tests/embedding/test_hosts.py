@@ -258,3 +258,43 @@ def test_a_joint_chance_constraint(library):
     assert (first.verify(), second.verify(), first.variable) == (2, 3, None)
     with pytest.raises(kthfit.InputError, match="Constraint 1 is not"):
         host.helpers.at_least(host.model, 1, [x >= 1, x + 1])
+
+
+@pytest.mark.parametrize("changed", ["bound", "fixed", "demand"])
+def test_pyomo_notices_what_else_may_change_after_the_call(changed):
+    host = Pyomo()
+    model = host.model
+    model.limits = host.pyo.Param(["bound", "demand"], initialize=9, mutable=True)
+    x, y = host.variable("x", 0, model.limits["bound"]), host.variable("y", 0, 5)
+    y.fix(1)
+    served = kthfit_pyomo.at_least(model, 2, [x >= 2, x + y >= 5, x >= model.limits["demand"]])
+    assert (host.minimum(x), served.verify()) == pytest.approx((4, 2))
+    if changed == "fixed":
+        y.unfix()
+    else:
+        model.limits[changed] = 20
+    with pytest.raises(kthfit.VerificationError, match=r"changed|widened"):
+        served.verify()
+
+
+def test_a_constraint_that_is_changed_in_place_is_noticed():
+    host = Mip()
+    x = host.variable("x", 0, 9)
+    demands = [x >= demand for demand in (2, 4, 8)]
+    served = kthfit_mip.at_least(host.model, 2, demands)
+    assert (host.minimum(x), served.verify()) == pytest.approx((4, 2))
+    demands[1].add_const(3)
+    with pytest.raises(kthfit.VerificationError, match="changed"):
+        served.verify()
+
+
+def test_python_mip_on_highs_needs_no_names():
+    mip = pytest.importorskip("mip")
+    pytest.importorskip("highsbox")
+    model = mip.Model(solver_name=mip.HIGHS)
+    model.verbose = 0
+    x = [model.add_var(lb=lower, ub=9) for lower in (1, 2, 3)]
+    first, second = kthfit_mip.median(model, x), kthfit_mip.kth_smallest(model, x, 3)
+    model.objective = first.variable + second.variable
+    model.optimize()
+    assert (first.verify(), second.verify()) == pytest.approx((2, 3))

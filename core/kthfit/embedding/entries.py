@@ -47,8 +47,8 @@ class Entries:
                 coefficients.append(coefficient)
         if not variables:
             raise InputError("An order statistic needs at least one expression with a variable.")
-        lower, upper = np.array([host.bounds_of(each) for each in variables], dtype=np.float64).T
-        block = Variable("host", lower, upper, labels=tuple(each.name for each in variables))
+        lower, upper = np.array(host.bounds_of_all(variables), dtype=np.float64).T
+        block = Variable("host", lower, upper, labels=tuple(map(host.name_of, variables)))
         shape = len(constants), len(variables)
         matrix = sparse.csr_array((coefficients, (rows, places)), shape, dtype=np.float64)
         return cls(

@@ -1,6 +1,6 @@
 """What is left in the user's hands once a statistic is in their model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -43,7 +43,8 @@ class Handle:
     formulation: str
     rewrites: list[str]
     _host: Host = field(repr=False)
-    _expressions: Sequence[Any] = field(repr=False)
+    #: Gives the host's expressions as they stand now.
+    _expressions: Callable[[], list[Any]] = field(repr=False)
     _statistic: Callable[[Entries], Expression] = field(repr=False)
     _entries: Entries = field(repr=False)
     #: For `at_least`, the weight of the constraints that hold to within a tolerance.
@@ -56,7 +57,7 @@ class Handle:
         or if the model has changed so that the M values may cut off the optimum. After `at_least`
         it gives the weight of the constraints that hold, and raises that error if it is too little.
         """
-        now = Entries.read(self._host, self._expressions)
+        now = Entries.read(self._host, self._expressions())
         self._check_unchanged(now)
         point = now.solution(self._host)
         if point is not None and self._count:
@@ -83,8 +84,9 @@ class Handle:
 
     def _check_unchanged(self, now: Entries) -> None:
         then, remedy = self._entries, "Remove the statistic and add it again."
+        key_of = self._host.key_of
         is_same = (
-            now.block.labels == then.block.labels
+            list(map(key_of, now.variables)) == list(map(key_of, then.variables))
             and np.array_equal(now.values.constant, then.values.constant)
             and not (
                 now.values - then.values.substitute({then.block: Expression.of(now.block)})

@@ -159,9 +159,11 @@ class Helpers:
         if "sense" in choices:
             raise InputError("at_least is a constraint, and has no sense. Leave that out.")
         host = self._named_host(model, choices.pop("name", None), "at_least")
-        chance = HostScenarios.read(host, _listed(constraints), k, weights)
+        read = partial(HostScenarios.read, host, _listed(constraints), k, weights)
+        chance = read()
         added = _added(host, chance.expressions, chance.excess, is_capped=True, **choices)  # type: ignore[misc]
-        return replace(added, _count=chance.count)
+        # The expressions are copies, which would not show a later change to a constraint.
+        return replace(added, _count=chance.count, _expressions=lambda: read().expressions)
 
     def _add(
         self,
@@ -221,7 +223,7 @@ def _added(
     rates = 1 / np.concatenate([assembly.columns_of(block)[1] for block in blocks])
     result = None if is_capped else blocks[-1].interval({})
     variable = host.add(assembly.program, entries.variables, rates, result)
-    parts = host, expressions, statistic, entries
+    parts = host, expressions.copy, statistic, entries
     return Handle(variable, list(host.constraints), sense, chosen.name, rewrites, *parts)
 
 

@@ -47,8 +47,15 @@ class Host(ABC):
     def key_of(self, variable: Any) -> Hashable:
         """A dictionary key for a variable, which cannot be its own: `==` builds a constraint."""
 
+    def name_of(self, variable: Any) -> str:
+        return str(variable.name)
+
     @abstractmethod
     def bounds_of(self, variable: Any) -> tuple[float, float]: ...
+
+    def bounds_of_all(self, variables: Sequence[Any]) -> list[tuple[float, float]]:
+        """The bounds on which the M values rest, as they stand now."""
+        return [self.bounds_of(each) for each in variables]
 
     @abstractmethod
     def value_of(self, variable: Any) -> float | None: ...
@@ -81,8 +88,8 @@ class ScalarHost(Host):
 
     def owns(self, variable: Any) -> bool:
         """Whether a variable has a name that `add` might give."""
-        stem, _, number = variable.name.rpartition("_")
-        return bool(variable.name == self.name or (stem == self.name and number.isdigit()))
+        stem, _, number = (name := self.name_of(variable)).rpartition("_")
+        return name == self.name or (stem == self.name and number.isdigit())
 
     def add_sos1(self, first: Any, second: Any) -> None:
         raise UnsupportedError(f"{self.library} cannot carry SOS1 sets.")
