@@ -5,12 +5,14 @@ worker, its boxes are still there to be given to another.
 """
 
 import math
+import threading
 import time
 import uuid
-from collections.abc import Sequence
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -34,6 +36,10 @@ _ROUND_SHARE = 0.5
 WORK_TO_SCHEDULE = 1_000_000
 _MOST_TRIES = 10
 _SECONDS_BETWEEN_LOOKS = 0.002
+#: Once the search is to stop, a call to the cluster has this many seconds left to return.
+_GRACE = 0.2
+
+Answer = TypeVar("Answer")
 
 #: In a worker, the flag that stops the running tasks of each search.
 _halts: WeakValueDictionary[str, Indices] = WeakValueDictionary()
@@ -57,7 +63,7 @@ class ClusterWorkers(Workers):
     def size(self) -> int:  # type: ignore[override]
         """Asked anew for each round, since workers come and go."""
         try:
-            return max(sum(self._client.nthreads().values()), 1)
+            return max(sum(self._unless_stopped(self._client.nthreads, {}).values()), 1)
         except (OSError, AttributeError, RuntimeError):  # the next round says what is wrong
             return 1
 
@@ -68,11 +74,13 @@ class ClusterWorkers(Workers):
         self, goal: Goal, cuts: PackedCuts, stacks: Sequence[Floats], quota: int
     ) -> list[StackResult]:
         failure: BaseException | None = None
+        untouched = list(map(StackResult.untouched, stacks))
         for _ in range(_MOST_TRIES):
             if self._client.status != "running":
                 break
             try:
-                return self._round(goal, cuts, stacks, quota)
+                run = partial(self._round, goal, cuts, stacks, quota)
+                return self._unless_stopped(run, None) or untouched
             except (CancelledError, KilledWorker, OSError) as error:
                 failure, self._sent = error, {}  # the last copy may have gone with a worker
             except (ImportError, RuntimeError) as error:  # the latter from the scheduler
@@ -88,9 +96,24 @@ class ClusterWorkers(Workers):
     def close(self) -> None:
         self._sent = {}
 
+    def _unless_stopped(self, call: Callable[[], Answer], otherwise: Answer) -> Answer:
+        """Dask waits minutes for a silent worker or scheduler, so the call may be left behind."""
+        answer: Future[Answer] = Future()
+
+        def run() -> None:
+            try:
+                answer.set_result(call())
+            except BaseException as error:  # cancelling a task raises no ordinary Exception
+                answer.set_exception(error)
+
+        threading.Thread(target=run, name="kthfit-cluster", daemon=True).start()
+        while not (answer.done() or self._deadline.passed):
+            wait([answer], _SECONDS_BETWEEN_LOOKS)
+        return answer.result() if wait([answer], _GRACE).done else otherwise
+
     def _round(
         self, goal: Goal, cuts: PackedCuts, stacks: Sequence[Floats], quota: int
-    ) -> list[StackResult]:
+    ) -> list[StackResult] | None:
         # Data can be sent only once there is a worker, and a cluster may grow only for a task.
         if self._sent or self._results([self._client.submit(_prepare, self._order, pure=False)]):
             shared = {"rows": self._send("rows", self._explorer), "cuts": self._send("cuts", cuts)}
@@ -101,7 +124,7 @@ class ClusterWorkers(Workers):
             )
             if results := self._results(tasks):
                 return [result.contents for result in results]
-        return list(map(StackResult.untouched, stacks))
+        return None
 
     def _send(self, name: str, value: Any) -> Any:
         if name not in self._sent or self._sent[name][0] is not value:

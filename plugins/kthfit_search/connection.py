@@ -1,12 +1,12 @@
 """Reaching a Dask cluster that the user runs. kthfit starts none, and listens on no port."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from kthfit.errors import InputError, UnavailableError
 
-_SECONDS_TO_CONNECT = 10
+_SECONDS_TO_CONNECT, _SECONDS_TO_CLOSE = 10, 1
 
 
 @contextmanager
@@ -36,5 +36,13 @@ def connected(cluster: Any) -> Iterator[Any]:
         raise InputError(
             f"No Dask scheduler answers at {address!r}: {error}. Start one, or check the address."
         ) from None
-    with client:
+    except (TypeError, ImportError, RuntimeError) as error:  # as for tls:// with no certificates
+        raise InputError(
+            f"Dask is not set up to reach {address!r}: {error}. Make a Client yourself, with any "
+            "certificates that it needs, and give that as the cluster."
+        ) from None
+    try:
         yield client
+    finally:
+        with suppress(TimeoutError):  # the scheduler has gone silent
+            client.close(timeout=_SECONDS_TO_CLOSE)  # type: ignore[no-untyped-call]

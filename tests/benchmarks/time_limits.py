@@ -1,6 +1,11 @@
 """How far each path runs past a time limit of one second."""
 
+import os
+import signal
+import threading
 from functools import partial
+
+from distributed import Client, LocalCluster
 
 import kthfit
 from benchmarks.measuring import duration, publish, timed
@@ -38,6 +43,23 @@ def row(name, call):
     return name, result.solver, result.status, duration(seconds)
 
 
+def row_with_a_silent_worker():
+    """One of a cluster's two workers is frozen half way through the limit."""
+    local = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(host="127.0.0.1", **local) as cluster, Client(cluster) as client:
+        kthfit.fit(data=kthfit.read("stars"), method="lts", cluster=client)  # loads the kernels
+        worker = min(client.run(os.getpid).values())
+        call = partial(kthfit.fit, data=kthfit.read("milk"), method="lts", cluster=client)
+        freezing = threading.Timer(0.5, os.kill, [worker, signal.SIGSTOP])
+        freezing.start()
+        try:
+            return row("milk, on a cluster with a frozen worker", call)
+        finally:
+            freezing.join()
+            os.kill(worker, signal.SIGCONT)
+
+
 if __name__ == "__main__":
     header = ["Problem", "Solver", "Status", "Time"]
-    publish("benchmarks.md", "time limits", header, [row(*each) for each in calls()])
+    rows = [*(row(*each) for each in calls()), row_with_a_silent_worker()]
+    publish("benchmarks.md", "time limits", header, rows)

@@ -5,12 +5,14 @@ import pickle
 import signal
 import socket
 import sys
+import threading
 
 import pytest
 from distributed import Client, LocalCluster
 
 import kthfit
 from kthfit_search import cluster
+from kthfit_search.checkpoint import Checkpoint
 from kthfit_search.workers import WorkerThreads
 from problems import proofs_of_each_kind
 from reference import contaminated, optimum
@@ -108,6 +110,33 @@ def test_an_address_with_no_scheduler_is_named(monkeypatch):
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(kthfit.InputError, match="No Dask scheduler answers"):
             PROOFS["lms"](cluster=f"tcp://127.0.0.1:{unused.getsockname()[1]}")
+
+
+def test_a_tls_address_without_certificates_is_explained(client):
+    with pytest.raises(kthfit.InputError, match="certificates"):
+        PROOFS["lms"](cluster=client.scheduler.address.replace("tcp", "tls"))
+
+
+@pytest.mark.parametrize("call", ["nthreads", "scatter", "gather"])
+def test_a_stop_waits_for_no_silent_cluster(call, client, monkeypatch, tmp_path):
+    is_waiting, is_over = threading.Event(), threading.Event()
+
+    def never_answer(*_, **__):
+        is_waiting.set()
+        is_over.wait()
+        raise OSError
+
+    saves, save = [], Checkpoint.save
+    monkeypatch.setattr(
+        Checkpoint, "save", lambda *a: saves.append(is_waiting.is_set()) or save(*a)
+    )
+    monkeypatch.setattr(client, call, never_answer)
+    try:
+        stop = {"callback": lambda _: is_waiting.is_set(), "checkpoint": tmp_path / "proof.ckpt"}
+        assert PROOFS["lms"](cluster=client, **stop).reason == "interrupted"
+        assert saves[-1]  # the search got past the call, and saved itself
+    finally:
+        is_over.set()
 
 
 def test_the_extra_is_named_where_dask_is_missing(monkeypatch):
