@@ -7,7 +7,7 @@ archive of plain arrays, which is read with pickles refused.
 import hashlib
 import io
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -16,14 +16,16 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from kthfit._utils.atomic_files import replacing
+from kthfit._utils.atomic_files import refuse_special_file, replacing
 from kthfit.arrays import Floats
 from kthfit.backend import Settings
 from kthfit.errors import InputError
+from kthfit_search.fingerprint import ProblemNumbers, digest
 
 State: TypeAlias = dict[str, NDArray[Any]]
 
-VERSION = 1
+#: Version 1 has no fingerprint, and so needs the same numbers to the last bit.
+VERSION = 2
 _TITLE = b"kthfit checkpoint "
 #: Saves are this share of the run so far apart, within these seconds.
 _INTERVAL, _SECONDS = 0.02, (0.1, 60.0)
@@ -34,13 +36,19 @@ _MOST_OVERHEAD = 0.05
 class Checkpoint:
     """One proof's file, and the `state` that it held when it was opened, which may be empty."""
 
-    def __init__(self, path: Path, problem: str, gap: float) -> None:
-        self._path, self._identity = path, {"problem": np.array(problem), "gap": np.array(gap)}
+    def __init__(self, path: Path, problem: Sequence[Any], gap: float) -> None:
+        self._path, self._problem = path, problem
+        self._identity = {"problem": np.array(digest(*problem)), "gap": np.array(gap)}
         self._began = self._due = time.monotonic()
         with self.reading():
             self.state = self._read()
-            if self.state and self.state["problem"] != problem:
-                raise self._refusal("belongs to other data, or to another method, h or model")
+            # The first run's fingerprint is kept, so that small differences cannot add up.
+            self._fingerprint = within(self.state, "fingerprint/")
+            if self.state and self.state["problem"] != self._identity["problem"]:
+                if not (self._fingerprint and ProblemNumbers(problem).matches(self._fingerprint)):
+                    raise self._refusal("belongs to other data, or to another method, h or model")
+                # Cuts name rows by their places, which may have changed. They are found again.
+                self.state["cuts/scores"] = np.empty(0)
             if self.state and self.state["gap"] != gap:
                 raise self._refusal("belongs to a proof with another gap")
 
@@ -48,7 +56,7 @@ class Checkpoint:
     def of(cls, settings: Settings, *problem: Any) -> Self | None:
         """The one that the settings name, for the problem that these arrays and values make."""
         path = settings.checkpoint
-        return None if path is None else cls(path, digest(*problem), settings.gap)
+        return None if path is None else cls(path, problem, settings.gap)
 
     def points(self, size: int) -> Floats:
         """The saved points, one to a row."""
@@ -60,8 +68,10 @@ class Checkpoint:
         return time.monotonic() >= self._due
 
     def save(self, state: Mapping[str, Any]) -> None:
+        self._fingerprint = self._fingerprint or ProblemNumbers(self._problem).fingerprint()
         began, archive = time.monotonic(), io.BytesIO()
-        np.savez(archive, **state, **self._identity)  # type: ignore[arg-type]
+        identity = self._identity | prefixed("fingerprint/", self._fingerprint)
+        np.savez(archive, **state, **identity)  # type: ignore[arg-type]
         content = archive.getvalue()
         with replacing(self._path) as draft:
             draft.write_bytes(b"%s%d\n%s\n%s" % (_TITLE, VERSION, _checksum(content), content))
@@ -81,11 +91,12 @@ class Checkpoint:
 
     def _read(self) -> State:
         try:
+            refuse_special_file(self._path)
             with self._path.open("rb") as file:
                 title = file.readline(len(_TITLE) + 10)
                 if not title.startswith(_TITLE):
                     raise self._refusal("is damaged, or is not a checkpoint")
-                if int(title.removeprefix(_TITLE)) != VERSION:
+                if int(title.removeprefix(_TITLE)) not in range(1, VERSION + 1):
                     raise self._refusal("was written by a later release of kthfit")
                 checksum, content = file.readline(), file.read()
         except FileNotFoundError:
@@ -102,19 +113,6 @@ class Checkpoint:
             f"The checkpoint {str(self._path)!r} {why}. It was left as it is. To start afresh, "
             "give another name or delete it."
         )
-
-
-def digest(*parts: Any) -> str:
-    """Of numbers, arrays, words and Nones. It is the same on every machine."""
-    result = hashlib.sha256()
-    for part in parts:
-        if part is None or isinstance(part, str):
-            result.update(f"{part};".encode())
-        else:
-            values = np.ascontiguousarray(np.add(part, 0.0), "<f8")  # the sum has no -0.0
-            result.update(f"{values.shape};".encode())
-            result.update(values.tobytes())
-    return result.hexdigest()
 
 
 def within(state: State, prefix: str) -> State:

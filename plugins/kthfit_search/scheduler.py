@@ -15,8 +15,9 @@ import numpy as np
 from kthfit.backend.base import Settings, Stop
 from kthfit_search.base import Incumbent
 from kthfit_search.budget import thread_count
-from kthfit_search.checkpoint import State, digest, prefixed, within
+from kthfit_search.checkpoint import State, prefixed, within
 from kthfit_search.explorer import StackResult
+from kthfit_search.fingerprint import digest
 from kthfit_search.kernels.depth_first import AT_INFINITY, CANDIDATE, STUCK
 from kthfit_search.kernels.jit import source_digest
 from kthfit_search.kernels.losses import Goal

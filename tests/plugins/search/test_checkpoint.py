@@ -3,11 +3,14 @@
 import hashlib
 import io
 import json
+import os
 import pickle
+import platform
 import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +21,7 @@ from kthfit.backend import Stop
 from kthfit.testing.oracles import lms_optimum, lts_optimum
 from kthfit_search import coordinates, scheduler
 from kthfit_search.checkpoint import Checkpoint
+from kthfit_search.fingerprint import ProblemNumbers
 from problems import consensus_model, losses, proofs_of_each_kind, value_at_risk_model
 from reference import contaminated, load, optimum, with_intercept
 
@@ -151,6 +155,74 @@ def test_another_proofs_file_is_refused_and_left_alone(path):
     assert kthfit.fit(X[::-1], y[::-1], checkpoint=path, seed=5, time_limit=99).nodes == 0
 
 
+def rounded_otherwise(values, seed):
+    """With errors of a few machine epsilons of the usual size, as cancellation leaves."""
+    errors = np.random.default_rng(seed).uniform(-4e-16, 4e-16, np.shape(values))
+    return values + errors * np.median(np.abs(values), axis=0)
+
+
+@pytest.mark.usefixtures("_short_rounds")
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "lts"}, {"orthogonal": True}, {"lower": -1}], ids=str
+)
+def test_a_proof_goes_on_where_the_same_numbers_are_rounded_otherwise(options, stopped, path):
+    X, y = load("hbk")  # its responses tie, so last bits decide the order of the rows
+    whole = kthfit.fit(X, y, solver="search", **options)
+    first = stopped(partial(kthfit.fit, X, y, **options), 3, checkpoint=path)
+    assert first.status == "feasible"
+    for seed in range(2):
+        last = kthfit.fit(rounded_otherwise(X, seed), y, checkpoint=path, **options)
+        assert (last.status, last.objective) == ("optimal", pytest.approx(whole.objective))
+        assert (last.nodes == 0) == (seed > 0)
+
+
+def test_version_2_still_resumes_on_numbers_that_are_rounded_otherwise(path):
+    shutil.copy(STORED / "checkpoints-2" / "lms.ckpt", path)
+    X, y = load("hbk")
+    resumed = kthfit.fit(rounded_otherwise(X, 0), y, checkpoint=path)
+    assert (resumed.status, resumed.objective) == ("optimal", pytest.approx(optimum("hbk")))
+    assert resumed.nodes > 0
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
+@pytest.mark.parametrize("term", ["ns(a, df=2)", "poly(a, 3)"])
+def test_a_spline_is_known_again_on_another_processor(term, path):
+    code = (
+        "import numpy as np, kthfit; a, y = np.random.default_rng(3).normal(size=(2, 80));"
+        "d = dict(a=a, y=y.round(1));"
+        f"print(kthfit.fit('y ~ {term}', data=d, checkpoint={str(path)!r}).nodes)"
+    )
+    nodes = [
+        int(subprocess.check_output([sys.executable, "-c", code], env=os.environ | processor))
+        for processor in ({}, {"OPENBLAS_CORETYPE": "Nehalem"})
+    ]
+    assert nodes[0] > nodes[1] == 0
+
+
+def test_more_than_rounding_in_any_one_number_is_another_problem():
+    random = np.random.default_rng(0)
+    table = random.normal(size=(30, 5)) * [1, 1e-200, 1, 0, 1] + [0, 0, 1e9, 0, 0]
+    table[:12, 4] = 1e36 * random.uniform(1, 2, 12)
+    fingerprint = ProblemNumbers(["free", table, 16]).fingerprint()
+    assert ProblemNumbers(["free", table[::-1], 16]).matches(fingerprint)
+    for parts in ["lts", table, 16], ["free", table, 17], ["free", table[1:], 16]:
+        assert not ProblemNumbers(parts).matches(fingerprint)
+    for row, column in np.ndindex(table.shape):
+        changed = table.copy()
+        change = [1e-12, 1e-212, 2e-7, 1e-300, 1e-10 * max(abs(table[row, 4]), 1)][column]
+        changed[row, column] += change
+        assert not ProblemNumbers(["free", changed, 16]).matches(fingerprint)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_neither_waited_for_nor_replaced(path):
+    os.mkfifo(path)
+    with pytest.raises(kthfit.InputError, match="a pipe"):
+        PROOFS["lms"](checkpoint=path)
+    assert path.is_fifo()
+
+
 def test_a_damaged_file_is_refused_and_left_alone(path):
     PROOFS["lms"](checkpoint=path)
     whole = path.read_bytes()
@@ -160,7 +232,7 @@ def test_a_damaged_file_is_refused_and_left_alone(path):
     for content in b"", b"x,y\n1,2\n", whole[:18], whole[:50], whole[:-1], whole + b"\n", *flipped:
         path.write_bytes(content)
         refuses(path, "is damaged")
-    path.write_bytes(whole.replace(b"checkpoint 1", b"checkpoint 2"))
+    path.write_bytes(whole.replace(b"checkpoint 2", b"checkpoint 3"))
     refuses(path, "later release")
 
 
