@@ -177,7 +177,11 @@ CASES = {
     np.flip: lambda a: [np.flip(a.t), np.flip(a.t, (0, 1)), np.flip(a.m, 0).sum(0) * a.c],
     np.roll: lambda a: [np.roll(a.v, 1) - a.u, np.roll(a.m, -1, axis=1) * a.f, np.roll(a.m, 2)],
     np.take: lambda a: [np.take(a.m, 1, axis=1) * a.r, np.take(a.m, [[0, 5]]), np.take(a.v, 2)],
-    np.delete: lambda a: [np.delete(a.m, 1, axis=0) * a.c, np.delete(a.m, [0, 4])],
+    np.delete: lambda a: [
+        np.delete(a.m, 1, axis=0) * a.c,
+        np.delete(a.m, [0, 4]),
+        np.delete(a.v, a.r == a.r.max()),
+    ],
     np.repeat: lambda a: [np.repeat(a.m, 2, axis=0) * a.c, np.repeat(a.m, 2), np.repeat(a.t, 2, 1)],
     np.tile: lambda a: [np.tile(a.v, 2), np.tile(a.v, (2, 1)) * a.r, np.tile(a.m, (2, 1)) * a.c],
     np.append: lambda a: [np.append(a.v, [1, 2]), np.append(a.m, a.v), np.append(a.t, a.t, axis=1)],

@@ -64,6 +64,9 @@ def test_crossed_axes_are_refused_except_beside_the_same_variables():
     crossed = pd.DataFrame(FLOWS.to_numpy(), TARGET, ORIGIN)
     with pytest.raises(kthfit.InputError, match="'origin' by 'target' on one side"):
         x * crossed
+    for join in np.stack, np.vstack:
+        with pytest.raises(kthfit.InputError, match="Turn one round"):
+            join([x, crossed])
     assert_same(value(x * crossed.T), FLOWS * crossed.T)
     assert_same(value(x + x.T), FLOWS + FLOWS.T)
     assert_same(value(np.maximum(x, x.T)), np.maximum(FLOWS, FLOWS.T))

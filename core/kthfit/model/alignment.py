@@ -21,11 +21,7 @@ def broadcast(
     if len(left.shape) < len(right.shape):
         second, first, layout = broadcast(right, left)
         return first, second, layout
-    if is_transposed(left, right):  # pandas would pair rows with rows, which is seldom meant
-        raise InputError(
-            f"The axes are {_titles(left)} on one side, and {_titles(right)} on the other. "
-            "Turn one round with .T or, to go by position, use .to_numpy() on it."
-        )
+    refuse_transposed(left, right)
     axes, theirs = list(left.axes), [*[1] * (len(left.shape) - len(right.shape)), *right.axes]
     if (len(axes), len(right.shape)) == (2, 1) and _goes_with_rows(axes, theirs[1], prefers_rows):
         theirs.reverse()
@@ -93,6 +89,15 @@ def is_transposed(left: Layout, right: Layout) -> bool:
     """Whether the rows of each matrix have the name of the other's columns."""
     own, theirs = ([*map(_names, each.labels)] for each in (left, right))
     return len(own) == 2 and all(own) and own != theirs and own == theirs[::-1]
+
+
+def refuse_transposed(left: Layout, right: Layout) -> None:
+    """pandas would pair rows with rows whatever their names, which is seldom what was meant."""
+    if is_transposed(left, right):
+        raise InputError(
+            f"The axes are {_titles(left)} on one side, and {_titles(right)} on the other. "
+            "Turn one round with .T or, to go by position, use .to_numpy() on it."
+        )
 
 
 def _places(wanted: Any, given: Any) -> Indices | None:

@@ -51,7 +51,7 @@ def by_position(layout: Layout, key: Any) -> Selection:
     positions = np.atleast_1d(layout.positions)
     if not layout.labels:
         return _selection(positions[unmasked(key)])
-    if _is_labelled_mask(key) and key.ndim == 2:
+    if is_labelled_mask(key) and key.ndim == 2:
         mask = key.to_numpy(bool).ravel()[spread(layout, Layout.of(key))]
         return _selection(np.flatnonzero(mask))
     parts = tuple(_plain(part, axis) for part, axis in _with_axes(_parts(layout, key), layout))
@@ -88,12 +88,12 @@ def _with_axes(parts: tuple[Any, ...], layout: Layout) -> list[tuple[Any, Any]]:
 
 def _plain(part: Any, axis: Any) -> Any:
     """The part with no labels. A mask is put in the order of the axis."""
-    if _is_labelled_mask(part):
+    if is_labelled_mask(part):
         return part.to_numpy(bool)[matching(axis, part.index)]
     return np.asarray(part) if Layout.of(part).labels else unmasked(part)
 
 
-def _is_labelled_mask(part: Any) -> bool:
+def is_labelled_mask(part: Any) -> bool:
     if not hasattr(part, "iloc"):
         return False
     return all(each.kind == "b" for each in (part.dtypes if part.ndim == 2 else [part.dtype]))
@@ -109,7 +109,7 @@ def _is_no_position(part: Any) -> bool:
         return any(map(_is_no_position, (part.start, part.stop)))
     if isinstance(part, list | tuple):
         return any(isinstance(each, tuple) or _is_no_position(each) for each in part)
-    if part is None or _is_labelled_mask(part):
+    if part is None or is_labelled_mask(part):
         return False
     return np.size(part) > 0 and np.asarray(part).dtype.kind not in "biu"
 

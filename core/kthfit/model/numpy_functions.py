@@ -60,11 +60,11 @@ _OPERATORS: dict[np.ufunc, Function] = {
     np.not_equal: operator.ne,
 }
 _MOVES = (
-    *(np.atleast_1d, np.copy, np.reshape, np.squeeze, np.delete, np.flip, np.tile),
+    *(np.atleast_1d, np.copy, np.reshape, np.squeeze, np.flip, np.tile),
     *(np.broadcast_to, np.diagonal, np.expand_dims, np.moveaxis),
 )
 _REARRANGED = (
-    *(np.ravel, np.transpose, np.roll, np.where, np.append),
+    *(np.ravel, np.transpose, np.delete, np.roll, np.where, np.append),
     *(np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack),
 )
 _MEANINGS: dict[Any, Function] = {

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from kthfit.model.alignment import broadcast, by_label, spread
+from kthfit.model.alignment import broadcast, by_label, matching, refuse_transposed, spread
 from kthfit.model.expression import Expression, as_array, operands, stacked
+from kthfit.model.indexing import is_labelled_mask
 from kthfit.model.layout import Layout
 
 Function = Callable[..., Any]
 
 
-def moving(function: Function, may_repeat_labels: bool = False) -> Function:
+def moving(function: Function, may_repeat_labels: bool = False) -> Callable[..., Expression]:
     """The function, with labels that follow their entries."""
 
     def move(a: Any, *rest: Any, **keywords: Any) -> Expression:
@@ -36,6 +37,14 @@ def transpose(a: Expression, axes: Any = None) -> Expression:
     return a.at(np.transpose(a.layout.positions, order), layout)
 
 
+def delete(arr: Expression, obj: Any, axis: Any = None) -> Expression:
+    """A boolean Series is matched by label."""
+    if arr.layout.labels and is_labelled_mask(obj) and (axis is not None or arr.ndim == 1):
+        own = arr.layout.axes[arr.layout.axis(axis or 0)]
+        obj = obj.to_numpy(bool)[matching(own, obj.index)]
+    return moving(np.delete)(arr, obj, axis=axis)
+
+
 def roll(a: Expression, shift: Any, axis: Any = None) -> Expression:
     """The labels stay in place, as in pandas' `shift`, so x - np.roll(x, 1) gives steps."""
     axis = a.layout.axis(axis) if isinstance(axis, str) else axis
@@ -47,9 +56,9 @@ def concatenate(arrays: Sequence[Any], axis: Any = 0, *, lead: Any = None) -> Ex
 
     The joined axis has no labels, and nor has an axis on which the parts' labels differ.
     """
-    parts = operands(*arrays)
     if axis is None:
-        return stacked(parts)
+        return stacked(operands(*arrays))
+    parts = _parts(arrays)
     labelled = [each for each in (lead, *parts) if each is not None and each.layout.labels]
     guide = (labelled or parts)[0].layout
     axis = guide.axis(axis)
@@ -72,7 +81,7 @@ def concatenate(arrays: Sequence[Any], axis: Any = 0, *, lead: Any = None) -> Ex
 
 
 def stack(arrays: Sequence[Any], axis: Any = 0) -> Expression:
-    return concatenate([_with_new_axis(each, axis) for each in operands(*arrays)], axis)
+    return concatenate([_with_new_axis(each, axis) for each in _parts(arrays)], axis)
 
 
 def hstack(tup: Sequence[Any]) -> Expression:
@@ -103,6 +112,14 @@ def where(condition: Any, x: Any, y: Any) -> Expression:
     at_holds, at_first, at_second = (spread(layout, each.layout) for each in parts)
     places = np.where(holds.constant[at_holds], at_first, first.size + at_second)
     return stacked([first, second]).at(places, layout)
+
+
+def _parts(arrays: Sequence[Any]) -> list[Expression]:
+    parts = operands(*arrays)
+    tables = [each.layout for each in parts if each.layout.labels]
+    for other in tables[1:]:
+        refuse_transposed(tables[0], other)
+    return parts
 
 
 def _with_new_axis(values: Expression, axis: Any) -> Expression:
