@@ -1,6 +1,6 @@
 """The default estimators' held-out mean absolute error, over that of least squares.
 
-    python tests/benchmarks/held_out.py FOLDER [SECONDS]
+    PYTHONPATH=tests python -m benchmarks.held_out FOLDER [SECONDS]
 
 FOLDER holds CSV files of complete rows, with the response last. SECONDS limits each fit, and is 0.5
 by default. The target is a median ratio of at most 1.03.

@@ -64,3 +64,21 @@ def test_a_heading_that_wraps_in_its_cell_can_be_typed_on_one_line(tmp_path):
     weighted = kthfit.fit(data=table, method="ols", weights="times sold", orthogonal=errors)
     assert weighted.coef == pytest.approx([2])
     assert kthfit.scatter(table, columns=["Lot size (sq ft)"]).p == 1
+
+
+@pytest.mark.parametrize("units", [",,degC,mm", "degC,mm"])
+def test_a_short_row_of_units_between_commas_is_not_taken_for_missing_values(read, units):
+    text = f"year,mm,tmax,rain\n{units}\n2001,1,4.5,41\n2001,2,6,44\n2001,3,7.5,49\n"
+    with pytest.raises(kthfit.InputError, match=r"units, give drop_rows=\[0\]") as caught:
+        read(text)
+    assert "missing" not in str(caught.value)
+    assert read(text, drop_rows=[0]).tmax.tolist() == [4.5, 6, 7.5]
+
+
+def test_stacked_tables_on_a_sheet(tmp_path):
+    table = pd.DataFrame({"x": [1, 2, 4, 9], "y": [3, 1, 7, 5]})
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as writer:
+        table.to_excel(writer, index=False)
+        (table * 30).add_prefix("big ").to_excel(writer, index=False, startrow=7)
+    with pytest.raises(kthfit.InputError, match=r"Line 8 .* second table"):
+        kthfit.read(tmp_path / "t.xlsx")

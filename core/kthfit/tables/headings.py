@@ -1,4 +1,4 @@
-"""A row of column names among the data, where a second table starts."""
+"""Headings among the data: a row of units, or the column names of a second table."""
 
 import pandas as pd
 
@@ -12,13 +12,19 @@ _NEARBY = 10
 SPLIT_THE_FILE = "Save each table in its own file or sheet"
 
 
-def refuse_second_table(
+def refuse_heading(
     cells: pd.DataFrame, row: int, lines: Indices | None, notation: Notation
 ) -> None:
-    """Raise an error if this row holds column names, or a title above them."""
+    """Raise an error if this row holds units, column names, or a title above those."""
     near = cells.iloc[max(row - _NEARBY, 0) : row + _NEARBY]
     near = near.apply(lambda column: texts(column).str.strip().fillna(""))
     is_value = near.apply(are_values).astype(bool)
+    if row == 0 and len(near.columns) > 1 and not is_value.loc[0].any():
+        word = next(cell for cell in near.loc[0] if cell)
+        raise InputError(
+            f"Row index 0 holds {word!r} and no number. If it is a row of units, give "
+            "drop_rows=[0]; if it holds the column names, give their line as header=LINE."
+        )
     valued = is_value.loc[: row - 1].any()
     for below in near.loc[row:].index if valued.any() else ():
         if is_value.loc[below].any():

@@ -64,11 +64,8 @@ def lines_of(source: Any, table: Table) -> Indices | None:
     if places is None or np.any(places < 0):
         return None
     shared = [name for name in table.names if name in file.rows]
-    intact = [
-        name
-        for name in shared
-        if file.rows[name].array.take(places).equals(table.cells[name].array)
-    ]
+    original = file.rows if source.index.equals(file.rows.index) else file.rows.take(places)
+    intact = [name for name in shared if original[name].array.equals(table.cells[name].array)]
     if 2 * len(intact) <= len(shared):
         return None
     lines: Indices = file.lines[source.index.to_numpy(np.intp)]

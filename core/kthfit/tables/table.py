@@ -15,7 +15,7 @@ from kthfit.errors import InputError
 from kthfit.tables import dates, numbers
 from kthfit.tables.cells import containing, texts
 from kthfit.tables.columns import Notation, UnreadableCell, as_text, is_factor, typed, without_codes
-from kthfit.tables.headings import refuse_second_table
+from kthfit.tables.headings import refuse_heading
 from kthfit.tables.lookalikes import refuse_lookalikes
 
 #: What a column with no name is called, before its position.
@@ -66,7 +66,7 @@ class Table:
             try:
                 column = typed(self.raw(name), self.notation)
             except UnreadableCell as cell:
-                refuse_second_table(self.cells, cell.row, self.lines, self.notation)
+                refuse_heading(self.cells, cell.row, self.lines, self.notation)
                 raise InputError(str(cell)) from None
             self._typed[name] = without_codes(column, self.notation)
         return self._typed[name]
