@@ -16,20 +16,20 @@ from kthfit_search.base import AxisChoices, Coordinates, Plan
 from kthfit_search.coordinates import RADIUS, merged
 from kthfit_search.cuts import Separator
 from kthfit_search.explorer import Explorer
-from kthfit_search.kernels import SQUARE
+from kthfit_search.kernels import LINEAR, SQUARE
 from kthfit_search.kernels.absolutes import Absolutes
 from kthfit_search.kernels.boxes import faces
 from kthfit_search.kernels.convex import Convex
 from kthfit_search.kernels.quantile import Counting
-from kthfit_search.kernels.rows import in_blocks
+from kthfit_search.kernels.rows import ROW_ERROR, in_blocks
 from kthfit_search.kernels.squares import Squares
 from kthfit_search.restricted.dense import DenseProblem, Terms
 from kthfit_search.restricted.subspace import Subspace
 
-#: A limit is loosened by this share of its terms, so that ties in rounded data still meet it.
-_DATA_ROUNDING = 16 * EPS
 #: A point that misses a constraint by this share of its terms may set the cutoff.
 _TOLERANCE = 1e-11
+#: A scenario is on the level if its distance is this share of the level or of most distances.
+_TIED = 1e-9
 #: With this many scenarios for each axis, local optima are so close that leading passes pay.
 _MANY_ROWS, _LEADING_SHARES = 1000, (0.99, 0.999)
 #: A first bound takes about this share of the work when the level is not a band around zero.
@@ -60,9 +60,8 @@ class RestrictedCoordinates(Coordinates):
         self._scenarios = scenarios = dense.form.scenarios
         self.kind = kind_of(dense, has_point=needed > 0)
         count, height, width = dense.rows.shape
-        rows = space.forms(dense.rows.reshape(-1, width)).reshape(count, height, -1)
-        if not (dense.is_summed or dense.has_level):
-            rows[..., -1] -= _DATA_ROUNDING * (np.abs(dense.rows) @ np.abs(space.basis[:, -1]))
+        mapped = space.forms if dense.is_summed or dense.has_level else space.limits
+        rows = mapped(dense.rows.reshape(-1, width)).reshape(count, height, -1)
         unit: float = choices.make("unit", power_of_two(self._spread(rows[..., -1])))
         self._unit = unit
         self.space, self._rows = space.stretched(unit), rows
@@ -176,23 +175,33 @@ class RestrictedCoordinates(Coordinates):
 
     def _spread(self, rows: Floats) -> float:
         """How far the scenarios that matter lie from their level."""
-        values, scenarios = self._values(rows), self._scenarios
+        values, scenarios, level = self._values(rows), self._scenarios, 0.0
         if self._dense.is_summed or self._dense.has_level:
             level = float(order.kth(values, scenarios.k, scenarios.weights))
             if self._dense.is_summed and level:
                 return level
-            values = values - level
-        distances = np.abs(values[values != 0])
-        return float(np.median(distances)) if len(distances) else 1.0
+        distances = np.abs(values - level)
+        # At a vertex several scenarios are on the level, and their distances are only rounding.
+        distances = distances[distances > _TIED * max(abs(level), np.quantile(distances, 0.75))]
+        return float(np.median(distances)) if len(distances) else abs(level) or 1.0
 
     def _mapped(self, functions: Terms) -> tuple[Terms, float]:
         """The functions of z with their weights taken in, and the objective's unit."""
-        forms = self.space.forms(functions.forms)
-        sizes = functions.values(np.abs(functions.forms) @ np.abs(self.space.basis[:, -1]))
-        firsts = np.searchsorted(functions.owners, np.arange(1, len(sizes)))
-        forms[firsts, -1] -= _DATA_ROUNDING * sizes[1:]  # each begins with its linear term
-        reach = functions.values(np.abs(functions.forms) @ np.abs(self.space.basis).sum(axis=1))
-        units = np.where(reach > 0, reach, 1.0)
+        space, originals = self.space, functions.forms
+        forms, doubts = space.forms(originals), space.doubts(originals)
+        firsts = np.searchsorted(functions.owners, np.arange(1, functions.owners[-1] + 1))
+        forms[firsts] = space.limits(originals[firsts])  # each begins with its linear term
+        at_origin = np.abs(forms[:, -1])
+        curved = functions._replace(weights=functions.weights * (functions.kinds != LINEAR))
+        forms[firsts, -1] -= (curved.values(at_origin + doubts[:, -1]) - curved.values(at_origin))[
+            1:
+        ]
+        sizes = np.abs(forms).sum(axis=1)
+        units = functions.values(sizes)
+        # The kernels allow every function an error of ROW_ERROR, which must cover doubtful slopes.
+        doubt = functions.values(sizes + RADIUS * doubts[:, :-1].sum(axis=1)) - units
+        units[1:] = np.maximum(units, doubt / ROW_ERROR)[1:]
+        units[units == 0] = 1
         if self._dense.is_summed or self._dense.has_level:
             units[0] = self._form.factor * self._unit**self._power
         weights = functions.weights / units[functions.owners]

@@ -1,11 +1,12 @@
 """Whitened coordinates on the points that meet some equalities."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from kthfit.arrays import Floats, Mask
+from kthfit.arrays import EPS, Floats, Mask
 from kthfit.numerics.rank import can_be_whitened, independent_columns, with_full_rank
 from kthfit.numerics.whitening import spreads
 from kthfit.presolve.coordinates import robust_whitening
@@ -15,6 +16,10 @@ from kthfit_search.kernels.product import multiply
 
 #: Past this condition number, rounding could leave some direction out of the coordinates.
 _WORST_CONDITION = 1e9
+#: A limit is loosened by this share of its terms, so that ties in rounded data still meet it.
+_DATA_ROUNDING = 16 * EPS
+#: An entry of an orthonormal axis that is smaller than this is what rounding left of a zero.
+_NOISE = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +27,8 @@ class Subspace:
     """The point z = (u, s) stands for x / s, where (x, s) = `basis` @ z, moved onto the equalities.
 
     Floats miss the equalities slightly. That miss is computed in twice the precision and taken
-    out of every form, so no feasible point is lost.
+    out of every form, so no feasible point is lost. A form that the equalities hold at one value,
+    such as a pinned variable, then cancels to rounding noise, which must not pass for a slope.
     """
 
     basis: Floats
@@ -43,7 +49,8 @@ class Subspace:
         lengths = np.linalg.norm(tied, axis=1)
         left, values, right = np.linalg.svd(tied / lengths[:, None])
         inverse = right[: len(tied)].T / values @ left.T / lengths / scales[:, None]
-        axes = right[len(tied) :].T / scales[:, None]
+        axes = right[len(tied) :].T
+        axes = np.where(np.abs(axes) < _NOISE, 0.0, axes) / scales[:, None]
         if axes.size:
             whole = np.vstack([design, equalities[:, :-1]])
             if not (independent_columns(whole).all() and can_be_whitened(whole)):
@@ -63,9 +70,50 @@ class Subspace:
         return type(self)(self.basis * factors, self.equalities, self.inverse)
 
     def forms(self, originals: Floats) -> Floats:
-        """Affine forms of x, as linear forms of z."""
-        misses = self._product(self.equalities)
-        return np.asarray(self._product(originals) - originals[:, :-1] @ self.inverse @ misses)
+        """Affine forms of x, as linear forms of z. An entry that is only noise becomes zero."""
+        forms = self._product(originals)
+        if len(self.equalities):
+            forms -= originals[:, :-1] @ self.inverse @ self._misses
+            forms[np.abs(forms) <= np.abs(originals[:, :-1]) @ self._error_of_moving] = 0
+        return forms
+
+    def doubts(self, originals: Floats) -> Floats:
+        """How far each entry of `forms` may be off if the data of the problem have been rounded.
+
+        The rounding of the equalities counts too, as far as they determine the form.
+        """
+        sizes = np.abs(originals) + np.abs(originals[:, :-1] @ self.inverse) @ np.abs(
+            self.equalities
+        )
+        doubts = _DATA_ROUNDING * sizes @ np.abs(self.basis)
+        return np.asarray(doubts + 2 * np.abs(originals[:, :-1]) @ self._error_of_moving)
+
+    def limits(self, originals: Floats) -> Floats:
+        """Forms that must not be positive, loosened by their doubt at the origin.
+
+        One that the equalities hold still, up to the rounding of the data, loses its slopes.
+        """
+        forms, doubts = self.forms(originals), self.doubts(originals)
+        forms[np.all(np.abs(forms[:, :-1]) <= doubts[:, :-1], axis=1), :-1] = 0
+        forms[:, -1] -= doubts[:, -1]
+        return forms
+
+    @cached_property
+    def _misses(self) -> Floats:
+        """By how much each column of the basis misses each equality."""
+        return self._product(self.equalities)
+
+    @cached_property
+    def _error_of_moving(self) -> Floats:
+        """A bound on the error in each entry of the basis, once it is moved onto the equalities."""
+        coefficients, inverse = self.equalities[:, :-1], np.abs(self.inverse)
+        rounding, identity = len(self.basis) * EPS, np.eye(len(coefficients))
+        defect = np.abs(identity - coefficients @ self.inverse)
+        defect += rounding * (identity + np.abs(coefficients) @ inverse)
+        left = defect @ np.abs(self._misses) + rounding**2 * np.abs(self.equalities) @ np.abs(
+            self.basis
+        )
+        return np.asarray(2 * inverse @ left)
 
     def values(self, point: Floats) -> Floats:
         return np.asarray(self.basis[:-1] @ (point / point[-1]))
