@@ -54,7 +54,7 @@ def solve_free(
         fit = _first_fit(loss, fits, settings, deadline)
         is_for_the_best_fit = not (settings.budgeted or settings.is_for_a_long_proof)
         if settings.time_limit and settings.warm_start and is_for_the_best_fit:
-            fit = _improved(problem, presolver, fit, settings, deadline)
+            fit = _improved(problem, presolver, loss, fit, settings, deadline)
     point = presolver.point_of(fit)
     if is_exact(loss, fit):
         return Claim(Stop.OPTIMAL, point, exact=True)
@@ -119,10 +119,15 @@ def _first_fit(
 
 
 def _improved(
-    problem: Problem, presolver: FreePresolver, fit: Floats, settings: Settings, deadline: Deadline
+    problem: Problem,
+    presolver: FreePresolver,
+    loss: TrimmedLoss,
+    fit: Floats,
+    settings: Settings,
+    deadline: Deadline,
 ) -> Floats:
-    """The fit after more of the heuristic, with the time that a proof could not use."""
-    loss, seconds = presolver.loss, settings.time_limit or 0.0
+    """The fit after more of the heuristic, with the time that a proof on `loss` could not use."""
+    seconds = settings.time_limit or 0.0
     work = WORK_PER_SECOND * seconds
     is_hopeless = is_panel_out_of_reach if is_a_panel(loss) else is_out_of_reach
     if not (loss.p and is_hopeless(loss, max(work, BUDGET))):

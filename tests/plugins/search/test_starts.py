@@ -34,3 +34,11 @@ def test_zooming_closes_most_of_the_gap_that_least_squares_leaves(seed):
     fit, best = zoomed(loss, start, np.random.default_rng(0), Deadline()), kthfit.fit(X, y)
     assert best.status == "optimal"
     assert 0 <= loss.value(fit) - best.bound < 0.2 * (loss.value(start) - best.bound)
+
+
+def test_counts_with_a_start_and_a_time_limit():
+    random, counts = np.random.default_rng(0), np.array([1, 2, 3, 2, 1, 3, 2, 3, 2])
+    X, y = random.normal(size=(9, 3)), random.normal(size=9)
+    fit = kthfit.fit(X, y, weights=counts, h=18, start=[0, 0, 0, 0], time_limit=300)
+    repeated = kthfit.fit(np.repeat(X, counts, 0), np.repeat(y, counts), h=18)
+    assert fit.objective == pytest.approx(repeated.objective)
