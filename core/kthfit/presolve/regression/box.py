@@ -25,6 +25,8 @@ _SLACK = 2.0
 _ROUND_WORK = 3e5
 _TOTAL_WORK = 1e8
 _WIDEST = 1e6
+#: Bounds that were propagated through a few rows are this share of those rows' terms too wide.
+_PINNED = 1e-11
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,12 @@ class Limits:
             np.append(self.lower, lower[is_new]),
             np.append(self.upper, upper[is_new]),
         )
+
+    def rounding_at(self, point: Floats) -> Floats:
+        """The width that rounding alone leaves between limits that the other rows pin together."""
+        sizes = np.abs(self.matrix)
+        entries = _ratios((sizes @ np.abs(point))[:, None] + 0 * sizes, sizes)
+        return np.asarray(_PINNED * sizes @ entries.max(axis=0, where=sizes > 0, initial=0))
 
     def exits(self, centres: Floats, half_widths: Floats) -> Floats:
         slopes, least = _slopes(self.matrix, centres, half_widths)

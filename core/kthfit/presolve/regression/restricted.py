@@ -85,7 +85,7 @@ class RestrictedPresolver(RegressionPresolver):
         data = loss.design[rows] * factors / np.sqrt(rows.sum())
         limits = self._limits(ceiling)
         widths = limits.upper - limits.lower
-        confining = np.isfinite(widths) & (widths > 0)
+        confining = np.isfinite(widths) & (widths > limits.rounding_at(fit))
         stacked = np.vstack([data, limits.matrix[confining] * (2 * unit / widths[confining, None])])
         sizes = np.abs(stacked).max(axis=0)
         idle = np.diag(np.where(sizes > 0, sizes, unit))[~independent_columns(stacked)]
