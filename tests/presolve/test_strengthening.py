@@ -9,8 +9,6 @@ import kthfit
 from kthfit._utils.deadline import Deadline
 from kthfit.model.inference import inferred_bounds
 from kthfit.numerics.convex import minimiser
-from kthfit.numerics.duality import least_cost
-from kthfit.numerics.program import Rows
 from kthfit.presolve import Tuning, strengthening
 from kthfit.presolve.strengthening.knapsack import knapsack_around
 from kthfit.structure import quantiles_in
@@ -93,17 +91,6 @@ def test_the_knapsack_bounds_what_a_linear_program_finds(seed):
     exact = np.array([2 - linprog(-form, bounds=box, **rows).fun for form in forms])
     assert np.all(region.largest(dense) >= exact - 1e-12)
     assert not is_simplex or region.largest(dense) == pytest.approx(exact)
-
-
-def test_any_duals_give_a_valid_bound():
-    from scipy import sparse
-
-    random = np.random.default_rng(0)
-    rows, cost = Rows(sparse.csr_array([[-1.0, -1.0]]), np.array([-1.0])), np.array([1.0, 2.0])
-    box = np.zeros(2), np.array([5.0, np.inf])
-    assert least_cost(cost, rows, np.ones(1), *box) == pytest.approx(1)
-    assert all(least_cost(cost, rows, random.uniform(0, 2, 1), *box) <= 1 for _ in range(20))
-    assert least_cost(cost, rows, np.array([2.1]), *box) == -np.inf
 
 
 @pytest.mark.parametrize("has_cap", [False, True])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import kthfit
+from routes import assert_proven
 
 pytestmark = pytest.mark.parametrize("solver", ["highs", "scip"])
 
@@ -122,3 +123,33 @@ def test_squares_beside_a_large_offset_give_no_false_bound(solver):
     model, _ = _general_squares(X, y, [-0.5, 0.7], [4.4, 3.9])
     optimum = kthfit.fit(X, y, "ols", lower=[-0.5, 0.7], upper=[4.4, 3.9]).objective
     assert model.solve(solver=solver, time_limit=1).bound <= optimum
+
+
+@pytest.mark.parametrize("budget", [1e-7, 1e6, 1e10, 1e13])
+def test_a_budget_gives_the_same_optimum_in_any_unit(solver, budget):
+    random = np.random.default_rng(5)
+    A, B, c = random.normal(size=(12, 2)), random.normal(size=(12, 2)), random.normal(size=12)
+
+    def solved(budget):
+        model = kthfit.Model()
+        x, y = model.variable(2, lower=0, upper=1), model.variable(2, lower=0)
+        model.add(y.sum() <= budget, x.sum() <= 1.5)
+        model.minimize(kthfit.kth_smallest(A @ x + (B / budget) @ y + c, 8))
+        return model.solve(solver=solver)
+
+    assert_proven(solved(budget), solved(1.0).objective)
+
+
+@pytest.mark.parametrize("units", [[1e-6, 1, 1e10], [1e10, 1e10, 1e-3], [1e-8, 1e-8, 1e-8]])
+@pytest.mark.parametrize("is_boxed", [True, False])
+def test_one_block_may_mix_units(solver, units, is_boxed):
+    rows = np.random.default_rng(0).normal(size=(7, 4))
+
+    def solved(units):
+        model = kthfit.Model()
+        x = model.variable(3, -2 * units, 2 * units if is_boxed else None) / units
+        model.add(x.sum() <= 1)
+        model.maximize(kthfit.kth_smallest(rows[:, :3] @ x + rows[:, 3], 3))
+        return model.solve(solver=solver, warm_start=False)
+
+    assert_proven(solved(np.array(units)), solved(np.ones(3)).objective)

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from kthfit._utils.deadline import keep_time, seconds_left
 from kthfit.arrays import Floats, Mask
+from kthfit.numerics.duality import DualBounds
 from kthfit.numerics.program import Program, Rows
 
 _TOLERANCE = 1e-10
@@ -17,8 +18,8 @@ _MOST_SIMPLEX_ROWS = 5000
 _REMOTE = 1e8
 #: Roughly what a solver takes to set up and make its first step, before it looks at the clock.
 _SECONDS_PER_ENTRY = 1e-6
-#: SciPy's statuses.
-_INFEASIBLE, _UNBOUNDED = 2, 3
+#: SciPy's status.
+_UNBOUNDED = 3
 
 
 def with_choices_of(program: Program, values: Floats, among: Mask | None = None) -> Program:
@@ -100,18 +101,12 @@ def least_cost(program: Program) -> float:
     """Of a convex program: infinite if it has no point, and minus that if no bound is found."""
     if len(program.quadratics) and (bound := ConicProgram(program).dual_bound(None)) is not None:
         return bound
-    result = _linear_solution(program, None, 10 * _TOLERANCE)
-    return (
-        float(result.fun)
-        if result.success
-        else np.inf * (1 if result.status == _INFEASIBLE else -1)
-    )
+    return DualBounds(program).least(program.cost)
 
 
 def is_infeasible(program: Program) -> bool:
-    """Whether a linear program is shown to have no point. Integrality is ignored."""
-    aimless = replace(program, cost=np.zeros(program.size))
-    return bool(_linear_solution(aimless, None, 10 * _TOLERANCE).status == _INFEASIBLE)
+    """Whether a linear program is proven to have no point. Integrality is ignored."""
+    return DualBounds(program).least(np.zeros(program.size)) == np.inf
 
 
 class ConicProgram:

@@ -78,6 +78,14 @@ class WarmProgram:
         solution = self._highs.getSolution()
         return Vertex(np.array(solution.col_value), -np.array(solution.row_dual))
 
+    def dual_ray(self) -> Floats | None:
+        """Multipliers of the rows that show why the last solve found no point, if it has them."""
+        if not self.is_infeasible:
+            return None
+        _, has_ray, ray = self._highs.getDualRay()
+        self._highs.resetGlobalScheduler(True)
+        return -np.array(ray) if has_ray else None
+
     @property
     def entries(self) -> int:
         return int(self._highs.getNumNz())

@@ -1,7 +1,6 @@
 """Bounds that a model's linear constraints imply, found by LP. They make each M smaller."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -20,15 +19,15 @@ from kthfit.model import (
     as_expression,
 )
 from kthfit.model.linear_forms import LinearForms
-from kthfit.numerics.program import Rows
-from kthfit.numerics.propagation import propagated
-from kthfit.numerics.warm_lp import WarmProgram
+from kthfit.numerics.duality import DualBounds
 from kthfit.presolve.base import Restatement, renamed
 
 #: A finite bound is worth an LP only while their number times their size stays below this.
 _WORTHWHILE = 2e6
 #: What starting an LP costs, counted in coefficients.
 _OVERHEAD = 5e3
+#: Each bound is this share of its terms looser than was proven, so that no solver finds it tight.
+_MARGIN = 1e-6
 
 
 def tightened(problem: Problem, deadline: Deadline) -> Restatement:
@@ -69,10 +68,10 @@ def _rescaled(block: Variable, bounds: Interval | None) -> Variable:
     """The block with the unit that its implied bounds suggest."""
     if bounds is None:
         return block
-    implied = replace(block, lower=bounds.lower, upper=bounds.upper, scale=None).unit()
-    return replace(
-        block, scale=implied if block.scale is None else np.minimum(implied, block.scale)
-    )
+    if block.scale is None:
+        return replace(block, scale=replace(block, lower=bounds.lower, upper=bounds.upper).unit())
+    reach = np.where(bounds.magnitude > 0, bounds.magnitude, np.inf)
+    return replace(block, scale=np.minimum(block.scale, reach))
 
 
 def _may_need_big_m(problem: Problem) -> bool:
@@ -97,13 +96,14 @@ class _Region:
         builder.constraints = [each for each in problem.constraints if isinstance(each, Linear)]
         self._assembly, self._deadline = Assembly(builder), deadline
         program = self._assembly.program
+        self._bounds = DualBounds(program)
         self._size = _OVERHEAD + program.inequalities.matrix.nnz + program.equalities.matrix.nnz
 
     def bounds_on(self, block: Variable) -> Interval:
         bounds = block.interval({})
         if not self._pays_for(block.size) and not self._assembly.lossy:
             columns, scales = self._assembly.columns_of(block)
-            bounds = Interval(*(side[columns] * scales for side in self._propagated))
+            bounds = Interval(*(side[columns] * scales for side in self._bounds.implied))
         return self.tightened(Expression.of(block), bounds)
 
     def tightened(self, values: Expression, bounds: Interval) -> Interval:
@@ -115,18 +115,6 @@ class _Region:
     def _pays_for(self, count: int) -> bool:
         return bool(2 * count * self._size <= _WORTHWHILE)
 
-    @cached_property
-    def _warm(self) -> WarmProgram:
-        return WarmProgram(self._assembly.program)
-
-    @cached_property
-    def _propagated(self) -> tuple[Floats, Floats]:
-        program = self._assembly.program
-        rows = Rows.stack([program.inequalities, program.equalities, -program.equalities])
-        lower, upper = propagated(rows.matrix, rows.limit, program.lower, program.upper)
-        # Bounds that cross show infeasibility, which is for the solver to report.
-        return (lower, upper) if np.all(lower <= upper) else (program.lower, program.upper)
-
     def _least(self, values: Expression, wanted: Mask) -> Floats:
         least = np.full(values.size, -np.inf)
         matrix = self._assembly.matrix_of(values)
@@ -134,9 +122,8 @@ class _Region:
             if self._deadline.passed or self._assembly.lossy:
                 break
             cost = matrix[[row]].toarray()[0]
-            scale = np.abs(cost).max()
-            self._warm.set_cost(cost / scale)
-            if vertex := self._warm.solve():
-                margin = 1e-6 * (scale + np.abs(cost) @ np.abs(vertex.values))
-                least[row] = values.constant[row] + cost @ vertex.values - margin
+            # A region with no point is for the solver to report.
+            if np.isfinite(bound := self._bounds.least(cost)):
+                margin = _MARGIN * (np.abs(cost).max() + abs(bound))
+                least[row] = values.constant[row] + bound - margin
         return least

@@ -7,7 +7,7 @@ from functools import partial
 
 from kthfit._utils.deadline import Deadline
 from kthfit.backend import Backend, Feature, Outcome, Program, Progress, Stop
-from kthfit.solving import free_columns, open_relaxations
+from kthfit.solving import free_columns, infeasibility, open_relaxations
 from kthfit.solving.budget import NodeBudget
 from kthfit.solving.options import Options
 from kthfit.solving.verification import Run
@@ -35,6 +35,9 @@ class Caller:
         self, program: Program, shown: Callable[[Progress], Progress] = lambda _: Progress()
     ) -> Outcome:
         """`shown` turns the solver's progress on this program into what the user may see."""
+        return infeasibility.confirmed(partial(self._solve_bounded, shown), program)
+
+    def _solve_bounded(self, shown: Callable[[Progress], Progress], program: Program) -> Outcome:
         solve_once = partial(self._solve_once, shown)
         if open_relaxations.needs_one(program, self._deadline.remaining):
             return open_relaxations.solve_above_one(solve_once, program)

@@ -14,9 +14,7 @@ from kthfit.arrays import Floats, Indices, Sparse
 from kthfit.errors import UnsupportedError
 from kthfit.lowering import Assembly, Formulation, Indicator, Lowering, lower
 from kthfit.model import Expression, Linear, Problem
-from kthfit.numerics.duality import least_cost
-from kthfit.numerics.program import Rows
-from kthfit.numerics.warm_lp import WarmProgram
+from kthfit.numerics.duality import DualBounds
 from kthfit.presolve.strengthening.excess import Excess
 
 _SECONDS_TO_LOWER, _SECONDS_TO_LOWER_AN_ENTRY, _SECONDS_PER_SOLVE = 0.02, 1e-6, 3e-4
@@ -31,9 +29,7 @@ class Relaxation:
     def __init__(self, lowering: Lowering, ceiling: float, effort: Effort) -> None:
         self._lowering, self._effort = lowering, effort
         self._assembly = Assembly(_relaxed(lowering, ceiling))
-        self._program = program = self._assembly.program
-        self._rows = Rows.stack([program.equalities, program.inequalities])
-        self._warm = WarmProgram(program, is_scaled=True, changes_cost=True)
+        self._bounds = DualBounds(self._assembly.program, is_scaled=True)
 
     @classmethod
     def of(cls, problem: Problem, excesses: list[Excess], effort: Effort) -> Self | None:
@@ -75,17 +71,12 @@ class Relaxation:
                 return
 
     def _largest(self, form: Floats) -> float:
-        """A bound on a linear form of the columns. It rests on the duals alone, however rough."""
-        scale, warm, program = float(np.abs(form).max()) or 1.0, self._warm, self._program
-        cost, pivots, rows = -form / scale, warm.pivots, self._rows
-        warm.set_cost(cost)
-        vertex = warm.solve()
-        self._effort.spend(_seconds(len(rows), rows.matrix.nnz, warm.pivots - pivots))
-        if vertex is None:
-            return math.inf
-        is_inequality = np.arange(len(rows)) >= len(program.equalities)
-        duals = np.where(is_inequality, vertex.duals.clip(0), vertex.duals)
-        return -scale * least_cost(cost, rows, duals, program.lower, program.upper)
+        """A bound on a linear form of the columns. With no point, the start was only nearly one."""
+        warm, program = self._bounds.warm, self._assembly.program
+        pivots, least = warm.pivots, self._bounds.least(-form)
+        rows = len(program.equalities) + len(program.inequalities)
+        self._effort.spend(_seconds(rows, warm.entries, warm.pivots - pivots))
+        return -least if least < math.inf else math.inf
 
 
 def _level_of(excess: Excess, lowering: Lowering) -> Expression | None:

@@ -1,0 +1,126 @@
+"""Units under which the terms of each row are of like size (Curtis and Reid, 1972).
+
+The logarithm of each coefficient is fitted by an effect of its row and one of its column. The fit
+is by absolute values, so that one careless limit or heavy penalty moves no unit. Constants and
+integers are in the user's own units, and anchor the rest.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from kthfit._utils.deadline import keep_time
+from kthfit.arrays import Floats, Indices, row_of_entries
+from kthfit.model import Atom, Expression, Largest, Problem, Square, Term, Variable
+
+#: The units stay as they are unless a balanced one is this many powers of two below or above.
+_TOO_COARSE, _TOO_FINE = 10, 13
+#: A new unit is this many powers of two below the balanced one, so that tolerances stay small.
+_FINER = 3
+_PLAIN_SWEEPS, _MOST_SWEEPS = 6, 40
+#: A misfit counts by its size, and no longer by its square, from this many powers of two.
+_ROBUST_FROM = 2.0
+#: The sweeps end once no unit moves by more than this many powers of two.
+_SETTLED = 0.05
+
+#: Rows, columns and the sizes of coefficients. Column 0 holds the constants and the integers.
+_Entries: TypeAlias = tuple[Indices, Indices, Floats]
+
+
+def balanced_units(problem: Problem, units: Mapping[Variable, Floats]) -> dict[Variable, Floats]:
+    """These `units` or, if any is far out of balance with its rows, the balanced ones."""
+    table = _Table(problem, units)
+    effects, balanced, is_needed = (
+        _column_effects(*table.entries(), table.width),
+        dict(units),
+        False,
+    )
+    for block, columns in table.columns.items():
+        if isinstance(block, Variable) and columns.any():
+            # An entry's bounds may be why it has little effect, and then no unit will mend that.
+            reach, unit = block.interval({}).magnitude, units[block]
+            shifts = np.minimum(
+                effects[columns], np.log2(np.where(reach > 0, reach, np.inf) / unit)
+            )
+            is_needed |= bool(np.any((shifts < -_TOO_COARSE) | (shifts > _TOO_FINE)))
+            balanced[block] = np.maximum(unit * 2 ** (shifts - _FINER), finest_units(block))
+    return balanced if is_needed else dict(units)
+
+
+def finest_units(block: Variable) -> Floats:
+    """Far from zero, rounding allows no unit finer than this."""
+    return np.abs(np.clip(0.0, block.lower, block.upper)) / 1024
+
+
+class _Table:
+    """The problem as one matrix. Each entry of an atom is a column, in the rows that it is of."""
+
+    def __init__(self, problem: Problem, units: Mapping[Variable, Floats]) -> None:
+        self._problem, self.width = problem, 1
+        self._units: dict[Term, Floats] = {}
+        self.columns: dict[Term, Indices] = {}
+        for term in problem.all_terms():
+            is_anchor = isinstance(term, Variable) and (term.integer or term.scale is not None)
+            self.columns[term] = (self.width + np.arange(term.size)) * (not is_anchor)
+            self._units[term] = units[term] if isinstance(term, Variable) else term.unit()
+            self.width += term.size
+
+    def entries(self) -> _Entries:
+        """With the logarithm of each size. A row of one entry says nothing, and is left out."""
+        parts, height = [], 0
+        for values, owner in self._expressions():
+            keep_time()
+            parts += [(height + rows, *rest) for rows, *rest in self._entries_of(values, owner)]
+            height += values.size
+        rows, columns, sizes = map(np.concatenate, zip(*parts, strict=True))
+        is_telling = np.bincount(rows)[rows] > 1
+        return rows[is_telling], columns[is_telling], np.log2(sizes[is_telling].clip(1e-300, 1e300))
+
+    def _expressions(self) -> Iterator[tuple[Expression, Atom | None]]:
+        yield self._problem.objective.without_constant(), None
+        yield from ((constraint.body, None) for constraint in self._problem.constraints)
+        yield from ((term.values, term) for term in self.columns if isinstance(term, Atom))
+
+    def _entries_of(self, values: Expression, owner: Atom | None) -> Iterator[_Entries]:
+        constant = values.constant
+        for term, matrix in values.terms.items():
+            sizes = np.abs(matrix.data) * self._units[term][matrix.indices]
+            yield row_of_entries(matrix), self.columns[term][matrix.indices], sizes
+        stated = np.flatnonzero(constant)
+        yield stated, 0 * stated, np.abs(constant[stated])
+        if owner is not None and not isinstance(owner, Square):
+            rows = np.arange(values.size)
+            places = owner.owners if isinstance(owner, Largest) else rows % owner.size
+            yield rows, self.columns[owner][places], self._units[owner][places]
+
+
+def _column_effects(rows: Indices, columns: Indices, logs: Floats, width: int) -> Floats:
+    """The logarithm of what to multiply each column by, with column 0 left as it is."""
+    effects, weights = np.zeros(width), np.ones(len(logs))
+    for sweep in range(_MOST_SWEEPS):
+        keep_time()
+        misfits = logs + effects[columns]
+        misfits -= _means(rows, misfits, weights, 0)[rows]
+        if sweep >= _PLAIN_SWEEPS:
+            weights = 1 / np.maximum(np.abs(misfits), _ROBUST_FROM)
+        steps = _means(columns, misfits, weights, width)
+        effects -= steps
+        if sweep > _PLAIN_SWEEPS and np.abs(steps).max() < _SETTLED:
+            break
+    return np.asarray(effects - effects[0] * _is_tied_to_anchor(rows, columns, width))
+
+
+def _is_tied_to_anchor(rows: Indices, columns: Indices, width: int) -> Floats:
+    from scipy.sparse.csgraph import connected_components  # slow to import
+
+    size = width + rows.max(initial=0) + 1
+    graph = sparse.coo_array((np.ones(len(rows)), (columns, width + rows)), (size, size))
+    labels = connected_components(graph, directed=False)[1]
+    return np.asarray(labels[:width] == labels[0])
+
+
+def _means(groups: Indices, values: Floats, weights: Floats, count: int) -> Floats:
+    totals = np.bincount(groups, weights, count)
+    return np.asarray(np.bincount(groups, weights * values, count) / np.where(totals, totals, 1))
