@@ -46,10 +46,12 @@ class MipHost(ScalarHost):
         return int(variable.idx)
 
     def name_of(self, variable: Any) -> str:
-        with suppress(mip.InterfacingError):  # HiGHS has no name for a variable that was given none
-            if name := variable.name:
-                return str(name)
-        return f"var({variable.idx})"
+        # HiGHS logs and returns an error if it is asked for a name that was never given.
+        name, verbose, self.model.verbose = "", self.model.verbose, 0
+        with suppress(mip.InterfacingError):
+            name = variable.name
+        self.model.verbose = verbose
+        return name or f"var({variable.idx})"
 
     def bounds_of(self, variable: Any) -> tuple[float, float]:
         lower, upper = variable.lb, variable.ub

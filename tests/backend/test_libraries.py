@@ -13,7 +13,6 @@ import kthfit
 from kthfit.backend import Feature, Rows, Settings, Stop
 from kthfit.backend.programs import market_split, program
 from kthfit.registry import registry
-from problems import losses, value_at_risk_model
 from reference import DATA, load, optimum
 from routes import LINEAR_FORMULATIONS, assert_honest, assert_proven, installed
 
@@ -93,10 +92,14 @@ def test_a_node_limit_may_need_more_than_32_bits(solver):
 @pytest.mark.slow
 @pytest.mark.parametrize("solver", installed(["pulp:cplex_py", "pulp:xpress_py", "cvxpy:scipy"]))
 def test_the_incumbent_is_kept_at_a_node_limit(solver):
-    model = value_at_risk_model(losses(80, 10))[0]
+    model = kthfit.Model()
+    w = model.variable(10, lower=0)
+    model.add(w.sum() == 1)
+    model.minimize(kthfit.quantile(np.random.default_rng(0).normal(size=(80, 10)) @ w, 0.8))
     result = model.solve(solver=solver, node_limit=5, warm_start=False, strengthening=False)
     assert (result.status, result.reason) == ("feasible", "work_limit")
-    assert np.isfinite(result.bound)
+    if solver.startswith("pulp"):  # SciPy's bound is not read
+        assert np.isfinite(result.bound)
 
 
 @pytest.mark.slow

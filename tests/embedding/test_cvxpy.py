@@ -87,6 +87,9 @@ def test_a_changed_parameter_in_the_source_of_the_bounds_is_noticed():
     for handle in handles:
         with pytest.raises(kthfit.VerificationError, match="widened"):
             handle.verify()
+    cap.value = None
+    with pytest.raises(kthfit.VerificationError, match="changed"):
+        handles[0].verify()
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

@@ -288,13 +288,14 @@ def test_a_constraint_that_is_changed_in_place_is_noticed():
         served.verify()
 
 
-def test_python_mip_on_highs_needs_no_names():
+def test_python_mip_on_highs_needs_no_names(capfd):
     mip = pytest.importorskip("mip")
     pytest.importorskip("highsbox")
     model = mip.Model(solver_name=mip.HIGHS)
-    model.verbose = 0
     x = [model.add_var(lb=lower, ub=9) for lower in (1, 2, 3)]
     first, second = kthfit_mip.median(model, x), kthfit_mip.kth_smallest(model, x, 3)
+    assert model.verbose
+    assert "ERROR" not in capfd.readouterr().out
     model.objective = first.variable + second.variable
     model.optimize()
     assert (first.verify(), second.verify()) == pytest.approx((2, 3))

@@ -62,7 +62,7 @@ class Tether:
     def __init__(self, pid: int, *, with_group: bool = False) -> None:
         script = f"read line; sleep 1; kill -s KILL -- {-pid if with_group else pid}"
         self._watcher: subprocess.Popen[bytes] | None = None
-        with _tethering, suppress(FileNotFoundError):
+        with _tethering, suppress(OSError):
             self._watcher = subprocess.Popen(
                 ["/bin/sh", "-c", script],
                 stdin=subprocess.PIPE,

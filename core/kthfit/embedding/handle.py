@@ -8,7 +8,7 @@ import numpy as np
 
 from kthfit.embedding.entries import Entries
 from kthfit.embedding.host import Host
-from kthfit.errors import NoAnswerError, VerificationError
+from kthfit.errors import InputError, NoAnswerError, VerificationError
 from kthfit.model import Expression, Point
 
 #: The variable equals the statistic, or is only at least it, or only at most it.
@@ -57,7 +57,12 @@ class Handle:
         or if the model has changed so that the M values may cut off the optimum. After `at_least`
         it gives the weight of the constraints that hold, and raises that error if it is too little.
         """
-        now = Entries.read(self._host, self._expressions())
+        try:
+            now = Entries.read(self._host, self._expressions())
+        except InputError as error:  # the same expressions were accepted before
+            raise VerificationError(
+                f"The model changed after {self._host.name!r} was added. {error}"
+            ) from None
         self._check_unchanged(now)
         point = now.solution(self._host)
         if point is not None and self._count:
