@@ -13,7 +13,7 @@ _STOPS = {
     **dict.fromkeys(("Optimal Solution Found", "Optimal", "GapLimit"), Stop.OPTIMAL),
     "Infeasible": Stop.INFEASIBLE,
     "Unbounded": Stop.INFEASIBLE_OR_UNBOUNDED,
-    **dict.fromkeys(("Solution Found", "NodeLimit", "Stopped"), Stop.WORK_LIMIT),
+    **dict.fromkeys(("Solution Found", "NodeLimit", "MemoryLimit", "Stopped"), Stop.WORK_LIMIT),
     "TimeLimit": Stop.TIME_LIMIT,
 }
 #: The classes that say infeasible only when their solver has. Others say it too when a solve is

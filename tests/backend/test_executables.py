@@ -24,7 +24,8 @@ EXECUTABLES = {
         r"^write (\S+)",
         r"set logFile (\S+)",
         '<s><header solutionStatusValue="1"/><linearConstraints/><variables>'
-        '<v name="x0" value="1"/><v name="x1" value="1"/></variables></s>',
+        '<v name="x0" value="1" reducedCost="0"/><v name="x1" value="1" reducedCost="0"/>'
+        "</variables></s>",
     ),
     "gurobi_cmd": ("gurobi_cl", r"ResultFile=(\S+)", r"LogFile=(\S+)", "#\nx0 1\nx1 1\n"),
     "scip_cmd": (
