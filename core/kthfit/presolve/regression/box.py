@@ -77,8 +77,9 @@ def proven_box(
     patches = _Patches.faces(loss.p)
     lower, upper = np.zeros(loss.p), np.zeros(loss.p)
     target, work = band, 0
+    exits_per_patch = loss.n + (len(limits.matrix) + 4 * loss.p if limits else 0)
     while len(patches):
-        work += len(patches) * loss.n
+        work += len(patches) * exits_per_patch
         if work > _TOTAL_WORK or deadline.passed:
             return None
         target = max(target, _SLACK * cones.largest_at_centres(patches))

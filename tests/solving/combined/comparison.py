@@ -1,0 +1,118 @@
+"""Solves a combined model by the search and by two MIP solvers, and checks every claim.
+
+For a long run, from `tests/`: `python -m solving.combined.comparison FIRST_SEED END_SEED`.
+"""
+
+import math
+import sys
+from collections import Counter
+from contextlib import nullcontext
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+
+from kthfit.errors import NotApplicableError, UnsupportedError
+from kthfit.presolve import strengthening
+from kthfit.presolve.regression import box
+from kthfit.solving import outer_approximation
+from kthfit.structure import regression_in
+from solving.combined.debug_solution import DebugSolution
+from solving.combined.generator import combined_model
+from work_limits import limited_search
+
+#: How far a value may be from the optimum, in the ordinary numbers in which the model was drawn.
+_RELATIVE, _ABSOLUTE = 3e-6, 3e-6
+#: Counted work for a MIP solver, for its rounds of tangents, and for proving a box.
+_MOST_NODES, _MOST_ROUNDS, _MOST_EXITS = 1000, 12, 3e6
+_FORMULATIONS = {"highs": ["bigm", "mixing", "sos1"], "scip": ["bigm", "indicator", "sos1"]}
+
+
+def compared(seed):
+    """For each solver that takes the model: the status, and what was false."""
+    drawn, random = combined_model(seed), np.random.default_rng(seed)
+    # Only on a regression that drops no row does `auto` take a solver that is not among these.
+    form = regression_in(drawn.model.problem)
+    solvers = ["search", "highs", "scip", *["auto"] * bool(form and not form.trims)]
+    # So few binaries would otherwise never be strengthened by linear programs.
+    few = 0 if random.random() < 0.2 else strengthening.FEW_BINARIES
+    with (
+        limited_search(),
+        patch.object(outer_approximation, "_MOST_ROUNDS", _MOST_ROUNDS),
+        patch.object(box, "_TOTAL_WORK", _MOST_EXITS),
+        patch.object(strengthening, "FEW_BINARIES", few),
+    ):
+        runs = {solver: checked(drawn, **_options(solver, random)) for solver in solvers}
+    return {solver: run for solver, run in runs.items() if run is not None}
+
+
+def checked(drawn, **options):
+    """The status of one solve, and its false claims. None if the solver refuses the model."""
+    optimum, x = drawn.optimum
+    slack = _ABSOLUTE + _RELATIVE * abs(optimum) if math.isfinite(optimum) else 0.0
+    debug = None
+    if x is not None and math.isfinite(optimum):
+        debug = DebugSolution(drawn.model.problem, drawn.point_of(x), slack * drawn.objective_unit)
+    try:
+        with debug.carried() if debug else nullcontext():
+            result = drawn.model.solve(threads=1, progress=False, **options)
+    except (NotApplicableError, UnsupportedError):
+        return None
+    claims = list(_false_claims(drawn, result, slack))
+    return str(result.status), claims + (debug.losses if debug else [])
+
+
+def _options(solver, random):
+    """Without a start, a bound that has passed the optimum is not refuted by a better point."""
+    options = {"solver": solver, "warm_start": bool(random.random() < 0.5)}
+    if solver in _FORMULATIONS:
+        options["node_limit"] = _MOST_NODES
+        if random.random() < 0.3:
+            options["formulation"] = str(random.choice(_FORMULATIONS[solver]))
+    return options
+
+
+def _false_claims(drawn, result, slack):
+    optimum = drawn.optimum[0]
+    unit = drawn.objective_unit * (-1 if drawn.model.maximizes else 1)
+    if (bound := result.bound / unit) > optimum + slack:
+        yield f"{result.status} with the bound {bound}, above the optimum {optimum}"
+    if result.status == "unbounded" and optimum > -math.inf:
+        yield f"unbounded, though the optimum is {optimum}"
+    if not result.has_answer:
+        return
+    objective, x = result.objective / unit, drawn.x_of(result)
+    room = 1e-6 * (1 + np.abs(x).max())
+    value = drawn.value_at(x, room)
+    # A switch may be off although its row holds, so a count may be worse than the point's own.
+    is_true = (
+        value <= objective + room if "count" in drawn.features else value == _near(objective, room)
+    )
+    if not is_true:
+        yield f"the objective {objective} at a point whose value is {value}"
+    if result.status == "optimal" and objective != _near(optimum, slack):
+        yield f"optimal at {objective}, though the optimum is {optimum}"
+
+
+def _near(value, room):
+    return pytest.approx(value, rel=_RELATIVE, abs=room)
+
+
+def main(first, end):
+    statuses, failures = Counter(), 0
+    for seed in range(first, end):
+        try:
+            runs = compared(seed)
+        except Exception as error:
+            runs = {"any": ("error", [repr(error)])}
+        for solver, (status, claims) in runs.items():
+            statuses[solver, status] += 1
+            failures += bool(claims)
+            if claims or status in ("feasible", "unknown"):
+                print(seed, solver, status, *claims, sep=" | ", flush=True)
+    print(f"{end - first} models, {failures} false claims:", dict(sorted(statuses.items())))
+    return failures
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])) > 0)

@@ -1,0 +1,253 @@
+"""Carries a known optimum through a solve, as SCIP's debug solution does.
+
+Each step of presolve, each lowered program, each set of the search's coordinates and each round of
+its boxes must still hold that optimum, and no bound may pass it. A final result can be right by
+luck when one of them does not, because the heuristic found the optimum first.
+"""
+
+import math
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+import numpy as np
+
+from kthfit.lowering import SOS1, Indicator, Quadratic
+from kthfit.model import Expression, Implication, Linear, Sparsity
+from kthfit.presolve import FreePresolver, RestrictedPresolver, general, regression_presolver
+from kthfit.presolve.regression import base as regression_presolve
+from kthfit.solving import outer_approximation, selection, verification
+from kthfit_search import scheduler
+from kthfit_search.coordinates import RADIUS, FreeCoordinates
+from kthfit_search.kernels.boxes import HIGH, LOW
+from kthfit_search.restricted import solving as restricted_solving
+from kthfit_search.restricted.coordinates import RestrictedCoordinates
+
+#: How far the optimum may seem to miss, as a share of the terms that are compared.
+_TOLERANCE = 1e-6
+
+
+class DebugSolution:
+    """Inside `carried()`, `losses` gains a sentence for each step that excludes the optimum.
+
+    Args:
+        point: An optimal value for each of the `problem`'s variables.
+        slack: How far the objective may seem to differ from the optimum.
+    """
+
+    def __init__(self, problem, point, slack):
+        self._point, self._slack = dict(point), slack
+        self._problem, self._optimum = problem, problem.value(point)
+        self.losses = []
+
+    @contextmanager
+    def carried(self):
+        listeners = [
+            (general, "in_fitting_units", self._after_step("units")),
+            (general, "tightened", self._after_step("bound tightening")),
+            (general, "strengthened", self._after_step("strengthening")),
+            (regression_presolve, "strengthened", self._after_step("strengthening")),
+            (restricted_solving, "with_one_rank", self._after_step("lifting to one rank")),
+            (regression_presolve.RegressionPresolver, "in_frame", self._after_framing),
+            (FreePresolver, "box", self._after_box),
+            (RestrictedPresolver, "box", self._after_box),
+            (selection, "lower", self._after_lowering),
+            (selection, "add_cuts", lambda _, lowered, *rest: self._check_lowered("cuts", lowered)),
+            (selection.Selection, "rewritten", self._after_rewrites),
+            (outer_approximation, "Assembly", self._after_assembly),
+            (scheduler.Scheduler, "__init__", self._after_new_coordinates),
+            (scheduler.Scheduler, "_collect", self._after_round),
+            (verification.Verifier, "prove", self._after_bound),
+        ]
+        with ExitStack() as patches:
+            for owner, name, listener in listeners:
+                patches.enter_context(patch.object(owner, name, _heard(owner, name, listener)))
+            yield self
+
+    def _lose(self, step, how):
+        """Only the first loss counts, since every later step inherits it."""
+        self.losses = self.losses or [f"{step} lost the optimum: {how}"]
+
+    def _knows(self, blocks):
+        return all(block in self._point or block.stands_for is not None for block in blocks)
+
+    # Presolve.
+
+    def _after_step(self, step):
+        def listener(restatement, problem, *arguments, **keywords):
+            if self._knows(problem.variables):
+                self._check_restated(step, problem, restatement)
+
+        return listener
+
+    def _after_box(self, box, presolver, frame, *arguments):
+        if box is None or not self._must_be_in_a_box(presolver):
+            return
+        if not _is_within(u := frame.point(presolver.fit_of(self._point)), box):
+            self._lose("the proven box", f"{u} is not within {box}")
+
+    def _can_be_framed(self, presolver):
+        """The frame of an exact fit is as small as rounding, and no proof rests on that frame."""
+        problem = presolver.form.problem
+        return self._knows(problem.variables) and problem.value(self._point) > self._slack
+
+    def _must_be_in_a_box(self, presolver):
+        """A free fit's boxes need only hold an optimum whose kept rows determine it."""
+        if not self._can_be_framed(presolver):
+            return False
+        if not isinstance(presolver, FreePresolver):
+            return True
+        loss = presolver.loss
+        return (
+            np.linalg.matrix_rank(loss.design[loss.kept(presolver.fit_of(self._point))]) == loss.p
+        )
+
+    def _after_framing(self, restatement, presolver, frame, box=None, *arguments, **keywords):
+        """An assumed box need not hold the optimum, and a proven box has been checked."""
+        if self._can_be_framed(presolver) and (
+            box is None or _is_within(frame.point(presolver.fit_of(self._point)), box)
+        ):
+            self._check_restated("the change to a frame", presolver.form.problem, restatement)
+
+    def _check_restated(self, step, original, restatement):
+        before, problem = original.value(self._point), restatement.problem
+        self._point.update(restatement.express(self._point))
+        point, value = self._point, problem.value(self._point)
+        if abs(value - before) > self._slack:
+            self._lose(step, f"its objective moved from {before} to {value}")
+        if min(problem.ceiling - value, value - restatement.floor) < -self._slack:
+            self._lose(step, f"{value} is not from {restatement.floor} to {problem.ceiling}")
+        self._check_bounds(step, {b: (b.lower, b.upper) for b in problem.variables}, point)
+        self._check_bounds(step, {**problem.implied, **problem.proven}, point)
+        self._check_constraints(step, problem.constraints, point)
+
+    def _check_bounds(self, step, bounds, point):
+        for term, (lower, upper) in bounds.items():
+            values = term.evaluate(point)
+            room = _TOLERANCE * (np.abs(values) + term.unit())
+            if np.any((values < lower - room) | (values > upper + room)):
+                name = getattr(term, "name", type(term).__name__)
+                self._lose(step, f"{name} is {values}, and not from {lower} to {upper}")
+
+    def _check_constraints(self, step, constraints, point):
+        for place, each in enumerate(constraints):
+            if np.any(_misses(each, point)):
+                self._lose(step, f"it breaks constraint {place}, of the kind {type(each).__name__}")
+
+    # The way to a general solver.
+
+    def _after_lowering(self, lowered, problem, formulation):
+        self._check_lowered(f"the formulation {formulation.name!r}", lowered)
+
+    def _after_rewrites(self, result, *arguments):
+        model, rewrites = result
+        self._check_lowered(f"the rewrites {[each.name for each in rewrites]}", model)
+
+    def _check_lowered(self, step, model):
+        if not self._knows(model.variables):
+            return
+        point = model.complete(self._point)
+        self._check_constraints(step, model.constraints, point)
+
+    def _after_assembly(self, assembly, model, *arguments):
+        if not self._knows(model.variables) or assembly.lossy:
+            return
+        program, values = assembly.program, assembly.write(self._point)
+        for rows in program.inequalities, program.equalities, -program.equalities:
+            room = _TOLERANCE * (1 + abs(rows.matrix) @ np.abs(values))
+            if np.any(rows.matrix @ values - rows.limit > room):
+                self._lose("the scaled program", "it breaks a row")
+
+    def _after_bound(self, _, verifier, bound):
+        is_whole = verifier.problem.objective is self._problem.objective and verifier.takes_bounds
+        if is_whole and bound > self._optimum + self._slack:
+            self._lose(f"the solver {verifier.run.solver!r}", f"{bound} > {self._optimum}")
+
+    # The search.
+
+    def _after_new_coordinates(self, _, rounds, *arguments):
+        if isinstance(rounds.coordinates, RestrictedCoordinates) and (found := self._in(rounds)):
+            functions, z = rounds.coordinates._functions, found[0]
+            sizes = 1 + functions.values(np.abs(functions.forms) @ np.abs(z))
+            if np.any((functions.values(functions.forms @ z) > _TOLERANCE * sizes)[1:]):
+                self._lose("the search's coordinates", "it breaks a constraint in them")
+
+    def _after_round(self, _, rounds, results, current):
+        """A pass that branches on rows has no boxes to look in, so only its bound is checked."""
+        if not rounds.is_centred or current.node_limit or not (found := self._in(rounds)):
+            return
+        z, least_cutoff = found
+        on_cube = z / max(np.abs(z[:-1]).max(initial=0) / RADIUS, 1)
+        boxes = [box[:, : len(z)] for stack in current.stacks for box in stack]
+        distances = (np.maximum(box[LOW] - on_cube, on_cube - box[HIGH]).max() for box in boxes)
+        is_sought = rounds.best.cutoff(current.share) > least_cutoff
+        if is_sought and min(distances, default=math.inf) > 1e3 * _TOLERANCE:
+            self._lose("pruning", f"no box of the pass at {current.share} holds {on_cube}")
+
+    def _in(self, rounds):
+        """The optimum as a point z, and the cutoff above which it is sought. None if it is not."""
+        coordinates = rounds.coordinates
+        if isinstance(coordinates, RestrictedCoordinates):
+            return self._in_restricted(coordinates, rounds.best)
+        presolver = regression_presolver(self._problem)
+        if not isinstance(coordinates, FreeCoordinates) or rounds.plan.has_ties:
+            return None
+        if coordinates.loss.p != presolver.loss.p or not self._must_be_in_a_box(presolver):
+            return None
+        fit, frame = presolver.fit_of(self._point), coordinates.frame
+        u = np.linalg.solve(coordinates.axes, frame.point(fit))
+        return np.append(u, 1), coordinates.loss.value(fit) * 1.001
+
+    def _in_restricted(self, coordinates, best):
+        """Each set of non-zeros has coordinates of its own, and most hold no optimum."""
+        dense, space = coordinates._dense, coordinates.space
+        if not self._knows(dense.blocks):
+            return None
+        values = dense.values_of(self._point)
+        held = np.vstack([space.equalities, dense.cases[best._case]])
+        if np.any(
+            np.abs(held @ np.append(values, 1)) > 1e-9 * np.abs(held) @ np.append(abs(values), 1)
+        ):
+            return None
+        scales = np.abs(space.basis[:-1, :-1]).max(axis=1, initial=0)[:, None]
+        scaled = np.column_stack([space.basis[:-1], values]) / np.where(scales > 0, scales, 1)
+        u = np.linalg.lstsq(scaled[:, :-2], scaled[:, -1] - scaled[:, -2])[0]
+        return np.append(u, 1), best._problem.value(self._point) + self._slack
+
+
+def _is_within(u, box):
+    return bool(np.all((box[0] - _TOLERANCE <= u) & (u <= box[1] + _TOLERANCE)))
+
+
+def _heard(owner, name, listener):
+    """The owner's function, which then gives its result and its arguments to the listener."""
+    function = getattr(owner, name)
+
+    def heard(*arguments, **keywords):
+        result = function(*arguments, **keywords)
+        listener(result, *arguments, **keywords)
+        return result
+
+    return heard
+
+
+def _misses(constraint, point):
+    """Where the point breaks a constraint, or a primitive, by more than the tolerance."""
+
+    def is_positive(values):
+        return values.evaluate(point) > _TOLERANCE * (values.unit() + values.magnitude(point))
+
+    def is_nonzero(values):
+        return is_positive(values) | is_positive(-values)
+
+    match constraint:
+        case Linear(body, equality):
+            return is_nonzero(body) if equality else is_positive(body)
+        case Implication(body, switch) | Indicator(switch, body):
+            return is_positive(body) & (switch.evaluate(point) > 0.5)
+        case Sparsity(body, most):
+            return is_nonzero(body).sum() > most
+        case SOS1(first, second):
+            return is_nonzero(Expression.of(first)) & is_nonzero(Expression.of(second))
+        case Quadratic(left, right, limit):
+            return is_positive(left.evaluate(point) * right.evaluate(point) - limit)
+    raise TypeError(constraint)

@@ -1,0 +1,225 @@
+"""Piecewise convex functions, and their least values from trying every convex piece.
+
+Nothing here comes from kthfit. A constraint is a function too: 0 where it holds, and else infinite.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+import clarabel
+import highspy
+import numpy as np
+from scipy import sparse
+
+
+@dataclass(eq=False)
+class Affine:
+    #: The coefficients, and then the constant.
+    form: np.ndarray
+
+
+@dataclass(eq=False)
+class Squared:
+    """A positive factor times the square of a convex function that is never negative."""
+
+    part: object
+    factor: float = 1.0
+
+
+@dataclass(eq=False)
+class Sum:
+    parts: list
+
+
+@dataclass(eq=False)
+class Max:
+    parts: list
+
+
+@dataclass(eq=False)
+class Min:
+    parts: list
+
+
+@dataclass(eq=False)
+class AtMostZero:
+    part: object
+
+
+@dataclass(eq=False)
+class Zero:
+    part: Affine
+
+
+def times(factor, function):
+    """The function times a factor that is not negative."""
+    match function:
+        case Affine(form):
+            return Affine(factor * form)
+        case Squared(part, own):
+            return Squared(part, factor * own)
+        case Sum(parts) | Max(parts) | Min(parts):
+            return type(function)([times(factor, part) for part in parts])
+    return function
+
+
+def value_at(function, x, tolerance):
+    """A constraint holds if it misses by no more than the `tolerance`."""
+    match function:
+        case Affine(form):
+            return float(form[:-1] @ x + form[-1])
+        case Squared(part, factor):
+            return factor * value_at(part, x, tolerance) ** 2
+        case Sum(parts) | Max(parts) | Min(parts):
+            combine = {Sum: sum, Max: max, Min: min}[type(function)]
+            return combine(value_at(part, x, tolerance) for part in parts)
+        case AtMostZero(part):
+            return 0.0 if value_at(part, x, tolerance) <= tolerance else math.inf
+        case Zero(part):
+            return 0.0 if abs(value_at(part, x, tolerance)) <= tolerance else math.inf
+
+
+def count_of_pieces(function):
+    match function:
+        case Min(parts):
+            return sum(map(count_of_pieces, parts))
+        case Sum(parts) | Max(parts):
+            return math.prod(map(count_of_pieces, parts))
+        case AtMostZero(part) | Squared(part):
+            return count_of_pieces(part)
+    return 1
+
+
+def least(function, size):
+    """The least value over `size` variables, and a point that has it if that value is finite."""
+    best, point, highs = math.inf, None, _silent_highs()
+    for piece in _pieces(function):
+        value, x = _Epigraph(piece, size).least(highs)
+        if value < best:
+            best, point = value, x
+        if best == -math.inf:
+            break
+    return best, point
+
+
+def _pieces(function):
+    """Convex functions, of which the least is this function at every point."""
+    match function:
+        case Min(parts):
+            return [piece for part in parts for piece in _pieces(part)]
+        case Sum(parts) | Max(parts):
+            return [type(function)(each) for each in product(*map(_pieces, parts))]
+        case AtMostZero(part):
+            return [AtMostZero(piece) for piece in _pieces(part)]
+        case Squared(part, factor):
+            return [Squared(piece, factor) for piece in _pieces(part)]
+    return [function]
+
+
+def _count_of_levels(piece):
+    """The most columns that a convex piece needs beyond the variables."""
+    match piece:
+        case Sum(parts) | Max(parts):
+            return isinstance(piece, Max) + sum(map(_count_of_levels, parts))
+        case AtMostZero(part) | Squared(part):
+            return isinstance(piece, Squared) + _count_of_levels(part)
+    return 0
+
+
+def _silent_highs():
+    highs = highspy.Highs()
+    highs.silent()
+    highs.setOptionValue("presolve", "off")
+    highs.setOptionValue("threads", 1)
+    for kind in "primal", "dual":
+        highs.setOptionValue(f"{kind}_feasibility_tolerance", 1e-9)
+    return highs
+
+
+class _Epigraph:
+    """One convex piece as a linear or conic program. A form's constant is its last entry."""
+
+    def __init__(self, piece, size):
+        self._size = self._width = size
+        self._length = size + _count_of_levels(piece) + 1
+        self._zero, self._negative, self._squares = [], [], []
+        self._cost = self._above(piece)
+
+    def least(self, highs):
+        value, x = self._least_conic() if self._squares else self._least_linear(highs)
+        return value + self._cost[-1], None if x is None else np.array(x[: self._size])
+
+    def _above(self, function):
+        """A linear form that is at least the function, and can equal it."""
+        form = np.zeros(self._length)
+        match function:
+            case Affine():
+                form[: self._size], form[-1] = function.form[:-1], function.form[-1]
+            case Sum(parts):
+                form += sum(map(self._above, parts))
+            case Max(parts):
+                form[self._new_column()] = 1
+                self._negative += [self._above(part) - form for part in parts]
+            case Squared(part, factor):
+                form[self._new_column()] = 1
+                self._squares.append((self._above(part), form.copy()))
+                form *= factor
+            case AtMostZero(Max(parts)):
+                self._negative += [self._above(part) for part in parts]
+            case AtMostZero(part):
+                self._negative.append(self._above(part))
+            case Zero(part):
+                self._zero.append(self._above(part))
+        return form
+
+    def _new_column(self):
+        self._width += 1
+        return self._width - 1
+
+    def _least_linear(self, highs):
+        rows = np.reshape(self._zero + self._negative, (-1, self._length))
+        matrix, limits, width = rows[:, : self._width], -rows[:, -1], self._width
+        floors = np.where(np.arange(len(rows)) < len(self._zero), limits, -np.inf)
+        places, free = np.nonzero(matrix), np.full(width, np.inf)
+        starts = np.searchsorted(places[0], np.arange(len(rows)))
+        highs.clearModel()
+        highs.addVars(width, -free, free)
+        highs.addRows(len(rows), floors, limits, len(places[1]), starts, places[1], matrix[places])
+        highs.changeColsCost(width, np.arange(width), self._cost[:width])
+        highs.run()
+        highs.resetGlobalScheduler(True)
+        status = highs.getModelStatus().name
+        if status == "kOptimal":
+            return highs.getObjectiveValue(), highs.getSolution().col_value
+        if status in ("kInfeasible", "kUnbounded"):
+            return math.inf if status == "kInfeasible" else -math.inf, None
+        return self._least_conic()
+
+    def _least_conic(self):
+        """base**2 <= top is the cone (top + 1, top - 1, 2 base)."""
+        one, width = np.eye(self._length)[-1], self._width
+        in_cones = [
+            -form for base, top in self._squares for form in (top + one, top - one, 2 * base)
+        ]
+        rows = np.array(self._zero + self._negative + in_cones)
+        cones = [
+            clarabel.ZeroConeT(len(self._zero)),
+            clarabel.NonnegativeConeT(len(self._negative)),
+        ]
+        cones += [clarabel.SecondOrderConeT(3)] * len(self._squares)
+        settings = clarabel.DefaultSettings()
+        settings.verbose = False
+        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-10
+        found = clarabel.DefaultSolver(
+            sparse.csc_matrix((width, width)),
+            self._cost[:width],
+            sparse.csc_matrix(rows[:, :width]),
+            -rows[:, -1],
+            cones,
+            settings,
+        ).solve()
+        status = str(found.status)
+        if "Infeasible" in status:
+            return math.inf if "Primal" in status else -math.inf, None
+        return found.obj_val, found.x

@@ -1,0 +1,400 @@
+"""Seeded models of two to six variables, whose features are combined at random.
+
+A model is drawn in ordinary numbers, in which enumeration is accurate, and is stated to kthfit in
+other units. To add a feature, give `CombinedModel` a method and list it in `_OBJECTIVES` or
+`_RESTRICTIONS`. The method states the feature to kthfit, and as a function to enumerate.
+"""
+
+import math
+from functools import cached_property
+from itertools import combinations, count
+
+import numpy as np
+
+import kthfit
+from solving.combined import quantities
+from solving.combined.enumeration import (
+    Affine,
+    AtMostZero,
+    Min,
+    Sum,
+    Zero,
+    count_of_pieces,
+    least,
+    value_at,
+)
+from solving.combined.quantities import Quantity, affine
+
+#: A model with more convex pieces than this takes too long to enumerate, and is drawn again.
+_MOST_PIECES = 150
+#: Each feature, with how often it is drawn.
+_OBJECTIVES = {"statistic": 6, "regression": 3, "chance": 3, "count": 1, "two statistics": 1}
+_RESTRICTIONS = {
+    "budget": 5,
+    "equality": 2,
+    "repeated equality": 1,
+    "pin": 3,
+    "inequality": 2,
+    "opposite inequalities": 1,
+    "sparsity": 3,
+    "norm budget": 2,
+    "statistic limit": 2,
+    "indicator": 1,
+}
+_STATISTICS = {
+    "kth_smallest": 4,
+    "kth_largest": 1,
+    "quantile": 3,
+    "median": 2,
+    "np.quantile": 1,
+    "sum_smallest": 3,
+    "sum_largest": 1,
+}
+_VALUES = {"affine": 8, "abs": 4, "square": 2, "maximum": 2, "minimum": 1, "hinge": 1, "cap": 1}
+
+
+def combined_model(seed):
+    drawn = (CombinedModel(np.random.default_rng([seed, attempt])) for attempt in count())
+    small = (m for m in drawn if m.function and count_of_pieces(m.function) <= _MOST_PIECES)
+    # A quarter of the models that are drawn have no optimum, and few of those are needed.
+    return next(each for each in small if math.isfinite(each.optimum[0]) or seed % 4 == 0)
+
+
+class CombinedModel:
+    """`model` is the kthfit model. `function` is the same, to be minimised, in ordinary numbers.
+
+    Attributes:
+        features: What was drawn, in words.
+        objective_unit: The model's objective, as it is minimised, for a value of 1 in `function`.
+    """
+
+    def __init__(self, random):
+        self._random, self.model, self.features = random, kthfit.Model(), set()
+        self.size = int(random.integers(2, 7))
+        self._parts, self._switched = [], []
+        self._digits = self._choice({0: 3, 1: 2, 12: 5})
+        self._changes_units = self._has("units", 0.4)
+        self._draw_variables()
+        self._is_idle = (np.arange(self.size) == self.size - 1) & self._has("idle", 0.1)
+        for _ in range(self._choice({0: 2, 1: 4, 2: 4, 3: 2})):
+            self._draw(_RESTRICTIONS)
+        self.objective_unit = self._unit()
+        objective = self._draw(_OBJECTIVES)
+        if self._has("maximize", 0.3):
+            self.model.maximize(-objective.stated)
+        else:
+            self.model.minimize(objective.stated)
+        is_enumerable = objective.plus and None not in self._parts
+        self.function = Sum([*objective.plus, *self._parts]) if is_enumerable else None
+
+    @cached_property
+    def optimum(self):
+        """The least value of `function`, and a point that has it unless the value is infinite."""
+        value, x = least(self.function, self.size)
+        if x is None:
+            return value, None
+        x[self._is_integer] = np.round(x[self._is_integer])
+        x = np.clip(np.where(np.abs(x) < 1e-9, 0.0, x), self._lower, self._upper)
+        return self.value_at(x, 1e-7), x
+
+    def value_at(self, x, tolerance):
+        return value_at(self.function, x, tolerance)
+
+    def x_of(self, result):
+        return np.asarray(result.value(self._x))
+
+    def point_of(self, x):
+        """The value of each of the model's variables."""
+        values = self._units * (x + self._shifts)
+        point = {
+            block: np.clip(values[places], block.lower, block.upper)
+            for block, places in self._blocks
+        }
+        for block, rows in self._switched:
+            point[block] = np.array([1.0 * (value_at(each, x, 0) <= 1e-7) for each in rows])
+        return point
+
+    # The variables.
+
+    def _draw_variables(self):
+        random, size = self._random, self.size
+        self._is_integer = np.arange(size) < self._has("integer", 0.2) * random.integers(1, 3)
+        domain = self._choice({"long only": 4, "box": 3, "free": 2, "mixed": 2, "implied": 2})
+        self.features.add(domain)
+        floors, caps = {
+            "long only": ([0], [np.inf]),
+            "box": ([0, -1, -2], [1, 3]),
+            "free": ([-np.inf], [np.inf]),
+            "mixed": ([0, -1, -np.inf], [0.6, 2, np.inf]),
+            "implied": ([0, 0, -1], [1, np.inf]),
+        }[domain]
+        lower, upper = random.choice(floors, size) * 1.0, random.choice(caps, size) * 1.0
+        lower[self._is_integer], upper[self._is_integer] = (
+            random.choice([0, -1]),
+            random.choice([1, 2]),
+        )
+        if self._has("fixed", 0.1):
+            lower[-1] = upper[-1] = 0 if self._is_integer[-1] else random.choice([0, 0.3])
+        self._lower, self._upper = lower, upper
+        self._units = np.where(self._is_integer, 1.0, [self._unit() for _ in range(size)])
+        self._shifts = np.zeros(size)
+        if self._changes_units and self._has("shifted", 0.2):
+            self._shifts = random.choice([0, 7, -1000], size) * 1.0
+        self._state_variables()
+        if domain in ("long only", "implied") and random.random() < 0.9:
+            self._budget()
+
+    def _state_variables(self):
+        parts, self._blocks = [], []
+        for is_integer in True, False:
+            if len(places := np.flatnonzero(self._is_integer == is_integer)):
+                ends = (self._units * (end + self._shifts) for end in (self._lower, self._upper))
+                lower, upper = (end[places] for end in ends)
+                parts.append(self.model.variable(len(places), lower, upper, integer=is_integer))
+                self._blocks.append((self.model.problem.variables[-1], places))
+        self._x = np.hstack(parts) / self._units - self._shifts
+        for at, row in enumerate(np.eye(self.size)):
+            least_, most = self._lower[at], self._upper[at]
+            if self._is_integer[at]:
+                whole = np.arange(least_, most + 1)
+                self._parts.append(Min([Zero(Affine(np.append(row, -each))) for each in whole]))
+                continue
+            ends = [(-row, least_), (row, -most)]
+            self._parts += [AtMostZero(Affine(np.append(*e))) for e in ends if math.isfinite(e[1])]
+
+    # The objectives.
+
+    def _statistic(self):
+        statistic = self._any_statistic(self.objective_unit)
+        statistic = -statistic if self._has("negated", 0.15) else statistic
+        return self._with_other_terms(self._random.choice([1, 1, 2.5]).item() * statistic)
+
+    def _regression(self):
+        rows = self._forms(int(self._random.integers(self.size + 2, self.size + 5)))
+        rows[:, 0] = 1 if self._has("intercept", 0.5) else rows[:, 0]
+        kind = self._choice({"kth_smallest": 3, "sum_smallest": 3, "median": 1})
+        is_squared = self._has("square", 0.4)
+        residuals = affine(self._x, rows, self.objective_unit ** (0.5 if is_squared else 1))
+        sizes = residuals.squared() if is_squared else abs(residuals)
+        return self._with_other_terms(self._statistic_of(sizes, kind, most_dropped=2))
+
+    def _chance(self):
+        if self._has("switched", 0.3):
+            on, weights, rows = self._switches()
+            needed = self._rank(len(rows.plus), weights)
+            self.model.add((on.sum() if weights is None else weights @ on) >= needed)
+        else:
+            rows, weights = self._scenario_rows(), None
+            weights = self._weights(len(rows.plus))
+            needed = self._rank(len(rows.plus), weights)
+            self.model.add(kthfit.at_least(needed, rows.stated <= 0, weights))
+        self._parts.append(AtMostZero(quantities.kth_smallest(rows, needed, weights, 0).plus[0]))
+        return self._with_other_terms(self._cost())
+
+    def _count(self):
+        on, weights, rows = self._switches()
+        counts = np.ones(len(rows.plus)) if weights is None else weights
+        gains = [
+            Min([self._constant(0).plus[0], Sum([*self._constant(-count).plus, AtMostZero(row)])])
+            for count, row in zip(counts, rows.plus, strict=True)
+        ]
+        total = Quantity(-self.objective_unit * (counts @ on), [Sum(gains)], None)
+        return total + self._cost() if self._has("cost", 0.2) else total
+
+    def _two_statistics(self):
+        first, second = (self._any_statistic(self.objective_unit, most_rows=4) for _ in range(2))
+        return first - second if self._has("difference", 0.4) else first + second
+
+    def _with_other_terms(self, objective):
+        unit = self.objective_unit
+        if self._has("cost", 0.2):
+            objective += 0.3 * self._cost()
+        if self._has("l1 penalty", 0.15):
+            objective += 0.4 * abs(self._entries(unit)).sum()
+        if self._has("l2 penalty", 0.1):
+            objective += 0.4 * self._entries(unit**0.5).squared().sum()
+        if self._has("constant", 0.2):
+            objective += self._constant(self._random.choice([-3, 10]), unit)
+        return objective
+
+    # The restrictions.
+
+    def _budget(self):
+        """As a portfolio's weights have, or a sum of money."""
+        rates = self._random.choice([1, 2, 0.1], self.size) ** self._has("prices", 0.3)
+        self._require(np.append(rates, -1), is_equality=self._random.random() < 0.6)
+
+    def _equality(self):
+        self._require(self._forms(1)[0] * np.append(np.ones(self.size), 0.3), is_equality=True)
+
+    def _repeated_equality(self):
+        """The second follows from the first only up to the rounding of its numbers."""
+        form = self._forms(1)[0] * np.append(np.ones(self.size), self._random.choice([0, 0.3]))
+        for factor in 1, 0.1:
+            self._require(factor * form, is_equality=True)
+
+    def _opposite_inequalities(self):
+        form = self._forms(1)[0] * np.append(np.ones(self.size), self._random.choice([0, 0.3]))
+        for factor in 1, -0.1:
+            self._require(factor * form)
+
+    def _pin(self):
+        """Equalities that hold some variables at their bounds, one by one or through their sum."""
+        places = self._random.permutation(self.size)[: self._random.integers(1, self.size // 2 + 1)]
+        ends = np.where(np.isfinite(self._lower), self._lower, np.nan_to_num(self._upper, posinf=0))
+        rows = np.column_stack([np.eye(self.size), -ends])[places]
+        for row in rows if self._random.random() < 0.7 else [rows.sum(axis=0)]:
+            self._require(row, is_equality=True)
+
+    def _inequality(self):
+        self._require(self._forms(1)[0] - np.eye(self.size + 1)[-1])
+
+    def _sparsity(self):
+        most = int(self._random.integers(1, self.size))
+        self.model.add(kthfit.at_most_nonzero(most, self._x * self._units))
+        rows = [Zero(Affine(row)) for row in np.eye(self.size, self.size + 1)]
+        self._parts.append(Min([Sum(zeros) for zeros in combinations(rows, self.size - most)]))
+
+    def _norm_budget(self):
+        unit, is_squared = self._unit(), self._has("l2 budget", 0.4)
+        sizes = self._entries(unit**0.5).squared() if is_squared else abs(self._entries(unit))
+        self._at_most_zero(sizes.sum() - self._constant(self._random.choice([1, 2.3]), unit))
+
+    def _statistic_limit(self):
+        unit = self._unit()
+        excess = self._any_statistic(unit, most_rows=4) - self._constant(self._numbers(), unit)
+        sense = self._choice({"at most": 2, "at least": 1, "equal to": 2})
+        self.features.add(f"statistic {sense}")
+        if sense == "equal to":
+            self.model.add(excess.stated == 0)
+            self._parts += [side and AtMostZero(side[0]) for side in (excess.plus, excess.minus)]
+        else:
+            self._at_most_zero(excess if sense == "at most" else -excess)
+
+    def _indicator(self):
+        """At least one of two rows holds."""
+        on, _, rows = self._switches(count=2)
+        self.model.add(on.sum() >= 1)
+        self._parts.append(AtMostZero(Min(rows.plus)))
+
+    def _require(self, form, is_equality=False):
+        body = affine(self._x, form, self._unit())
+        self.model.add(body.stated == 0 if is_equality else body.stated <= 0)
+        self._parts.append((Zero if is_equality else AtMostZero)(body.plus[0]))
+
+    def _at_most_zero(self, excess):
+        self.model.add(excess.stated <= 0)
+        self._parts.append(excess.plus and AtMostZero(excess.plus[0]))
+
+    # The statistics and their values.
+
+    def _any_statistic(self, unit, most_rows=7):
+        rows = int(self._random.integers(3, most_rows + 1))
+        return self._statistic_of(self._values(rows, unit), self._choice(_STATISTICS), rows - 1)
+
+    def _statistic_of(self, values, kind, most_dropped):
+        self.features.add(kind)
+        rows = len(values.plus)
+        if kind == "median":
+            return quantities.interpolated(values, 0.5, kthfit.median(values.stated))
+        q = self._random.choice([0.31, 0.62, 0.77]).item()
+        if kind == "np.quantile":
+            return quantities.interpolated(values, q, np.quantile(values.stated, q))
+        weights = self._weights(rows)
+        rank = q if kind == "quantile" else self._rank(rows, weights, most_dropped)
+        return getattr(quantities, kind)(values, rank, weights)
+
+    def _values(self, count, unit):
+        kind = self._choice(_VALUES)
+        self.features.add(f"{kind} values")
+        rows = affine(self._x, self._forms(count), unit ** (0.5 if kind == "square" else 1))
+        match kind:
+            case "abs":
+                return abs(rows)
+            case "square":
+                return rows.squared()
+            case "maximum" | "minimum":
+                return getattr(rows, kind)(affine(self._x, self._forms(count), unit))
+            case "hinge":
+                return rows.maximum(self._constant(np.zeros(count), unit))
+            case "cap":
+                return rows.minimum(self._constant(np.ones(count), unit))
+        return rows
+
+    def _scenario_rows(self, count=None):
+        """Rows, or the larger of two, that should mostly be at most 0."""
+        count, unit = count or int(self._random.integers(4, 7)), self._unit()
+        rows, others = (affine(self._x, self._forms(count), unit) for _ in range(2))
+        shape = self._choice({"one row": 3, "band": 1, "joint": 1})
+        rows = {"one row": rows, "band": abs(rows), "joint": rows.maximum(others)}[shape]
+        return rows - self._constant(np.full(count, 0.0 if shape == "one row" else 1.0), unit)
+
+    def _switches(self, count=None):
+        """Binaries that each switch on a row, their weights, and those rows."""
+        rows = self._scenario_rows(count)
+        on = self.model.variable(len(rows.plus), binary=True)
+        self._switched.append((self.model.problem.variables[-1], rows.plus))
+        self.model.add(kthfit.indicator(on, rows.stated <= 0))
+        return on, self._weights(len(rows.plus)), rows
+
+    def _weights(self, count):
+        kind = self._choice({"no weights": 6, "whole weights": 2, "weights": 2})
+        self.features.add(kind)
+        if kind == "whole weights":
+            return self._random.integers(1, 4, count) * 1.0
+        return self._random.uniform(0.3, 2, count) if kind == "weights" else None
+
+    def _rank(self, count, weights, most_dropped=3):
+        """It is whole if the weights are, so that some sets weigh exactly as much."""
+        kept = count - int(self._random.integers(0, min(most_dropped, count - 1) * 4 + 1) + 3) // 4
+        if weights is None:
+            return kept
+        share = (kept - 0.013) / count * weights.sum()
+        return share if np.any(weights % 1) else float(np.ceil(share))
+
+    # Numbers.
+
+    def _forms(self, count):
+        forms = self._numbers(count, self.size + 1)
+        forms[:, :-1] *= ~self._is_idle
+        if self._has("zeros", 0.2):
+            forms *= self._random.random(forms.shape) < 0.6
+        if count > 1 and self._has("no constants", 0.15):
+            forms[:, -1] = 0
+        if count > 1 and self._has("repeated row", 0.1):
+            forms[0] = forms[1]
+        if count > 1 and self._has("steep row", 0.06):
+            forms[-1] *= 10.0 ** self._random.integers(3, 6)
+        return forms
+
+    def _cost(self):
+        return affine(self._x, self._numbers(self.size + 1), self.objective_unit)
+
+    def _entries(self, unit):
+        return affine(self._x, np.eye(self.size, self.size + 1), unit)
+
+    def _constant(self, values, unit=1.0):
+        forms = np.outer(values, np.eye(self.size + 1)[-1])
+        return Quantity(unit * forms[:, -1], list(map(Affine, forms)), list(map(Affine, -forms)))
+
+    def _numbers(self, *shape):
+        """Whole numbers tie, and tenths tie only up to rounding."""
+        return np.round(1.5 * self._random.normal(size=shape), self._digits)
+
+    def _unit(self):
+        exponent = self._random.choice([0, 0, 0, -6, -3, 2, 5, 10]) * self._changes_units
+        return float(10.0**exponent)
+
+    def _draw(self, features):
+        name = self._choice(features)
+        self.features.add(name)
+        return getattr(self, "_" + name.replace(" ", "_"))()
+
+    def _choice(self, frequencies):
+        shares = np.array(list(frequencies.values())) / sum(frequencies.values())
+        return list(frequencies)[self._random.choice(len(shares), p=shares)]
+
+    def _has(self, feature, chance):
+        is_drawn = bool(self._random.random() < chance)
+        self.features |= {feature} if is_drawn else set()
+        return is_drawn
