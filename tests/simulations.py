@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 import kthfit
 from reference import with_intercept
@@ -17,8 +18,9 @@ class Draw(NamedTuple):
 
 class Answer(NamedTuple):
     slopes: np.ndarray
-    #: Half of each slope's 95% interval.
-    margins: np.ndarray
+    standard_errors: np.ndarray
+    #: The degrees of freedom of each.
+    freedoms: np.ndarray
     scale: float
     flagged: np.ndarray
 
@@ -26,6 +28,8 @@ class Answer(NamedTuple):
 class Quality(NamedTuple):
     efficiency: float
     coverage: float
+    #: The share of true slopes that a test rejects with p under 0.001.
+    false_alarms: float
     scale: float
     caught: float
     false_flags: float
@@ -38,6 +42,11 @@ def normal(n, p, seed, share=0.0):
     random = np.random.default_rng([seed, n, p, 1])
     X, bad = random.normal(size=(n, p - 1)), int(share * n)
     return Draw(X, X.sum(axis=1) + random.normal(size=n) + 6 * (np.arange(n) < bad), bad)
+
+
+def shifted(n, p, bad, distance, seed):
+    X, y, _ = normal(n, p, seed)
+    return Draw(X, y + distance * (np.arange(n) < bad), bad)
 
 
 def uneven(seed, spread=0.5):
@@ -63,10 +72,18 @@ def with_a_typo(seed):
     return {"g": np.array(list("abc"))[level], "x": x, "y": y}
 
 
+def few_treated(seed, treated=2, count=20):
+    """Clusters of 10 rows that share half of their variance. A dummy marks the first few."""
+    random = np.random.default_rng([seed, 4])
+    groups = np.repeat(np.arange(count), 10)
+    X = np.column_stack([groups < treated, random.normal(size=len(groups))])
+    return X, random.normal(size=count)[groups] + random.normal(size=len(groups)), groups
+
+
 def answer(method, draw):
-    fit = kthfit.fit(draw.X, draw.y, method)
-    margins = np.diff(fit.refit.intervals()[1:])[:, 0] / 2
-    return Answer(fit.refit.coef, margins, fit.scale, fit.diagnosis.flagged)
+    fit = kthfit.fit(draw.X, draw.y, method, solver="heuristic")
+    refit, flagged = fit.refit, fit.diagnosis.flagged
+    return Answer(refit.coef, refit.standard_errors[1:], refit.freedoms[1:], refit.scale, flagged)
 
 
 def measured(method, draws):
@@ -74,12 +91,14 @@ def measured(method, draws):
 
 
 def quality(draws, answers):
-    slopes, margins, scales, flagged = map(np.array, zip(*answers, strict=True))
-    ols = np.array([np.linalg.lstsq(with_intercept(each.X), each.y)[0][1:] for each in draws])
+    slopes, errors, freedoms, scales, flagged = map(np.array, zip(*answers, strict=True))
     misses, bad = np.abs(slopes - 1), draws[0].bad
+    ols = np.array([np.linalg.lstsq(with_intercept(X[bad:]), y[bad:])[0][1:] for X, y, _ in draws])
+    p_values = 2 * stats.t.sf(misses / errors, freedoms)[np.isfinite(errors)]
     return Quality(
         efficiency=np.sum((ols - 1) ** 2) / np.sum(misses**2),
-        coverage=np.mean((misses <= margins)[np.isfinite(margins)]),
+        coverage=np.mean(p_values >= 0.05),
+        false_alarms=np.mean(p_values < 0.001),
         scale=scales.mean(),
         caught=flagged[:, :bad].mean() if bad else np.nan,
         false_flags=flagged[:, bad:].mean(),

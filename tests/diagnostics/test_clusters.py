@@ -5,9 +5,10 @@ from scipy import linalg, stats
 import kthfit
 from kthfit.diagnostics import clusters
 from reference import with_intercept
+from simulations import few_treated
 
 
-def few_treated(count=12, seed=0):
+def uneven_clusters(count=12, seed=0):
     random = np.random.default_rng(seed)
     groups = np.repeat(np.arange(count), random.integers(1, 7, count))
     X = np.column_stack([groups < 2, random.normal(size=(len(groups), 2))])
@@ -29,7 +30,7 @@ def by_definition(design, groups, contrasts):
 
 
 def test_degrees_of_freedom_are_bell_and_mccaffreys(tmp_path):
-    X, y, groups = few_treated()
+    X, y, groups = uneven_clusters()
     fit, design = kthfit.fit(X, y, "ols", groups=groups), with_intercept(X)
     fit.save(tmp_path / "fit.json")
     each = [by_definition(design, groups, row[None]) for row in np.eye(4)]
@@ -46,12 +47,18 @@ def test_degrees_of_freedom_are_bell_and_mccaffreys(tmp_path):
 
 
 def test_a_few_treated_among_very_many_clusters_keep_their_few_degrees(monkeypatch):
-    X, y, groups = few_treated(60)
+    X, y, groups = uneven_clusters(60)
     monkeypatch.setattr(clusters, "_MOST_COUNTED", 20)
     found = kthfit.fit(X, y, "ols", groups=groups).refit.freedoms
     expected = [by_definition(with_intercept(X), groups, row[None]) for row in np.eye(4)]
     assert found[1] == pytest.approx(expected[1], rel=0.01)
     assert found == pytest.approx(expected, rel=0.25)
+
+
+def test_two_treated_clusters_give_no_false_confidence():
+    draws = map(few_treated, range(200))
+    found = [kthfit.fit(X, y, "ols", groups=groups).refit.p_values[1] for X, y, groups in draws]
+    assert np.mean(np.less(found, 0.05)) <= 0.07
 
 
 @pytest.mark.parametrize("method", ["ols", "lad", "lts"])

@@ -80,7 +80,9 @@ def test_weights_are_repeated_rows(method):
     )
     assert weighted.scale == pytest.approx(repeated.scale, rel=1e-5)
     assert weighted.kinds[rows].tolist() == repeated.kinds.tolist()
-    assert weighted.refit.standard_errors == pytest.approx(repeated.refit.standard_errors)
+    assert weighted.refit.table().to_numpy() == pytest.approx(
+        repeated.refit.table().to_numpy(), 1e-4, nan_ok=True
+    )
 
 
 def test_weights_that_sum_to_one_give_the_usual_standard_errors():

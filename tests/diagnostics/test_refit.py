@@ -4,10 +4,10 @@ import pytest
 from scipy import linalg, optimize, stats
 
 import kthfit
-from kthfit.diagnostics.mm import mm_estimate
+from kthfit.diagnostics.mm import resistant_estimate
 from kthfit.structure.factors import factors_of
 from reference import load, with_intercept
-from simulations import bad_leverage, measured, normal, uneven
+from simulations import bad_leverage, errors_in_variables, measured, normal, uneven
 
 
 def grouped(seed=0, levels=4, each=15):
@@ -27,11 +27,10 @@ def test_the_refit_minimises_the_bisquare_loss_at_its_scale(name, method):
 
     def loss(step):
         residuals = y - with_intercept(X) @ (fit.refit.estimates + fit.ols.root @ step)
-        return -np.sum(np.maximum(1 - (residuals / fit.scale / 4.685061) ** 2, 0) ** 3)
+        return -np.sum(np.maximum(1 - (residuals / fit.refit.scale / 4.685061) ** 2, 0) ** 3)
 
     best = optimize.minimize(loss, np.full(fit.p, 0.02), method="Powell", tol=1e-12).x
     assert best == pytest.approx(0, abs=1e-4)
-    assert fit.refit.scale == fit.scale
 
 
 @pytest.mark.parametrize(
@@ -180,13 +179,44 @@ def test_a_start_that_sits_on_a_typo_is_moved_to_its_level():
     table.loc[5, "y"] += 1e8
     sample = kthfit.fit("y ~ x + g", data=table, method="ols").diagnosis.sample
     start = np.linalg.lstsq(np.delete(sample.design, [3, 4], 0), table.y.drop([3, 4]))[0]
-    found = mm_estimate(sample, start, 17, factors_of(sample.design))
+    found = resistant_estimate(sample, start, 17, factors_of(sample.design))
     assert np.flatnonzero(np.abs(sample.residuals(found.estimates)) > 100).tolist() == [5]
+
+
+def test_a_chance_alignment_in_a_small_sample_does_not_capture_the_refit():
+    """The resistant estimate keeps only the rows near one plane in some of these clean samples."""
+    fits = [kthfit.fit(*normal(20, 6, seed)[:2], solver="heuristic") for seed in range(100)]
+    captured = [fit for fit in fits if fit.scale < 0.4 * fit.ols.scale]
+    freed = [fit for fit in captured if fit.refit.scale > 0.8 * fit.ols.scale]
+    assert len(freed) > len(captured) / 2
+    for fit in freed:
+        assert np.all(np.abs(fit.refit.estimates - fit.ols.estimates) < fit.ols.standard_errors)
+        assert "could be chance" in " ".join(str(fit.summary()).split())
+
+
+@pytest.mark.parametrize("orthogonal", [False, True])
+def test_outliers_beyond_doubt_stay_rejected_in_a_small_sample(orthogonal):
+    points = errors_in_variables(14, 3, 0, share=0.2)
+    X, y = points[:, :-1], points[:, -1]
+    fit = kthfit.fit(X, y, "lts", orthogonal=orthogonal)
+    good = kthfit.fit(X[3:], y[3:], "ols", orthogonal=orthogonal).refit
+    assert np.all(np.abs(fit.refit.estimates - good.estimates) < good.standard_errors / 2)
+
+
+def test_the_refit_of_wood_leaves_out_its_four_planted_rows():
+    X, y = load("wood")
+    good = kthfit.fit(*(np.delete(each, [3, 5, 7, 18], 0) for each in (X, y)), "ols").ols
+    assert np.all(np.abs(kthfit.fit(X, y).refit.estimates - good.estimates) < good.standard_errors)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("method", ["lms", "lts"])
 def test_the_simulated_targets(method):
+    for n, p, count in (12, 3, 400), (20, 6, 200), (40, 16, 60):
+        found = measured(method, [normal(n, p, seed) for seed in range(count)])
+        assert found.efficiency >= 0.9
+        assert 0.93 <= found.coverage <= 0.97
+        assert found.false_alarms <= 0.006
     for n, p, count in (50, 4, 200), (100, 20, 40):
         found = measured(method, [normal(n, p, seed) for seed in range(count)])
         assert found.efficiency >= 0.88
@@ -205,15 +235,3 @@ def test_ols_and_its_intervals_match_scipy():
     assert ours.intervals(0.9)[1] == pytest.approx(
         stats.t.interval(0.9, 45, theirs.slope, theirs.stderr)
     )
-
-
-def test_the_refit_of_a_sparse_fit_uses_its_columns():
-    random = np.random.default_rng(0)
-    X = random.normal(size=(30, 60))
-    y = 5 * X[:, 7] + random.normal(size=30)
-    fit = kthfit.fit(X, y, "lasso", alpha=2.0)
-    assert np.flatnonzero(fit.refit.coef).tolist() == [7]
-    assert fit.refit.estimates[[0, 8]] == pytest.approx(
-        np.linalg.lstsq(with_intercept(X[:, 7]), y)[0]
-    )
-    assert "keeps slopes of 0 at 0" in " ".join(str(fit.summary()).split())

@@ -43,6 +43,17 @@ def test_diagnostics(name):
         assert fit.is_ols == (name == "ols")
 
 
+@pytest.mark.parametrize("name", ["fit.pickle", "fit.json", "weighted_ridge.pickle"])
+def test_what_the_second_release_stored(name):
+    path, expected = STORED / "962b6b8" / name, (STORED / "962b6b8" / "expected.json").read_text()
+    fit = kthfit.load(path) if name == "fit.json" else pickle.loads(path.read_bytes())
+    rows, expected = json.loads(expected)["new"], json.loads(expected)[path.stem]
+    assert fit.predict(pd.DataFrame(rows)) == pytest.approx(expected["predict"], rel=1e-12)
+    if "errors" in expected:
+        assert fit.refit.standard_errors == pytest.approx(expected["errors"], rel=1e-7)
+    assert "Estimates" in str(fit.summary())
+
+
 def test_a_fit_with_no_answer_pickles():
     fit = kthfit.fit(*load("stars"), "ols", constraints=lambda b: [b[0] >= 1, b[0] <= 0])
     assert pickle.loads(pickle.dumps(fit)).status == "infeasible"
@@ -66,6 +77,19 @@ def test_version_3():
             pd.DataFrame(rows), interval="confidence"
         )
         assert found.to_numpy() == pytest.approx(np.array(expected), rel=1e-6)
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_every_kind_of_refit_keeps_its_numbers(version):
+    fits = pickle.loads((STORED / f"methods-{version}.pickle").read_bytes())
+    for name, expected in json.loads((STORED / f"methods-{version}.json").read_text()).items():
+        p_values = np.array(expected["p_values"], float)
+        for fit in fits[name], pickle.loads(pickle.dumps(fits[name])):
+            assert fit.scale == pytest.approx(expected["scale"], rel=1e-7), name
+            assert fit.outliers.tolist() == expected["outliers"], name
+            assert fit.refit.estimates == pytest.approx(expected["estimates"], rel=1e-6), name
+            assert fit.refit.p_values == pytest.approx(p_values, rel=1e-5, nan_ok=True), name
+            assert "Estimates" in str(fit.summary())
 
 
 def test_an_older_fit_can_be_saved_or_says_why_not(tmp_path):

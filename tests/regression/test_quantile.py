@@ -77,12 +77,23 @@ def test_restrictions_on_any_solver(solver, tau):
     assert_proven(fit(penalty="l1", alpha=3), penalised)
 
 
-def test_a_restricted_fit_is_refitted_at_its_own_quantile():
+def test_a_restricted_fit_is_its_own_refit_and_is_judged_at_its_own_quantile():
     X, y = load("stackloss")
     fit = kthfit.fit(X, y, "quantile", tau=0.9, penalty="l2", budget=0.1)
     assert fit.status == "optimal"
-    residuals = y - fit.predict(X, refit=True)
+    assert fit.refit.coefficients == fit.coefficients
+    residuals = fit.diagnosis.sample.residuals(fit.diagnosis.reference)
     assert check_losses(residuals, 0.9).sum() == pytest.approx(IN_R[0.9])
+
+
+@pytest.mark.parametrize("errors", [stats.norm, stats.t(3)], ids=["normal", "t"])
+def test_intervals_cover_far_in_the_tail(errors):
+    covered = []
+    for seed in range(100):
+        x, shares = np.random.default_rng(seed).uniform(size=(2, 300))
+        limits = kthfit.fit(x, errors.ppf(shares), "quantile", tau=0.99).refit.intervals()
+        covered.append(np.prod(limits - [[errors.ppf(0.99)], [0]], axis=1) < 0)
+    assert np.mean(covered, axis=0).min() >= 0.9
 
 
 @pytest.mark.parametrize("tau", [0.25, 0.9])

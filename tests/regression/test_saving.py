@@ -66,10 +66,11 @@ def test_levels_of_any_type_come_back(path, column):
     assert kthfit.load(path).predict(table) == pytest.approx(fit.fitted)
 
 
-def test_version_1():
-    expected = json.loads((DATA / "stored" / "saved-fit-1-expected.json").read_text())
-    rows = pd.DataFrame(expected["rows"])
-    found = kthfit.load(DATA / "stored" / "saved-fit-1.json").predict(rows, interval="prediction")
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_version_predicts_as_it_did(version):
+    expected = json.loads((DATA / "stored" / f"saved-fit-{version}-expected.json").read_text())
+    saved = kthfit.load(DATA / "stored" / f"saved-fit-{version}.json")
+    found = saved.predict(pd.DataFrame(expected["rows"]), interval="prediction")
     assert found.to_numpy() == pytest.approx(np.array(expected["predicted"]), rel=1e-10)
 
 

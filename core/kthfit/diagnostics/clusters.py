@@ -58,6 +58,8 @@ class Clusters:
     leverages: Floats
     #: The number of further clusters. They are taken to share the rest of the information equally.
     others: int
+    #: The most degrees of freedom that any contrast has.
+    most: float
 
     @classmethod
     def of(cls, axes: Axes, transform: Floats) -> Self:
@@ -65,9 +67,8 @@ class Clusters:
         greatest = np.maximum.reduceat(axes.leverages * (axes.leverages < FULL_LEVERAGE), starts)
         counted = axes.owners[starts[np.argsort(-greatest, kind="stable")[:_MOST_COUNTED]]]
         kept, others = np.isin(axes.owners, counted), len(starts) - len(counted)
-        return cls(
-            transform, axes.owners[kept], axes.directions[kept], axes.leverages[kept], others
-        )
+        parts = axes.owners[kept], axes.directions[kept], axes.leverages[kept]
+        return cls(transform, *parts, others, len(starts) - 1)
 
     def freedoms(self, contrasts: Floats) -> Floats:
         """For each contrast by itself."""
@@ -106,8 +107,7 @@ class Clusters:
         variances += _variance_over_pairs(np.stack(pulls, axis=1))
         if self.others:
             variances += _variance_of(rest) / self.others
-        most = len(self._blocks) + self.others - 1
-        return np.asarray(size * (size + 1) / np.maximum(variances, size * (size + 1) / most))
+        return np.asarray(1 / np.maximum(variances / (size * (size + 1)), 1 / self.most))
 
 
 def _variance_of(covariances: Floats) -> Floats:

@@ -1,25 +1,28 @@
 """From a sample to a `Refit`, for each estimator."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kthfit.arrays import Floats, Mask
 from kthfit.diagnostics import sandwich
-from kthfit.diagnostics.mm import MmEstimate, mm_estimate
+from kthfit.diagnostics.densities import Densities, densities_at_zero
+from kthfit.diagnostics.mm import MmEstimate, cautious_estimate, resistant_estimate
 from kthfit.diagnostics.refit import Refit
 from kthfit.diagnostics.sample import Sample
 from kthfit.diagnostics.sandwich import Covariance
+from kthfit.diagnostics.subspace import Subspace
 from kthfit.methods import QuantileRegression
 from kthfit.model import Problem, Variable
 from kthfit.model.residuals import Residuals
 from kthfit.numerics import bisquare, order
 from kthfit.numerics.least_squares import LeastSquaresSystem
-from kthfit.numerics.rank import independent_columns
+from kthfit.numerics.rank import folded, independent_columns
 from kthfit.solving import Options, solve
 from kthfit.structure.factors import Factor
+from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: A term this far below the rounding of a typical response stands for 0.
 _DUST = 1e-22
@@ -35,15 +38,51 @@ class Labels:
 
 
 class Inference:
-    """Estimates on the marked rows with weight, and the marked columns that they tell apart."""
+    """Estimates on the marked rows with weight, and the marked columns that they tell apart.
 
-    def __init__(self, whole: Sample, rows: Mask, columns: Mask, labels: Labels) -> None:
+    Any equalities are solved for some coefficients, which leaves a free regression on the others.
+    """
+
+    def __init__(
+        self,
+        whole: Sample,
+        rows: Mask,
+        columns: Mask,
+        labels: Labels,
+        equalities: Floats | None = None,
+    ) -> None:
         self.rows, self.columns = rows & (whole.copies > 0), columns & rows.any()
+        self._labels, self._equalities, self._response = labels, equalities, whole.response
+        self._subspace = None
+        if equalities is not None:
+            self._subspace = Subspace.of(equalities, columns, whole.design)
+            whole = self._subspace.reduced(whole)
+            self.columns &= ~self._subspace.pivots
         if self.columns.any():
             design = whole.part(self.rows, self.columns).design
             self.columns[self.columns] = independent_columns(design)
-        self.sample, self._labels = whole.part(self.rows, self.columns), labels
+        self._whole, self.sample = whole, whole.part(self.rows, self.columns)
         self.freedom = self.sample.n - int(self.columns.sum())
+
+    def coordinates(self, coefficients: Floats) -> Floats:
+        """The estimates on the `columns` that give the same fit."""
+        if np.any(coefficients[~self.columns]) and self.columns.any():
+            design = self._whole.design.compress(self.rows, axis=0)
+            return folded(design, coefficients, np.flatnonzero(self.columns))
+        return coefficients[self.columns]
+
+    def spread(self, estimates: Floats) -> Floats:
+        """Every coefficient, from the estimates on the `columns`."""
+        every, subspace = np.zeros(len(self.columns)), self._subspace
+        every[self.columns] = estimates
+        return every if subspace is None else subspace.origin + subspace.basis @ every
+
+    def trimmed_loss(self, h: float, squares: bool) -> TrimmedLoss:
+        """For h observations."""
+        sample = self.sample
+        weights = None if np.all(sample.counts == 1) else sample.counts
+        kept = round(h) if weights is None else h
+        return TrimmedLoss(*sample.divided_by_errors, kept, squares, weights)
 
     def least_squares(self, errors: str) -> Refit:
         sample, estimates = self.sample, np.empty(0)
@@ -55,49 +94,63 @@ class Inference:
         residuals = sample.residuals(estimates)
         unexplained = float(sample.counts @ residuals**2)
         scale = math.sqrt(unexplained / self.freedom) if self.freedom > 0 else math.nan
-        total, root = self._variation(sample.response, sample.counts), None
+        total, root = self._variation(self._response[self.rows], sample.counts), None
         if errors != "none" and self._has_inference and sample.without_rounding(estimates).any():
             is_classical = errors == "classical"
             root = (
-                sandwich.classical(sample, scale)
+                sandwich.classical(system, scale)
                 if is_classical
                 else sandwich.least_squares(sample, residuals)
             )
         r_squared = 1 - unexplained / total if total else math.nan
         return self._refit("ols", estimates, root, scale, r_squared, errors)
 
-    def mm_estimate(self, start: Floats, h: float, factors: Sequence[Factor]) -> MmEstimate:
-        return mm_estimate(self.sample, start, h, factors)
+    def resistant(self, start: Floats, h: float, factors: Sequence[Factor]) -> MmEstimate:
+        return resistant_estimate(self.sample, start, h, factors)
+
+    def cautious(self, resistant: MmEstimate, h: float, factors: Sequence[Factor]) -> MmEstimate:
+        return cautious_estimate(self.sample, resistant, h, factors)
 
     def mm(self, estimates: Floats, scale: float, has_errors: bool) -> Refit:
         sample = self.sample
         residuals = sample.residuals(estimates)
         weights = sample.counts * bisquare.weight(residuals / scale)
-        explained = self._variation(sample.response - residuals * sample.errors, weights)
+        explained = self._variation(self._response[self.rows] - residuals * sample.errors, weights)
         r_squared = explained / (explained + _R_SQUARED_CORRECTION * weights @ residuals**2)
         root = self._mm_root(estimates, scale) if has_errors else None
         refit = self._refit("mm", estimates, root, scale, float(r_squared))
         rejected = float(sample.copies @ (weights == 0)) * (sample.groups is None)
         return replace(refit, degrees_of_freedom=refit.degrees_of_freedom - rejected)
 
-    def quantile(self, estimator: str, estimates: Floats, tau: float, scale: float) -> Refit:
-        residuals = self.sample.without_rounding(estimates)
-        root = sandwich.quantile(self.sample, residuals, tau) if self._has_inference else None
-        return self._refit(estimator, estimates, root, scale, math.nan)
+    def quantile(
+        self,
+        estimator: str,
+        estimates: Floats,
+        tau: float,
+        scale: float,
+        densities_of: Callable[[Sample, Floats, float], Densities | None] = densities_at_zero,
+    ) -> Refit:
+        sample, residuals = self.sample, self.sample.without_rounding(estimates)
+        densities = densities_of(sample, residuals, tau) if self._has_inference and scale else None
+        root = densities and sandwich.quantile(sample, residuals, tau, densities.values)
+        refit = self._refit(estimator, estimates, root, scale, math.nan)
+        if densities is None or densities.freedom is None:
+            return refit
+        if clusters := refit.clusters:
+            most = min(clusters.most, densities.freedom)
+            return replace(refit, clusters=replace(clusters, most=most))
+        return replace(
+            refit, degrees_of_freedom=min(densities.freedom, self.freedom), is_pooled=True
+        )
 
-    def quantile_estimates(self, tau: float) -> Floats:
-        """Those with no restriction."""
+    def quantile_estimates(self, tau: float, start: Floats | None = None) -> Floats:
         sample, variable = self.sample, Variable.free("coefficients", int(self.columns.sum()))
-        design, response = sample.design / sample.errors[:, None], sample.response / sample.errors
-        residuals = Residuals(design, response, variable)
+        residuals = Residuals(*sample.divided_by_errors, variable)
         loss = QuantileRegression(tau).loss(residuals, sample.n, sample.weights)
-        return solve(Problem((variable,), loss), Options("auto", progress=False)).point[variable]
-
-    def spread(self, estimates: Floats) -> Floats:
-        """With 0 for the other columns."""
-        every = np.zeros(len(self.columns))
-        every[self.columns] = estimates
-        return every
+        point = None if start is None else {variable: start}
+        return solve(Problem((variable,), loss), Options("auto", progress=False), point).point[
+            variable
+        ]
 
     def _mm_root(self, estimates: Floats, scale: float) -> Covariance | None:
         return sandwich.mm(self.sample, self.sample.residuals(estimates), scale)
@@ -125,16 +178,21 @@ class Inference:
         freedom, groups = self.freedom, self.sample.groups
         if errors == "sandwich" and groups is not None:
             errors, freedom = "cluster", len(np.unique(groups)) - 1
-        whole = np.full((len(self.columns), 1 if root is None else len(root.root)), np.nan)
+        whole = np.full((len(self.columns), 1), np.nan)
         if root is not None:
-            whole[self.columns] = root.root
+            subspace = self._subspace
+            basis = np.eye(len(self.columns)) if subspace is None else subspace.basis
+            root = root.after(basis[:, self.columns])
+            is_known = self.columns if subspace is None else self.columns | subspace.pivots
+            whole = np.where(is_known[:, None], root.root, np.nan)
         return Refit(
             **vars(self._labels),
             estimates=self.spread(estimates),
             estimator=estimator,
             errors="none" if root is None else errors,
             root=whole,
-            clusters=root and root.after(np.eye(len(self.columns))[:, self.columns]).clusters,
+            clusters=root.clusters if root else None,
+            equalities=self._equalities,
             n=self.sample.n,
             degrees_of_freedom=freedom,
             scale=scale,

@@ -1,22 +1,27 @@
-"""The MM-estimate (Yohai, Annals of Statistics 15, 1987), from a fit with a high breakdown point.
+"""MM-estimates (Yohai, Annals of Statistics 15, 1987), from a fit with a high breakdown point.
 
-An M-scale of that fit's residuals is too large beside many outliers, and too small where there
-are many columns. So it only serves to begin with. The bisquare M-step then takes turns with a
-scale that allows for each row's leverage and gives outliers no weight, in the manner of Koller and
-Stahel (Computational Statistics and Data Analysis 55, 2011).
+A bisquare M-step takes turns with a scale that allows for each row's leverage, as in Koller and
+Stahel's SMDM-estimate (Computational Statistics and Data Analysis 55, 2011). Outliers have no
+weight in that scale.
+
+The *resistant* estimate takes its scale as known, and so finds the most outliers. In a small sample
+it may be too eager: a few good rows lie close to some plane by chance, and the rest are rejected.
+The *cautious* estimate goes on from there, and rejects a row only as Student's t would.
 """
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, Mask
 from kthfit.diagnostics.sample import Sample
 from kthfit.numerics import bisquare, order
 from kthfit.numerics.factoring import gram
-from kthfit.numerics.least_squares import RIDGE, leverages
+from kthfit.numerics.least_squares import RIDGE, fitted_variances
 from kthfit.numerics.whitening import damping
 from kthfit.structure.factors import Factor
 
@@ -32,6 +37,10 @@ _WARY_ROUNDS, _WARY_REACH = 3, 3.0
 _SIGNIFICANT = 4.5
 #: With this many rows for each column, a trimmed fit is already near the S-estimate.
 _PLENTY = 200
+#: Rows stay rejected if normal errors would hold as many, as far off, with less than this chance.
+_BEYOND_DOUBT = 0.001
+#: Caution that would widen the scale by less than this factor changes nothing worth the time.
+_NEGLIGIBLE = 1.01
 _MOST_STEPS = 100
 #: A change of the scale, or of the typical residual, by this share of the scale ends a loop.
 _SETTLED = 1e-7
@@ -48,7 +57,9 @@ class MmEstimate(NamedTuple):
     has_imploded: bool
 
 
-def mm_estimate(sample: Sample, start: Floats, h: float, factors: Sequence[Factor]) -> MmEstimate:
+def resistant_estimate(
+    sample: Sample, start: Floats, h: float, factors: Sequence[Factor]
+) -> MmEstimate:
     """For independent columns and rows with weight. `start` fits h of them, but not exactly."""
     found, freedom = _MmFit(sample, start, h).settled(factors), sample.n - len(start)
     if not _LEAST_FREEDOM <= freedom < _FEW_FOR_EACH * len(start):
@@ -57,11 +68,36 @@ def mm_estimate(sample: Sample, start: Floats, h: float, factors: Sequence[Facto
     second = _MmFit(sample, start, h)
     second.approach_lad()
     rival = second.settled(factors, _WARY_ROUNDS)
-    is_better = math.log(found.scale / rival.scale) > _SIGNIFICANT / math.sqrt(freedom)
-    return rival if is_better else found
+    return rival if is_clearly_smaller(rival.scale, found.scale, freedom) else found
+
+
+def cautious_estimate(
+    sample: Sample, resistant: MmEstimate, h: float, factors: Sequence[Factor]
+) -> MmEstimate:
+    """The resistant estimate itself in a large sample, or where its outliers are beyond doubt."""
+    freedom = sample.n - len(resistant.estimates)
+    if sample.n / freedom * _as_student(_TAPER[1], freedom) < _NEGLIGIBLE * _TAPER[1]:
+        return resistant
+    fit, rough = (
+        _CautiousFit(sample, resistant.estimates, h),
+        _MmFit(sample, resistant.estimates, h),
+    )
+    are_good = np.abs(fit.residuals) <= _TAPER[1] * resistant.scale
+    # The first scale counts the rows that were rejected, and so stays up when the last one sinks.
+    rough.find_first_scale()
+    fit.scale = max(rough.scale, resistant.scale) * fit.taper[0] / _TAPER[0]
+    found = fit.alternated(factors)
+    are_admitted = are_good | (np.abs(fit.residuals) <= _TAPER[1] * found.scale)
+    return resistant if fit.log_chance(are_good, are_admitted) < math.log(_BEYOND_DOUBT) else found
+
+
+def is_clearly_smaller(scale: float, other: float, freedom: float) -> bool:
+    return scale * math.exp(_SIGNIFICANT / math.sqrt(max(freedom, 1))) < other
 
 
 class _MmFit:
+    taper = _TAPER
+
     def __init__(self, sample: Sample, start: Floats, h: float) -> None:
         self.sample, self.h, self.counts = sample, h, sample.counts
         self.weights = None if sample.weights is None else sample.counts
@@ -82,6 +118,9 @@ class _MmFit:
         for _ in range(wary_rounds):
             self.descend(_WARY_REACH)
             self.rescale()
+        return self.alternated(factors)
+
+    def alternated(self, factors: Sequence[Factor]) -> MmEstimate:
         for _ in range(_MOST_STEPS):
             self.descend()
             if sum(map(self.move_levels, factors)):
@@ -141,16 +180,26 @@ class _MmFit:
 
     def rescale(self) -> None:
         """To the nearest scale at which the tapered mean square is that of normal errors."""
-        weights = self.counts * bisquare.weight(self.residuals / self.scale)
-        shrinkage = np.maximum(1 - leverages(self.basis, weights) / self.sample.copies, 1e-6)
-        sizes, shares = np.abs(self.residuals) / np.sqrt(shrinkage), self.counts * shrinkage
-        squares, least = sizes**2, self.least_scale
+        weights = bisquare.weight(self.residuals / self.scale)
+        spreads = (
+            fitted_variances(self.basis, self.counts * weights) * self.counts / self.sample.copies
+        )
+        variances = self._residual_variances(np.maximum(1 - weights * spreads, 1e-6), spreads)
+        sizes, shares = (
+            np.abs(self.residuals) / np.sqrt(variances),
+            self.counts * np.minimum(variances, 1),
+        )
+        squares, least, normal = sizes**2, self.least_scale, _tapered_variance(*self.taper)
 
         def update(scale: float) -> float:
-            tapered = shares * _taper(sizes / scale)
-            return max(math.sqrt(tapered @ squares / (tapered.sum() * _TAPERED_VARIANCE)), least)
+            tapered = shares * _tapered(sizes / scale, *self.taper)
+            return max(math.sqrt(tapered @ squares / (tapered.sum() * normal)), least)
 
         self.scale = _fixed_point(update, max(self.scale, least), self.tolerance)
+
+    def _residual_variances(self, rooms: Floats, spreads: Floats) -> Floats:
+        """From 1 less each row's leverage, and its fitted value's variance. All are in scales."""
+        return rooms
 
     def _m_scale(self, good: float) -> float:
         """The scale at which the loss counts the other rows as lost, and half of the good ones."""
@@ -174,17 +223,52 @@ class _MmFit:
         return math.sqrt(max(step @ curvature @ step, 0) / self.sample.n)
 
 
-def _taper(sizes: Floats) -> Floats:
-    return bisquare.weight(np.maximum(sizes - _TAPER[0], 0), _TAPER[1] - _TAPER[0])
+class _CautiousFit(_MmFit):
+    def __init__(self, sample: Sample, start: Floats, h: float) -> None:
+        super().__init__(sample, start, h)
+        freedom = sample.n - len(start)
+        self.taper = _as_student(_TAPER[0], freedom), _as_student(_TAPER[1], freedom)
+
+    def log_chance(self, fewer: Mask, more: Mask) -> float:
+        """Bonferroni's bound on the chance that, of normal errors, so many fit so much better."""
+        from scipy.special import betainc, betaln
+
+        kept, total = float(self.sample.copies @ fewer), float(self.sample.copies @ more)
+        left, freedom = total - kept, kept - len(self.estimates)
+        if not left or freedom <= 0:
+            return 0.0
+        ratio = min(self._least_squares(fewer) / self._least_squares(more), 1)
+        ways = -math.log(total + 1) - float(betaln(kept + 1, left + 1))
+        chance = float(betainc(freedom / 2, left / 2, ratio))
+        return ways + math.log(chance) if chance > 0 else -math.inf
+
+    def _least_squares(self, rows: Mask) -> float:
+        roots = np.sqrt(self.counts[rows])
+        design, residuals = self.basis[rows] * roots[:, None], self.residuals[rows] * roots
+        return float(np.sum((residuals - design @ np.linalg.lstsq(design, residuals)[0]) ** 2))
+
+    def _residual_variances(self, rooms: Floats, spreads: Floats) -> Floats:
+        """A row with no weight is predicted from the others, and their error adds to its own."""
+        return rooms * (rooms + spreads)
 
 
-def _tapered_variance() -> float:
-    """That of a standard normal."""
-    sizes = np.linspace(-_TAPER[1], _TAPER[1], 1401)
-    return float(np.average(sizes**2, weights=_taper(np.abs(sizes)) * np.exp(-(sizes**2) / 2)))
+def _as_student(size: float, freedom: float) -> float:
+    """The size that Student's t passes as seldom as a standard normal passes this one."""
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(max(freedom, 1), NormalDist().cdf(-size)))
 
 
-_TAPERED_VARIANCE = _tapered_variance()
+def _tapered(sizes: Floats, full: float, none: float) -> Floats:
+    return bisquare.weight(np.maximum(sizes - full, 0), none - full)
+
+
+@lru_cache
+def _tapered_variance(full: float, none: float) -> float:
+    """That of a standard normal, which has nothing beyond 10."""
+    sizes = np.linspace(-min(none, 10), min(none, 10), 1401)
+    weights = _tapered(np.abs(sizes), full, none) * np.exp(-(sizes**2) / 2)
+    return float(np.average(sizes**2, weights=weights))
 
 
 def _fixed_point(update: Callable[[float], float], value: float, tolerance: float) -> float:

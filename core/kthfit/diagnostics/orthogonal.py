@@ -13,7 +13,7 @@ import numpy as np
 from kthfit.arrays import Floats
 from kthfit.diagnostics import sandwich
 from kthfit.diagnostics.inference import Inference
-from kthfit.diagnostics.mm import MmEstimate, mm_estimate
+from kthfit.diagnostics.mm import MmEstimate, cautious_estimate, resistant_estimate
 from kthfit.diagnostics.refit import Refit
 from kthfit.diagnostics.sample import Sample
 from kthfit.diagnostics.sandwich import Covariance
@@ -75,12 +75,20 @@ class OrthogonalInference(Inference):
             root = frame.root(sandwich.least_squares(frame.sample, distances), ones, ones)
         return self._refit("ols", estimates, root, scale, math.nan, errors)
 
-    def mm_estimate(self, start: Floats, h: float, factors: Sequence[Factor]) -> MmEstimate:
+    def resistant(self, start: Floats, h: float, factors: Sequence[Factor]) -> MmEstimate:
         estimates = start
         for _ in range(_ROUNDS):
             frame = _PlaneFrame(self.sample, estimates)
-            found = mm_estimate(frame.sample, np.zeros(len(start)), h, [])
+            found = resistant_estimate(frame.sample, np.zeros(len(start)), h, [])
             estimates = self._descended(frame.estimates_after(found.estimates), found.scale)
+        return found._replace(estimates=estimates)
+
+    def cautious(self, resistant: MmEstimate, h: float, factors: Sequence[Factor]) -> MmEstimate:
+        frame = _PlaneFrame(self.sample, resistant.estimates)
+        start = resistant._replace(estimates=np.zeros(len(resistant.estimates)))
+        if (found := cautious_estimate(frame.sample, start, h, [])) is start:
+            return resistant
+        estimates = self._descended(frame.estimates_after(found.estimates), found.scale)
         return found._replace(estimates=estimates)
 
     def mm(self, estimates: Floats, scale: float, has_errors: bool) -> Refit:

@@ -1,5 +1,6 @@
 """The scale of a fit's errors, its refit, the rows that lie off it, and of what kind they are."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
@@ -15,8 +16,8 @@ from kthfit.diagnostics.mm import MmEstimate
 from kthfit.diagnostics.orthogonal import OrthogonalInference
 from kthfit.diagnostics.refit import Refit
 from kthfit.diagnostics.sample import Sample
-from kthfit.numerics.rank import folded
 from kthfit.numerics.scale import AbsoluteResiduals
+from kthfit.presolve.heuristic.multistart import good_fit, quick_fit
 from kthfit.structure.factors import Factor, every_factor
 
 if TYPE_CHECKING:
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
 KINDS = ("regular", "vertical outlier", "good leverage", "bad leverage")
 #: An exact fit's own rounding grows as it is carried to rows that it was not fitted to.
 _EXTRAPOLATION = 32
+#: Other starts are tried on a draw of so many rows, or else so many for each column.
+_DRAWN_ROWS, _DRAWN_FOR_EACH = 1000, 10
+#: They are not tried past this many multiplications for one least squares fit to those rows.
+_MOST_WORK = 3e7
 
 #: A method's `estimate_scale`, or the scale that it gave.
 ScaleEstimate: TypeAlias = Callable[[AbsoluteResiduals, float], float] | float
@@ -36,8 +41,6 @@ class Refitting(StrEnum):
     OLS = auto()
     LAD = auto()
     QUANTILE = auto()
-    #: Least squares on the unflagged rows, with classical errors, as in older stored fits.
-    UNFLAGGED = auto()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,7 +59,6 @@ class Diagnosis:
     refitting: Refitting
     #: The quantile that was fitted, or else a half.
     tau: float
-    is_restricted: bool
     #: Whether an MM-estimate gives the scale and the flags, in place of the optimum.
     flags_by_refit: bool
     scale_estimate: ScaleEstimate
@@ -66,6 +68,8 @@ class Diagnosis:
     h: float
     cutoff: float
     stored_leverage: "Leverage | None"
+    #: A row for each linear equality that the optimum and the refit meet, and its value at the end.
+    equalities: Floats | None = None
 
     @cached_property
     def centre(self) -> float:
@@ -85,16 +89,21 @@ class Diagnosis:
         residuals = AbsoluteResiduals(sizes[present], self.p, weights)
         return float(self.scale_estimate(residuals, self.h * sample.per_weight))
 
-    @property
+    @cached_property
     def scale(self) -> float:
-        return self._mm.scale if self.flags_by_refit and self._mm else self.optimum_scale
+        return self._judging.scale if self._judging else self.optimum_scale
 
     @cached_property
     def reference(self) -> Floats:
         """The coefficients by which rows are flagged."""
-        if self.flags_by_refit and self._mm:
-            return self._inference.spread(self._mm.estimates)
-        return self.optimum
+        return self.inference.spread(self._judging.estimates) if self._judging else self.optimum
+
+    @cached_property
+    def judge(self) -> str:
+        """Whose those are: the "optimum", the "refit", the "resistant" estimate or a "free" fit."""
+        if self._judging is None:
+            return "optimum"
+        return "refit" if self._judging is self._cautious else "resistant"
 
     @cached_property
     def residuals(self) -> Floats:
@@ -110,37 +119,31 @@ class Diagnosis:
     @cached_property
     def refit(self) -> Refit:
         if self.refitting is Refitting.OLS:
-            return self._inference.least_squares("sandwich")
+            return self.inference.least_squares("sandwich")
         if self.refitting in (Refitting.LAD, Refitting.QUANTILE):
-            inference, estimates = self._inference, self._start
-            if self.is_restricted and len(estimates):
-                estimates = inference.quantile_estimates(self.tau)
-            return inference.quantile(self.refitting.value, estimates, self.tau, self.scale)
-        if self._mm:
-            return self._inference.mm(self._mm.estimates, self._mm.scale, not self.has_collapsed)
-        unflagged = self._on_rows(~self.flagged)
-        return unflagged.least_squares(
-            "classical" if self.refitting is Refitting.UNFLAGGED else "none"
-        )
+            return self.inference.quantile(self.refitting.value, self._start, self.tau, self.scale)
+        if found := self._cautious:
+            return self.inference.mm(found.estimates, found.scale, not self.has_collapsed)
+        return self._on_rows(~self.flagged).least_squares("none")
 
     @cached_property
     def ols(self) -> Refit:
-        if self.active.all() and self.sample.scales is None:
-            return self._inference.least_squares("classical")
+        if self.active.all() and self.sample.scales is None and self.equalities is None:
+            return self.inference.least_squares("classical")
         sample, every = replace(self.sample, scales=None), np.ones(len(self.active), dtype=bool)
         return Inference(sample, sample.copies > 0, every, self.labels).least_squares("classical")
 
     @cached_property
     def has_collapsed(self) -> bool:
         """Whether the fit runs through repeated values of the response, and rejects the rest."""
-        has_imploded = not self.scale or bool(self._mm and self._mm.has_imploded)
+        has_imploded = not self.scale or bool(self._resistant and self._resistant.has_imploded)
         return has_imploded and self.sample.is_discrete(~self.flagged & (self.sample.copies > 0))
 
     @cached_property
     def factors(self) -> list[Factor]:
         """Among the rows and the columns of the refit."""
-        columns = self._inference.columns
-        return every_factor(self._inference.sample.design, [each[columns] for each in self.cells])
+        columns = self.inference.columns
+        return every_factor(self.inference.sample.design, [each[columns] for each in self.cells])
 
     @property
     def breakdown(self) -> float:
@@ -163,10 +166,43 @@ class Diagnosis:
         is_far = (self.leverage.distances > self.leverage.limit) & (self.sample.copies > 0)
         return np.array(KINDS, dtype=object)[self.flagged + 2 * is_far]
 
+    @property
+    def resistant_h(self) -> float:
+        """The observations that a resistant fit keeps, even if the method trims none."""
+        n, h = self.sample.n, self.h * self.sample.per_weight
+        return h if h < n * (1 - 1e-9) else (n + int(self.inference.columns.sum()) + 1) // 2
+
+    def from_other_starts(self, seed: int) -> list["Diagnosis"]:
+        """This diagnosis and those from fresh LMS and LTS fits, all on the same draw of rows."""
+        n, p = len(self.sample.response), int(self.inference.columns.sum())
+        size = min(n, max(_DRAWN_ROWS, _DRAWN_FOR_EACH * p))
+        if self.refitting is not Refitting.MM or size * p**2 > _MOST_WORK:
+            return []
+        own = self if size == n else self._on_a_draw(size, seed)
+        inference, h = own.inference, own.resistant_h
+        if not 0 < inference.columns.sum() < h:
+            return []
+        diagnoses = [own]
+        for step, squares in enumerate((True, False), 1):
+            loss = inference.trimmed_loss(h, squares)
+            # Among many rows, the refit gets as far from a rough start as from a polished one.
+            start = None if size == n else quick_fit(loss, seed + step)
+            start = good_fit(loss, seed + step) if start is None else start
+            diagnoses.append(replace(own, optimum=inference.spread(start)))
+        return diagnoses
+
+    def _on_a_draw(self, size: int, seed: int) -> "Diagnosis":
+        rows = np.zeros(len(self.sample.response), dtype=bool)
+        present = np.flatnonzero(self.sample.copies)
+        rows[np.random.default_rng(seed).choice(present, min(size, len(present)), False)] = True
+        sample = self.sample.part(rows, np.ones(len(self.active), dtype=bool))
+        kept = math.ceil(self.resistant_h * sample.n / self.sample.n)
+        return replace(self, sample=sample, h=kept / sample.per_weight)
+
     @cached_property
     def _fewest_to_ruin(self) -> list[float]:
         """The observations that are too many for h, and then those that are half of each part."""
-        sample, h = self._inference.sample, self.h * self.sample.per_weight
+        sample, h = self.inference.sample, self.h * self.sample.per_weight
         counts, design = sample.counts, sample.design
         parts = [design[:, column] != 0 for column in np.flatnonzero((design == 0).any(axis=0))]
         parts += [each.levels == np.bincount(each.levels, counts).argmin() for each in self.factors]
@@ -177,29 +213,47 @@ class Diagnosis:
         ]
 
     @cached_property
-    def _mm(self) -> MmEstimate | None:
+    def _resistant(self) -> MmEstimate | None:
         """None for an exact fit, or where a penalty stood in for too few rows."""
         if self.refitting is not Refitting.MM:
             return None
-        sample = self._inference.sample
-        h, p = self.h * self.sample.per_weight, sample.design.shape[1]
-        if h >= sample.n * (1 - 1e-9):  # a robust method that trims nothing
-            h = (sample.n + p + 1) // 2
-        if not 0 < p < h <= sample.n:
+        sample, h = self.inference.sample, self.resistant_h
+        if not 0 < sample.design.shape[1] < h <= sample.n:
             return None
         is_exact = sample.counts @ (sample.without_rounding(self._start) == 0) >= h * (1 - 1e-9)
-        return None if is_exact else self._inference.mm_estimate(self._start, h, self.factors)
+        return None if is_exact else self.inference.resistant(self._start, h, self.factors)
+
+    @cached_property
+    def _cautious(self) -> MmEstimate | None:
+        found = self._resistant
+        if found is None or (
+            found.has_imploded and self.inference.sample.is_discrete(~self._beyond(found))
+        ):
+            return found
+        return self.inference.cautious(found, self.resistant_h, self.factors)
+
+    @cached_property
+    def _judging(self) -> MmEstimate | None:
+        """The estimate that flags rows: the refit, unless the resistant one flags others too."""
+        if not self.flags_by_refit or self._resistant is None or self._cautious is None:
+            return None
+        if self._cautious is self._resistant:
+            return self._cautious
+        is_missed = self._beyond(self._resistant) & ~self._beyond(self._cautious)
+        return self._resistant if is_missed.any() else self._cautious
+
+    def _beyond(self, found: MmEstimate) -> Mask:
+        return np.abs(self.inference.sample.residuals(found.estimates)) > self.cutoff * found.scale
 
     @cached_property
     def _start(self) -> Floats:
         """The optimum, on the columns of the refit."""
-        design = self.sample.design.compress(self._inference.rows, axis=0)
-        return folded(design, self.optimum, np.flatnonzero(self._inference.columns))
+        return self.inference.coordinates(self.optimum)
 
     @cached_property
-    def _inference(self) -> Inference:
+    def inference(self) -> Inference:
         return self._on_rows(self.sample.copies > 0)
 
     def _on_rows(self, rows: Mask) -> Inference:
         kind = Inference if self.sample.scales is None else OrthogonalInference
-        return kind(self.sample, rows, self.active, self.labels)
+        return kind(self.sample, rows, self.active, self.labels, self.equalities)

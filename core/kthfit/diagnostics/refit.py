@@ -34,16 +34,18 @@ class Refit:
     """What `fit.refit` and `fit.ols` are: estimates with their inference.
 
     The arrays follow `names`. A column that was left out, or that earlier ones determine, has the
-    estimate 0 and the standard error NaN.
+    estimate 0 and the standard error NaN. One that equalities fix has the standard error 0.
 
     Attributes:
         names: The coefficients' names, with the intercept first if `has_intercept`.
-        estimator: "mm", "ols", "lad" or "quantile". It gave the `estimates`.
+        estimator: What gave the `estimates`: "mm", "reweighted", or a method such as "ols".
         errors: The kind of standard errors: "sandwich", "cluster", "classical" or "none".
+        reason: Why a restricted fit has no standard errors.
         root: A matrix whose product with its transpose is the covariance.
         terms: The positions of each term's coefficients.
         n: The number of rows or, where the weights are counts, their total.
         degrees_of_freedom: The rows not rejected less the coefficients, or the groups less 1.
+        is_pooled: Whether those are of one factor that all the errors share, as for a quantile.
         clusters: With groups, what gives each coefficient or contrast its own degrees of freedom.
         equalities: A row for each that the estimates were made to meet, with its value at the end.
         scale: The errors' standard deviation.
@@ -59,11 +61,13 @@ class Refit:
     estimates: Floats
     estimator: str
     errors: str
+    reason: str = field(default="", repr=False)
     root: Floats = field(repr=False)
     terms: Mapping[str, Sequence[int]] = field(repr=False)
     has_intercept: bool = field(repr=False)
     n: float
     degrees_of_freedom: float
+    is_pooled: bool = field(default=False, repr=False)
     scale: float
     r_squared: float
     clusters: Clusters | None = field(default=None, repr=False)
@@ -181,7 +185,7 @@ class Refit:
         statistic = float(np.sum(((misses / lengths) @ axes / spreads) ** 2))
         whole = self.clusters.joint_freedom(contrasts) if self.clusters else self.degrees_of_freedom
         # A sandwich is a whole matrix of estimates, so Hotelling's distribution suits it.
-        freedom = whole - (df - 1) * (self.errors != "classical")
+        freedom = whole - (df - 1) * (self.errors != "classical" and not self.is_pooled)
         return WaldTest(statistic, df, float(fdtrc(df, freedom, statistic / df * freedom / whole)))
 
 

@@ -60,6 +60,11 @@ class Sample:
     def errors(self) -> Floats:
         return np.ones(len(self.response)) if self.sigma is None else self.sigma
 
+    @property
+    def divided_by_errors(self) -> tuple[Floats, Floats]:
+        """The design and the response."""
+        return self.design / self.errors[:, None], self.response / self.errors
+
     def residuals(self, estimates: Floats) -> Floats:
         return self._residual_cache.at(estimates) / self._units(estimates)
 

@@ -4,10 +4,8 @@ Each is returned as a root R with R R' the covariance. Beside a column of timest
 of a prediction would lose every digit if it were taken from the covariance itself.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +13,11 @@ import numpy as np
 from kthfit.arrays import Floats
 from kthfit.diagnostics.clusters import FULL_LEVERAGE, Axes, Clusters
 from kthfit.diagnostics.sample import Sample
-from kthfit.numerics import bisquare, order
+from kthfit.numerics import bisquare
 from kthfit.numerics.factoring import gram
+from kthfit.numerics.least_squares import LeastSquaresSystem
 from kthfit.numerics.whitening import damping
 
-_NORMAL = NormalDist()
 #: Below this share of the largest, a variance from a few clusters is the rounding of a zero.
 _NO_VARIANCE = 1e-13
 #: The score's slope is taken over this many excess errors of the fit, and at most so many scales.
@@ -64,9 +62,8 @@ class _Scores(NamedTuple):
         return np.where(self.leverages < FULL_LEVERAGE, variances, self.pooled)
 
 
-def classical(sample: Sample, scale: float) -> Covariance:
-    transform, basis = sample.basis(sample.counts)
-    return Covariance(scale * transform @ _root(_inverse(gram(basis, sample.counts))))
+def classical(system: LeastSquaresSystem, scale: float) -> Covariance:
+    return Covariance(scale * system.transform @ _root(_inverse(gram(system.whitened))))
 
 
 def least_squares(sample: Sample, residuals: Floats) -> Covariance:
@@ -101,18 +98,9 @@ def _mm_bread(sample: Sample, basis: Floats, standardised: Floats) -> Floats:
     return _inverse(gram(basis, counts * rises / (2 * span)))
 
 
-def quantile(sample: Sample, residuals: Floats, tau: float) -> Covariance | None:
-    """With Powell's kernel estimate of the density at 0. None if most residuals are the same."""
-    n, p, counts = sample.n, sample.design.shape[1], sample.counts
-    weights = None if sample.weights is None else counts
-    deviations = np.abs(residuals - (0.0 if tau == 0.5 else sample.median(residuals)))
-    spread = float(order.kth(deviations, min((n + p + 1) // 2, n), weights))
-    if not spread:
-        return None
-    width = _bandwidth(n - p, tau) * spread / _NORMAL.inv_cdf(0.75)
-    densities = (
-        np.exp(-(np.minimum(np.abs(residuals) / width, 30) ** 2) / 2) * _NORMAL.pdf(0) / width
-    )
+def quantile(sample: Sample, residuals: Floats, tau: float, densities: Floats) -> Covariance:
+    """From each row's density at its fitted quantile."""
+    counts = sample.counts
     transform, basis = sample.basis(counts)
     if sample.groups is None:
         meat = Covariance(_root(tau * (1 - tau) * gram(basis, counts**2 / sample.copies)))
@@ -120,15 +108,6 @@ def quantile(sample: Sample, residuals: Floats, tau: float) -> Covariance | None
         scores = tau - 0.5 + np.sign(residuals) / 2
         meat = _meat(sample, basis, scores, np.ones(len(basis)), _Scores.deleted)
     return meat.after(transform @ np.linalg.pinv(gram(basis, counts * densities)))
-
-
-def _bandwidth(n: float, tau: float) -> float:
-    """That of a normal kernel as high as Hall and Sheather's window, for standard normal errors."""
-    quantile = _NORMAL.inv_cdf(tau)
-    height = _NORMAL.inv_cdf(0.975) * _NORMAL.pdf(quantile)
-    share = min((1.5 * height**2 / (2 * quantile**2 + 1) / n) ** (1 / 3), 0.98 * min(tau, 1 - tau))
-    reach = (_NORMAL.inv_cdf(tau + share) - _NORMAL.inv_cdf(tau - share)) / 2
-    return reach * math.sqrt(2 / math.pi)
 
 
 def _meat(

@@ -165,7 +165,7 @@ class Ties:
         is_worth_a_search = sample.design.size <= _SMALL and sample.is_discrete(every)
         if self._shape is LossShape.ABSOLUTE or not is_worth_a_search:
             return False
-        design, response = sample.design / sample.errors[:, None], sample.response / sample.errors
+        design, response = sample.divided_by_errors
         loss = TrimmedLoss(
             design, response, self._h, self._shape is LossShape.SQUARES, sample.weights
         )

@@ -66,7 +66,7 @@ def least_squares_steps(design: Floats, shares: Floats, targets: Floats) -> Floa
     return np.asarray(np.linalg.solve(grams, moments[:, :, None])[:, :, 0], dtype=np.float64)
 
 
-def leverages(design: Floats, weights: Floats) -> Floats:
-    """The diagonal of the weighted hat matrix, for a well-scaled design."""
+def fitted_variances(design: Floats, weights: Floats) -> Floats:
+    """For a well-scaled design. Times the weights, they are the diagonal of the hat matrix."""
     inverse = np.linalg.inv(gram(design, weights) + RIDGE * np.eye(design.shape[1]))
-    return np.asarray(weights * np.vecdot(design @ inverse, design))
+    return np.asarray(np.vecdot(design @ inverse, design))

@@ -154,6 +154,7 @@ def fit(
         is_ols=kind.is_ols and data.error_scales is None,
         has_own_scale=kind.has_own_scale,
         loss_shape=review.shape,
+        limits=statement.limits,
     )
 
 

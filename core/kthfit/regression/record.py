@@ -15,7 +15,17 @@ if TYPE_CHECKING:
     from kthfit.regression.result import Fit
 
 _OUTCOME = ("method", "n", "p", "h", "status", "reason", "objective", "bound", "gap")
-_ANSWER = ("coefficients", "scale", "outliers", "refit", "kinds", "breakdown", "tied", "collapsed")
+_ANSWER = (
+    "coefficients",
+    "scale",
+    "outliers",
+    "refit",
+    "kinds",
+    "breakdown",
+    "tied",
+    "collapsed",
+    "rivals",
+)
 _MODEL = ("tau", "weights_are", "error_scales", "cutoff", "redundant", "penalty", "alpha", "budget")
 _RUN = ("solver", "formulation", "rewrites", "options", "environment", "nodes", "seconds")
 
@@ -61,6 +71,7 @@ def _answer(fit: "Fit") -> dict[str, Any]:
         "breakdown": fit.breakdown,
         "tied": fit.is_tied,
         "collapsed": fit.diagnosis.has_collapsed,
+        "rivals": None if fit.reason is None else fit.has_rivals,
     }
 
 
@@ -69,6 +80,7 @@ def _refit(refit: Refit) -> dict[str, Any]:
     return {
         "estimator": refit.estimator,
         "errors": refit.errors,
+        "reason": refit.reason or None,
         "coefficients": refit.coefficients,
         "standard_errors": dict(zip(refit.names, refit.standard_errors, strict=True)),
         "intervals": dict(zip(refit.names, refit.intervals(), strict=True)),

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kthfit.arrays import Floats
+from kthfit.diagnostics.limits import Limits
 from kthfit.errors import InputError
 from kthfit.methods import Method
-from kthfit.model import Constraint, Expression, as_expression
+from kthfit.model import Constraint, Expression, Problem, as_expression
 from kthfit.model.logic import at_most_nonzero
 from kthfit.model.pandas_products import claim_pandas_products
 from kthfit.modelling import bounds_of, flattened
@@ -82,6 +83,11 @@ class Restrictions:
         if self.budget == 0 and np.all((lower <= 0) & (upper >= 0)):
             return np.zeros(count), np.zeros(count)
         return lower, upper
+
+    def as_limits(self, problem: Problem, slopes: Expression) -> Limits:
+        """For the refit of the problem that they were stated in."""
+        size = self._size(slopes) if self.alpha or self.budget is not None else None
+        return Limits(problem, size, bool(self.alpha), size is not None and self.penalty == "l1")
 
     def cost(self, slopes: Expression) -> Expression:
         return self.alpha * self._size(slopes) if self.alpha else as_expression(0.0)

@@ -1,17 +1,22 @@
 """What a fit returns."""
 
 import os
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kthfit.arrays import Floats, Indices, Mask
+from kthfit.diagnostics.earlier import DiagnosisBeforeMm, DiagnosisOfVersion3
 from kthfit.diagnostics.inference import Labels
+from kthfit.diagnostics.limits import Limits
 from kthfit.diagnostics.outliers import Diagnosis, Refitting, ScaleEstimate
 from kthfit.diagnostics.refit import Refit
+from kthfit.diagnostics.restricted import RestrictedDiagnosis
+from kthfit.diagnostics.rivals import has_rivals
 from kthfit.diagnostics.ties import LossShape, Ties
 from kthfit.errors import InputError
 from kthfit.methods import LeastAbsoluteDeviations, LeastMedianOfSquares, LeastTrimmedSquares
@@ -27,6 +32,8 @@ if TYPE_CHECKING:
 
 #: Release 0.1.0 wrote no version, and counts as 1.
 _PICKLE_VERSION = 4
+#: The parts of a diagnosis that a pickle holds, so that no later method changes its report.
+_FINDINGS = "refit", "reference", "judge", "scale", "centre", "has_collapsed"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -42,8 +49,9 @@ class Fit(Equation):
         is_restricted: Whether a penalty, a bound or a constraint acts on the slopes.
         scale_estimate: From the method, like `has_robust_scale`, `has_own_scale` and `is_ols`.
         loss_shape: Which rule for tied optima applies.
-        predates_mm: Whether it was stored by a release whose refit was least squares.
-        predates_cluster_freedoms: Whether its degrees of freedom were the groups less 1.
+        limits: The restrictions, which the refit keeps. A pickle holds `findings` in their place.
+        findings: The refit, the scale and what else decides the flags, as they were pickled.
+        made_in_version: That of the pickle it came from, if that was too early to hold findings.
         stored_leverage: The robust distances, if they were known when it was pickled.
 
     Examples:
@@ -60,8 +68,9 @@ class Fit(Equation):
     has_own_scale: bool = field(repr=False)
     is_ols: bool = field(repr=False)
     loss_shape: LossShape | None = field(repr=False)
-    predates_mm: bool = field(default=False, repr=False)
-    predates_cluster_freedoms: bool = field(default=False, repr=False)
+    limits: Limits | None = field(default=None, repr=False)
+    findings: Mapping[str, Any] | None = field(default=None, repr=False)
+    made_in_version: int = field(default=_PICKLE_VERSION, repr=False)
     stored_leverage: "Leverage | None" = field(default=None, repr=False)
 
     @property
@@ -89,7 +98,7 @@ class Fit(Equation):
 
     @property
     def outliers(self) -> Indices:
-        """The positions of the rows beyond `cutoff` scales from the fit, or from its MM refit."""
+        """The positions of the rows beyond `cutoff` scales from the fit, once it is unshrunk."""
         return self.data.rows[self.diagnosis.flagged]
 
     @property
@@ -122,9 +131,8 @@ class Fit(Equation):
 
     @property
     def refit(self) -> Refit:
-        """The estimate to report. After a trimmed fit it is an MM-estimate."""
-        refit = self.diagnosis.refit
-        return replace(refit, clusters=None) if self.predates_cluster_freedoms else refit
+        """The estimate to report. It keeps any penalty and constraints."""
+        return self.diagnosis.refit
 
     @property
     def ols(self) -> Refit:
@@ -141,6 +149,16 @@ class Fit(Equation):
         sample = data.in_sorted_order().sample(intercept)
         ties = Ties(sample, columns, data.cells(intercept), self.loss_shape, self.kept_weight)
         return ties.exist(self._estimates)
+
+    @cached_property
+    def has_rivals(self) -> bool | None:
+        """Whether other starts lead to another refit, over half a standard error away, as good.
+
+        None if no start is tried: the method trims nothing, or the problem is too large.
+        """
+        if not self.trims or (self.is_restricted and self.limits is None):
+            return None
+        return has_rivals(self.diagnosis, self.options.get("seed") or 0)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all that `kthfit.load` needs to predict, and none of the rows, as JSON at `path`.
@@ -165,9 +183,12 @@ class Fit(Equation):
         return self.summary()._repr_html_()
 
     def __getstate__(self) -> dict[str, Any]:
-        """With the scale in place of its estimator, so that a pickle needs no plugin."""
-        scale = self.diagnosis.optimum_scale if self.has_answer else np.nan
-        return {**_uncached(vars(self)), "scale_estimate": scale, "pickle_version": _PICKLE_VERSION}
+        """With findings in place of the code behind them, so that no plugin or lambda is needed."""
+        state = _uncached(vars(self)) | {"limits": None, "pickle_version": _PICKLE_VERSION}
+        if not self.has_answer:
+            return state | {"scale_estimate": np.nan}
+        findings = {name: getattr(self.diagnosis, name) for name in _FINDINGS}
+        return state | {"scale_estimate": self.diagnosis.optimum_scale, "findings": findings}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         version = state.pop("pickle_version", 1)
@@ -176,11 +197,12 @@ class Fit(Equation):
         if version < 2:
             state = _fields_since_0_1_0(state["method"]) | state
         if version < 3:
-            state |= {"predates_mm": True, "has_own_scale": True, "loss_shape": None}
-        state.setdefault("predates_cluster_freedoms", True)
-        if version < 4 and (weights := state["data"].weights) is not None:
-            meaning = "sampling" if np.any(weights % 1) else "counts"
-            state["data"] = state["data"].with_weights_as(meaning)
+            state |= {"has_own_scale": True, "loss_shape": None}
+        if version < 4:
+            state["made_in_version"] = 2 if state.pop("predates_mm", True) else 3
+            if (weights := state["data"].weights) is not None:
+                meaning = "sampling" if np.any(weights % 1) else "counts"
+                state["data"] = state["data"].with_weights_as(meaning)
         vars(self).update(_uncached(state))
 
     @cached_property
@@ -188,7 +210,7 @@ class Fit(Equation):
         """The diagnostics for just the rows that were fitted."""
         data, intercept = self.data, self.has_intercept
         quantities = data.origin.encoding.quantities if data.origin else (True,) * len(data.names)
-        return Diagnosis(
+        diagnosis = self._kind_of_diagnosis(
             sample=data.sample(intercept),
             labels=Labels(self.names, data.terms(intercept), intercept),
             optimum=self._estimates,
@@ -197,22 +219,32 @@ class Fit(Equation):
             cells=data.cells(intercept),
             refitting=self._refitting,
             tau=self.tau or 0.5,
-            is_restricted=self.is_restricted,
-            flags_by_refit=not (self.is_restricted or self.has_own_scale),
+            flags_by_refit=not (self.has_own_scale or (self.is_restricted and self.limits is None)),
             scale_estimate=self.scale_estimate,
             p=self._free_coefficients,
             h=self.kept_weight,
             cutoff=self.cutoff,
             stored_leverage=self.stored_leverage,
         )
+        vars(diagnosis).update(self.findings or {})
+        return diagnosis
+
+    @property
+    def _kind_of_diagnosis(self) -> Callable[..., Diagnosis]:
+        if self.made_in_version < 3:
+            return DiagnosisBeforeMm
+        if self.made_in_version == 3:
+            return partial(DiagnosisOfVersion3, is_restricted=self.is_restricted)
+        if self.limits is None:
+            return Diagnosis
+        return partial(RestrictedDiagnosis, limits=self.limits, method=self.method)
 
     @property
     def _refitting(self) -> Refitting:
-        if self.predates_mm:
-            return Refitting.UNFLAGGED
         if self.tau is not None:
             return Refitting.QUANTILE
-        if self.loss_shape is LossShape.ABSOLUTE:
+        is_lad = self.method == "lad" and self.made_in_version > 3
+        if is_lad or self.loss_shape is LossShape.ABSOLUTE:
             return Refitting.LAD
         return Refitting.MM if self.trims or self.has_robust_scale else Refitting.OLS
 

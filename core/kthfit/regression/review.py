@@ -58,7 +58,7 @@ class Review:
         """The solver's rows were divided by sigma, which rounded each of their entries."""
         fit, every = self._coefficients(verifier), np.ones(self._sample.design.shape[1], dtype=bool)
         sample = self._sample.part(self._sample.copies > 0, every)
-        divided = Sample(sample.design / sample.errors[:, None], sample.response / sample.errors)
+        divided = Sample(*sample.divided_by_errors)
         sizes = np.abs(sample.residuals(fit))
         errors = EPS * (np.abs(divided.response) + np.abs(divided.design) @ np.abs(fit))
         true, solved = self._loss(sample.residuals(fit)), self._loss(divided.residuals(fit))

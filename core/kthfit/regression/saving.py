@@ -74,6 +74,7 @@ def save(fit: Equation, record: Mapping[str, Any], path: str | os.PathLike[str])
         "terms": refit.terms,
         "covariance_root": plain(refit.root),
         "clusters": refit.clusters and plain(asdict(refit.clusters)),
+        "is_pooled": refit.is_pooled,
         "equalities": plain(refit.equalities),
         "undetermined": plain(fit.undetermined),
         "encoding": data.origin and _encoding_as_plain(data.origin),
@@ -121,6 +122,7 @@ def _fit_from(content: dict[str, Any]) -> SavedFit:
         "has_sigma",
         "sigma_column",
         "clusters",
+        "is_pooled",
         "equalities",
         "undetermined",
     )
@@ -170,6 +172,8 @@ def _refit_from(content: dict[str, Any], count: int) -> Refit:
         estimates=_numbers([*stored["coefficients"].values()], count),
         estimator=stored["estimator"],
         errors=stored["errors"],
+        reason=str(stored.get("reason") or ""),
+        is_pooled=bool(content.get("is_pooled")),
         root=root,
         terms=terms,
         has_intercept=bool(content["has_intercept"]),
@@ -185,7 +189,9 @@ def _clusters_from(stored: dict[str, Any], count: int) -> Clusters:
     if len(transform) != count or directions.shape != (len(owners), transform.shape[1]):
         raise ValueError("its clusters have the wrong shape")
     leverages = _numbers(stored["leverages"], len(owners))
-    return Clusters(transform, owners, directions, leverages, int(stored["others"]))
+    return Clusters(
+        transform, owners, directions, leverages, int(stored["others"]), float(stored["most"])
+    )
 
 
 def _encoding_as_plain(origin: Origin) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from kthfit._utils.deadline import OutOfTime
 from kthfit.arrays import Floats, Mask, with_ones
-from kthfit.diagnostics.restricted import equalities_of
+from kthfit.diagnostics.limits import Limits
 from kthfit.errors import InputError
 from kthfit.methods import Method
 from kthfit.model import Distances, Expression, Point, Problem, Variable, as_expression
@@ -36,13 +36,18 @@ class Statement:
     undetermined: Floats | None
     #: The weight of the rows that the loss looks at.
     kept_weight: float
-    is_free: bool
+    #: None if the slopes are free.
+    limits: Limits | None
     #: The method's loss on residuals of the rows that have weight.
     loss: Callable[[Expression], Expression]
 
     @property
     def p(self) -> int:
         return int(np.count_nonzero(~self.redundant))
+
+    @property
+    def is_free(self) -> bool:
+        return self.limits is None
 
     def point(self, coefficients: ArrayLike) -> Point:
         values = as_expression(coefficients).constant
@@ -85,24 +90,27 @@ def state(
     if scales is not None:
         residuals = Expression.of(Distances(residuals, variable, scales))
     objective, constraints = as_expression(loss(residuals)), []
-    if not is_free:
-        slopes = Expression.of(variable)[int(intercept) :]
+    slopes = None if is_free else Expression.of(variable)[int(intercept) :]
+    if slopes is not None:
         objective += restrictions.cost(slopes)
         constraints = restrictions.constraints_on(slopes)
     problem = Problem((variable,), objective, tuple(constraints))
+    limits = None if slopes is None else restrictions.as_limits(problem, slopes)
     kept = method.rows_kept(h)
     if weights is not counts:  # a method counts observations, not sampling weight
         observations = max(round(h * len(rows) / data.total_weight), 1)
         kept = h * (method.rows_kept(observations) / observations)
     is_determined = not redundant.any() if is_free else restrictions.stand_in_for_rows(rows)
-    undetermined = None if is_determined else _undetermined(rows, problem)
-    return Statement(problem, variable, design, redundant, undetermined, kept, is_free, loss)
+    undetermined = None if is_determined else _undetermined(rows, limits)
+    return Statement(problem, variable, design, redundant, undetermined, kept, limits, loss)
 
 
-def _undetermined(rows: Floats, problem: Problem) -> Floats | None:
-    equalities, directions = equalities_of(problem)[:, :-1], []
+def _undetermined(rows: Floats, limits: Limits | None) -> Floats | None:
+    if limits and limits.equalities is not None:
+        rows = np.vstack([rows, limits.equalities[:, :-1]])
+    directions = []
     with suppress(OutOfTime):
-        directions = list(null_vectors(np.vstack([rows, equalities]) if len(equalities) else rows))
+        directions = list(null_vectors(rows))
     return np.array(directions) if directions else None
 
 

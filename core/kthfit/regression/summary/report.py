@@ -3,8 +3,11 @@
 import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from kthfit._utils.text import counted
 from kthfit.diagnostics.refit import Refit
+from kthfit.numerics import bisquare
 from kthfit.regression.summary.page import Grid, Part, Prose, Section, number
 from kthfit.regression.summary.verdict import Spelling
 
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
 
 _ESTIMATORS = {
     "mm": "the MM refit",
+    "reweighted": "least squares on the good rows, within the restrictions",
     "ols": "least squares",
     "lad": "least absolute deviations",
     "quantile": "quantile regression",
@@ -36,20 +40,26 @@ _LEAST_P_VALUE = 1e-16
 
 def report(fit: "Fit", spelling: Spelling) -> Section:
     parts = table_of(fit.refit)
-    if fit.refit.errors == "none":
+    if fit.refit.errors == "none" and (fit.diagnosis.has_collapsed or not fit.refit.reason):
         parts.append(Prose(spelling(_why_no_errors(fit))))
-    if fit.is_restricted:
+    if fit.is_restricted and fit.made_in_version < 4:
         words = (
-            "The refit keeps slopes of 0 at 0, and has no other penalty or constraint. Its "
-            "standard errors do not allow for how its columns were chosen."
+            "An earlier release made this refit, which keeps slopes of 0 at 0 but has no other "
+            "penalty or constraint. Fit again for one that keeps them."
+        )
+        parts.append(Prose(words))
+    if kept := _flagged_but_kept(fit):
+        words = (
+            f"In so small a sample, {kept} of the flagged rows could be chance, so the refit does "
+            "not reject them. If you know that a row is wrong, leave it out and fit again."
         )
         parts.append(Prose(words))
     return Section(heading_of(fit.refit), parts)
 
 
 def heading_of(refit: Refit) -> str:
-    use = "with no standard errors" if refit.errors == "none" else "to report"
-    return f"Estimates {use}: {_ESTIMATORS[refit.estimator]}"
+    use = "with no standard errors" if refit.errors == "none" and not refit.reason else "to report"
+    return f"Estimates {use}: {_ESTIMATORS.get(refit.estimator, f'the {refit.estimator} fit')}"
 
 
 def table_of(refit: Refit) -> list[Part]:
@@ -61,7 +71,7 @@ def table_of(refit: Refit) -> list[Part]:
     ]
     grid = Grid(["", *(_COLUMNS[key][0] for key in shown)], rows)
     if refit.errors == "none":
-        return [grid]
+        return [grid, Prose(refit.reason)] if refit.reason else [grid]
     explained = f"; R-squared {refit.r_squared:.4g}" * math.isfinite(refit.r_squared)
     freedom = counted(refit.degrees_of_freedom, "degree") + " of freedom"
     if refit.clusters:
@@ -70,6 +80,16 @@ def table_of(refit: Refit) -> list[Part]:
         grid,
         Prose(f"Scale {refit.scale:.4g}; {freedom}{explained}. {_ERRORS[refit.errors]}"),
     ]
+
+
+def _flagged_but_kept(fit: "Fit") -> int:
+    """How many rows the resistant estimate rejects that the refit would not even flag."""
+    diagnosis, refit = fit.diagnosis, fit.refit
+    if diagnosis.judge != "resistant":
+        return 0
+    is_near = np.abs(diagnosis.sample.residuals(refit.estimates)) <= fit.cutoff * refit.scale
+    is_rejected = np.abs(diagnosis.residuals) > bisquare.EFFICIENT * fit.scale
+    return int(np.count_nonzero(diagnosis.flagged & is_rejected & is_near))
 
 
 def _cell(key: str, value: float) -> str:
@@ -88,6 +108,12 @@ def _why_no_errors(fit: "Fit") -> str:
         )
     if fit.error_scales is not None and fit.scale and fit.refit.degrees_of_freedom > 0:
         return "The rows spread as much across the plane as along it, so its direction is unknown."
+    if (
+        fit.scale
+        and np.all(fit.refit.estimates == fit.solution)
+        and fit.refit.degrees_of_freedom > 0
+    ):
+        return "Nothing is left to vary: the constraints or tied responses fix the estimates."
     if fit.refit.degrees_of_freedom <= 0 or fit.scale:
         return "There are too few rows for so many coefficients to show the size of the errors."
     return f"The fit is exact on {on_it}, so there are no errors to measure."

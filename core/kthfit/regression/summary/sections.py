@@ -22,6 +22,13 @@ _TIED = (
     "The {} is not unique: other coefficients have the same objective. These put each level of "
     "a factor as near its median as the objective allows."
 )
+_JUDGES = {
+    "refit": "the refit",
+    "resistant": "a fit that rejects rows sooner than the refit does",
+    "free": "a fit with no penalty, bound or inequality",
+}
+#: A bound that leaves so wide a gap says nothing.
+_NO_BOUND = 0.995
 _KINDS = {
     "vertical outlier": ("vertical outliers", "off the fit, with ordinary predictors"),
     "bad leverage": ("bad leverage", "off the fit, with unusual predictors"),
@@ -54,10 +61,11 @@ def _outcome(fit: "Fit", spelling: Spelling) -> Section:
 
 
 def outcome_of(run: Report) -> dict[str, str]:
+    bound = number(run.bound) + (f" (gap {run.gap:.2%})" if run.reason and run.gap else "")
     return {
         "status": f"{run.status} ({run.reason})" if run.reason else str(run.status),
         "objective": number(run.objective),
-        "bound": number(run.bound) + (f" (gap {run.gap:.2%})" if run.reason and run.gap else ""),
+        "bound": "" if run.reason and (run.gap or 0) >= _NO_BOUND else bound,
         "solver": f"{run.solver}, {run.seconds:.2f} s",
     }
 
@@ -104,7 +112,7 @@ def _coefficients(fit: "Fit") -> Section:
 
 def _outliers(fit: "Fit") -> Section:
     is_robust = fit.trims or fit.has_robust_scale
-    source = "the refit" if fit.diagnosis.reference is not fit.solution else f"the {fit.method} fit"
+    source = _JUDGES.get(fit.diagnosis.judge, f"the {fit.method} fit")
     source = "the median residual" if fit.diagnosis.centre else source
     rule = f"beyond {fit.cutoff:g} scales from {source}" if fit.scale else "off the exact fit"
     facts = [

@@ -31,6 +31,14 @@ _ADVICE = {
     Reason.UNCONFIRMED: "The solver's claim was not confirmed, by its probes or by kthfit's own "
     "solvers. Try solver='auto', with time_limit={more} or more seconds.",
 }
+_BY_RIVALS = {
+    False: "Independent starts agree on the estimates to report, or fit clearly worse, so the "
+    "estimates can be used.",
+    True: "Rival fits exist: independent starts lead to other estimates that fit about as well. Do "
+    "not rely on these. Compare the fits from several values of seed=, or give a larger h.",
+    None: "No independent start was tried. Before you use the estimates, see whether they change "
+    "with seed=.",
+}
 _UNITS = {"years": 31_557_600, "days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
 #: From these forecasts on, a proof is worth a checkpoint, and more time is not worth advising.
 _LONG, _HOPELESS = 1800, 3 * _UNITS["days"]
@@ -64,7 +72,15 @@ def verdict(fit: "Fit", spelling: Spelling) -> str:
     known = (
         f"none can do better than {fit.bound:.7g}" if fit.bound > 0 else "a better one may exist"
     )
-    return f"Not proven optimal: this is the best fit found, and {known}. {why}"
+    found = f"Not proven optimal: this is the best fit found, and {known}."
+    return " ".join(filter(None, [found, spelling(_usability(fit)), why]))
+
+
+def _usability(fit: "Fit") -> str:
+    """What the lack of a proof means for the estimates to report."""
+    if not fit.trims or fit.diagnosis.has_collapsed:
+        return ""
+    return _BY_RIVALS[fit.has_rivals]
 
 
 def _outlook(seconds: float) -> str:
@@ -74,11 +90,13 @@ def _outlook(seconds: float) -> str:
             f"A proof is out of reach: it would take {_duration(seconds)}. Fewer columns, or a "
             "larger h, bring one nearer."
         )
-    limit = max(60, _one_digit(_MARGIN * seconds))
-    advice = f"A proof would take {_duration(seconds)}. To try for one, give time_limit={limit}."
     if seconds > _LONG:
-        advice += " To save it as it goes, add checkpoint=. To share it out, add cluster=."
-    return advice
+        return (
+            f"A proof would take {_duration(seconds)}. If you need one, allow that long, with "
+            "checkpoint= to save it as it goes, or cluster= to share it out."
+        )
+    limit = max(60, _one_digit(_MARGIN * seconds))
+    return f"A proof would take {_duration(seconds)}. To try for one, give time_limit={limit}."
 
 
 def _duration(seconds: float) -> str:
