@@ -118,7 +118,8 @@ class RestrictedCoordinates(Coordinates):
             has_level = self._dense.has_level and self._needed > 0
             loss = Counting.empty(convex, len(blocks), height, has_level)
             return Explorer(loss, blocks, self._needed * scale, width)
-        kind, kept = Squares if self.kind == "squares" else Absolutes, float(self._scenarios.k)
+        kind, grain = Squares if self.kind == "squares" else Absolutes, self._grain
+        kept = math.floor(self._scenarios.k / grain) * grain
         return Explorer(kind.empty(convex, count, kept), blocks, kept, width)
 
     def aim(self, cutoff: float, slack: float) -> tuple[float, float, float]:
@@ -215,7 +216,19 @@ class RestrictedCoordinates(Coordinates):
         if weights is not None and self.kind == "quantile":
             scale = 1 / power_of_two(float(self._scenarios.counts.mean()))
             weights = self._scenarios.counts * scale
+        elif weights is not None:
+            weights = np.ceil(weights / self._grain) * self._grain
         return in_blocks(*merged(self._rows.reshape(len(self._rows), -1), weights)), scale
+
+    @property
+    def _grain(self) -> float:
+        """A power of two whose multiples add up without rounding, as far as the total weight.
+
+        A trimmed sum's kernels prune a box whose rows weigh less than is needed, by however little.
+        Rounding each weight up to such a multiple, and the weight to keep down, only lowers the sum.
+        """
+        weights = self._scenarios.weights
+        return 1.0 if weights is None else 4 * EPS * power_of_two(float(weights.sum()))
 
 
 def _directions(dense: DenseProblem, near: Floats) -> tuple[Floats, Mask]:

@@ -194,3 +194,13 @@ def test_a_count_of_none_is_no_chance_constraint():
     model.minimize(abs(x - 5) + 1)
     with pytest.raises(NotApplicableError, match="needs some scenario"):
         model.solve(solver="search")
+
+
+@pytest.mark.parametrize("seed", [16, 19, 206])
+def test_fractional_weights_that_round_below_the_weight_to_keep_lose_no_box(seed):
+    random, model = np.random.default_rng(seed), kthfit.Model()
+    rows, weights = random.normal(size=(6, 2)), random.uniform(0.3, 2, 6)
+    squares = (rows[:, 0] * model.variable(lower=-9, upper=9) + rows[:, 1]) ** 2
+    model.minimize(kthfit.sum_smallest(squares, 0.7 * weights.sum(), weights))
+    found = model.solve(solver="search", warm_start=False)
+    assert_proven(found, model.solve(solver="scip").objective)
