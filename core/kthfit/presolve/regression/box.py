@@ -14,6 +14,8 @@ from scipy.sparse import csr_array
 from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats, Mask
 from kthfit.numerics import order
+from kthfit.numerics.duality import DualBounds
+from kthfit.numerics.program import Program, Rows
 from kthfit.numerics.propagation import propagated
 from kthfit.presolve.coordinates import ROW_ERROR
 from kthfit.presolve.regression.rank_cuts import RankCuts
@@ -25,6 +27,8 @@ _SLACK = 2.0
 _ROUND_WORK = 3e5
 _TOTAL_WORK = 1e8
 _WIDEST = 1e6
+#: A box that only the limits give is of use up to this half-width, in the frame's units.
+_WIDEST_ENCLOSURE = 1e3
 #: Bounds that were propagated through a few rows are this share of those rows' terms too wide.
 _PINNED = 1e-11
 
@@ -39,10 +43,9 @@ class Limits:
 
     def with_implied_bounds(self) -> Self:
         """These limits, and the bounds on single entries that follow from several of them."""
-        rows, ends = np.vstack([self.matrix, -self.matrix]), np.append(self.upper, -self.lower)
-        size, is_finite = rows.shape[1], np.isfinite(ends)
+        size, rows = self.matrix.shape[1], self._rows
         free = np.full(size, np.inf)
-        lower, upper = propagated(csr_array(rows[is_finite]), ends[is_finite], -free, free)
+        lower, upper = propagated(rows.matrix, rows.limit, -free, free)
         is_single = np.count_nonzero(self.matrix, axis=1) == 1
         widths = _ratios((self.upper - self.lower)[is_single, None], np.abs(self.matrix[is_single]))
         is_new = upper - lower < widths.min(axis=0, initial=np.inf) / 2
@@ -51,6 +54,23 @@ class Limits:
             np.append(self.lower, lower[is_new]),
             np.append(self.upper, upper[is_new]),
         )
+
+    def enclosure(self, deadline: Deadline) -> tuple[Floats, Floats] | None:
+        """The least box around the limits alone, unless that is open or wide."""
+        size = self.matrix.shape[1]
+        free, ends = np.full(size, np.inf), []
+        program = Program(np.zeros(size), -free, free, free < 0, self._rows)
+        bounds = DualBounds(program.relaxation())
+        for direction in np.vstack([np.eye(size), -np.eye(size)]):
+            if deadline.passed or not abs(least := bounds.least(direction)) <= _WIDEST_ENCLOSURE:
+                return None
+            ends.append(min(least, 0.0))
+        return np.array(ends[:size]), -np.array(ends[size:])
+
+    @property
+    def _rows(self) -> Rows:
+        rows, ends = np.vstack([self.matrix, -self.matrix]), np.append(self.upper, -self.lower)
+        return Rows(csr_array(rows), ends)[np.isfinite(ends)]
 
     def rounding_at(self, point: Floats) -> Floats:
         """The width that rounding alone leaves between limits that the other rows pin together."""

@@ -101,7 +101,8 @@ class RestrictedPresolver(RegressionPresolver):
         framed = Limits(
             matrix, limits.lower - at_origin - margin, limits.upper - at_origin + margin
         )
-        return proven_box(frame.scaled, band / frame.unit, needed, None, deadline, framed)
+        box = proven_box(frame.scaled, band / frame.unit, needed, None, deadline, framed)
+        return box or framed.enclosure(deadline)
 
     @cached_property
     def is_convex(self) -> bool:
