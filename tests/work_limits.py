@@ -1,4 +1,4 @@
-"""Limits on counted work, so that a test of a search that may never end depends on no clock."""
+"""For seeded tests in which a few proofs may fail: counted work in place of a time limit."""
 
 from unittest.mock import patch
 
@@ -6,6 +6,12 @@ from kthfit_search.proof import ProofRun
 
 
 def limited_search(work=2e7):
-    """Within this block each search stops after this much work, which is a fraction of a second."""
+    """Within this block each search stops after this much counted work."""
     run = ProofRun.run
     return patch.object(ProofRun, "run", lambda self, allowed: run(self, min(allowed, work)))
+
+
+def assert_settled(results, may_end_unproven):
+    """Every seed's result is proven, but for those listed. Saying nothing would be honest too."""
+    unproven = {seed for seed, result in results.items() if result.reason is not None}
+    assert unproven - set(may_end_unproven) == set()

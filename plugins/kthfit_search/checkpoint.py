@@ -24,7 +24,8 @@ from kthfit_search.fingerprint import ProblemNumbers, digest
 
 State: TypeAlias = dict[str, NDArray[Any]]
 
-#: Version 1 has no fingerprint, and so needs the same numbers to the last bit.
+#: Version 1 has no fingerprint, and so needs the same numbers to the last bit. Its boxes of some
+#: restricted problems were pruned wrongly: see `restricted.solving`.
 VERSION = 2
 _TITLE = b"kthfit checkpoint "
 #: Saves are this share of the run so far apart, within these seconds.
@@ -40,6 +41,7 @@ class Checkpoint:
         self._path, self._problem = path, problem
         self._identity = {"problem": np.array(digest(*problem)), "gap": np.array(gap)}
         self._began = self._due = time.monotonic()
+        self.version = VERSION
         with self.reading():
             self.state = self._read()
             # The first run's fingerprint is kept, so that small differences cannot add up.
@@ -96,7 +98,8 @@ class Checkpoint:
                 title = file.readline(len(_TITLE) + 10)
                 if not title.startswith(_TITLE):
                     raise self._refusal("is damaged, or is not a checkpoint")
-                if int(title.removeprefix(_TITLE)) not in range(1, VERSION + 1):
+                self.version = int(title.removeprefix(_TITLE))
+                if self.version not in range(1, VERSION + 1):
                     raise self._refusal("was written by a later release of kthfit")
                 checksum, content = file.readline(), file.read()
         except FileNotFoundError:

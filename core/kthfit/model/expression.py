@@ -206,7 +206,7 @@ class Expression(AheadOfPandas):
     def magnitude(self, point: Point) -> Floats:
         """The sum of the sizes of each entry's terms, which is what its rounding depends on."""
         parts = self._products(lambda term: term.evaluate(point))
-        sizes = (abs(matrix) @ np.abs(values) for matrix, values in parts)
+        sizes = (_row_sums(m, np.abs(m.data), np.abs(values)[m.indices]) for m, values in parts)
         return sum(sizes, np.abs(self.constant))
 
     def dense(self, variables: Sequence[Variable]) -> Floats:
@@ -232,9 +232,9 @@ class Expression(AheadOfPandas):
             if matrix.data.min() > 0:
                 lower, upper = lower + matrix @ least, upper + matrix @ most
                 continue
-            rising, falling = split_signs(matrix)
-            lower = lower + rising @ least + falling @ most
-            upper = upper + rising @ most + falling @ least
+            rises, ends = matrix.data > 0, (least[matrix.indices], most[matrix.indices])
+            lower = lower + _row_sums(matrix, matrix.data, np.where(rises, *ends))
+            upper = upper + _row_sums(matrix, matrix.data, np.where(rises, *ends[::-1]))
         return Interval(lower, upper)
 
     def unit(self, near: Point | None = None) -> Floats:
@@ -243,6 +243,8 @@ class Expression(AheadOfPandas):
         for matrix, units in self._products(lambda term: term.unit(near)):
             changes = np.abs(matrix.data) * units[matrix.indices]
             largest = np.maximum(largest, row_maxima(matrix, changes))
+        if largest.all():
+            return largest
         ordinary = np.median(largest[largest > 0]) if largest.any() else 1.0
         return np.where(largest > 0, largest, ordinary)
 
@@ -479,6 +481,14 @@ def spread_over(layout: Layout, given: Any) -> Floats:
     """A number for each entry, from fewer by broadcasting, or from a pandas object by label."""
     numbers = np.asarray(unmasked(given), np.float64)
     return numbers.ravel()[spread(layout, Layout.of(given if layout.labels else numbers))]
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _row_sums(matrix: Sparse, left: Floats, right: Floats) -> Floats:
+    """For each row, the sum of left * right over its stored entries. It builds no new matrix."""
+    sums, is_filled = np.zeros(matrix.shape[0]), matrix.indptr[1:] > matrix.indptr[:-1]
+    sums[is_filled] = np.add.reduceat(left * right, matrix.indptr[:-1][is_filled])
+    return sums
 
 
 def split_signs(matrix: Sparse) -> tuple[Sparse, Sparse]:

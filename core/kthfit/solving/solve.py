@@ -29,6 +29,8 @@ _ENVIRONMENT = {"solver": "KTHFIT_SOLVER", "formulation": "KTHFIT_FORMULATION"}
 _SMALL = 200
 #: With no time limit, how long a plugin's bound may take to prove again.
 _SECONDS_TO_CONFIRM = 60.0
+#: With no time limit, how long a general solver may try a small convex fit that rounding spoilt.
+_SECONDS_FOR_A_CONVEX_FIT = 10.0
 _NO_MIP_FOR_PLANES = (
     "No MIP solver or formulation applies to an orthogonal fit. Leave out the solver, the "
     "formulation and their options."
@@ -154,8 +156,7 @@ def _run(
             continue
         ask(solver, start)
         if _wants_a_second_opinion(verifier) and (installed := backends()):
-            verifier.run.forecast = None
-            solve_as_mip(verifier, installed, options, verifier.point, deadline)
+            _ask_a_general_solver_too(verifier, installed, options, deadline)
         return
     if options.for_a_long_proof:
         raise NotApplicableError(
@@ -194,6 +195,19 @@ def _wants_a_second_opinion(verifier: Verifier) -> bool:
         is_plain = isinstance(form, Regression) and form.is_free and form.is_trimmed_loss
         return not (is_plain and form.scenarios.weights is None)
     return max(term.size for term in verifier.problem.all_terms()) <= _SMALL
+
+
+def _ask_a_general_solver_too(
+    verifier: Verifier, backends: Sequence[Backend], options: Options, deadline: Deadline
+) -> None:
+    """A convex fit has no nodes to count, and on extreme numbers SCIP's root may never end."""
+    verifier.run.forecast, form = None, trimming_form(verifier.problem)
+    is_convex = isinstance(form, Regression) and form.is_simple and not form.trims
+    is_capped = is_convex and options.time_limit is None and verifier.point is not None
+    limited = Deadline(_SECONDS_FOR_A_CONVEX_FIT) if is_capped else deadline
+    solve_as_mip(verifier, backends, options, verifier.point, limited)
+    if is_capped and verifier.run.stop is Stop.TIME_LIMIT:
+        verifier.run.stop = Stop.FAILED
 
 
 def _may_yield_to_a_specialist(verifier: Verifier) -> bool:

@@ -225,7 +225,7 @@ class RestrictedCoordinates(Coordinates):
         """A power of two whose multiples add up without rounding, as far as the total weight.
 
         A trimmed sum's kernels prune a box whose rows weigh less than is needed, by however little.
-        Rounding each weight up to such a multiple, and the weight to keep down, only lowers the sum.
+        Rounding each weight up to such a multiple, and the weight to keep down, lowers the sum.
         """
         weights = self._scenarios.weights
         return 1.0 if weights is None else 4 * EPS * power_of_two(float(weights.sum()))

@@ -3,6 +3,8 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.backend import Claim, Settings, Stop
 from kthfit.model import Point, Problem
@@ -25,6 +27,9 @@ def solve_restricted(problem: Problem, settings: Settings, start: Point | None) 
         forecast = budget.seconds_for(budget.work_on_restricted(dense), settings)
         return Claim(Stop.WORK_LIMIT, start, forecast=forecast)
     checkpoint = Checkpoint.of(settings, *dense.definition)
+    if checkpoint and checkpoint.version == 1 and _was_pruned_wrongly_in_version_1(dense):
+        start = _best_saved_point(problem, dense, checkpoint, start)
+        checkpoint.state = {}
     is_resumed = bool(checkpoint and checkpoint.state)
     with deadline.passing_on_interrupt():
         presolver = built_in_presolver(problem, deadline)
@@ -44,6 +49,28 @@ def solve_restricted(problem: Problem, settings: Settings, start: Point | None) 
         return Claim(Stop.at(deadline) if deadline.passed else Stop.INTERRUPTED, start)
     point = claim.point and lifted.restore(claim.point)
     return replace(claim, point=point, exact=point is not None and presolver.is_exact(point))
+
+
+def _was_pruned_wrongly_in_version_1(dense: DenseProblem) -> bool:
+    """Whether a trimmed sum has fractional weights, or equalities hold some constraint still."""
+    weights, forms = dense.form.scenarios.weights, dense.functions.forms[:, :-1]
+    if dense.is_summed and weights is not None and np.any(weights % 1):
+        return True
+    moving = forms[forms.any(axis=1)]
+    for case in dense.cases:
+        held = np.vstack([dense.equalities, case])[:, :-1]
+        free = moving - moving @ np.linalg.pinv(held) @ held
+        if np.any(np.abs(free).max(axis=1) <= 1e-9 * np.abs(moving).max(axis=1)):
+            return True
+    return False
+
+
+def _best_saved_point(
+    problem: Problem, dense: DenseProblem, checkpoint: Checkpoint, start: Point | None
+) -> Point | None:
+    restore = with_one_rank(problem).restore
+    saved = [restore(dense.point_of(values)) for values in checkpoint.points(dense.size)]
+    return min(filter(None, [start, *saved[:1]]), key=problem.value, default=None)
 
 
 def _start(

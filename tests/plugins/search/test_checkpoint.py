@@ -302,3 +302,13 @@ def test_a_command_that_is_killed_three_times_ends_at_the_optimum(path):
     whole = kthfit.fit(X, y, solver="search")
     assert (last["status"], last["objective"]) == ("optimal", pytest.approx(whole.objective))
     assert 0 < last["nodes"] < whole.nodes
+
+
+def test_version_1_keeps_only_its_point_where_its_boxes_were_pruned_wrongly(path):
+    """The file is of a finished proof, whose bound of 0.663 is above the optimum."""
+    shutil.copy(STORED / "checkpoints-1" / "pinned.ckpt", path)
+    model, w = value_at_risk_model(table := np.random.default_rng(3).normal(size=(300, 5)))
+    model.minimize(kthfit.quantile(table @ w, 0.9))
+    model.add(kthfit.at_most_nonzero(3, w))
+    resumed = model.solve(checkpoint=path)
+    assert (resumed.status, resumed.objective) == ("optimal", pytest.approx(0.62572, abs=1e-5))

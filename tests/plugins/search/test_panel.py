@@ -6,10 +6,13 @@ import pytest
 
 import kthfit
 from kthfit_search import budget
-from kthfit_search.compiling import compile_for
 from problems import panel
 from routes import assert_honest, assert_proven, quick_and_slow
 from small_fits import enumerated, small_panel
+from work_limits import assert_settled, limited_search
+
+#: The seeds on which ties or the limit on work may allow no proof.
+UNPROVEN = {"lms": {-6}, "lts": {-7}}
 
 
 @pytest.fixture
@@ -21,19 +24,18 @@ def _always_a_panel(monkeypatch):
 @pytest.mark.parametrize("method", ["lms", "lts"])
 @pytest.mark.parametrize("first", quick_and_slow([1], range(21, 301, 20)))
 def test_small_panels_agree_with_enumeration(first, method):
-    compile_for(f"panel {method}")
-    proven = []
+    fits = {}
     for seed in range(first, first + 20):
         design, y, h = small_panel(seed)
-        options = {"solver": "search", "time_limit": 0.7, "warm_start": seed % 3 > 0}
-        fit = kthfit.fit(design, y, method, h=h, intercept=False, **options)
+        options = {"solver": "search", "warm_start": seed % 3 > 0}
+        with limited_search(2e8):
+            fits[seed] = fit = kthfit.fit(design, y, method, h=h, intercept=False, **options)
         optimum = enumerated(design, y, h, squares=method == "lts")
         if optimum < 1e-9:
             assert fit.objective < 1e-9
         else:
             assert_honest(fit, optimum)
-        proven.append(fit.status == "optimal")
-    assert np.mean(proven) >= 0.8
+    assert_settled(fits, UNPROVEN[method])
 
 
 @pytest.mark.parametrize("method", ["lms", "lts"])

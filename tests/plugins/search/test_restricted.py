@@ -14,29 +14,27 @@ from problems import best_return_model, consensus_model, dirty, losses, value_at
 from routes import assert_proven, quick_and_slow
 from small_fits import METHODS, SmallFit
 from small_models import SmallModel
+from work_limits import assert_settled, limited_search
 
-KERNELS = {"lts": "squares", "trimmed absolute": "absolutes"}
-
-
-def searched(model, seed, kind="quantile"):
-    """A third of the seeds get no start."""
-    for each in "quantile", kind:
-        compile_for(each)
-    return model.solve(solver="search", threads=1, time_limit=2, warm_start=seed % 3 > 0)
+#: The seeds on which ties or the limit on work may allow no proof.
+UNPROVEN_MODELS = {-4}
+UNPROVEN_FITS = {-5}
 
 
-def is_settled(result, optimum, close_to):
-    """Whether it is proven. Whether it is or not, it must say nothing false."""
+def searched(model, seed, optimum, close_to):
+    """A third of the seeds get no start. Proven or not, the result must say nothing false."""
+    with limited_search(2e8):
+        result = model.solve(solver="search", threads=1, warm_start=seed % 3 > 0)
     assert result.bound <= optimum or result.bound == close_to
     assert result.objective is None or result.objective >= optimum or result.objective == close_to
     if result.status == "optimal":
         assert result.objective == close_to
-    return result.status in ("optimal", "infeasible")
+    return result
 
 
 @pytest.mark.parametrize("first", quick_and_slow([0], range(70, 1050, 70)))
 def test_small_models_agree_with_enumeration(first):
-    settled = []
+    results = {}
     for seed in range(first, first + 70):
         small = SmallModel(seed, continuous=True)
         if small.kind in ("trimmed sum", "kth under chance") or (
@@ -44,8 +42,8 @@ def test_small_models_agree_with_enumeration(first):
         ):
             continue  # the search objects to most of these; `SmallFit` has its trimmed sums
         optimum = small.optimum()
-        settled.append(is_settled(searched(small.model, seed), optimum, small.close_to(optimum)))
-    assert np.mean(settled) > 0.9
+        results[seed] = searched(small.model, seed, optimum, small.close_to(optimum))
+    assert_settled(results, UNPROVEN_MODELS)
 
 
 @pytest.mark.parametrize(
@@ -57,14 +55,13 @@ def test_small_models_agree_with_enumeration(first):
     ],
 )
 def test_small_fits_agree_with_enumeration(method, first):
-    settled = []
+    results = {}
     for number in range(first, first + 18):
-        small = SmallFit(number * len(METHODS) + METHODS.index(method))
+        small = SmallFit(seed := number * len(METHODS) + METHODS.index(method))
         optimum = small.optimum()
-        result = searched(small.model()[0], number, KERNELS.get(method, "quantile"))
         close_to = pytest.approx(optimum, rel=2e-6, abs=3e-8 * small.unit)
-        settled.append(is_settled(result, optimum, close_to))
-    assert np.mean(settled) > 0.75
+        results[seed] = searched(small.model()[0], number, optimum, close_to)
+    assert_settled(results, UNPROVEN_FITS)
 
 
 @pytest.mark.parametrize(("shape", "optimum"), [((2000, 5), 2.14082148), ((1000, 8), 1.86816542)])

@@ -1,22 +1,28 @@
 """No point, objective, bound or status is false, in exact arithmetic, on hostile data."""
 
+import sys
+
 import numpy as np
 import pytest
 from scipy.optimize import linprog, nnls
 
-from kthfit_search.compiling import compile_for
 from routes import quick_and_slow
 from solving.claims.exact_programs import fractions, least
 from solving.claims.hostile import false_claims, free_case, restricted_case
+from work_limits import assert_settled, limited_search
+
+#: The seeds on which floats or the limit on work may allow no proof.
+UNPROVEN_FREE = {-1}
+UNPROVEN_RESTRICTED = {-2}
+UNPROVEN_BY_THE_SEARCH = {-3}
 
 
-def check(cases, **options):
-    options = {"threads": 1, "time_limit": 30, **options}
-    fits = {seed: case.fit(**options) for seed, case in cases.items()}
+def check(cases, may_end_unproven, **options):
+    with limited_search(2e8):
+        fits = {seed: case.fit(threads=1, **options) for seed, case in cases.items()}
     lies = {seed: false_claims(cases[seed], fit) for seed, fit in fits.items()}
     assert {seed: claims for seed, claims in lies.items() if claims} == {}
-    # Saying nothing would be honest too.
-    assert np.mean([fit.status in ("optimal", "infeasible") for fit in fits.values()]) >= 0.6
+    assert_settled(fits, may_end_unproven)
 
 
 def drops_rows(case):
@@ -26,12 +32,12 @@ def drops_rows(case):
 
 @pytest.mark.parametrize("first", quick_and_slow([0, 50], range(100, 1100, 50)))
 def test_free_fits(first):
-    check({seed: free_case(seed) for seed in range(first, first + 50)})
+    check({seed: free_case(seed) for seed in range(first, first + 50)}, UNPROVEN_FREE)
 
 
 @pytest.mark.parametrize("first", quick_and_slow([0], range(15, 210, 15)))
 def test_restricted_fits(first):
-    check({seed: restricted_case(seed) for seed in range(first, first + 15)})
+    check({seed: restricted_case(seed) for seed in range(first, first + 15)}, UNPROVEN_RESTRICTED)
 
 
 @pytest.mark.slow
@@ -39,9 +45,7 @@ def test_restricted_fits(first):
 def test_restricted_fits_by_the_search(first):
     cases = {seed: restricted_case(seed) for seed in range(first, first + 100)}
     trimmed = {seed: case for seed, case in cases.items() if drops_rows(case)}
-    for kind in "quantile", "squares":
-        compile_for(kind)
-    check(trimmed, solver="search", time_limit=2)
+    check(trimmed, UNPROVEN_BY_THE_SEARCH, solver="search")
 
 
 @pytest.mark.parametrize(
@@ -50,7 +54,13 @@ def test_restricted_fits_by_the_search(first):
     ids=["a tiny slope is not zero", "a bound of 6e23", "a far rival", "singular in floats"],
 )
 def test_cases_that_once_gave_a_false_claim(case):
-    assert false_claims(case, case.fit(time_limit=30)) == []
+    assert false_claims(case, case.fit()) == []
+
+
+def test_a_second_opinion_on_a_convex_fit_ends_without_a_time_limit(monkeypatch):
+    monkeypatch.setattr(sys.modules["kthfit.solving.solve"], "_SECONDS_FOR_A_CONVEX_FIT", 0.5)
+    fit = restricted_case(135).fit()
+    assert (fit.status, fit.reason) == ("feasible", "numerics")
 
 
 @pytest.mark.parametrize("seed", range(5))

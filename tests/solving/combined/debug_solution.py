@@ -101,12 +101,12 @@ class DebugSolution:
             np.linalg.matrix_rank(loss.design[loss.kept(presolver.fit_of(self._point))]) == loss.p
         )
 
-    def _after_framing(self, restatement, presolver, frame, box=None, *arguments, **keywords):
-        """An assumed box need not hold the optimum, and a proven box has been checked."""
-        if self._can_be_framed(presolver) and (
-            box is None or _is_within(frame.point(presolver.fit_of(self._point)), box)
-        ):
-            self._check_restated("the change to a frame", presolver.form.problem, restatement)
+    def _after_framing(self, restatement, presolver, frame, *box_and_ceiling, **keywords):
+        """A heuristic's frame has neither. An assumed box need not hold the optimum."""
+        if box_and_ceiling and self._can_be_framed(presolver):
+            box, u = box_and_ceiling[0], frame.point(presolver.fit_of(self._point))
+            if box is None or _is_within(u, box):
+                self._check_restated("the change to a frame", presolver.form.problem, restatement)
 
     def _check_restated(self, step, original, restatement):
         before, problem = original.value(self._point), restatement.problem

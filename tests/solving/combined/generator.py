@@ -262,7 +262,10 @@ class CombinedModel:
 
     def _statistic_limit(self):
         unit = self._unit()
-        excess = self._any_statistic(unit, most_rows=4) - self._constant(self._numbers(), unit)
+        statistic, limit = self._any_statistic(unit, most_rows=4), self._numbers()
+        # Squares that must be zero would let a tolerance of 1e-9 move the optimum by its root.
+        limit = 0.25 if statistic.minus is None and limit == 0 else limit
+        excess = statistic - self._constant(limit, unit)
         sense = self._choice({"at most": 2, "at least": 1, "equal to": 2})
         self.features.add(f"statistic {sense}")
         if sense == "equal to":
