@@ -48,18 +48,22 @@ def compared(seed):
 
 def checked(drawn, **options):
     """The status of one solve, and its false claims. None if the solver refuses the model."""
-    optimum, x = drawn.optimum
-    slack = _ABSOLUTE + _RELATIVE * abs(optimum) if math.isfinite(optimum) else 0.0
-    debug = None
-    if x is not None and math.isfinite(optimum):
-        debug = DebugSolution(drawn.model.problem, drawn.point_of(x), slack * drawn.objective_unit)
+    debug = debug_solution(drawn)
     try:
         with debug.carried() if debug else nullcontext():
             result = drawn.model.solve(threads=1, progress=False, **options)
     except (NotApplicableError, UnsupportedError):
         return None
-    claims = list(_false_claims(drawn, result, slack))
+    claims = list(_false_claims(drawn, result))
     return str(result.status), claims + (debug.losses if debug else [])
+
+
+def debug_solution(drawn):
+    optimum, x = drawn.optimum
+    if not math.isfinite(optimum):
+        return None
+    slack = _slack(drawn) * drawn.objective_unit
+    return DebugSolution(drawn.model.problem, drawn.point_of(x), slack)
 
 
 def _options(solver, random):
@@ -72,8 +76,13 @@ def _options(solver, random):
     return options
 
 
-def _false_claims(drawn, result, slack):
+def _slack(drawn):
     optimum = drawn.optimum[0]
+    return _ABSOLUTE + _RELATIVE * abs(optimum) if math.isfinite(optimum) else 0.0
+
+
+def _false_claims(drawn, result):
+    optimum, slack = drawn.optimum[0], _slack(drawn)
     unit = drawn.objective_unit * (-1 if drawn.model.maximizes else 1)
     if (bound := result.bound / unit) > optimum + slack:
         yield f"{result.status} with the bound {bound}, above the optimum {optimum}"

@@ -197,29 +197,34 @@ class _Epigraph:
         return self._least_conic()
 
     def _least_conic(self):
-        """base**2 <= top is the cone (top + 1, top - 1, 2 base)."""
-        one, width = np.eye(self._length)[-1], self._width
-        in_cones = [
-            -form for base, top in self._squares for form in (top + one, top - one, 2 * base)
-        ]
-        rows = np.array(self._zero + self._negative + in_cones)
-        cones = [
+        """The square of a steep row may be too large for Clarabel, so it gets a second scale."""
+        value, x = self._solved_by_clarabel(1.0)
+        steepest = max(np.abs(row).max() for row in self._zero + self._negative)
+        return self._solved_by_clarabel(steepest) if x is None and steepest > 100 else (value, x)
+
+    def _solved_by_clarabel(self, scale):
+        """Each column of a square holds top / scale**2, with (base / scale)**2 <= that column."""
+        one, width, cost = np.eye(self._length)[-1], self._width, self._cost
+        stretch = 1 + (scale**2 - 1) * sum(top for _, top in self._squares)
+        cones = [(top + one, top - one, 2 * base / scale) for base, top in self._squares]
+        rows = [row * stretch for row in self._zero + self._negative]
+        rows = np.array(rows + [-form for cone in cones for form in cone])
+        kinds = [
             clarabel.ZeroConeT(len(self._zero)),
             clarabel.NonnegativeConeT(len(self._negative)),
         ]
-        cones += [clarabel.SecondOrderConeT(3)] * len(self._squares)
         settings = clarabel.DefaultSettings()
         settings.verbose = False
         settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-10
         found = clarabel.DefaultSolver(
             sparse.csc_matrix((width, width)),
-            self._cost[:width],
+            (cost * stretch)[:width] / scale**2,
             sparse.csc_matrix(rows[:, :width]),
             -rows[:, -1],
-            cones,
+            kinds + [clarabel.SecondOrderConeT(3)] * len(cones),
             settings,
         ).solve()
         status = str(found.status)
         if "Infeasible" in status:
             return math.inf if "Primal" in status else -math.inf, None
-        return found.obj_val, found.x
+        return found.obj_val * scale**2, found.x
