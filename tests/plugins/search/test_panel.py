@@ -12,7 +12,7 @@ from small_fits import enumerated, small_panel
 from work_limits import assert_settled, limited_search
 
 #: The seeds on which ties or the limit on work may allow no proof.
-UNPROVEN = {"lms": {-6}, "lts": {-7}}
+UNPROVEN = {"lms": set(), "lts": set()}
 
 
 @pytest.fixture
