@@ -59,8 +59,7 @@ def checked(drawn, **options):
 
 
 def debug_solution(drawn):
-    optimum, x = drawn.optimum
-    if not math.isfinite(optimum):
+    if (x := drawn.optimum[1]) is None:
         return None
     slack = _slack(drawn) * drawn.objective_unit
     return DebugSolution(drawn.model.problem, drawn.point_of(x), slack)

@@ -209,6 +209,10 @@ class DebugSolution:
         ):
             return None
         scales = np.abs(space.basis[:-1, :-1]).max(axis=1, initial=0)[:, None]
+        # The optimum is known to about nine digits, which axes this short would magnify.
+        units = np.concatenate([block.unit() for block in dense.blocks])
+        if scales.any() and np.all(scales[:, 0] < 1e-7 * units + 1e-9 * np.abs(values)):
+            return None
         scaled = np.column_stack([space.basis[:-1], values]) / np.where(scales > 0, scales, 1)
         u = np.linalg.lstsq(scaled[:, :-2], scaled[:, -1] - scaled[:, -2])[0]
         return np.append(u, 1), best._problem.value(self._point) + self._slack

@@ -89,13 +89,14 @@ class CombinedModel:
 
     @cached_property
     def optimum(self):
-        """The least value of `function`, and a point that has it unless the value is infinite."""
+        """The least value of `function`, and a point that has it, if one is known accurately."""
         value, x = least(self.function, self.size)
         if x is None:
             return value, None
         x[self._is_integer] = np.round(x[self._is_integer])
         x = np.clip(np.where(np.abs(x) < 1e-9, 0.0, x), self._lower, self._upper)
-        return self.value_at(x, 1e-7), x
+        at_point = self.value_at(x, 1e-7)  # a steep row may magnify the last digits of x past that
+        return (at_point, x) if at_point < math.inf else (value, None)
 
     def value_at(self, x, tolerance):
         return value_at(self.function, x, tolerance)
