@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -158,6 +160,13 @@ def test_a_fit_that_collapses_onto_a_discrete_response_says_so(method):
     assert np.isnan(fit.refit.test("x1").p_value)
     assert fit.record()["collapsed"]
     assert "collapsed" in str(fit.summary())
+
+
+def test_a_quantile_among_zeros_collapses_whatever_dust_the_solver_leaves():
+    x, y = np.arange(40) % 2, np.arange(40) % 2 * (np.arange(40) > 5)
+    fit = kthfit.fit(x, y, "quantile", tau=0.3)
+    dusty = replace(fit, solution=np.array([3e-66, 1]))
+    assert (dusty.scale, dusty.refit.errors, dusty.outliers.tolist()) == (0, "none", [1, 3, 5])
 
 
 def test_a_cluster_of_zeros_just_short_of_h_is_a_collapse_too():

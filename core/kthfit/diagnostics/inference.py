@@ -11,7 +11,7 @@ from kthfit.diagnostics import sandwich
 from kthfit.diagnostics.densities import Densities, densities_at_zero
 from kthfit.diagnostics.mm import MmEstimate, cautious_estimate, resistant_estimate
 from kthfit.diagnostics.refit import Refit
-from kthfit.diagnostics.sample import Sample
+from kthfit.diagnostics.sample import DUST, Sample
 from kthfit.diagnostics.sandwich import Covariance
 from kthfit.diagnostics.subspace import Subspace
 from kthfit.methods import QuantileRegression
@@ -24,8 +24,6 @@ from kthfit.solving import Options, solve
 from kthfit.structure.factors import Factor
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
-#: A term this far below the rounding of a typical response stands for 0.
-_DUST = 1e-22
 #: E[w] / E[psi'] for the bisquare at the normal (Renaud and Victoria-Feser, JSPI 140, 2010).
 _R_SQUARED_CORRECTION = 1.2076
 
@@ -90,7 +88,7 @@ class Inference:
             system = LeastSquaresSystem(sample.design, np.sqrt(sample.counts) / sample.errors)
             estimates = system.solve(sample.response)
             effects = np.abs(estimates) * np.abs(sample.design, order="F").max(axis=0)
-            estimates[effects < _DUST * order.median(np.abs(sample.response))] = 0.0
+            estimates[effects < DUST * order.median(np.abs(sample.response))] = 0.0
         residuals = sample.residuals(estimates)
         unexplained = float(sample.counts @ residuals**2)
         scale = math.sqrt(unexplained / self.freedom) if self.freedom > 0 else math.nan

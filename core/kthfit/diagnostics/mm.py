@@ -76,7 +76,8 @@ def cautious_estimate(
 ) -> MmEstimate:
     """The resistant estimate itself in a large sample, or where its outliers are beyond doubt."""
     freedom = sample.n - len(resistant.estimates)
-    if sample.n / freedom * _as_student(_TAPER[1], freedom) < _NEGLIGIBLE * _TAPER[1]:
+    widening = _as_student(_TAPER[1], freedom) / _TAPER[1]
+    if widening * sample.n / freedom < _NEGLIGIBLE:
         return resistant
     fit, rough = (
         _CautiousFit(sample, resistant.estimates, h),
@@ -85,7 +86,7 @@ def cautious_estimate(
     are_good = np.abs(fit.residuals) <= _TAPER[1] * resistant.scale
     # The first scale counts the rows that were rejected, and so stays up when the last one sinks.
     rough.find_first_scale()
-    fit.scale = max(rough.scale, resistant.scale) * fit.taper[0] / _TAPER[0]
+    fit.scale = max(rough.scale, resistant.scale) * widening
     found = fit.alternated(factors)
     are_admitted = are_good | (np.abs(fit.residuals) <= _TAPER[1] * found.scale)
     return resistant if fit.log_chance(are_good, are_admitted) < math.log(_BEYOND_DOUBT) else found

@@ -13,6 +13,9 @@ from kthfit.numerics import compensated, order
 from kthfit.numerics.planes import normal_length
 from kthfit.numerics.whitening import whitening
 
+#: A term this far below the rounding of a typical response stands for 0.
+DUST = 1e-22
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -73,7 +76,11 @@ class Sample:
         terms = np.abs(self.design) @ np.abs(estimates)
         terms += np.abs(self.response)
         # A row near the origin has no terms to speak of, but shares the intercept's rounding.
-        np.maximum(terms, order.kth(terms, len(terms) // 4 + 1), out=terms)
+        least = float(order.kth(terms, len(terms) // 4 + 1))
+        if least < DUST * terms.max() and self.response.any():
+            # Where most responses are 0, a solver's dust in the intercept is no residual either.
+            least = max(least, DUST * np.abs(self.response[self.response != 0]).min() / EPS)
+        np.maximum(terms, least, out=terms)
         terms *= 32 * EPS
         return np.asarray(terms / self._units(estimates))
 
