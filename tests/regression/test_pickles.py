@@ -54,6 +54,13 @@ def test_what_the_second_release_stored(name):
     assert "Estimates" in str(fit.summary())
 
 
+def test_the_second_releases_estimator():
+    estimator = pickle.loads((STORED / "962b6b8" / "estimator.pickle").read_bytes())
+    expected = json.loads((STORED / "962b6b8" / "expected.json").read_text())
+    rows = pd.DataFrame(expected["new"])[estimator.feature_names_in_]
+    assert estimator.predict(rows) == pytest.approx(expected["estimator"]["predict"], rel=1e-12)
+
+
 def test_a_fit_with_no_answer_pickles():
     fit = kthfit.fit(*load("stars"), "ols", constraints=lambda b: [b[0] >= 1, b[0] <= 0])
     assert pickle.loads(pickle.dumps(fit)).status == "infeasible"

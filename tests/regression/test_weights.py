@@ -67,6 +67,12 @@ def test_the_meaning_is_stored_and_reaches_every_fit_of_a_series(meaning, tmp_pa
     assert path[-1].h == fit.total_weight
 
 
+def test_the_meaning_reaches_a_comparison():
+    X, y, _ = surveyed(6)
+    with pytest.raises(kthfit.InputError, match="counts total"):
+        kthfit.compare({"few": (X, y)}, "bigm", "highs", weights=[0.1] * 6, weights_are="counts")
+
+
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [({"weights_are": "frequency"}, "'sampling' or 'counts'"), ({"h": 15}, "counts weight")],

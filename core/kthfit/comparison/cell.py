@@ -131,6 +131,7 @@ class Cell:
 def stated(data: Data, keywords: Mapping[str, Any]) -> tuple[Statement, Options]:
     """The regression that `fit` would solve with these keywords, and how."""
     rest = {name: value for name, value in keywords.items() if name not in ("cutoff", "start")}
+    data = data.with_weights_as(rest.pop("weights_are", "sampling"))
     method = registry().methods[rest.pop("method")].with_tau(rest.pop("tau", None))
     data, h = with_error_scales(data, rest.pop("orthogonal", False)), rest.pop("h", None)
     intercept, restrictions = rest.pop("intercept", True), pop_restrictions(rest)

@@ -9,11 +9,11 @@ import numpy as np
 from kthfit.arrays import Floats, Mask
 from kthfit.diagnostics import sandwich
 from kthfit.diagnostics.densities import Densities, densities_at_zero
+from kthfit.diagnostics.elimination import Elimination
 from kthfit.diagnostics.mm import MmEstimate, cautious_estimate, resistant_estimate
 from kthfit.diagnostics.refit import Refit
 from kthfit.diagnostics.sample import DUST, Sample
 from kthfit.diagnostics.sandwich import Covariance
-from kthfit.diagnostics.subspace import Subspace
 from kthfit.methods import QuantileRegression
 from kthfit.model import Problem, Variable
 from kthfit.model.residuals import Residuals
@@ -51,11 +51,11 @@ class Inference:
     ) -> None:
         self.rows, self.columns = rows & (whole.copies > 0), columns & rows.any()
         self._labels, self._equalities, self._response = labels, equalities, whole.response
-        self._subspace = None
+        self._elimination = None
         if equalities is not None:
-            self._subspace = Subspace.of(equalities, columns, whole.design)
-            whole = self._subspace.reduced(whole)
-            self.columns &= ~self._subspace.pivots
+            self._elimination = Elimination.of(equalities, columns, whole.design)
+            whole = self._elimination.reduced(whole)
+            self.columns &= ~self._elimination.pivots
         if self.columns.any():
             design = whole.part(self.rows, self.columns).design
             self.columns[self.columns] = independent_columns(design)
@@ -71,9 +71,9 @@ class Inference:
 
     def spread(self, estimates: Floats) -> Floats:
         """Every coefficient, from the estimates on the `columns`."""
-        every, subspace = np.zeros(len(self.columns)), self._subspace
+        every, elimination = np.zeros(len(self.columns)), self._elimination
         every[self.columns] = estimates
-        return every if subspace is None else subspace.origin + subspace.basis @ every
+        return every if elimination is None else elimination.origin + elimination.basis @ every
 
     def trimmed_loss(self, h: float, squares: bool) -> TrimmedLoss:
         """For h observations."""
@@ -178,10 +178,10 @@ class Inference:
             errors, freedom = "cluster", len(np.unique(groups)) - 1
         whole = np.full((len(self.columns), 1), np.nan)
         if root is not None:
-            subspace = self._subspace
-            basis = np.eye(len(self.columns)) if subspace is None else subspace.basis
+            elimination = self._elimination
+            basis = np.eye(len(self.columns)) if elimination is None else elimination.basis
             root = root.after(basis[:, self.columns])
-            is_known = self.columns if subspace is None else self.columns | subspace.pivots
+            is_known = self.columns if elimination is None else self.columns | elimination.pivots
             whole = np.where(is_known[:, None], root.root, np.nan)
         return Refit(
             **vars(self._labels),

@@ -15,7 +15,7 @@ from kthfit.solving import Options, solve
 
 
 @dataclass(frozen=True, eq=False)
-class Limits:
+class StatedLimits:
     #: The fit as it was stated, with one block of variables: the coefficients.
     problem: Problem
     #: The slopes' sum of sizes or of squares, if it has a weight in the objective or a budget.

@@ -27,10 +27,12 @@ if TYPE_CHECKING:
 KINDS = ("regular", "vertical outlier", "good leverage", "bad leverage")
 #: An exact fit's own rounding grows as it is carried to rows that it was not fitted to.
 _EXTRAPOLATION = 32
-#: Other starts are tried on a draw of so many rows, or else so many for each column.
-_DRAWN_ROWS, _DRAWN_FOR_EACH = 1000, 10
+#: Other starts are tried on a draw of at most so many rows.
+_DRAWN_ROWS = 2000
 #: They are not tried past this many multiplications for one least squares fit to those rows.
-_MOST_WORK = 3e7
+_MOST_WORK = 4e7
+#: From so many rows, the refit gets as far from a rough start as from a polished one.
+_MANY_ROWS = 1000
 
 #: A method's `estimate_scale`, or the scale that it gave.
 ScaleEstimate: TypeAlias = Callable[[AbsoluteResiduals, float], float] | float
@@ -175,7 +177,7 @@ class Diagnosis:
     def from_other_starts(self, seed: int) -> list["Diagnosis"]:
         """This diagnosis and those from fresh LMS and LTS fits, all on the same draw of rows."""
         n, p = len(self.sample.response), int(self.inference.columns.sum())
-        size = min(n, max(_DRAWN_ROWS, _DRAWN_FOR_EACH * p))
+        size = min(n, _DRAWN_ROWS)
         if self.refitting is not Refitting.MM or size * p**2 > _MOST_WORK:
             return []
         own = self if size == n else self._on_a_draw(size, seed)
@@ -185,8 +187,7 @@ class Diagnosis:
         diagnoses = [own]
         for step, squares in enumerate((True, False), 1):
             loss = inference.trimmed_loss(h, squares)
-            # Among many rows, the refit gets as far from a rough start as from a polished one.
-            start = None if size == n else quick_fit(loss, seed + step)
+            start = quick_fit(loss, seed + step) if n >= _MANY_ROWS else None
             start = good_fit(loss, seed + step) if start is None else start
             diagnoses.append(replace(own, optimum=inference.spread(start)))
         return diagnoses

@@ -12,7 +12,7 @@ import numpy as np
 
 from kthfit.arrays import Floats, Mask
 from kthfit.diagnostics.inference import Inference
-from kthfit.diagnostics.limits import Limits
+from kthfit.diagnostics.limits import StatedLimits
 from kthfit.diagnostics.outliers import Diagnosis, Refitting
 from kthfit.diagnostics.refit import Refit
 from kthfit.numerics import bisquare
@@ -38,7 +38,7 @@ _BOUND = (
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RestrictedDiagnosis(Diagnosis):
-    limits: Limits
+    limits: StatedLimits
     method: str
 
     @cached_property

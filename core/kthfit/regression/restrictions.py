@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kthfit.arrays import Floats
-from kthfit.diagnostics.limits import Limits
+from kthfit.diagnostics.limits import StatedLimits
 from kthfit.errors import InputError
 from kthfit.methods import Method
 from kthfit.model import Constraint, Expression, Problem, as_expression
@@ -84,10 +84,12 @@ class Restrictions:
             return np.zeros(count), np.zeros(count)
         return lower, upper
 
-    def as_limits(self, problem: Problem, slopes: Expression) -> Limits:
+    def as_limits(self, problem: Problem, slopes: Expression) -> StatedLimits:
         """For the refit of the problem that they were stated in."""
         size = self._size(slopes) if self.alpha or self.budget is not None else None
-        return Limits(problem, size, bool(self.alpha), size is not None and self.penalty == "l1")
+        return StatedLimits(
+            problem, size, bool(self.alpha), size is not None and self.penalty == "l1"
+        )
 
     def cost(self, slopes: Expression) -> Expression:
         return self.alpha * self._size(slopes) if self.alpha else as_expression(0.0)

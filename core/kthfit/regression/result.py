@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kthfit.arrays import Floats, Indices, Mask
 from kthfit.diagnostics.earlier import DiagnosisBeforeMm, DiagnosisOfVersion3
 from kthfit.diagnostics.inference import Labels
-from kthfit.diagnostics.limits import Limits
+from kthfit.diagnostics.limits import StatedLimits
 from kthfit.diagnostics.outliers import Diagnosis, Refitting, ScaleEstimate
 from kthfit.diagnostics.refit import Refit
 from kthfit.diagnostics.restricted import RestrictedDiagnosis
@@ -68,7 +68,7 @@ class Fit(Equation):
     has_own_scale: bool = field(repr=False)
     is_ols: bool = field(repr=False)
     loss_shape: LossShape | None = field(repr=False)
-    limits: Limits | None = field(default=None, repr=False)
+    limits: StatedLimits | None = field(default=None, repr=False)
     findings: Mapping[str, Any] | None = field(default=None, repr=False)
     made_in_version: int = field(default=_PICKLE_VERSION, repr=False)
     stored_leverage: "Leverage | None" = field(default=None, repr=False)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from kthfit._utils.deadline import OutOfTime
 from kthfit.arrays import Floats, Mask, with_ones
-from kthfit.diagnostics.limits import Limits
+from kthfit.diagnostics.limits import StatedLimits
 from kthfit.errors import InputError
 from kthfit.methods import Method
 from kthfit.model import Distances, Expression, Point, Problem, Variable, as_expression
@@ -37,7 +37,7 @@ class Statement:
     #: The weight of the rows that the loss looks at.
     kept_weight: float
     #: None if the slopes are free.
-    limits: Limits | None
+    limits: StatedLimits | None
     #: The method's loss on residuals of the rows that have weight.
     loss: Callable[[Expression], Expression]
 
@@ -105,7 +105,7 @@ def state(
     return Statement(problem, variable, design, redundant, undetermined, kept, limits, loss)
 
 
-def _undetermined(rows: Floats, limits: Limits | None) -> Floats | None:
+def _undetermined(rows: Floats, limits: StatedLimits | None) -> Floats | None:
     if limits and limits.equalities is not None:
         rows = np.vstack([rows, limits.equalities[:, :-1]])
     directions = []

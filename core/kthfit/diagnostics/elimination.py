@@ -14,7 +14,7 @@ from kthfit.numerics.rank import independent_columns
 _CANCELLED = 1e-12
 
 
-class Subspace(NamedTuple):
+class Elimination(NamedTuple):
     """The points origin + basis @ b. A pivot's own entry of b has no effect."""
 
     origin: Floats
@@ -40,7 +40,7 @@ class Subspace(NamedTuple):
         return cls(origin, basis, np.isin(np.arange(len(columns)), pivots))
 
     def reduced(self, sample: Sample) -> Sample:
-        """The free regression that is the same as this sample's within the subspace."""
+        """The free regression that is the same as this sample's under the equalities."""
         design = sample.design @ self.basis
         design[np.abs(design) <= _CANCELLED * (np.abs(sample.design) @ np.abs(self.basis))] = 0.0
         response = compensated.affine(sample.design, -self.origin, sample.response)
