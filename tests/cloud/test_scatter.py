@@ -270,3 +270,9 @@ def test_a_search_that_is_cut_anywhere_gives_a_true_answer(method, looks, monkey
 def test_with_every_row_kept_a_proof_has_one_subset_to_look_at(method):
     cloud = kthfit.scatter(np.random.default_rng(0).normal(size=(2000, 3)), method, h=1.0)
     assert (cloud.status, cloud.nodes) == ("optimal", 1)
+
+
+def test_the_distances_of_a_table_match_its_columns_by_name():
+    table = kthfit.read("stars")
+    cloud = kthfit.scatter(table)
+    assert cloud.distances_of(table[table.columns[::-1]]) == pytest.approx(cloud.distances)

@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import kthfit
@@ -299,3 +300,14 @@ def test_python_mip_on_highs_needs_no_names(capfd):
     model.objective = first.variable + second.variable
     model.optimize()
     assert (first.verify(), second.verify()) == pytest.approx((2, 3))
+
+
+@pytest.mark.parametrize("table", [dict, pd.Series])
+@pytest.mark.parametrize("weights", [{"a": 9, "b": 1, "c": 1}, {"c": 1, "b": 1, "a": 9}])
+def test_labelled_weights_are_matched_by_label(table, weights):
+    host = Pyomo()
+    x = host.variable("x", 1, 1)
+    entries = table({"a": 1 * x, "b": 2 * x, "c": 3 * x})
+    assert kthfit_pyomo.quantile(host.model, entries, 0.5, table(weights)).variable.bounds == (1, 1)
+    with pytest.raises(kthfit.InputError, match="labels do not match"):
+        kthfit_pyomo.quantile(host.model, entries, 0.5, table({"a": 1, "b": 1, "d": 1}))

@@ -164,3 +164,20 @@ def test_a_start_is_completed_or_mended():
     assert model.solve(start=earlier).objective == pytest.approx(model.solve().objective)
     with pytest.raises(kthfit.InputError, match="other expressions"):
         model.solve(start=[(2 * w, 1)])
+
+
+def test_a_vector_keeps_its_axis_name_whichever_side_of_a_sum_it_is_on():
+    origin, target = (pd.Index(["a", "b"], name=name) for name in ("origin", "target"))
+    model = kthfit.Model()
+    flows, ones = model.variable((origin, target), 0, 0), model.variable(["a", "b"], 1, 1)
+    caps, value = pd.Series([10.0, 20.0], origin), model.solve().value
+    for vector in caps * ones, ones * caps, (ones - 1) + flows.sum(axis=1) + caps:
+        assert value(flows + vector).to_numpy().tolist() == [[10, 10], [20, 20]]
+
+
+def test_reshape_takes_an_order_and_a_keyword_that_is_not_taken_is_named():
+    model, values = kthfit.Model(), np.arange(4.0).reshape(2, 2)
+    x = model.variable((2, 2), values, values)
+    assert model.solve().value(x.reshape(4, order="F")).tolist() == [0, 2, 1, 3]
+    with pytest.raises(kthfit.InputError, match=r"For an expression, it got .* 'initial'"):
+        np.max(x, initial=0)

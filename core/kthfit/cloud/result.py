@@ -9,7 +9,7 @@ from kthfit.arrays import EPS, Floats, Indices, Mask, with_ones
 from kthfit.cloud.planes import lie_on
 from kthfit.errors import InputError
 from kthfit.numerics.rank import independent_columns, null_vectors
-from kthfit.regression.data import Data, as_matrix
+from kthfit.regression.data import Data, as_matrix, is_table
 from kthfit.regression.record import plain
 from kthfit.solving.result import Report
 
@@ -97,15 +97,17 @@ class Scatter(Report):
         """The positions of the rows that were not used, as for a missing value."""
         return self.data.left_out
 
-    def distances_of(self, points: Floats) -> Floats:
-        """The distances of other `points`, with the same columns. Off the plane they are infinite.
+    def distances_of(self, points: Any) -> Floats:
+        """The distances of other `points`, which are infinite off the plane.
+
+        A table's columns are matched by name, and an array's by position.
 
         Examples:
             >>> cloud = kthfit.scatter([[1, 7], [2, 7], [3, 7], [4, 7], [5, 0]])
             >>> cloud.distances_of([[2.5, 7], [2.5, 8]])
             array([ 0., inf])
         """
-        points = as_matrix(points)
+        points = self.data.columns_of(points)[0] if is_table(points) else as_matrix(points)
         if points.shape[1] != self.p:
             raise InputError(f"The points have {points.shape[1]} columns. Give {self.p}.")
         distances = np.linalg.norm((points - self.location) @ self.whitening, axis=1)

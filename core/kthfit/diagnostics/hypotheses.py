@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kthfit._utils.text import listed, unknown
+from kthfit._utils.text import counted, listed, unknown
 from kthfit.arrays import Floats, Mask, unmasked
 from kthfit.errors import InputError
 from kthfit.numerics.rank import independent_columns
@@ -94,7 +94,10 @@ class Hypotheses:
                 return np.broadcast_to(values, len(labels))
         except (TypeError, ValueError):
             pass
-        raise InputError(f"Give one finite value, or one for each of the {len(labels)} contrasts.")
+        wanted = counted(len(labels), "contrast")
+        if isinstance(labels[0], str):
+            wanted += f" that could be estimated, {listed([*map(repr, labels)])}"
+        raise InputError(f"Give one finite value, or one for each of the {wanted}.")
 
     def _matched(self, pairs: list[tuple[Any, Any]], labels: Sequence[Any]) -> list[Any]:
         """The values in the order of the labels. Keys that only count from 0 are positions."""

@@ -18,6 +18,8 @@ from kthfit.embedding.scenarios import HostScenarios
 from kthfit.errors import InputError, MissingBoundError, UnsupportedError
 from kthfit.lowering import Assembly, Builder, Formulation, lower, rewritten
 from kthfit.model import Expression, Problem, Variable, as_expression, functions
+from kthfit.model.expression import spread_over
+from kthfit.model.layout import Layout
 from kthfit.presolve import Tuning
 from kthfit.presolve.strengthening import strengthened
 from kthfit.registry import formulation_for, registry
@@ -53,7 +55,7 @@ class Helpers:
             model: The model, which you go on to solve as usual.
             expressions: Linear expressions in its variables, whose bounds give each big-M.
             k: The rank, from 1.
-            weights: How many times each expression counts.
+            weights: How many times each expression counts. If both have labels, those are matched.
             **choices: A `name`; a `formulation`, by default "bigm"; and a `sense`, by default "==".
                 With ">=" or "<=" the new variable only bounds the statistic, at half the cost.
                 With `strengthening=False` each M comes from one expression's range alone.
@@ -67,7 +69,7 @@ class Helpers:
             >>> model.x = pyo.Var(range(3), bounds=(0, 9))
             >>> second = kthfit_pyomo.kth_smallest(model, model.x, 2).variable
         """
-        statistic = partial(functions.kth_smallest, k=k, weights=weights)
+        statistic = partial(functions.kth_smallest, k=k, weights=_in_order(weights, expressions))
         return self._add(model, expressions, statistic, "kth_smallest", **choices)
 
     def median(self, model: Any, expressions: Iterable[Any], **choices: Unpack[Choices]) -> Handle:
@@ -97,7 +99,7 @@ class Helpers:
             >>> model.x = pyo.Var(range(10), bounds=(0, 9))
             >>> risk = kthfit_pyomo.quantile(model, model.x, 0.9, sense=">=")
         """
-        statistic = partial(functions.quantile, q=q, weights=weights)
+        statistic = partial(functions.quantile, q=q, weights=_in_order(weights, expressions))
         return self._add(model, expressions, statistic, "quantile", **choices)
 
     def sum_smallest(
@@ -116,7 +118,7 @@ class Helpers:
             >>> model.x = pyo.Var(range(4), bounds=(0, 9))
             >>> trimmed = kthfit_pyomo.sum_smallest(model, model.x, 3, sense=">=")
         """
-        statistic = partial(functions.sum_smallest, k=k, weights=weights)
+        statistic = partial(functions.sum_smallest, k=k, weights=_in_order(weights, expressions))
         return self._add(model, expressions, statistic, "sum_smallest", **choices)
 
     def sum_largest(
@@ -135,7 +137,7 @@ class Helpers:
             >>> model.x = pyo.Var(range(4), bounds=(0, 9))
             >>> tail = kthfit_pyomo.sum_largest(model, model.x, 2, sense=">=")
         """
-        statistic = partial(functions.sum_largest, k=k, weights=weights)
+        statistic = partial(functions.sum_largest, k=k, weights=_in_order(weights, expressions))
         return self._add(model, expressions, statistic, "sum_largest", **choices)
 
     def at_least(
@@ -159,7 +161,9 @@ class Helpers:
         if "sense" in choices:
             raise InputError("at_least is a constraint, and has no sense. Leave that out.")
         host = self._named_host(model, choices.pop("name", None), "at_least")
-        read = partial(HostScenarios.read, host, _listed(constraints), k, weights)
+        read = partial(
+            HostScenarios.read, host, _listed(constraints), k, _in_order(weights, constraints)
+        )
         chance = read()
         added = _added(host, chance.expressions, chance.excess, is_capped=True, **choices)  # type: ignore[misc]
         # The expressions are copies, which would not show a later change to a constraint.
@@ -189,8 +193,24 @@ class Helpers:
 
 def _listed(parts: Any) -> list[Any]:
     """Iterating over a dictionary, or over one of Pyomo's indexed components, gives its keys."""
-    is_indexed = isinstance(parts, Mapping) or hasattr(parts, "index_set")
-    return list(parts.values() if is_indexed else parts)
+    return list(parts.values() if _is_indexed(parts) else parts)
+
+
+def _is_indexed(parts: Any) -> bool:
+    return isinstance(parts, Mapping) or hasattr(parts, "index_set")
+
+
+def _in_order(weights: Any, parts: Any) -> Any:
+    """The weights in the order of the parts, by label if both have keys or an index."""
+    if not hasattr(weights, "keys"):
+        return weights
+    import pandas as pd
+
+    given = pd.Series(dict(weights.items())) if _is_indexed(weights) else weights
+    if not hasattr(parts, "keys"):
+        return given
+    keys = pd.Index(list(parts.keys())) if _is_indexed(parts) else parts.index
+    return spread_over(Layout.with_axes([keys]), given)
 
 
 def _added(

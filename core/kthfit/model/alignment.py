@@ -29,6 +29,7 @@ def broadcast(
     for at, (own, other) in enumerate(zip(left.axes, theirs, strict=True)):
         if (places := by_label(own, other)) is not None:
             second = np.take(second, places, at)
+            axes[at] = _with_shared_name(own, other, are_vectors=len(axes) == 1)
         elif (places := by_label(other, own)) is not None:
             first, axes[at] = np.take(first, places, at), other
         elif _is_named(own) and _is_named(other):
@@ -107,6 +108,18 @@ def _places(wanted: Any, given: Any) -> Indices | None:
         return None
     places: Indices = given.get_indexer(wanted)
     return places if places.min() >= 0 and len(np.unique(places)) == len(given) else None
+
+
+def _with_shared_name(own: Any, other: Any, are_vectors: bool) -> Any:
+    """The result's axis, whose name does not depend on the order of the two sides.
+
+    Beside a square matrix, that name decides which way a vector runs.
+    """
+    if own.nlevels != other.nlevels or not _names(other) or _names(own) == _names(other):
+        return own
+    if not _names(own):
+        return own.set_names(other.names)
+    return own.set_names([None] * own.nlevels) if are_vectors else own
 
 
 def _goes_with_rows(axes: list[Any], vector: Any, prefers_rows: bool) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -108,8 +109,9 @@ class Expression(AheadOfPandas):
         """The same expression with no labels, so that it is matched by position."""
         return self.laid_out(Layout(self.shape))
 
-    def reshape(self, *shape: Any) -> Expression:
-        return as_array(_call_numpy(np.reshape, (self, shape[0] if len(shape) == 1 else shape), {}))
+    def reshape(self, *shape: Any, order: str = "C") -> Expression:
+        arguments = self, shape[0] if len(shape) == 1 else shape
+        return as_array(_call_numpy(np.reshape, arguments, {"order": order}))
 
     def ravel(self) -> Expression:
         return self.laid_out(Layout((self.size,)))
@@ -516,7 +518,8 @@ def _call_numpy(
     try:
         return NUMPY_MEANINGS[function](*arguments, **keywords)
     except (IndexError, TypeError, ValueError) as error:
-        raise InputError(f"NumPy's {name} cannot be applied in this way. {error}") from None
+        why = re.sub(r"^[\w.<>]+\(\) got", "For an expression, it got", str(error))
+        raise InputError(f"NumPy's {name} cannot be applied in this way. {why}") from None
 
 
 def _read_by(matrix: Sparse, values: Floats) -> Floats:
