@@ -51,3 +51,11 @@ def test_an_outer_quantile_gives_no_prediction_interval():
     assert np.isfinite(fit.predict(X, interval="confidence")).all(axis=None)
     with pytest.raises(kthfit.InputError, match=r"tau=0\.025"):
         fit.predict(X, interval="prediction")
+
+
+def test_a_choice_between_collinear_columns_determines_no_row_that_tells_them_apart():
+    x = np.arange(8.0)
+    fit = kthfit.fit(np.column_stack([x, 2 * x]), x + np.sin(x), "ols", max_nonzero=1)
+    assert np.isfinite(fit.predict([[1, 2]]))
+    with pytest.raises(kthfit.InputError, match="cannot determine"):
+        fit.predict([[1, 9]])

@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import LinearConstraint, linprog, nnls
 from sklearn.linear_model import Lasso, QuantileRegressor, Ridge
@@ -222,3 +223,29 @@ def test_slopes_fixed_at_zero_leave_a_free_fit(intercept):
     windows = np.lib.stride_tricks.sliding_window_view(np.sort(y), 120)
     assert_proven(fit, 120 * windows.var(axis=1).min() if intercept else np.sort(y**2)[:120].sum())
     assert (fit.solver, fit.coef.any()) == ("search", False)
+
+
+@pytest.mark.parametrize(
+    ("by_name", "by_position"),
+    [
+        ({"upper": pd.Series({"c": 9, "b": 0, "a": 8})}, {"upper": [8, 0, 9]}),
+        ({"lower": pd.Series([2, -9, -9])}, {"lower": [2, -9, -9]}),
+        (lambda b: pd.Series({"c": 1, "a": 0, "b": 2}) @ b == 7, lambda b: 2 * b[1] + b[2] == 7),
+        (lambda b: b["c"] == 5, lambda b: b[2] == 5),
+        (lambda b: b[1:] <= b[:-1], lambda b: [b[1] <= b[0], b[2] <= b[1]]),
+        (lambda b: b[::-1] == b, lambda b: b[0] == b[2]),
+    ],
+)
+def test_labels_in_restrictions_are_matched_to_the_columns(by_name, by_position):
+    X = np.random.default_rng(0).normal(size=(20, 3))
+    y = X @ [1, 2, 3] + np.sin(np.arange(20))
+    named, placed = (
+        k if isinstance(k, dict) else {"constraints": k} for k in (by_name, by_position)
+    )
+    fit = kthfit.fit(pd.DataFrame(X, columns=[*"abc"]), y, "lad", **named)
+    assert fit.coef == pytest.approx(kthfit.fit(X, y, "lad", **placed).coef, abs=1e-6)
+
+
+def test_a_bound_for_a_column_that_is_not_there_is_refused():
+    with pytest.raises(kthfit.InputError, match="labels do not match"):
+        kthfit.fit(data=kthfit.read("stars"), lower=pd.Series({"light": 0}))

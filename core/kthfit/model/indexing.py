@@ -50,6 +50,8 @@ def by_position(layout: Layout, key: Any) -> Selection:
     """As in NumPy, except that a boolean Series or DataFrame is matched by label."""
     positions = np.atleast_1d(layout.positions)
     if not layout.labels:
+        if isinstance(key, str):
+            raise InputError(f"The expression has no label {key!r}.")
         return _selection(positions[unmasked(key)])
     if is_labelled_mask(key) and key.ndim == 2:
         mask = key.to_numpy(bool).ravel()[spread(layout, Layout.of(key))]

@@ -51,7 +51,7 @@ def balanced_units(problem: Problem, units: Mapping[Variable, Floats]) -> dict[V
 
 def finest_units(block: Variable) -> Floats:
     """Far from zero, rounding allows no unit finer than this."""
-    return np.abs(np.clip(0.0, block.lower, block.upper)) / 1024
+    return np.asarray(np.abs(np.clip(0.0, block.lower, block.upper)) / 1024)
 
 
 class _Table:

@@ -91,6 +91,8 @@ class Data:
     error_scales: Floats | None = None
     #: "counts" of observations, or "sampling" weights, with which each row is one observation.
     weights_are: str = "sampling"
+    #: Whether the rows were taken from a table's, whose `origin` no longer fits them.
+    was_table: bool = False
 
     @classmethod
     def of(cls, X: Any, y: Any, per_row: PerRow | None = None) -> Self:
@@ -175,9 +177,8 @@ class Data:
         places = np.arange(len(self.response))[rows]
         # Taken with their ones, the rows need no second copy to become a design.
         predictors = with_ones(self.predictors).take(places, axis=0)[:, 1:]
-        return replace(
-            self, predictors=predictors, response=self.response[rows], origin=None, **parts
-        )
+        parts |= {"origin": None, "was_table": self.was_table or self.origin is not None}
+        return replace(self, predictors=predictors, response=self.response[rows], **parts)
 
     def in_sorted_order(self) -> Self:
         """The rows in an order that depends only on their values."""

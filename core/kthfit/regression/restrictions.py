@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Self, TypeAlias
 
@@ -16,9 +18,11 @@ from kthfit.diagnostics.limits import StatedLimits
 from kthfit.errors import InputError
 from kthfit.methods import Method
 from kthfit.model import Constraint, Expression, Problem, as_expression
+from kthfit.model.layout import Layout
 from kthfit.model.logic import at_most_nonzero
 from kthfit.model.pandas_products import claim_pandas_products
 from kthfit.modelling import bounds_of, flattened
+from kthfit.modelling.variables import numbers_for
 
 if TYPE_CHECKING:
     from scipy.optimize import LinearConstraint
@@ -73,8 +77,21 @@ class Restrictions:
 
     def stand_in_for_rows(self, design: Floats) -> bool:
         """Whether they are meant to decide what the rows leave open, as a penalty is."""
-        chooses = self.budget is not None or self.max_nonzero is not None
-        return bool(self.alpha) or chooses or len(design) < design.shape[1]
+        return bool(self.alpha) or self.budget is not None or len(design) < design.shape[1]
+
+    def for_columns(self, names: Sequence[str]) -> Self:
+        """These restrictions, with any labels that they use matched to a table's columns."""
+        import pandas as pd
+
+        layout = Layout.with_axes([pd.Index(names)])
+        lower, upper = (
+            numbers_for("the slopes", layout, each) if isinstance(each, pd.Series) else each
+            for each in (self.lower, self.upper)
+        )
+        constraints = self.constraints
+        if callable(constraints):
+            constraints = partial(_called_with_names_if_used, constraints, layout)
+        return replace(self, lower=lower, upper=upper, constraints=constraints)
 
     def bounds(self, count: int, units: Floats | float = 1.0) -> tuple[Floats, Floats]:
         """A bound from 1e20 stands for none, unless that is no great size for its slope."""
@@ -130,3 +147,24 @@ class Restrictions:
             forms[floored] >= lower[floored],
             forms[capped] <= upper[capped],
         ]
+
+
+def _called_with_names_if_used(
+    function: Callable[[Expression], Constraint | Iterable[Constraint]],
+    layout: Layout,
+    slopes: Expression,
+) -> list[Constraint]:
+    """The slopes have labels only for a function that uses them, and so fails on other labels.
+
+    Any other function goes by position, as in `b[1:] >= b[:-1]`, which labels would not allow.
+    """
+
+    def stated(labels: object) -> list[Constraint] | None:
+        with suppress(InputError):
+            return flattened([function(slopes.laid_out(Layout.with_axes([labels])))])
+        return None
+
+    by_name = stated(names := layout.labels[0])
+    if by_name is not None and stated(names + "\0") is None:
+        return by_name
+    return flattened([function(slopes)])

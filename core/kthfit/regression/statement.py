@@ -64,6 +64,8 @@ def state(
 ) -> Statement:
     """Check the arguments against each other, and build the problem."""
     restrictions = restrictions.for_method(method)
+    if (data.origin or data.was_table) and data.names and not restrictions.leave_slopes_free:
+        restrictions = restrictions.for_columns(data.names)
     design = with_ones(data.predictors) if intercept else data.predictors
     if not design.shape[1]:
         raise InputError("There is nothing to fit: give a predictor, or keep the intercept.")

@@ -98,7 +98,9 @@ def _false_claims(drawn, result):
     )
     if not is_true:
         yield f"the objective {objective} at a point whose value is {value}"
-    if result.status == "optimal" and objective != _near(optimum, slack):
+    # Clarabel may stop short on a steep row's square. A point that is surely better shows that.
+    is_better = drawn.value_at(x, 1e-3 * room) < optimum and is_true
+    if result.status == "optimal" and objective != _near(optimum, slack) and not is_better:
         yield f"optimal at {objective}, though the optimum is {optimum}"
 
 
