@@ -140,3 +140,10 @@ def test_further_codes_for_missing_add_to_those_of_the_fit(command):
     command("fit", "old.csv", "--method", "ols", "--missing", "-999", "--save", "f.json")
     found = json.loads(command("predict", "f.json", "new.csv", "--missing", "?", "--json").stdout)
     assert found["fit"] == [None, None, pytest.approx(5)]
+
+
+def test_empty_intervals_are_explained(command):
+    kthfit.fit(*load("stars"), "ridge").save("fit.json")
+    Path("new.csv").write_text("t\n4.5\n")
+    result = command("predict", "fit.json", "new.csv", "--interval", "confidence")
+    assert "no standard errors" in result.stderr

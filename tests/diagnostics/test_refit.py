@@ -244,3 +244,24 @@ def test_ols_and_its_intervals_match_scipy():
     assert ours.intervals(0.9)[1] == pytest.approx(
         stats.t.interval(0.9, 45, theirs.slope, theirs.stderr)
     )
+
+
+@pytest.mark.parametrize("method", ["lms", "lts", "lad"])
+@pytest.mark.parametrize("typo", [-50, 50])
+def test_a_typo_in_a_level_of_two_rows_is_no_effect(method, typo):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.normal(size=20), "g": [*"a" * 9, *"b" * 9, *"cc"]})
+    table["y"] = table.x + random.normal(size=20) + typo * (table.index == 18)
+    fit = kthfit.fit("y ~ x + g", data=table, method=method)
+    lower, upper = fit.refit.intervals()[-1]
+    assert lower < min(typo, 0) < max(typo, 0) < upper
+    assert fit.refit.standard_errors[:-1].max() < 2
+    assert "two halves" in " ".join(str(fit.summary()).split())
+
+
+def test_a_treatment_of_one_cluster_is_seldom_significant_by_chance():
+    groups, p_values = np.arange(160) // 20, []
+    for random in map(np.random.default_rng, range(150)):
+        y = random.normal(size=8)[groups] + random.normal(size=160)
+        p_values.append(kthfit.fit(1.0 * (groups == 0), y, "ols", groups=groups).refit.p_values[1])
+    assert 0.01 < np.mean(np.array(p_values) < 0.05) < 0.1

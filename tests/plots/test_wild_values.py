@@ -48,14 +48,14 @@ def test_each_panel_of_the_overview(predictors, column, wild):
 def test_the_tolerance_ellipse_and_the_true_value():
     [ax] = plots.tolerance_ellipse(kthfit.scatter(line_with(1, [1e6]))).axes
     assert_shows_the_bulk_and_the_rest(ax)
-    assert "1: y = 1e+06" in [each.get_text() for each in ax.texts]
+    assert "1: height 1e+06" in [each.get_text() for each in ax.texts]
 
 
 def test_a_wild_date_is_named_as_a_date():
     days = pd.to_datetime(["1900-01-01", *(f"2024-01-{day:02}" for day in range(1, 30))])
     table = {"day": days, "y": np.arange(30) + np.sin(np.arange(30))}
     [ax] = plots.line(kthfit.fit(data=table, solver="heuristic")).axes
-    assert "1: x = 1900-01-01" in [each.get_text() for each in ax.texts]
+    assert "1: at 1900-01-01" in [each.get_text() for each in ax.texts]
 
 
 def test_the_objective_by_h_and_the_constraint_region():

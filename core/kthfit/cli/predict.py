@@ -9,7 +9,7 @@ from kthfit._utils.atomic_files import replacing
 from kthfit.cli import flags, groups, inputs
 from kthfit.cli.flags import option, switch
 from kthfit.cli.outputs import check_output
-from kthfit.cli.terminal import print_json, show
+from kthfit.cli.terminal import print_json, say, show
 from kthfit.errors import InputError
 from kthfit.regression.data import Origin
 from kthfit.regression.record import plain
@@ -53,6 +53,8 @@ def predict(
     if interval:
         found = fit.predict(table, interval=interval, level=level, sigma=sigma)
         columns = {str(name): column.to_numpy() for name, column in found.items()}
+        if fit.refit.errors == "none":
+            say(f"The intervals are empty, as the fit has no standard errors. {fit.refit.reason}")
     else:
         columns = {"fit": fit.predict(table, refit=refit)}
 

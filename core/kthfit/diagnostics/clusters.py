@@ -34,16 +34,36 @@ class Axes(NamedTuple):
     leverages: Floats
     #: The part of the cluster's residuals that belongs to the axis.
     residuals: Floats
+    #: Likewise, the part of an error of 1 that all the cluster's rows share.
+    loadings: Floats
 
     @classmethod
-    def of(cls, rows: Floats, residuals: Floats, groups: Indices) -> Self:
-        return cls(*map(np.concatenate, zip(*_by_size(rows, residuals, groups), strict=True)))
+    def of(cls, rows: Floats, residuals: Floats, roots: Floats, groups: Indices) -> Self:
+        """The rows and the residuals have been multiplied by the `roots` of their weights."""
+        parts = _by_size(rows, np.column_stack([residuals, roots]), groups)
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def meat(self, pooled: float) -> Floats:
-        """The variance of the summed scores. An axis that is fitted exactly has the pooled one."""
+    def shared_variance(self, sums: Floats, weights: Floats, pooled: float) -> float:
+        """That of an error that a cluster's rows share, from its weighted sum of residuals.
+
+        It is 0 if every cluster has an intercept of its own, since that takes up such an error.
+        """
+        taken = np.bincount(self.owners, self.leverages * self.loadings**2, len(weights))
+        left = (weights - taken) * (taken < FULL_LEVERAGE * weights)
+        pairs = float(left @ np.maximum(weights - 1, 0))
+        return max(float(sums @ sums - pooled * left.sum()) / pairs, 0.0) if pairs > 0 else 0.0
+
+    def meat(self, pooled: float, shared: float) -> Floats:
+        """The variance of the summed scores.
+
+        An axis that is fitted exactly shows nothing of its errors, as under a treatment of one
+        cluster. It is given the `pooled` variance of a row, and the `shared` one of other clusters.
+        """
+        is_full = self.leverages >= FULL_LEVERAGE
+        imputed = pooled + shared * np.maximum(self.loadings[is_full] ** 2 - 1, 0)
         scores = self.directions * (_gains(self.leverages) * self.residuals)[:, None]
         sums = np.add.reduceat(scores, order.run_starts(self.owners))
-        return gram(sums) + pooled * gram(self.directions[self.leverages >= FULL_LEVERAGE])
+        return gram(sums) + gram(self.directions[is_full], imputed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +149,7 @@ def _gains(leverages: Floats) -> Floats:
     return np.where(is_full, 0.0, np.sqrt(leverages / np.where(is_full, 1.0, 1 - leverages)))
 
 
-def _by_size(rows: Floats, residuals: Floats, groups: Indices) -> Iterator[Axes]:
+def _by_size(rows: Floats, vectors: Floats, groups: Indices) -> Iterator[Axes]:
     """The clusters of one size are decomposed together."""
     sizes, ranking = np.bincount(groups), np.argsort(groups, kind="stable")
     firsts = np.cumsum(sizes) - sizes
@@ -137,5 +157,5 @@ def _by_size(rows: Floats, residuals: Floats, groups: Indices) -> Iterator[Axes]
         members = ranking[firsts[sizes == size, None] + np.arange(size)]
         left, lengths, right = np.linalg.svd(rows[members], full_matrices=False)
         owners = np.repeat(np.flatnonzero(sizes == size), lengths.shape[1])
-        along = np.einsum("gik,gi->gk", left, residuals[members])
-        yield Axes(owners, right.reshape(len(owners), -1), lengths.ravel() ** 2, along.ravel())
+        along = np.einsum("gik,giv->vgk", left, vectors[members]).reshape(2, -1)
+        yield Axes(owners, right.reshape(len(owners), -1), lengths.ravel() ** 2, *along)

@@ -50,6 +50,9 @@ class DiagnosisOfVersion3(Diagnosis):
         refit = inference.quantile(self.refitting.value, estimates, self.tau, self.scale, _powells)
         return replace(refit, clusters=None)
 
+    def _allowing_for_split_levels(self, refit: Refit) -> Refit:
+        return refit
+
     @cached_property
     def _cautious(self) -> MmEstimate | None:
         return self._resistant

@@ -26,6 +26,10 @@ from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: E[w] / E[psi'] for the bisquare at the normal (Renaud and Victoria-Feser, JSPI 140, 2010).
 _R_SQUARED_CORRECTION = 1.2076
+_SPLIT_LEVEL = (
+    "The rows of some level of a factor form two halves far apart, and the data cannot say which "
+    "half is wrong. The standard errors that involve that level allow for either."
+)
 
 
 @dataclass(frozen=True)
@@ -140,6 +144,24 @@ class Inference:
         return replace(
             refit, degrees_of_freedom=min(densities.freedom, self.freedom), is_pooled=True
         )
+
+    def allowing_for_split_levels(self, refit: Refit, factors: Sequence[Factor]) -> Refit:
+        """A level whose rows form two far halves could lie at either, which adds to its error."""
+        if not factors:
+            return refit
+        sample, doubts = self.sample, []
+        residuals = sample.residuals(refit.estimates[self.columns])
+        origin = self.spread(np.zeros(sample.design.shape[1]))
+        for factor in factors:
+            lower, upper = factor.middles(residuals, sample.counts)
+            if (is_split := upper - lower > bisquare.EFFICIENT * refit.scale).any():
+                lower, upper = factor.middles(residuals * sample.errors, sample.counts)
+                shifts = factor.effects[is_split] * (upper - lower)[is_split, None]
+                doubts += [self.spread(shift) - origin for shift in shifts]
+        if not doubts:
+            return refit
+        added = np.where(np.isnan(refit.root[:, :1]), np.nan, np.transpose(doubts))
+        return replace(refit, root=np.hstack([refit.root, added]), reason=_SPLIT_LEVEL)
 
     def quantile_estimates(self, tau: float, start: Floats | None = None) -> Floats:
         sample, variable = self.sample, Variable.free("coefficients", int(self.columns.sum()))

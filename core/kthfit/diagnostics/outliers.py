@@ -123,10 +123,17 @@ class Diagnosis:
         if self.refitting is Refitting.OLS:
             return self.inference.least_squares("sandwich")
         if self.refitting in (Refitting.LAD, Refitting.QUANTILE):
-            return self.inference.quantile(self.refitting.value, self._start, self.tau, self.scale)
-        if found := self._cautious:
-            return self.inference.mm(found.estimates, found.scale, not self.has_collapsed)
-        return self._on_rows(~self.flagged).least_squares("none")
+            refit = self.inference.quantile(self.refitting.value, self._start, self.tau, self.scale)
+        elif found := self._cautious:
+            refit = self.inference.mm(found.estimates, found.scale, not self.has_collapsed)
+        else:
+            return self._on_rows(~self.flagged).least_squares("none")
+        return self._allowing_for_split_levels(refit)
+
+    def _allowing_for_split_levels(self, refit: Refit) -> Refit:
+        if refit.errors == "none" or self.tau != 0.5:
+            return refit
+        return self.inference.allowing_for_split_levels(refit, self.factors)
 
     @cached_property
     def ols(self) -> Refit:

@@ -40,7 +40,7 @@ class Refit:
         names: The coefficients' names, with the intercept first if `has_intercept`.
         estimator: What gave the `estimates`: "mm", "reweighted", or a method such as "ols".
         errors: The kind of standard errors: "sandwich", "cluster", "classical" or "none".
-        reason: Why a restricted fit has no standard errors.
+        reason: Why a restricted fit has no standard errors, or why some are very wide.
         root: A matrix whose product with its transpose is the covariance.
         terms: The positions of each term's coefficients.
         n: The number of rows or, where the weights are counts, their total.

@@ -123,8 +123,12 @@ def _meat(
     pooled = float(copies @ squares) / (sample.n - p)
     if sample.groups is not None:
         roots = np.sqrt(shares)
-        axes = Axes.of(basis * roots[:, None], residuals * roots, sample.groups)
-        return Covariance(_root(axes.meat(pooled), _NO_VARIANCE), Clusters.of(axes, np.eye(p)))
+        axes = Axes.of(basis * roots[:, None], residuals * roots, roots, sample.groups)
+        sums, totals = np.array(
+            [np.bincount(sample.groups, each) for each in (shares * residuals, shares)], np.float64
+        )
+        meat = axes.meat(pooled, axes.shared_variance(sums, totals, pooled))
+        return Covariance(_root(meat, _NO_VARIANCE), Clusters.of(axes, np.eye(p)))
     leverages = np.minimum(shares * np.vecdot(basis, basis) / copies, FULL_LEVERAGE)
     scores = _Scores(squares, leverages, p / sample.n, pooled)
     return Covariance(_root(gram(basis, copies * variances(scores))))

@@ -46,7 +46,7 @@ def tolerance_ellipse(
     ax.plot(*_outline(*classical, cloud.limit, x), "--", c=CLASSICAL, label="classical")
     note_curves_out_of_view(ax)
     name_rows(ax, data, view, flagged, distances)
-    legend(ax, cloud.n)
+    legend(ax, view)
     return figure
 
 

@@ -95,7 +95,7 @@ def line(fit: Fit, ax: Axes | None = None) -> Figure:
         view = replace(view, has_dates=True)
     note_curves_out_of_view(ax)
     _name_rows(ax, fit, view)
-    legend(ax, fit.n)
+    legend(ax, view)
     return figure
 
 
@@ -147,7 +147,7 @@ def outlier_map(fit: Fit, ax: Axes | None = None) -> Figure:
     _cutoffs(ax, fit)
     ax.margins(x=0.07)
     _name_rows(ax, fit, view)
-    legend(ax, fit.n)
+    legend(ax, view)
     return figure
 
 

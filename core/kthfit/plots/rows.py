@@ -40,7 +40,8 @@ def name_rows(ax: Axes, data: Data, view: View, flagged: Mask, sizes: Floats) ->
     labels, positions = data.origin.labels if data.origin else None, data.rows
     (left, right), height = ax.get_xlim(), np.ptp(ax.get_ylim())
     across, up = (x - left) / (right - left), y / height
-    is_named = np.zeros(len(x), dtype=bool)
+    # The span of each label so far, as shares of the panel.
+    starts, ends = np.full((2, len(x)), np.nan)
     for row in furthest:
         name = literal(str(positions[row] + 1 if labels is None else labels[positions[row]]), 16)
         side, offset = 1, 5
@@ -48,16 +49,18 @@ def name_rows(ax: Axes, data: Data, view: View, flagged: Mask, sizes: Floats) ->
             name, side, offset = f"{name}: {view.true_values(row)}", 1 - 2 * (across[row] > 0.5), 9
         width = _LETTER_WIDTH * (len(name) + 1.5)
         ahead, is_level = side * (across - across[row]), np.abs(up - up[row]) < _LETTER_HEIGHT
-        if not np.any(is_level & ((ahead > 0) | is_named) & (np.abs(ahead) < width)):
-            is_named[row] = True
+        start, end = sorted([across[row], across[row] + side * width])
+        is_in_the_way = ((ahead > 0) & (ahead < width)) | ((starts < end) & (ends > start))
+        if not np.any(is_level & is_in_the_way):
+            starts[row], ends[row] = start, end
             place: dict[str, Any] = {"xytext": (side * offset, 0), "textcoords": "offset points"}
             place |= {"ha": "left" if side > 0 else "right", "va": "center"}
             ax.annotate(name, (x[row], y[row]), fontsize=8, **place)
 
 
-def legend(ax: Axes, rows: int) -> None:
-    if rows <= _MANY_POINTS:
+def legend(ax: Axes, view: View) -> None:
+    if len(view.x) <= _MANY_POINTS and not view.is_wild.any():
         ax.legend(fontsize=9, edgecolor="#DDDDDD")
-    else:  # there may be no empty corner, and looking for one is slow
+    else:  # there may be no empty corner, and the edges must stay clear for wild points
         below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.14)}
         ax.legend(fontsize=9, frameon=False, ncols=2, markerscale=1.5, **below)

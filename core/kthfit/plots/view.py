@@ -93,8 +93,8 @@ class View:
         """Those coordinates of a point that are off the scale, in words."""
         x = self.true_x[row]
         written = str(np.datetime64(round(x), "D")) if self.has_dates else f"{x:.3g}"
-        across = [f"x = {written}"] * bool(self.x[row] != self.true_x[row])
-        up = [f"y = {self.true_y[row]:.3g}"] * bool(self.y[row] != self.true_y[row])
+        across = [f"at {written}"] * bool(self.x[row] != self.true_x[row])
+        up = [f"height {self.true_y[row]:.3g}"] * bool(self.y[row] != self.true_y[row])
         return ", ".join(across + up)
 
 

@@ -153,10 +153,10 @@ def _checked_h(
         )
     if not method.takes_h:
         return n if weights is None else float(weights.sum())
-    if counts is not None and n <= p:
+    if counts is not None and (n <= p or (free and n < p + 1)):
         raise InputError(
-            f"The counts total {n:g}, and {p} coefficients need more than {p} observations. If "
-            "they are no counts, leave out weights_are. For known errors, give sigma= instead."
+            f"The counts total {n:g}, and {p} coefficients need {p + 1} observations. If "
+            "they are no counts, give weights_are='sampling'. For known errors, give sigma= instead."
         )
     least = p + 1 if free else 1
     if weights is not None and counts is None:

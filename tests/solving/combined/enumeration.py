@@ -141,14 +141,14 @@ class _Epigraph:
     """One convex piece as a linear or conic program. A form's constant is its last entry."""
 
     def __init__(self, piece, size):
+        self._piece = piece
         self._size = self._width = size
         self._length = size + _count_of_levels(piece) + 1
         self._zero, self._negative, self._squares = [], [], []
         self._cost = self._above(piece)
 
     def least(self, highs):
-        value, x = self._least_conic() if self._squares else self._least_linear(highs)
-        return value + self._cost[-1], None if x is None else np.array(x[: self._size])
+        return self._least_conic() if self._squares else self._least_linear(highs)
 
     def _above(self, function):
         """A linear form that is at least the function, and can equal it."""
@@ -191,18 +191,20 @@ class _Epigraph:
         highs.resetGlobalScheduler(True)
         status = highs.getModelStatus().name
         if status == "kOptimal":
-            return highs.getObjectiveValue(), highs.getSolution().col_value
+            x = np.array(highs.getSolution().col_value[: self._size])
+            return highs.getObjectiveValue() + self._cost[-1], x
         if status in ("kInfeasible", "kUnbounded"):
             return math.inf if status == "kInfeasible" else -math.inf, None
         return self._least_conic()
 
     def _least_conic(self):
         """The square of a steep row may be too large for Clarabel, so it gets a second scale."""
-        value, x = self._solved_by_clarabel(1.0)
         steepest = max(np.abs(row).max() for row in self._zero + self._negative)
-        return self._solved_by_clarabel(steepest) if x is None and steepest > 100 else (value, x)
+        scales = [1.0, steepest] if steepest > 100 else [1.0]
+        found = (self._solved_by_clarabel(scale, 1e-7 + 1e-11 * steepest) for scale in scales)
+        return min(found, key=lambda each: each[0])
 
-    def _solved_by_clarabel(self, scale):
+    def _solved_by_clarabel(self, scale, tolerance):
         """Each column of a square holds top / scale**2, with (base / scale)**2 <= that column."""
         one, width, cost = np.eye(self._length)[-1], self._width, self._cost
         stretch = 1 + (scale**2 - 1) * sum(top for _, top in self._squares)
@@ -227,4 +229,6 @@ class _Epigraph:
         status = str(found.status)
         if "Infeasible" in status:
             return math.inf if "Primal" in status else -math.inf, None
-        return found.obj_val * scale**2, found.x
+        # Clarabel may stop short, so its point counts only for what the piece's value is there.
+        x = np.array(found.x[: self._size])
+        return value_at(self._piece, x, tolerance), x

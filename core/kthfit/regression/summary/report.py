@@ -76,10 +76,8 @@ def table_of(refit: Refit) -> list[Part]:
     freedom = counted(refit.degrees_of_freedom, "degree") + " of freedom"
     if refit.clusters:
         freedom = counted(refit.degrees_of_freedom + 1, "group")
-    return [
-        grid,
-        Prose(f"Scale {refit.scale:.4g}; {freedom}{explained}. {_ERRORS[refit.errors]}"),
-    ]
+    errors = f"{_ERRORS[refit.errors]} {refit.reason}".strip()
+    return [grid, Prose(f"Scale {refit.scale:.4g}; {freedom}{explained}. {errors}")]
 
 
 def _flagged_but_kept(fit: "Fit") -> int:

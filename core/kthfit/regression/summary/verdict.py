@@ -33,7 +33,7 @@ _ADVICE = {
 }
 _BY_RIVALS = {
     False: "Independent starts agree on the estimates to report, or fit clearly worse, so the "
-    "estimates can be used.",
+    "estimates can be used. In a small sample, the flags may still change with the seed.",
     True: "Rival fits exist: independent starts lead to other estimates that fit about as well. Do "
     "not rely on these. Compare the fits from several values of seed=, or give a larger h.",
     None: "No independent start was tried. Before you use the estimates, see whether they change "
