@@ -7,7 +7,9 @@ import pytest
 
 import kthfit
 from kthfit.backend import Outcome, Stop
+from kthfit.lowering import Assembly, Formulation, lower
 from kthfit.registry import registry
+from kthfit.solving.trust import believed_bound
 from kthfit_highs import Highs
 from kthfit_scip import Scip
 from reference import contaminated, load, optimum
@@ -201,3 +203,15 @@ def test_auto_gives_up_on_a_large_model_at_once():
     fit = kthfit.fit(X, y, lower=0, upper=2)
     assert (fit.status, fit.reason) == ("feasible", "work_limit")
     assert fit.coef == pytest.approx(np.ones(11), abs=0.1)
+
+
+def test_a_bound_is_not_believed_where_a_square_is_past_the_solvers_tolerance():
+    model = kthfit.Model()
+    model.minimize(model.variable(lower=0, upper=1) ** 2)
+    assembly = Assembly(lower(model.problem, Formulation()))
+    is_square = np.isin(
+        np.arange(assembly.program.size), assembly.program.quadratics.matrix.indices
+    )
+    outcomes = (Outcome(Stop.OPTIMAL, np.where(is_square, size, 1.0), 1.0) for size in (1, 4e9))
+    bounds = [believed_bound(assembly, registry().solvers["scip"], each, 0) for each in outcomes]
+    assert bounds[0] > 0 > bounds[1] == -np.inf

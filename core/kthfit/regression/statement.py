@@ -156,7 +156,7 @@ def _checked_h(
     if counts is not None and (n <= p or (free and n < p + 1)):
         raise InputError(
             f"The counts total {n:g}, and {p} coefficients need {p + 1} observations. If "
-            "they are no counts, give weights_are='sampling'. For known errors, give sigma= instead."
+            "they are no counts, give weights_are='sampling'. For known errors, give sigma=."
         )
     least = p + 1 if free else 1
     if weights is not None and counts is None:

@@ -11,6 +11,8 @@ from kthfit.model.expression import split_signs
 
 #: A value past this may have been held back only by the solver's own infinity.
 _FARTHEST = 1e17
+#: Past this, the rounding of a square is far above the tolerance, and SCIP has lost the optimum.
+_LARGEST_SQUARE = 1e9
 #: The share of a bound that may be owed to the solver's feasibility tolerance.
 _TOLERATED = 1e-8
 #: Past this, SCIP's presolve has cut off the optimum of a model with indicators.
@@ -65,7 +67,8 @@ def _is_far(program: Program, outcome: Outcome) -> bool:
         return False
     if outcome.values is not None:
         is_square = np.isin(np.arange(program.size), program.quadratics.matrix.indices)
-        if np.abs(outcome.values[~is_square]).max(initial=0) > math.sqrt(_FARTHEST):
+        limits = np.where(is_square, _LARGEST_SQUARE, math.sqrt(_FARTHEST))
+        if np.any(np.abs(outcome.values) > limits):
             return True
     if outcome.bound is None:
         return False
