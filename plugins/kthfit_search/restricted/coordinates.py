@@ -28,7 +28,7 @@ from kthfit_search.restricted.subspace import Subspace
 
 #: A point that misses a constraint by this share of its terms may set the cutoff.
 _TOLERANCE = 1e-11
-#: A scenario is on the level if its distance is this share of the level or of most distances.
+#: A scenario is on the level if its distance from the level is within this share of the level.
 _TIED = 1e-9
 #: With this many scenarios for each axis, local optima are so close that leading passes pay.
 _MANY_ROWS, _LEADING_SHARES = 1000, (0.99, 0.999)
@@ -183,7 +183,7 @@ class RestrictedCoordinates(Coordinates):
                 return level
         distances = np.abs(values - level)
         # At a vertex several scenarios are on the level, and their distances are only rounding.
-        distances = distances[distances > _TIED * max(abs(level), np.quantile(distances, 0.75))]
+        distances = distances[distances > _TIED * abs(level)]
         return float(np.median(distances)) if len(distances) else abs(level) or 1.0
 
     def _mapped(self, functions: Terms) -> tuple[Terms, float]:
