@@ -153,3 +153,16 @@ def test_one_block_may_mix_units(solver, units, is_boxed):
         return model.solve(solver=solver, warm_start=False)
 
     assert_proven(solved(np.array(units)), solved(np.ones(3)).objective)
+
+
+@pytest.mark.parametrize("unit", [1e-14, 1e14])
+@pytest.mark.parametrize("lower", [None, -5])
+def test_a_slack_in_a_regressions_constraint_may_have_any_unit(solver, unit, lower):
+    rows = np.random.default_rng(0).normal(size=(8, 3))
+    model = kthfit.Model()
+    b, slack = model.variable(2), model.variable(lower=lower and lower * unit)
+    model.minimize(kthfit.sum_smallest(abs(rows[:, :2] @ b - rows[:, 2]), 6))
+    optimum = model.solve(solver=solver).objective
+    model.add(b.sum() + slack / unit == 3)
+    result = model.solve(solver=solver, start=[(b, [1, 2]), (slack, 0)])
+    assert result.bound <= optimum == pytest.approx(result.objective)

@@ -215,6 +215,8 @@ class DebugSolution:
             return None
         scaled = np.column_stack([space.basis[:-1], values]) / np.where(scales > 0, scales, 1)
         u = np.linalg.lstsq(scaled[:, :-2], scaled[:, -1] - scaled[:, -2])[0]
+        if np.abs(u).max(initial=0) > 1e9:  # likewise, if only some axes are so short
+            return None
         return np.append(u, 1), best._problem.value(self._point) + self._slack
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kthfit._utils.deadline import Deadline, OutOfTime, keep_time
 from kthfit.arrays import Floats, Indices
-from kthfit.model import Abs, Expression, Linear, Point, Separable, Square, Variable
+from kthfit.model import Abs, Atom, Expression, Linear, Point, Separable, Square, Variable
 from kthfit.model.feasibility import is_feasible
 from kthfit.model.inference import inferred_bounds
 from kthfit.numerics import compensated
@@ -88,8 +88,29 @@ class RestrictedPresolver(RegressionPresolver):
         confining = np.isfinite(widths) & (widths > limits.rounding_at(fit))
         stacked = np.vstack([data, limits.matrix[confining] * (2 * unit / widths[confining, None])])
         sizes = np.abs(stacked).max(axis=0)
-        idle = np.diag(np.where(sizes > 0, sizes, unit))[~independent_columns(stacked)]
+        sizes = sizes if sizes.all() else self._with_idle_columns(sizes, unit)
+        idle = np.diag(sizes)[~independent_columns(stacked)]
         return Frame(loss, fit, unit, whitening(np.vstack([stacked, idle])))
+
+    def _with_idle_columns(self, sizes: Floats, unit: float) -> Floats:
+        """A column that moves no residual is sized to match the others in its constraints.
+
+        In any other unit, its coefficients there could be so tiny that they pass for rounding.
+        """
+        problem, sizes = self.form.problem, sizes.copy()
+        atoms = (term for term in problem.all_terms() if isinstance(term, Atom))
+        bodies = [self.form.penalty, *(each.body for each in problem.constraints)]
+        bodies += [atom.values for atom in atoms if atom is not self.form.sizes]
+        rows = np.abs(np.vstack([each.dense(problem.variables) for each in bodies]))[
+            :, self.columns
+        ]
+        while (is_idle := sizes == 0).any():
+            reach = (rows[:, ~is_idle] / sizes[~is_idle]).max(axis=1, initial=0)
+            matched = (rows[reach > 0] / reach[reach > 0, None]).max(axis=0, initial=0)
+            sizes[is_idle] = matched[is_idle]
+            if not matched[is_idle].any():
+                sizes[is_idle.argmax()] = unit
+        return sizes
 
     def box(self, frame: Frame, ceiling: float, deadline: Deadline) -> Box | None:
         band, needed = self.form.band(ceiling)
