@@ -148,8 +148,9 @@ FORK = """
 import os, signal, threading, time, numpy as np, threadpoolctl, kthfit
 
 def state():
+    # SciPy's own BLAS may be loaded during the solve, and listed first.
     blas = [each["num_threads"] for each in threadpoolctl.threadpool_info()]
-    return blas[0], signal.getsignal(signal.SIGINT)
+    return max(blas), signal.getsignal(signal.SIGINT)
 
 def fork():
     time.sleep(0.7)
