@@ -32,18 +32,14 @@ _Entries: TypeAlias = tuple[Indices, Indices, Floats]
 def balanced_units(problem: Problem, units: Mapping[Variable, Floats]) -> dict[Variable, Floats]:
     """These `units` or, if any is far out of balance with its rows, the balanced ones."""
     table = _Table(problem, units)
-    effects, balanced, is_needed = (
-        _column_effects(*table.entries(), table.width),
-        dict(units),
-        False,
-    )
+    effects = _column_effects(*table.entries(), table.width)
+    balanced, is_needed = dict(units), False
     for block, columns in table.columns.items():
         if isinstance(block, Variable) and columns.any():
             # An entry's bounds may be why it has little effect, and then no unit will mend that.
             reach, unit = block.interval({}).magnitude, units[block]
-            shifts = np.minimum(
-                effects[columns], np.log2(np.where(reach > 0, reach, np.inf) / unit)
-            )
+            most = np.log2(np.where(reach > 0, reach, np.inf) / unit)
+            shifts = np.minimum(effects[columns], most)
             is_needed |= bool(np.any((shifts < -_TOO_COARSE) | (shifts > _TOO_FINE)))
             balanced[block] = np.maximum(unit * 2 ** (shifts - _FINER), finest_units(block))
     return balanced if is_needed else dict(units)
@@ -55,7 +51,7 @@ def finest_units(block: Variable) -> Floats:
 
 
 class _Table:
-    """The problem as one matrix. Each entry of an atom is a column, in the rows that it is of."""
+    """The problem as one matrix. An atom's entry is a column, also in its arguments' rows."""
 
     def __init__(self, problem: Problem, units: Mapping[Variable, Floats]) -> None:
         self._problem, self.width = problem, 1
@@ -113,6 +109,7 @@ def _column_effects(rows: Indices, columns: Indices, logs: Floats, width: int) -
 
 
 def _is_tied_to_anchor(rows: Indices, columns: Indices, width: int) -> Floats:
+    """Which columns a chain of shared rows links to column 0."""
     from scipy.sparse.csgraph import connected_components  # slow to import
 
     size = width + rows.max(initial=0) + 1

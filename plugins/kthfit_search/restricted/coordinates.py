@@ -192,11 +192,11 @@ class RestrictedCoordinates(Coordinates):
         forms, doubts = space.forms(originals), space.doubts(originals)
         firsts = np.searchsorted(functions.owners, np.arange(1, functions.owners[-1] + 1))
         forms[firsts] = space.limits(originals[firsts])  # each begins with its linear term
-        at_origin = np.abs(forms[:, -1])
+        # The absolute and square terms of a constraint have been rounded too.
         curved = functions._replace(weights=functions.weights * (functions.kinds != LINEAR))
-        forms[firsts, -1] -= (curved.values(at_origin + doubts[:, -1]) - curved.values(at_origin))[
-            1:
-        ]
+        at_origin = np.abs(forms[:, -1])
+        slack = curved.values(at_origin + doubts[:, -1]) - curved.values(at_origin)
+        forms[firsts, -1] -= slack[1:]
         sizes = np.abs(forms).sum(axis=1)
         units = functions.values(sizes)
         # The kernels allow every function an error of ROW_ERROR, which must cover doubtful slopes.

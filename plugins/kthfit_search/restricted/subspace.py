@@ -82,9 +82,8 @@ class Subspace:
 
         The rounding of the equalities counts too, as far as they determine the form.
         """
-        sizes = np.abs(originals) + np.abs(originals[:, :-1] @ self.inverse) @ np.abs(
-            self.equalities
-        )
+        multipliers = np.abs(originals[:, :-1] @ self.inverse)
+        sizes = np.abs(originals) + multipliers @ np.abs(self.equalities)
         doubts = _DATA_ROUNDING * sizes @ np.abs(self.basis)
         return np.asarray(doubts + 2 * np.abs(originals[:, :-1]) @ self._error_of_moving)
 
