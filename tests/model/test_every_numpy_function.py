@@ -221,7 +221,9 @@ def in_order(found, columns):
 
 
 @pytest.mark.parametrize("kind", ["plain", "labelled"])
-@pytest.mark.parametrize("function", CASES, ids=lambda each: each.__qualname__)
+@pytest.mark.parametrize(
+    "function", CASES, ids=lambda each: getattr(each, "__qualname__", each.__name__)
+)
 def test_a_function_agrees_with_numpy(function, kind):
     for seed, columns in enumerate(COLUMNS.values()):
         numbers, unknowns = Arguments("numbers", columns, seed), Arguments(kind, columns, seed)
@@ -232,6 +234,8 @@ def test_a_function_agrees_with_numpy(function, kind):
             assert found == pytest.approx(np.asarray(expected)), (seed, case)
 
 
+# pandas 2 sums a table by columns in `np.sum`, and warns that later versions will sum all of it.
+@pytest.mark.filterwarnings("error::FutureWarning")
 @pytest.mark.parametrize("shape", ["v", "m"])
 @pytest.mark.parametrize("rest", [(), (0,), (2,), (np.array([2, 0]),)], ids=str)
 def test_labels_that_pandas_keeps_are_kept(rest, shape):
