@@ -109,9 +109,8 @@ class Subspace:
         rounding, identity = len(self.basis) * EPS, np.eye(len(coefficients))
         defect = np.abs(identity - coefficients @ self.inverse)
         defect += rounding * (identity + np.abs(coefficients) @ inverse)
-        left = defect @ np.abs(self._misses) + rounding**2 * np.abs(self.equalities) @ np.abs(
-            self.basis
-        )
+        left = defect @ np.abs(self._misses)
+        left += rounding**2 * np.abs(self.equalities) @ np.abs(self.basis)
         return np.asarray(2 * inverse @ left)
 
     def values(self, point: Floats) -> Floats:

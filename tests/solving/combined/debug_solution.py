@@ -208,12 +208,14 @@ class DebugSolution:
             np.abs(held @ np.append(values, 1)) > 1e-9 * np.abs(held) @ np.append(abs(values), 1)
         ):
             return None
-        scales = np.abs(space.basis[:-1, :-1]).max(axis=1, initial=0)[:, None]
+        lengths = np.abs(space.basis[:-1, :-1]).max(axis=1, initial=0)
         # The optimum is known to about nine digits, which axes this short would magnify.
         units = np.concatenate([block.unit() for block in dense.blocks])
-        if scales.any() and np.all(scales[:, 0] < 1e-7 * units + 1e-9 * np.abs(values)):
+        shortest = 1e-7 * units + 1e-9 * np.abs(values)
+        if lengths.any() and np.all(lengths < shortest):
             return None
-        scaled = np.column_stack([space.basis[:-1], values]) / np.where(scales > 0, scales, 1)
+        scales = np.where(lengths > 0, np.maximum(lengths, shortest), 1)
+        scaled = np.column_stack([space.basis[:-1], values]) / scales[:, None]
         u = np.linalg.lstsq(scaled[:, :-2], scaled[:, -1] - scaled[:, -2])[0]
         if np.abs(u).max(initial=0) > 1e9:  # likewise, if only some axes are so short
             return None

@@ -202,7 +202,8 @@ class _Epigraph:
         steepest = max(np.abs(row).max() for row in self._zero + self._negative)
         scales = [1.0, steepest] if steepest > 100 else [1.0]
         found = (self._solved_by_clarabel(scale, 1e-7 + 1e-11 * steepest) for scale in scales)
-        return min(found, key=lambda each: each[0])
+        # A piece is unbounded only if Clarabel says so at every scale.
+        return min(found, key=lambda each: (each[0] == -math.inf, each[0]))
 
     def _solved_by_clarabel(self, scale, tolerance):
         """Each column of a square holds top / scale**2, with (base / scale)**2 <= that column."""
