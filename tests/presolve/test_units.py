@@ -166,3 +166,13 @@ def test_a_slack_in_a_regressions_constraint_may_have_any_unit(solver, unit, low
     model.add(b.sum() + slack / unit == 3)
     result = model.solve(solver=solver, start=[(b, [1, 2]), (slack, 0)])
     assert result.bound <= optimum == pytest.approx(result.objective)
+
+
+@pytest.mark.parametrize("far", [1e12, 1e13, 1e14, 1e15])
+def test_a_bound_known_on_a_far_row_rounds_no_small_constant_away(solver, far):
+    model = kthfit.Model()
+    x = model.variable(3, 0, 1)
+    model.add(kthfit.kth_smallest(-far * np.array([1, 1, 0]) * x, 1) <= -far / 2)
+    model.minimize(kthfit.sum_smallest(np.maximum(x - 0.9, -0.7), 2) + [0.1, 0.1, -0.01] @ x)
+    result = model.solve(solver=solver)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(-1.352))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kthfit.arrays import Floats, Indices, Mask
+from kthfit.arrays import EPS, Floats, Indices, Mask
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variable
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class LinearForms(Atom):
         for sign in 1, -1:
             rows, is_found = self._matching(sign * keys)
             if is_found.any():
-                rest = (other - sign * self.values[rows]).interval_by_terms(known)
+                rest = _rounded_outward(other - sign * self.values[rows], known)
                 lower, upper = (sign * side[rows] for side in known[self][::sign])
                 bounds = bounds.intersect(Interval(rest.lower + lower, rest.upper + upper))
         return bounds
@@ -75,3 +75,10 @@ class LinearForms(Atom):
             if block in rows.terms:
                 keys += rows.terms[block] @ np.random.default_rng(seed).uniform(1, 2, block.size)
         return keys
+
+
+def _rounded_outward(difference: Expression, known: KnownBounds) -> Interval:
+    """Bounds with room for the digits that a row loses when a far larger one is taken from it."""
+    lower, upper = difference.interval_by_terms(known)
+    below, above = (4 * EPS * (np.abs(difference.constant) + np.abs(end)) for end in (lower, upper))
+    return Interval(lower - below, upper + above)
