@@ -55,14 +55,17 @@ def checked(drawn, **options):
     except (NotApplicableError, UnsupportedError):
         return None
     claims = list(_false_claims(drawn, result))
-    return str(result.status), claims + (debug.losses if debug else [])
+    if debug and not _beats_the_oracle(drawn, result, by=_slack(drawn)):
+        claims += debug.losses
+    return str(result.status), claims
 
 
 def debug_solution(drawn):
     if (x := drawn.optimum[1]) is None:
         return None
     slack = _slack(drawn) * drawn.objective_unit
-    return DebugSolution(drawn.model.problem, drawn.point_of(x), slack)
+    debug = DebugSolution(drawn.model.problem, drawn.point_of(x), slack)
+    return debug if debug.is_feasible_as_stated() else None
 
 
 def _options(solver, random):
@@ -98,10 +101,17 @@ def _false_claims(drawn, result):
     )
     if not is_true:
         yield f"the objective {objective} at a point whose value is {value}"
-    # Clarabel may stop short on a steep row's square. A point that is surely better shows that.
-    is_better = drawn.value_at(x, 1e-3 * room) < optimum and is_true
+    is_better = is_true and _beats_the_oracle(drawn, result)
     if result.status == "optimal" and objective != _near(optimum, slack) and not is_better:
         yield f"optimal at {objective}, though the optimum is {optimum}"
+
+
+def _beats_the_oracle(drawn, result, by=0.0):
+    """Clarabel may stop short on a steep row's square. A point that is surely better shows that."""
+    if not result.has_answer:
+        return False
+    x = drawn.x_of(result)
+    return drawn.value_at(x, 1e-9 * (1 + np.abs(x).max())) < drawn.optimum[0] - by
 
 
 def _near(value, room):

@@ -39,6 +39,10 @@ class DebugSolution:
         self._problem, self._optimum = problem, problem.value(point)
         self.losses = []
 
+    def is_feasible_as_stated(self):
+        """A shift of 1e13 can round the optimum off a constraint before any step has run."""
+        return not any(np.any(_misses(each, self._point)) for each in self._problem.constraints)
+
     @contextmanager
     def carried(self):
         listeners = [
