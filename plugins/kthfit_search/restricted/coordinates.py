@@ -30,6 +30,8 @@ from kthfit_search.restricted.subspace import Subspace
 _TOLERANCE = 1e-11
 #: A scenario is on the level if its distance from the level is within this share of the level.
 _TIED = 1e-9
+#: A scenario's value may be off by this share of its own terms, which matters at a level of zero.
+_ROUNDING = 1e-13
 #: With this many scenarios for each axis, local optima are so close that leading passes pay.
 _MANY_ROWS, _LEADING_SHARES = 1000, (0.99, 0.999)
 #: A first bound takes about this share of the work when the level is not a band around zero.
@@ -62,8 +64,9 @@ class RestrictedCoordinates(Coordinates):
         count, height, width = dense.rows.shape
         mapped = space.forms if dense.is_summed or dense.has_level else space.limits
         rows = mapped(dense.rows.reshape(-1, width)).reshape(count, height, -1)
-        unit: float = choices.make("unit", power_of_two(self._spread(rows[..., -1])))
-        self._unit = unit
+        rounding = _ROUNDING * (np.abs(dense.rows) @ np.abs(space.basis[:, -1])).max(axis=1)
+        unit: float = choices.make("unit", power_of_two(self._spread(rows[..., -1], rounding)))
+        self._unit, self._rounding = unit, rounding / unit
         self.space, self._rows = space.stretched(unit), rows
         rows[..., -1] /= unit
         self._power = scenarios.power if dense.is_summed or dense.has_level else 1
@@ -169,12 +172,12 @@ class RestrictedCoordinates(Coordinates):
 
     def spread_at(self, point: Floats) -> float:
         """The unit that would suit this point, as a share of the present one."""
-        return self._spread(self._rows @ (point / point[-1]))
+        return self._spread(self._rows @ (point / point[-1]), self._rounding)
 
     def _values(self, rows: Floats) -> Floats:
         return np.abs(rows[:, 0]) if self._dense.is_summed else np.asarray(rows.max(axis=1))
 
-    def _spread(self, rows: Floats) -> float:
+    def _spread(self, rows: Floats, rounding: Floats) -> float:
         """How far the scenarios that matter lie from their level."""
         values, scenarios, level = self._values(rows), self._scenarios, 0.0
         if self._dense.is_summed or self._dense.has_level:
@@ -183,7 +186,7 @@ class RestrictedCoordinates(Coordinates):
                 return level
         distances = np.abs(values - level)
         # At a vertex several scenarios are on the level, and their distances are only rounding.
-        distances = distances[distances > _TIED * abs(level)]
+        distances = distances[distances > np.maximum(_TIED * abs(level), rounding)]
         return float(np.median(distances)) if len(distances) else abs(level) or 1.0
 
     def _mapped(self, functions: Terms) -> tuple[Terms, float]:
