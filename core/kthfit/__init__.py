@@ -25,13 +25,13 @@ from kthfit.model.functions import (
     sum_smallest,
 )
 from kthfit.model.logic import at_least, at_most_nonzero, indicator, sos1
-from kthfit.modelling import Model
 from kthfit.registry import register
 from kthfit.regression.fitting import fit
 from kthfit.regression.formulating import formulate
 from kthfit.regression.result import Fit
 from kthfit.regression.saving import load
 from kthfit.solving import Result
+from kthfit.user_model import Model
 
 #: The names that need pandas, scikit-learn or matplotlib, with the module that each waits in.
 _LAZY = {

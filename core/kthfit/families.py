@@ -17,7 +17,7 @@ from kthfit.arrays import Floats
 from kthfit.errors import InputError
 from kthfit.model.functions import kth_smallest, quantile
 from kthfit.model.logic import at_least, indicator
-from kthfit.modelling import Model
+from kthfit.user_model import Model
 
 
 def portfolio(scenarios: int = 100, assets: int = 6, seed: int = 0) -> Model:

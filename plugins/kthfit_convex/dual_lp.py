@@ -12,16 +12,16 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
+from kthfit.concentration.multistart import good_fit
 from kthfit.model import Point, Problem
 from kthfit.numerics.convex import vertex_and_duals
 from kthfit.numerics.least_squares import LeastSquaresSystem
 from kthfit.numerics.program import Program, Rows
 from kthfit.presolve import FreePresolver, regression_presolver
-from kthfit.presolve.coordinates import ROW_ERROR, power_of_two, rounded_step
-from kthfit.presolve.heuristic.multistart import good_fit
+from kthfit.runtime.deadline import Deadline, OutOfTime
+from kthfit.structure.frames import ROW_ERROR, power_of_two, rounded_step
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 _MOST_PASSES = 4

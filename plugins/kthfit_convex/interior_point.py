@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.lowering import Assembly, Formulation, lower
 from kthfit.model import Point, Problem
 from kthfit.numerics.convex import ConicProgram
 from kthfit.presolve import RestrictedPresolver, regression_presolver
+from kthfit.runtime.deadline import Deadline, OutOfTime
 
 #: The bound is not believed on a program with a larger coefficient than this.
 _LARGEST_TRUSTED = 1e6

@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from kthfit._utils.deadline import seconds_left
 from kthfit.arrays import Floats
 from kthfit.numerics.whitening import whitening
+from kthfit.runtime.deadline import seconds_left
 from kthfit_convex.squares import LocalQuadratic, SumOfSquares
 
 #: A shortfall that is computed through an inverse is doubled, to cover that inverse's error.

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from kthfit._utils.deadline import OutOfTime, keep_time, seconds_left
 from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.model import Point, Problem, Variable
 from kthfit.model.residuals import Residuals
 from kthfit.numerics.planes import nearest_plane
 from kthfit.presolve import FreePresolver, PlanePresolver
+from kthfit.runtime.deadline import OutOfTime, keep_time, seconds_left
 from kthfit.structure import Regression, plane_in
 from kthfit_convex.penalties import L1Penalty, L2Penalty, Penalty
 from kthfit_convex.shrinkage import Shrinkage, sum_of_squares

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from kthfit._utils.deadline import keep_time
 from kthfit.arrays import EPS, Floats
 from kthfit.model.residuals import Residuals
 from kthfit.numerics import factoring
 from kthfit.numerics.whitening import whitening
+from kthfit.runtime.deadline import keep_time
 
 #: The Gram matrix loses twice the digits that QR does, so it serves only above this eigenvalue.
 _WELL_CONDITIONED = 1e-6

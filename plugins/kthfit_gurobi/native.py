@@ -8,10 +8,10 @@ import gurobipy
 import numpy as np
 from gurobipy import GRB
 
-from kthfit._utils.deadline import Deadline
 from kthfit.backend import Outcome, Program, Relay, Settings, Stop, was_interrupted
 from kthfit.backend.parameters import parameters
 from kthfit.errors import InputError, UnavailableError
+from kthfit.runtime.deadline import Deadline
 
 #: Any other status is a failure, a local optimum included.
 STOPS = {

@@ -6,8 +6,8 @@ import gurobipy
 import numpy as np
 from gurobipy import GRB
 
-from kthfit._utils.deadline import Deadline
 from kthfit.backend import Outcome, Program, Settings
+from kthfit.runtime.deadline import Deadline
 from kthfit_gurobi import native
 
 

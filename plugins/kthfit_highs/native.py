@@ -8,7 +8,6 @@ from typing import Any
 import highspy
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.backend import (
     Outcome,
@@ -21,6 +20,7 @@ from kthfit.backend import (
 )
 from kthfit.backend.parameters import parameters
 from kthfit.errors import InputError
+from kthfit.runtime.deadline import Deadline
 
 #: Any other model status is a failure.
 STOPS = {

@@ -5,9 +5,9 @@ from typing import Any
 import highspy
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.backend import Outcome, Program, Rows, Settings
+from kthfit.runtime.deadline import Deadline
 from kthfit_highs import native
 
 

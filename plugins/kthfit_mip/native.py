@@ -6,9 +6,9 @@ from typing import Any
 
 import cbcbox
 
-from kthfit._utils.deadline import Deadline
 from kthfit.backend import Outcome, Program, Relay, Settings, Stop, was_interrupted
 from kthfit.errors import InputError
+from kthfit.runtime.deadline import Deadline
 from kthfit_mip import options
 from kthfit_mip.library import INFINITY, CbcHandle
 from kthfit_mip.translation import STOPS, configure, translate, values_of

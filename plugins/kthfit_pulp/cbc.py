@@ -16,12 +16,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pulp
 
-from kthfit._utils.deadline import Deadline
-from kthfit._utils.processes import Tether
 from kthfit.arrays import Floats
 from kthfit.backend import Outcome, Program, Relay, Settings, Stop
 from kthfit.backend.interrupts import TICK
 from kthfit.errors import InputError, UnavailableError
+from kthfit.runtime.deadline import Deadline
+from kthfit.runtime.processes import Tether
 from kthfit_mip import options
 from kthfit_pulp import brings_cbc
 from kthfit_pulp.translation import translate

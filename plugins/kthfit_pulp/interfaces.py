@@ -6,8 +6,8 @@ unbounded problem infeasible, and version 4's bound can be the incumbent's cost.
 
 import pulp
 
-from kthfit._utils.deadline import Deadline
 from kthfit.backend import Outcome, Program, Settings, Stop
+from kthfit.runtime.deadline import Deadline
 from kthfit_pulp.translation import translate
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from pyomo.contrib.solver.common.factory import SolverFactory
 
-from kthfit._utils.deadline import Deadline
 from kthfit.backend import Outcome, Program, Settings, Stop
+from kthfit.runtime.deadline import Deadline
 from kthfit_pyomo.translation import translate
 
 

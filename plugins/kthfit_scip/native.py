@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from pyscipopt import SCIP_EVENTTYPE
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.backend import (
     Outcome,
@@ -22,6 +21,7 @@ from kthfit.backend import (
 )
 from kthfit.backend.parameters import parameters
 from kthfit.errors import InputError
+from kthfit.runtime.deadline import Deadline
 
 #: A value for each of the model's variables. SCIP takes zero for any that is left out.
 Start: TypeAlias = list[tuple[Any, float]]

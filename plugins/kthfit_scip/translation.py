@@ -7,8 +7,8 @@ import numpy as np
 import pyscipopt
 from pyscipopt.scip import buildGenExprObj
 
-from kthfit._utils.deadline import Deadline
 from kthfit.backend import Outcome, Program, Settings, Stop
+from kthfit.runtime.deadline import Deadline
 from kthfit_scip.native import Start, can_hold, run, start_of
 
 

@@ -16,10 +16,10 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from kthfit._utils.atomic_files import refuse_special_file, replacing
 from kthfit.arrays import Floats
 from kthfit.backend import Settings
 from kthfit.errors import InputError
+from kthfit.runtime.atomic_files import refuse_special_file, replacing
 from kthfit_search.fingerprint import ProblemNumbers, digest
 
 State: TypeAlias = dict[str, NDArray[Any]]

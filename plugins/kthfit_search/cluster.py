@@ -18,9 +18,9 @@ from weakref import WeakValueDictionary
 import numpy as np
 from distributed import KilledWorker
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats, Indices
 from kthfit.errors import UnavailableError
+from kthfit.runtime.deadline import Deadline
 from kthfit_search.compiling import compile_for
 from kthfit_search.explorer import Explorer, StackResult, copied
 from kthfit_search.kernels.depth_first import PackedCuts

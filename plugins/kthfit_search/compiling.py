@@ -11,8 +11,8 @@ from subprocess import DEVNULL, Popen
 import numba
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
-from kthfit._utils.processes import start_python
+from kthfit.runtime.deadline import Deadline
+from kthfit.runtime.processes import start_python
 from kthfit_search.kernels.absolutes import Absolutes
 from kthfit_search.kernels.caching import NotCached, only_from_cache
 from kthfit_search.kernels.convex import Convex

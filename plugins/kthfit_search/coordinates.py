@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from kthfit.arrays import EPS, Floats, Indices
-from kthfit.presolve.coordinates import Frame
 from kthfit.presolve.regression.rank_cuts import RankCuts
+from kthfit.structure.frames import Frame
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget
 from kthfit_search.axes import sheared_axes

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.numerics.descent import descend
 from kthfit.numerics.least_squares import least_squares_steps
 from kthfit.numerics.minimax import minimax_step
+from kthfit.runtime.deadline import Deadline
 from kthfit_search.coordinates import FreeCoordinates
 
 _MOST_STEPS = 29

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.backend.base import Settings, Stop
-from kthfit.presolve.heuristic.multistart import good_fit, on_ordinary_rows, quick_fit
-from kthfit.presolve.heuristic.refit import is_exact, polish, refit
+from kthfit.concentration.kept_rows import is_exact, polish, refit
+from kthfit.concentration.multistart import good_fit, on_ordinary_rows, quick_fit
+from kthfit.runtime.deadline import Deadline
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget
 from kthfit_search.checkpoint import Checkpoint

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
-from kthfit._utils.effort import Effort
-from kthfit._utils.watch import request_stop
 from kthfit.arrays import Floats
 from kthfit.backend import Claim, Settings, Stop
+from kthfit.concentration.kept_rows import is_exact, polish
+from kthfit.concentration.multistart import good_fit
 from kthfit.model import Point, Problem
 from kthfit.presolve import FreePresolver
-from kthfit.presolve.heuristic.multistart import good_fit
-from kthfit.presolve.heuristic.refit import is_exact, polish
 from kthfit.presolve.improvement import Improvement
+from kthfit.runtime.deadline import Deadline
+from kthfit.runtime.effort import Effort
+from kthfit.runtime.watch import request_stop
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.budget import (
     BUDGET,

@@ -1,12 +1,12 @@
 """The solver that returns the best point that presolve's heuristics find."""
 
-from kthfit._utils import blas
-from kthfit._utils.deadline import Deadline
-from kthfit._utils.effort import Effort
 from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.model import Point, Problem
 from kthfit.presolve import FreePresolver, PlanePresolver, built_in_presolver
 from kthfit.presolve.improvement import Improvement
+from kthfit.runtime import blas
+from kthfit.runtime.deadline import Deadline
+from kthfit.runtime.effort import Effort
 
 #: The seconds of work with no time limit. A free regression has a quicker heuristic of its own.
 _USUAL_EFFORT = 1.0

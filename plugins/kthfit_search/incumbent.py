@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
-from kthfit.presolve.heuristic.refit import is_exact, polish, refit
+from kthfit.concentration.kept_rows import is_exact, polish, refit
 from kthfit.presolve.regression.rank_cuts import RankCuts
+from kthfit.runtime.deadline import Deadline
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.base import AxisChoices, Incumbent
 from kthfit_search.coordinates import FreeCoordinates

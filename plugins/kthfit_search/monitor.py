@@ -12,8 +12,8 @@ from contextvars import copy_context
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.backend.base import Progress, Settings, Stop
+from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit_search.budget import seconds_for
 
 _SECONDS_BETWEEN_CALLS = 0.2

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats, Indices
+from kthfit.concentration.kept_rows import is_exact, polish
+from kthfit.concentration.within import WithinLoss
 from kthfit.numerics.descent import descend
 from kthfit.numerics.intercepts import level_medians
-from kthfit.presolve.coordinates import power_of_two, robust_whitening
-from kthfit.presolve.heuristic.refit import is_exact, polish
-from kthfit.presolve.heuristic.within import WithinLoss
 from kthfit.presolve.regression.rank_cuts import RankCuts
+from kthfit.runtime.deadline import Deadline
+from kthfit.structure.frames import power_of_two, robust_whitening
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget
 from kthfit_search.axes import sheared_axes

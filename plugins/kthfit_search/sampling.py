@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
+from kthfit.runtime.deadline import Deadline
 from kthfit_search.explorer import StackResult
 from kthfit_search.kernels.boxes import HIGH, LOW
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from kthfit._utils import blas
-from kthfit._utils.deadline import Deadline
 from kthfit.backend import Claim, Settings, Specialist
 from kthfit.model import Point, Problem
 from kthfit.presolve import FreePresolver, regression_presolver
+from kthfit.runtime import blas
+from kthfit.runtime.deadline import Deadline
 from kthfit.structure import needs_no_big_m, plane_in
 from kthfit_search.budget import suits_restricted
 from kthfit_search.connection import connected

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kthfit._utils.deadline import Deadline
 from kthfit.backend import Settings, Stop
 from kthfit.backend.library import run_job
 from kthfit.backend.probed import _believed
 from kthfit.backend.programs import program, rows
+from kthfit.runtime.deadline import Deadline
 
 pytest.importorskip("pulp")
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the executables are scripts")

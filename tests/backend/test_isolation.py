@@ -17,10 +17,10 @@ import pytest
 
 import kthfit
 from backend.routes import ROUTES, on_routes
-from kthfit._utils.deadline import Deadline
 from kthfit.backend import IsolatedBackend, Outcome, Settings, Stop, isolated, serving, workers
 from kthfit.backend.programs import market_split, program, rows, violation
 from kthfit.registry import registry
+from kthfit.runtime.deadline import Deadline
 from problems import dirty
 from routes import installed
 
@@ -179,7 +179,7 @@ def test_a_fork_during_a_solve_gives_a_sound_child(solver):
 
 HALF_WAY = """
 import os, signal, threading
-from kthfit._utils.deadline import Deadline
+from kthfit.runtime.deadline import Deadline
 from functools import cached_property
 
 inside, forked = threading.Event(), threading.Event()

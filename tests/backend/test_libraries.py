@@ -259,7 +259,7 @@ with importlib.import_module("mip." + name).ffi._lock:
 def test_python_mip_may_have_a_point_and_no_bound(solver):
     code = """
 import mip, kthfit
-from kthfit._utils.deadline import Deadline
+from kthfit.runtime.deadline import Deadline
 from kthfit_mip.native import solve
 mip.Model.objective_bound = None
 program = kthfit.formulate(data=kthfit.read("heart"), solver="mip:cbc").program

@@ -8,7 +8,7 @@ import pandas as pd
 import kthfit
 import problems
 from benchmarks.measuring import duration, publish, side_by_side, timed, typical
-from kthfit.presolve.heuristic import multistart
+from kthfit.concentration import multistart
 from kthfit_search.compiling import KINDS, compile_for
 
 PAGE = "benchmarks.md"

@@ -13,8 +13,8 @@ from itertools import product
 import numpy as np
 from scipy import optimize, stats
 
+from kthfit.concentration.multistart import good_fit
 from kthfit.numerics.scale import AbsoluteResiduals, Correction
-from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 CUTOFF = 2.5

@@ -12,8 +12,8 @@ from sklearn.covariance import MinCovDet
 from sklearn.utils.estimator_checks import check_estimator
 
 import kthfit
-from kthfit._utils.deadline import Deadline
 from kthfit.cloud.criteria import CRITERIA
+from kthfit.runtime.deadline import Deadline
 from reference import load
 from routes import assert_proven
 

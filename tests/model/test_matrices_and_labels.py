@@ -6,8 +6,8 @@ import pytest
 
 import kthfit
 from kthfit import families
-from kthfit._utils.deadline import Deadline
-from kthfit.modelling.starts import feasible_start
+from kthfit.runtime.deadline import Deadline
+from kthfit.user_model.starts import feasible_start
 from problems import transport_model
 
 ASSETS = ["oil", "gold", "wheat"]

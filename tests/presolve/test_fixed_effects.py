@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import kthfit
+from kthfit.concentration import multistart
 from kthfit.numerics.intercepts import Levels
-from kthfit.presolve.heuristic import multistart
 from kthfit.structure.factors import factors_of
 from problems import two_factors
 

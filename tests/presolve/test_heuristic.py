@@ -7,12 +7,12 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import kthfit
-from kthfit._utils.deadline import Deadline
-from kthfit.presolve.coordinates import Frame
-from kthfit.presolve.heuristic.multistart import good_fit
-from kthfit.presolve.heuristic.refit import is_exact
+from kthfit.concentration.kept_rows import is_exact
+from kthfit.concentration.multistart import good_fit
 from kthfit.presolve.regression.box import proven_box
 from kthfit.presolve.regression.rank_cuts import RankCuts
+from kthfit.runtime.deadline import Deadline
+from kthfit.structure.frames import Frame
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit.testing import awkward_regression, lms_optimum
 from reference import OPTIMA, chebyshev, contaminated, load, with_intercept

@@ -5,11 +5,11 @@ import pytest
 from scipy.optimize import linprog
 
 import kthfit
-from kthfit._utils.effort import Effort
 from kthfit.backend import Outcome, Progress, Stop
 from kthfit.backend.programs import program, rows
 from kthfit.numerics.lazy_lp import LazyProgram
 from kthfit.registry import registry
+from kthfit.runtime.effort import Effort
 from kthfit.solving import forecast
 from kthfit_highs import Highs
 from kthfit_search import heuristic
@@ -138,7 +138,7 @@ def test_auto_stops_a_solver_that_cannot_finish_and_goes_on_improving(monkeypatc
             heard.append(now.objective)
         return bool(heard) and heard[-1] < heard[0]
 
-    monkeypatch.setattr("kthfit._utils.watch._SECONDS_BETWEEN_CALLS", 0)
+    monkeypatch.setattr("kthfit.runtime.watch._SECONDS_BETWEEN_CALLS", 0)
     monkeypatch.setattr("kthfit.presolve.strengthening._MOST_SECONDS", 0)
     with registry().solvers.trying(solver):
         result = model.solve(time_limit=60, callback=once_it_gains_after_the_solver)
@@ -148,7 +148,7 @@ def test_auto_stops_a_solver_that_cannot_finish_and_goes_on_improving(monkeypatc
 
 
 def test_a_time_limit_improves_a_fit_whose_proof_is_out_of_reach(monkeypatch):
-    monkeypatch.setattr("kthfit._utils.watch._SECONDS_BETWEEN_CALLS", 0)
+    monkeypatch.setattr("kthfit.runtime.watch._SECONDS_BETWEEN_CALLS", 0)
     X, y = (
         np.random.default_rng(0).normal(size=(120, 24)),
         np.random.default_rng(1).normal(size=120),

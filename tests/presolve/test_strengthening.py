@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import kthfit
-from kthfit._utils.deadline import Deadline
 from kthfit.model.inference import inferred_bounds
 from kthfit.numerics.convex import minimiser
 from kthfit.presolve import Tuning, strengthening
 from kthfit.presolve.strengthening.knapsack import knapsack_around
+from kthfit.runtime.deadline import Deadline
 from kthfit.structure import quantiles_in
 from problems import best_return_model, dirty, losses, value_at_risk_model
 from routes import assert_proven, quick_and_slow

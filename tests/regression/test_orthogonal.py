@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import ortho_group
 
 import kthfit
-from kthfit.presolve.heuristic.multistart import flat_fit
+from kthfit.concentration.multistart import flat_fit
 from routes import assert_proven
 from simulations import errors_in_variables
 

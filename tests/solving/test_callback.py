@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import kthfit
-from kthfit._utils import watch
 from kthfit.backend import Progress, isolated
 from kthfit.registry import registry
+from kthfit.runtime import watch
 from kthfit_highs import Highs
 from kthfit_search import monitor
 from problems import best_return_model, dirty, losses, value_at_risk_model

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import kthfit
-from kthfit._utils import deadline
 from kthfit.numerics import factoring
+from kthfit.runtime import deadline
 from problems import dirty, losses, value_at_risk_model
 
 

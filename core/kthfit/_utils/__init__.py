@@ -1,1 +1,1 @@
-"""Plumbing with no mathematics in it: the clock, processes, limits, files and wording."""
+"""Private plumbing: the line of progress, size limits and wording."""

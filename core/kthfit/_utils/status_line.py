@@ -9,7 +9,7 @@ from contextvars import copy_context
 from importlib import import_module
 from typing import Any, Self
 
-from kthfit._utils.processes import in_forked_child
+from kthfit.runtime.processes import in_forked_child
 
 #: A shorter wait shows nothing.
 QUIET_SECONDS = 1.0

@@ -9,10 +9,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.errors import UnsupportedError
 from kthfit.numerics.program import Program
+from kthfit.runtime.deadline import Deadline
 
 #: The feasibility and integrality tolerance to set on every solver.
 TOLERANCE = 1e-9

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 
-from kthfit._utils.watch import must_stop
 from kthfit.backend.base import Progress, Settings
+from kthfit.runtime.watch import must_stop
 
 #: Waits are short: a signal does not end a long one on Windows, or after some solvers ran.
 TICK = 0.05

@@ -13,13 +13,13 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TypeAlias
 
-from kthfit._utils.deadline import Deadline
 from kthfit.backend.base import Backend, Outcome, Settings, Stop
 from kthfit.backend.interrupts import Relay
 from kthfit.backend.serving import Reply, report_progress
 from kthfit.backend.workers import Worker, WorkerDied
 from kthfit.errors import UnavailableError
 from kthfit.numerics.program import Program
+from kthfit.runtime.deadline import Deadline
 
 #: Translates and solves. The deadline stands in for `Settings.time_limit`, as translating counts.
 Solve: TypeAlias = Callable[[Program, Settings, Deadline], Outcome]

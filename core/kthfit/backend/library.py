@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Mask
 from kthfit.backend import parameters
 from kthfit.backend.base import Feature, Outcome, Settings, Stop
 from kthfit.errors import KthfitError, UnavailableError, UnsupportedError
 from kthfit.numerics.program import Program, Rows
+from kthfit.runtime.deadline import Deadline
 
 #: A solver is given this share of the time that is left, since its answer must still be read.
 _SOLVERS_SHARE = 0.92

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.backend import probes
 from kthfit.backend.base import Backend, Feature, Outcome, Settings, Stop
 from kthfit.backend.isolated import IsolatedBackend, Solve
@@ -21,6 +20,7 @@ from kthfit.backend.programs import violation
 from kthfit.errors import UnsupportedError
 from kthfit.numerics.convex import is_infeasible, is_unbounded
 from kthfit.numerics.program import Program
+from kthfit.runtime.deadline import Deadline
 
 #: The probes take from the time limit, but leave the solver this many seconds of it.
 _LEAST_SECONDS = 0.25

@@ -16,9 +16,9 @@ from enum import Enum, auto
 from queue import Empty, SimpleQueue
 from typing import IO, Any
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.backend.base import Progress, Settings
+from kthfit.runtime.deadline import Deadline
 
 #: The request that acts as Ctrl-C.
 STOP = None

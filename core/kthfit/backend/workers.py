@@ -11,10 +11,10 @@ from queue import Empty, SimpleQueue
 from subprocess import PIPE
 from typing import IO, Any
 
-from kthfit._utils.processes import Tether, fork_safe_lock, in_forked_child, start_python
 from kthfit.backend.interrupts import TICK
 from kthfit.backend.serving import END_OF_LOG, STOP, Reply
 from kthfit.errors import UnavailableError
+from kthfit.runtime.processes import Tether, fork_safe_lock, in_forked_child, start_python
 
 # Requests and replies take over the pipes of standard input and output before anything is imported.
 # All that is printed then joins standard error, and standard input is empty: on Windows, loading

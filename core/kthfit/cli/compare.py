@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from kthfit import comparison
-from kthfit._utils.atomic_files import replacing
 from kthfit.cli import flags, groups, inputs
 from kthfit.cli.outputs import check_output
 from kthfit.cli.pictures import SUFFIXES, save_picture
@@ -17,6 +16,7 @@ from kthfit.comparison.cell import Record
 from kthfit.comparison.results import label
 from kthfit.errors import InputError
 from kthfit.families import member
+from kthfit.runtime.atomic_files import replacing
 
 _WRITERS = {".json": Comparison.to_json, ".csv": Comparison.to_csv, ".txt": Comparison.__str__}
 

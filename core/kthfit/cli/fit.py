@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from kthfit._utils.atomic_files import replacing
 from kthfit.cli import flags, groups, inputs
 from kthfit.cli.outputs import check_output
 from kthfit.cli.pictures import SUFFIXES, PlotKind, check_picture, draw, save_picture
@@ -18,6 +17,7 @@ from kthfit.regression import fitting
 from kthfit.regression.result import Fit
 from kthfit.regression.summary import summarise
 from kthfit.regression.summary.verdict import verdict
+from kthfit.runtime.atomic_files import replacing
 from kthfit.solving.result import Status
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from kthfit._utils.atomic_files import writing_to
 from kthfit.errors import InputError
+from kthfit.runtime.atomic_files import writing_to
 
 
 def check_output(path: Path, flag: str, suffixes: Collection[str], sources: Iterable[str]) -> None:

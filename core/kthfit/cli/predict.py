@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kthfit._utils.atomic_files import replacing
 from kthfit.cli import flags, groups, inputs
 from kthfit.cli.flags import option, switch
 from kthfit.cli.outputs import check_output
@@ -14,6 +13,7 @@ from kthfit.errors import InputError
 from kthfit.regression.data import Origin
 from kthfit.regression.record import plain
 from kthfit.regression.saving import load
+from kthfit.runtime.atomic_files import replacing
 
 if TYPE_CHECKING:
     from kthfit.tables.table import Table

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kthfit import cloud
-from kthfit._utils.atomic_files import replacing
 from kthfit.cli import flags, groups, inputs
 from kthfit.cli.flags import option
 from kthfit.cli.outputs import check_output
 from kthfit.cli.pictures import SUFFIXES, save_picture
 from kthfit.cli.terminal import Exit, exit_for, print_json, say, show
 from kthfit.cli.wording import with_flags
+from kthfit.runtime.atomic_files import replacing
 
 if TYPE_CHECKING:
     from kthfit.tables.table import Table

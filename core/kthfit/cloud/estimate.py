@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.arrays import Floats, Indices
 from kthfit.cloud.criteria import Criterion
-from kthfit.cloud.planes import lie_on, plane_through
+from kthfit.cloud.exact_planes import lie_on, plane_through
 from kthfit.ellipsoids.determinant import Subset
 from kthfit.ellipsoids.ellipsoid import LEVEL, Ellipsoid, plausible, squared_radius
 from kthfit.numerics import compensated
 from kthfit.numerics.whitening import spreads
+from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.solving.result import Reason
 
 #: Past this many rows, no proof could end however few are dropped.

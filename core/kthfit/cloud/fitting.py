@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from kthfit._utils import blas
-from kthfit._utils.deadline import Deadline
 from kthfit._utils.text import unknown
 from kthfit.cloud.result import Plane, Scatter
 from kthfit.errors import InputError
 from kthfit.regression.coverage import resolve_h
 from kthfit.regression.data import Data, as_matrix, is_table
+from kthfit.runtime import blas
+from kthfit.runtime.deadline import Deadline
 from kthfit.solving import Options
 from kthfit.solving.result import Status
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from kthfit.arrays import EPS, Floats, Indices, Mask, with_ones
-from kthfit.cloud.planes import lie_on
+from kthfit.cloud.exact_planes import lie_on
 from kthfit.errors import InputError
 from kthfit.numerics.rank import independent_columns, null_vectors
 from kthfit.regression.data import Data, as_matrix, is_table

@@ -16,7 +16,6 @@ from kthfit.errors import KthfitError
 from kthfit.export import root_bound
 from kthfit.families import portfolio
 from kthfit.lowering import Formulation
-from kthfit.modelling import Model
 from kthfit.registry import RUN_TIME, register, registry
 from kthfit.regression.data import Data
 from kthfit.regression.fitting import fit
@@ -26,6 +25,7 @@ from kthfit.regression.record import plain, report_of
 from kthfit.regression.result import Fit
 from kthfit.regression.statement import Statement, state
 from kthfit.solving import Options, Result
+from kthfit.user_model import Model
 
 Record: TypeAlias = dict[str, Any]
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from kthfit.model import Expression
 from kthfit.model.layout import Layout
-from kthfit.modelling import Model
 from kthfit.regression.data import Data
+from kthfit.user_model import Model
 
 
 def fingerprint(name: str, data: Data | Model, versions: dict[str, str]) -> Iterator[bytes]:

@@ -17,11 +17,11 @@ from kthfit.comparison.results import Comparison
 from kthfit.errors import InputError
 from kthfit.families import member
 from kthfit.lowering import Formulation
-from kthfit.modelling import Model
 from kthfit.registry import formulation_for, label_of, registry
 from kthfit.regression.data import Data, PerRow
 from kthfit.regression.fitting import gather
 from kthfit.solving import Options
+from kthfit.user_model import Model
 
 Choice: TypeAlias = str | Formulation | None
 

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from kthfit._utils.atomic_files import writing_to
 from kthfit.comparison.cell import Record
 from kthfit.errors import InputError
+from kthfit.runtime.atomic_files import writing_to
 
 FORMAT = 1
 _OPENING = '{"kthfit journal": '

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kthfit.arrays import Floats, Mask
+from kthfit.concentration.multistart import good_fit, quick_fit
 from kthfit.diagnostics.inference import Inference, Labels
 from kthfit.diagnostics.mm import MmEstimate
 from kthfit.diagnostics.orthogonal import OrthogonalInference
 from kthfit.diagnostics.refit import Refit
 from kthfit.diagnostics.sample import Sample
 from kthfit.numerics.scale import AbsoluteResiduals
-from kthfit.presolve.heuristic.multistart import good_fit, quick_fit
 from kthfit.structure.factors import Factor, every_factor
 
 if TYPE_CHECKING:

@@ -11,13 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from kthfit.arrays import Floats, Mask
+from kthfit.concentration.kept_rows import refit as fit_to_shares
+from kthfit.concentration.multistart import good_fit
 from kthfit.diagnostics.inference import Inference
 from kthfit.diagnostics.limits import StatedLimits
 from kthfit.diagnostics.outliers import Diagnosis, Refitting
 from kthfit.diagnostics.refit import Refit
 from kthfit.numerics import bisquare
-from kthfit.presolve.heuristic.multistart import good_fit
-from kthfit.presolve.heuristic.refit import refit as fit_to_shares
 from kthfit.solving import Options, solve
 
 _MOST_STEPS = 50

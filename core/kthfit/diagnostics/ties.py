@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kthfit.arrays import Floats, Mask
+from kthfit.concentration.multistart import good_fit
 from kthfit.diagnostics.sample import Sample
 from kthfit.numerics import order
 from kthfit.numerics.rank import independent_columns
-from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.structure.factors import Factor, every_factor
 from kthfit.structure.trimmed_loss import TrimmedLoss
 

@@ -11,11 +11,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, OutOfTime, keep_time
 from kthfit.arrays import Floats, Indices, Mask, with_ones
 from kthfit.ellipsoids.determinant import Subset, with_covariance
 from kthfit.ellipsoids.trials import TrialEllipsoids
 from kthfit.ellipsoids.volume import enclosed
+from kthfit.runtime.deadline import Deadline, OutOfTime, keep_time
 
 #: A branch must be able to lower the log determinant by this much.
 _GAP = 1e-7

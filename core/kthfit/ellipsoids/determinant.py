@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kthfit._utils.deadline import OutOfTime, keep_time
 from kthfit.arrays import Floats, Indices, with_ones
 from kthfit.ellipsoids.ellipsoid import Ellipsoid
 from kthfit.ellipsoids.trials import TrialEllipsoids
 from kthfit.numerics.descent import descend
+from kthfit.runtime.deadline import OutOfTime, keep_time
 
 #: After each step from the second on, the trials go down to this share of the starts.
 _SURVIVORS = (0.25, 0.1, 0.1, 0.05, 0.05)

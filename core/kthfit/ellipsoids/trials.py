@@ -4,11 +4,11 @@ from typing import Self
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, keep_time, seconds_left
 from kthfit.arrays import Floats, with_ones
 from kthfit.ellipsoids.ellipsoid import Ellipsoid
 from kthfit.numerics import order
 from kthfit.numerics.whitening import damping, whitening
+from kthfit.runtime.deadline import Deadline, keep_time, seconds_left
 
 #: The most points on which starts are tried, unless the columns need ten each.
 _SAMPLE = 600

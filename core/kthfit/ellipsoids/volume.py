@@ -8,11 +8,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from kthfit._utils.deadline import OutOfTime, keep_time
 from kthfit.arrays import Floats, Indices, with_ones
 from kthfit.ellipsoids.determinant import Subset
 from kthfit.ellipsoids.ellipsoid import Ellipsoid, plausible
 from kthfit.ellipsoids.trials import SECONDS_PER_PRODUCT, TrialEllipsoids
+from kthfit.runtime.deadline import OutOfTime, keep_time
 
 #: The trials that go into each stage of tightening, and its steps.
 _STAGES = ((60, 8), (12, 20))

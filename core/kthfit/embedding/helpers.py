@@ -9,7 +9,6 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kthfit._utils.deadline import Deadline
 from kthfit.backend import Feature
 from kthfit.embedding.entries import Entries
 from kthfit.embedding.handle import Handle, Sense
@@ -23,6 +22,7 @@ from kthfit.model.layout import Layout
 from kthfit.presolve import Tuning
 from kthfit.presolve.strengthening import strengthened
 from kthfit.registry import formulation_for, registry
+from kthfit.runtime.deadline import Deadline
 
 
 class Choices(TypedDict, total=False):

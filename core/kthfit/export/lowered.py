@@ -13,8 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from kthfit._utils.atomic_files import replacing
-from kthfit._utils.deadline import Deadline
 from kthfit._utils.text import counted
 from kthfit.arrays import Floats
 from kthfit.backend import Backend, Program
@@ -30,6 +28,8 @@ from kthfit.numerics.convex import least_cost
 from kthfit.presolve import Presolver
 from kthfit.presolve.improvement import Improvement
 from kthfit.registry import registry
+from kthfit.runtime.atomic_files import replacing
+from kthfit.runtime.deadline import Deadline
 from kthfit.solving import Options
 from kthfit.solving.result import Report
 from kthfit.solving.selection import Selection, presolver_for, select

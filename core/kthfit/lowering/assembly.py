@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats, Indices, Sparse, row_maxima, row_of_entries
 from kthfit.backend import Program, Rows
 from kthfit.lowering.builder import Builder
 from kthfit.lowering.primitives import SOS1, Indicator, Quadratic
 from kthfit.model import Expression, Linear, Point, Term, Variable
 from kthfit.model.stacking import Tile, tiled
+from kthfit.runtime.deadline import keep_time
 
 #: The cost of one unit of the objective. Solvers prune to absolute tolerances, so more is safer.
 COST_OF_UNIT = 1024.0

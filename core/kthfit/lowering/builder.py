@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats
 from kthfit.errors import MissingBoundError
 from kthfit.lowering.primitives import Primitive
 from kthfit.model import Atom, Expression, Interval, Linear, Point, Problem, Term, Variable
 from kthfit.model.inference import inferred_bounds
 from kthfit.model.linear_forms import LinearForms
+from kthfit.runtime.deadline import keep_time
 
 
 class Builder:

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.errors import InputError
 from kthfit.lowering.assembly import Assembly
 from kthfit.lowering.builder import Builder
 from kthfit.lowering.lower import Lowering
 from kthfit.model import Expression, Linear, Point, as_expression
 from kthfit.numerics.convex import minimiser
+from kthfit.runtime.deadline import Deadline, OutOfTime
 
 _MOST_ROUNDS = 30
 #: The rounds end after so many in a row that raise the bound by less than this share.

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats, Indices, Mask, Sparse, row_maxima, unmasked
 from kthfit.errors import InputError
 from kthfit.model import indexing
@@ -25,6 +24,7 @@ from kthfit.model.pandas_products import AheadOfPandas, claim_pandas_products
 from kthfit.model.stacking import MOST_APART, side_by_side, stacked_terms
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variable
 from kthfit.numerics import compensated
+from kthfit.runtime.deadline import keep_time
 
 ExpressionLike: TypeAlias = "Expression | ArrayLike | Sequence[Expression | float]"
 #: What each of NumPy's functions does to expressions. `numpy_functions` fills it in.

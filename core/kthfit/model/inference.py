@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from kthfit._utils.deadline import keep_time
 from kthfit.arrays import row_of_entries
 from kthfit.model.atoms import Largest
 from kthfit.model.constraints import Linear
 from kthfit.model.expression import Expression
 from kthfit.model.problem import Problem
 from kthfit.model.terms import Atom, Interval, Term
+from kthfit.runtime.deadline import keep_time
 
 
 def inferred_bounds(problem: Problem) -> dict[Term, Interval]:

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from kthfit._utils.deadline import keep_time
 from kthfit.arrays import EPS, Floats, Indices, Sparse
 from kthfit.numerics.factoring import timed_blocks
+from kthfit.runtime.deadline import keep_time
 
 _Values = TypeVar("_Values", float, Floats)
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kthfit._utils.deadline import keep_time, seconds_left
 from kthfit.arrays import Floats, Mask
 from kthfit.numerics.duality import DualBounds
 from kthfit.numerics.program import Program, Rows
+from kthfit.runtime.deadline import keep_time, seconds_left
 
 _TOLERANCE = 1e-10
 #: Past this, an interior-point method is much the faster.

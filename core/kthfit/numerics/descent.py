@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from kthfit._utils.deadline import Deadline, OutOfTime
+from kthfit.runtime.deadline import Deadline, OutOfTime
 
 State = TypeVar("State")
 

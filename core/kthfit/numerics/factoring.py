@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats
+from kthfit.runtime.deadline import keep_time
 
 #: Roughly the multiplications for one block, and for a matrix that counts as large.
 _BLOCK_WORK, _LARGE = 4e8, 2e7

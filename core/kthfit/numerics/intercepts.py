@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats, Indices
 from kthfit.numerics import order
+from kthfit.runtime.deadline import keep_time
 
 #: Levels whose sizes differ by less than this factor are padded to one size.
 _LIKE_SIZES = 3

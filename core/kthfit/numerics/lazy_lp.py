@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kthfit._utils.effort import Effort
 from kthfit.arrays import Floats, Indices, Mask
 from kthfit.numerics.program import Program, Rows
 from kthfit.numerics.warm_lp import Vertex, WarmProgram
+from kthfit.runtime.effort import Effort
 
 #: A row with no more excess than this holds.
 TOLERANCE = 1e-9

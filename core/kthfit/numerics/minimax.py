@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kthfit._utils.deadline import seconds_left
 from kthfit.arrays import Floats, Indices
 from kthfit.numerics import order
 from kthfit.numerics.least_squares import RIDGE
 from kthfit.numerics.whitening import whitening
+from kthfit.runtime.deadline import seconds_left
 
 _TOLERANCE = 1e-13
 _LEAST_PIVOT = 1e-9

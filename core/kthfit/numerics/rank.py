@@ -9,11 +9,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats, Indices, Mask
 from kthfit.numerics import compensated, factoring
 from kthfit.numerics.exact_fits import exact_solution, is_rounding
 from kthfit.numerics.whitening import whitening
+from kthfit.runtime.deadline import keep_time
 
 _SUSPECT = 1e-9
 #: With this many entries in the triangle, a singular value decomposition takes a while.

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kthfit._utils.deadline import keep_time, seconds_left
 from kthfit.arrays import Floats, Indices
 from kthfit.numerics.program import Program, Rows
+from kthfit.runtime.deadline import keep_time, seconds_left
 
 _TOLERANCE = 1e-9
 

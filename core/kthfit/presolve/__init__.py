@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from kthfit._utils.deadline import Deadline
 from kthfit.hooks import hookimpl
 from kthfit.model import Problem
 from kthfit.presolve.base import Preparer, Presolver, Restatement, Tuning
@@ -10,6 +9,7 @@ from kthfit.presolve.general import GeneralPresolver
 from kthfit.presolve.planes import PlanePresolver
 from kthfit.presolve.regression.free import FreePresolver
 from kthfit.presolve.regression.restricted import RestrictedPresolver
+from kthfit.runtime.deadline import Deadline
 from kthfit.structure import plane_in, regression_in
 
 __all__ = [

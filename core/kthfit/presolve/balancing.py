@@ -11,9 +11,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats, Indices, row_of_entries
 from kthfit.model import Atom, Expression, Largest, Problem, Square, Term, Variable
+from kthfit.runtime.deadline import keep_time
 
 #: The units stay as they are unless a balanced one is this many powers of two below or above.
 _TOO_COARSE, _TOO_FINE = 10, 13

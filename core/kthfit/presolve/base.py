@@ -8,9 +8,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
-from kthfit._utils.effort import Effort
 from kthfit.model import Expression, Point, Problem, Term, Variable
+from kthfit.runtime.deadline import Deadline
+from kthfit.runtime.effort import Effort
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,6 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, OutOfTime, keep_time
-from kthfit._utils.effort import Effort
 from kthfit.model import Expression, Point, Problem
 from kthfit.model.feasibility import is_feasible
 from kthfit.model.mending import mended
@@ -16,6 +14,8 @@ from kthfit.presolve.local_search import CountSearch, LocalSearch, local_search
 from kthfit.presolve.strengthening import strengthened
 from kthfit.presolve.tightening import tightened
 from kthfit.presolve.units import in_fitting_units
+from kthfit.runtime.deadline import Deadline, OutOfTime, keep_time
+from kthfit.runtime.effort import Effort
 
 
 class GeneralPresolver(Presolver):

@@ -8,13 +8,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, OutOfTime
-from kthfit._utils.effort import Effort
-from kthfit._utils.watch import note_progress
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_feasible
 from kthfit.model.mending import mended
 from kthfit.presolve.base import Attempt, Presolver
+from kthfit.runtime.deadline import Deadline, OutOfTime
+from kthfit.runtime.effort import Effort
+from kthfit.runtime.watch import note_progress
 from kthfit.structure import needs_no_big_m
 
 _FIRST_MOVES, _GROWTH, _MOST_MOVES = 12, 1.25, 2000

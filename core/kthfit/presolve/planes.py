@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.arrays import Floats
+from kthfit.concentration.multistart import flat_fit, good_fit
 from kthfit.errors import NotApplicableError
 from kthfit.model import Point
 from kthfit.numerics import compensated
@@ -16,7 +16,7 @@ from kthfit.numerics.planes import nearest_plane, normal_of
 from kthfit.numerics.rank import null_vectors
 from kthfit.numerics.whitening import whitening
 from kthfit.presolve.base import Attempt, Presolver, Restatement, Tuning
-from kthfit.presolve.heuristic.multistart import flat_fit, good_fit
+from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.structure import PlaneFit
 
 _SECONDS_PER_FIT, _SECONDS_PER_CELL = 8e-3, 2e-6

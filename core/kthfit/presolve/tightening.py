@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats, Mask
 from kthfit.lowering import Assembly, Builder
 from kthfit.model import (
@@ -21,6 +20,7 @@ from kthfit.model import (
 from kthfit.model.linear_forms import LinearForms
 from kthfit.numerics.duality import DualBounds
 from kthfit.presolve.base import Restatement, renamed
+from kthfit.runtime.deadline import Deadline
 
 #: A finite bound is worth an LP only while their number times their size stays below this.
 _WORTHWHILE = 2e6

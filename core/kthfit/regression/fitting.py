@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kthfit._utils.deadline import Deadline
 from kthfit.errors import InputError
 from kthfit.registry import registry
 from kthfit.regression.data import Data, PerRow, is_table
@@ -17,6 +16,7 @@ from kthfit.regression.restrictions import Constraints, Restrictions
 from kthfit.regression.result import Fit
 from kthfit.regression.review import Review
 from kthfit.regression.statement import state
+from kthfit.runtime.deadline import Deadline
 from kthfit.solving import Options, solve
 from kthfit.solving.result import Report
 

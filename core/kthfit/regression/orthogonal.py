@@ -7,14 +7,14 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kthfit._utils.deadline import Deadline
 from kthfit._utils.text import listed, spelled_as, unknown
 from kthfit.arrays import Floats, Mask
+from kthfit.concentration.multistart import flat_fit
 from kthfit.errors import InputError
 from kthfit.methods import Method
 from kthfit.model import Point, Problem
-from kthfit.presolve.heuristic.multistart import flat_fit
 from kthfit.regression.data import Data
+from kthfit.runtime.deadline import Deadline
 from kthfit.solving.result import Reason, Result
 from kthfit.structure import PlaneFit, plane_in
 

@@ -21,8 +21,8 @@ from kthfit.model import Constraint, Expression, Problem, as_expression
 from kthfit.model.layout import Layout
 from kthfit.model.logic import at_most_nonzero
 from kthfit.model.pandas_products import claim_pandas_products
-from kthfit.modelling import bounds_of, flattened
-from kthfit.modelling.variables import numbers_for
+from kthfit.user_model import bounds_of, flattened
+from kthfit.user_model.variables import numbers_for
 
 if TYPE_CHECKING:
     from scipy.optimize import LinearConstraint

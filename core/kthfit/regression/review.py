@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.diagnostics.sample import Sample
 from kthfit.diagnostics.ties import LossShape, Ties
 from kthfit.model import as_expression
 from kthfit.regression.statement import Statement
+from kthfit.runtime.deadline import Deadline
 from kthfit.solving.verification import Verifier
 from kthfit.structure import regression_in
 

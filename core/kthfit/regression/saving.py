@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kthfit._utils.atomic_files import replacing
 from kthfit.arrays import Floats
 from kthfit.diagnostics.clusters import Clusters
 from kthfit.diagnostics.refit import Refit
@@ -17,6 +16,7 @@ from kthfit.errors import InputError
 from kthfit.regression.data import Data, Origin
 from kthfit.regression.equation import Equation
 from kthfit.regression.record import plain
+from kthfit.runtime.atomic_files import replacing
 from kthfit.solving.result import Reason, Status
 
 if TYPE_CHECKING:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kthfit._utils.deadline import OutOfTime
 from kthfit.arrays import Floats, Mask, with_ones
 from kthfit.diagnostics.limits import StatedLimits
 from kthfit.errors import InputError
@@ -20,6 +19,7 @@ from kthfit.regression.coverage import resolve_h, resolve_sampled_h
 from kthfit.regression.data import Data
 from kthfit.regression.orthogonal import check_orthogonal
 from kthfit.regression.restrictions import Restrictions
+from kthfit.runtime.deadline import OutOfTime
 
 
 @dataclass(frozen=True, eq=False)

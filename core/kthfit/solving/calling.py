@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from kthfit._utils.deadline import Deadline
 from kthfit.backend import Backend, Feature, Outcome, Program, Progress, Stop
+from kthfit.runtime.deadline import Deadline
 from kthfit.solving import free_columns, infeasibility, open_relaxations
 from kthfit.solving.budget import NodeBudget
 from kthfit.solving.options import Options

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from kthfit._utils.deadline import Deadline
 from kthfit.backend import Progress
+from kthfit.runtime.deadline import Deadline
 from kthfit.solving.options import Options
 from kthfit.solving.verification import Verifier
 

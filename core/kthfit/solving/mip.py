@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from kthfit._utils import blas
-from kthfit._utils.deadline import Deadline
-from kthfit._utils.effort import Effort
-from kthfit._utils.watch import note_progress, unreported, withdraw_progress
 from kthfit.backend import Backend, Stop
 from kthfit.model import Point
 from kthfit.model.mending import mended
 from kthfit.presolve.improvement import Improvement
 from kthfit.presolve.units import constraints_alone
 from kthfit.registry import formulation_for
+from kthfit.runtime import blas
+from kthfit.runtime.deadline import Deadline
+from kthfit.runtime.effort import Effort
+from kthfit.runtime.watch import note_progress, unreported, withdraw_progress
 from kthfit.solving.budget import HOPELESS, MOST_INTEGERS, PRESOLVE_SECONDS
 from kthfit.solving.calling import Caller
 from kthfit.solving.forecast import Forecast

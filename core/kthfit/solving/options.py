@@ -8,13 +8,13 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
 
-from kthfit._utils.deadline import Deadline
 from kthfit._utils.text import unknown
 from kthfit.backend import Progress, Settings
 from kthfit.errors import InputError
 from kthfit.lowering import Formulation
 from kthfit.presolve import Tuning
 from kthfit.registry import label_of
+from kthfit.runtime.deadline import Deadline
 
 #: Floating point cannot prove more than this.
 _LEAST_GAP = 1e-9

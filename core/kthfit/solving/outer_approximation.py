@@ -8,12 +8,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from kthfit._utils.deadline import OutOfTime
-from kthfit._utils.watch import withdraw_progress
 from kthfit.backend import Outcome, Program, Progress, Stop
 from kthfit.lowering import Assembly, Builder, Quadratic
 from kthfit.model import Expression, Point, as_expression
 from kthfit.presolve import Presolver
+from kthfit.runtime.deadline import OutOfTime
+from kthfit.runtime.watch import withdraw_progress
 from kthfit.solving import free_columns
 from kthfit.solving.calling import Caller
 from kthfit.solving.options import Options

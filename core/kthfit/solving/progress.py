@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit._utils.status_line import StatusLine
-from kthfit._utils.watch import Watch
 from kthfit.backend import Progress, Stop
+from kthfit.runtime.deadline import Deadline, OutOfTime
+from kthfit.runtime.watch import Watch
 from kthfit.solving.options import Options
 from kthfit.solving.verification import Verifier
 

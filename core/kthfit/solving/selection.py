@@ -6,7 +6,6 @@ from itertools import chain, product
 from typing import Any
 
 from kthfit._utils import limits
-from kthfit._utils.deadline import Deadline
 from kthfit.backend import Backend, Feature
 from kthfit.errors import NotApplicableError, UnsupportedError
 from kthfit.lowering import Assembly, Builder, Formulation, Lowering, Rewrite, lower, rewritten
@@ -16,6 +15,7 @@ from kthfit.model import Atom, Point, Problem
 from kthfit.model.residuals import Residuals
 from kthfit.presolve import GeneralPresolver, Presolver, Restatement
 from kthfit.registry import formulation_for, registry
+from kthfit.runtime.deadline import Deadline
 from kthfit.solving.options import Options
 from kthfit.solving.trust import is_trusted
 

@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from kthfit._utils.deadline import Deadline, OutOfTime
-from kthfit._utils.watch import unreported
 from kthfit.backend import Backend, Solver, Specialist, Stop
 from kthfit.errors import InputError, NotApplicableError, UnavailableError, UnsupportedError
 from kthfit.model import Point, Problem
@@ -16,6 +14,8 @@ from kthfit.model.feasibility import is_nearly_feasible
 from kthfit.model.gathering import gathered
 from kthfit.model.mending import mended
 from kthfit.registry import Catalogue, formulation_for, registry
+from kthfit.runtime.deadline import Deadline, OutOfTime
+from kthfit.runtime.watch import unreported
 from kthfit.solving.mip import solve_as_mip
 from kthfit.solving.options import Options
 from kthfit.solving.progress import Commentary

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
-from kthfit._utils.watch import withdraw_progress
 from kthfit.backend import Claim, Specialist, Stop
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_nearly_feasible
 from kthfit.registry import registry
+from kthfit.runtime.deadline import Deadline
+from kthfit.runtime.watch import withdraw_progress
 from kthfit.solving.options import Options
 from kthfit.solving.verification import Verifier
 

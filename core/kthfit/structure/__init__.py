@@ -1,7 +1,7 @@
 """The one recognised form of a problem, which solvers, presolve and formulations all read."""
 
 from kthfit.structure.parallel_rows import ParallelRows
-from kthfit.structure.planes import PlaneFit, plane_in
+from kthfit.structure.plane_fit import PlaneFit, plane_in
 from kthfit.structure.quantiles import Quantile, needs_no_big_m, quantiles_in
 from kthfit.structure.recognition import recognise, regression_in, trimming_form
 from kthfit.structure.regression import Regression

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.backend import Backend, Program, Settings, Stop
 from kthfit.backend.programs import violation
@@ -16,15 +15,16 @@ from kthfit.errors import NotApplicableError
 from kthfit.lowering import Assembly, Formulation, lower
 from kthfit.lowering.cuts import add_cuts
 from kthfit.model import Point, Problem
-from kthfit.modelling import Model
 from kthfit.registry import registry
 from kthfit.regression.fitting import fit
+from kthfit.runtime.deadline import Deadline
 from kthfit.solving import Options, solve
 from kthfit.testing.checks import Check, require, require_close, require_proven
 from kthfit.testing.oracles import lms_optimum
 from kthfit.testing.own_code import requiring_own_code
 from kthfit.testing.problems import TRAITS, awkward_regression
 from kthfit.testing.shapes import STATISTICS, ChanceSample, chance_samples, statistic_problem
+from kthfit.user_model import Model
 
 #: It takes every primitive as it is, so no rewrite comes between.
 _SOLVER = "scip"

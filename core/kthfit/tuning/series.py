@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from kthfit._utils.deadline import Deadline
 from kthfit._utils.status_line import QUIET_SECONDS, StatusLine
 from kthfit.backend import Progress
 from kthfit.errors import InputError
 from kthfit.regression.data import Data
 from kthfit.regression.fitting import fit
 from kthfit.regression.result import Fit
+from kthfit.runtime.deadline import Deadline
 from kthfit.solving import Options
 from kthfit.solving.result import Reason
 

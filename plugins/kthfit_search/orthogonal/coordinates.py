@@ -4,9 +4,9 @@ import numpy as np
 
 from kthfit.arrays import Floats
 from kthfit.numerics.planes import normal_of
-from kthfit.presolve.coordinates import power_of_two
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure import PlaneFit
+from kthfit.structure.frames import power_of_two
 from kthfit_search import budget
 from kthfit_search.base import AxisChoices, Coordinates, Plan
 from kthfit_search.coordinates import RADIUS, FreeCoordinates, aim_at_loss

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.numerics.rank import null_vectors
 from kthfit.presolve import PlanePresolver
+from kthfit.runtime.deadline import Deadline
 from kthfit_search.base import AxisChoices, Incumbent
 from kthfit_search.orthogonal.coordinates import PlaneCoordinates
 

@@ -3,10 +3,10 @@
 import math
 from dataclasses import replace
 
-from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.backend import Claim, Settings, Stop
 from kthfit.model import Point
 from kthfit.presolve import PlanePresolver
+from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.structure import PlaneFit
 from kthfit_search import budget
 from kthfit_search.checkpoint import Checkpoint

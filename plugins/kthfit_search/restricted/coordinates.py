@@ -9,8 +9,8 @@ import numpy as np
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.numerics import order
 from kthfit.numerics.rank import independent_columns
-from kthfit.presolve.coordinates import power_of_two
 from kthfit.structure import Statistic
+from kthfit.structure.frames import power_of_two
 from kthfit_search import budget
 from kthfit_search.base import AxisChoices, Coordinates, Plan
 from kthfit_search.coordinates import RADIUS, merged

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.backend import Claim, Settings, Stop
 from kthfit.model import Point, Problem
 from kthfit.presolve import Presolver, built_in_presolver
 from kthfit.presolve.improvement import Improvement
+from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit_search import budget
 from kthfit_search.checkpoint import Checkpoint
 from kthfit_search.loading import LOADING

@@ -9,7 +9,7 @@ import numpy as np
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.numerics.rank import can_be_whitened, independent_columns, with_full_rank
 from kthfit.numerics.whitening import spreads
-from kthfit.presolve.coordinates import robust_whitening
+from kthfit.structure.frames import robust_whitening
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.axes import sheared_axes
 from kthfit_search.kernels.product import multiply

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from kthfit.backend import Settings, Stop
+from kthfit.concentration.kept_rows import is_exact
+from kthfit.concentration.multistart import good_fit
 from kthfit.numerics.rank import independent_columns
-from kthfit.presolve.heuristic.multistart import good_fit
-from kthfit.presolve.heuristic.refit import is_exact
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.engine import search
 from reference import with_intercept

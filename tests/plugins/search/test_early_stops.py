@@ -7,7 +7,7 @@ import pytest
 
 import kthfit
 from kthfit.backend import Settings, Stop
-from kthfit.presolve.heuristic.multistart import good_fit
+from kthfit.concentration.multistart import good_fit
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit.testing.oracles import lts_optimum
 from kthfit_search import budget, sampling, scheduler

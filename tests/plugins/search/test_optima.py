@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from kthfit.backend import Settings, Stop
-from kthfit.presolve.heuristic.multistart import good_fit
-from kthfit.presolve.heuristic.refit import is_exact
+from kthfit.concentration.kept_rows import is_exact
+from kthfit.concentration.multistart import good_fit
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit.testing.oracles import lms_optimum, lts_optimum
 from kthfit.testing.problems import awkward_regression

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from kthfit.backend import Settings, Stop
-from kthfit.presolve.heuristic.multistart import good_fit
+from kthfit.concentration.multistart import good_fit
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget, passes, proof
 from kthfit_search.engine import search

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import kthfit
-from kthfit._utils.deadline import Deadline
-from kthfit.presolve.heuristic.zooming import zoomed
+from kthfit.concentration.zooming import zoomed
+from kthfit.runtime.deadline import Deadline
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget, engine, free
 from reference import contaminated, load, optimum, with_intercept

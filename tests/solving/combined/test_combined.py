@@ -2,8 +2,8 @@
 
 import pytest
 
-from kthfit._utils.deadline import Deadline
 from kthfit.presolve import general
+from kthfit.runtime.deadline import Deadline
 from routes import quick_and_slow
 from solving.combined.comparison import compared, debug_solution
 from solving.combined.generator import combined_model

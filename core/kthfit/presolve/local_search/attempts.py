@@ -5,14 +5,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from kthfit._utils.deadline import OutOfTime
-from kthfit._utils.effort import Effort
 from kthfit.arrays import Mask
 from kthfit.model import Point, Problem
 from kthfit.numerics.lazy_lp import LazyProgram
 from kthfit.presolve.base import Attempt
 from kthfit.presolve.local_search.descent import SquaresDescent, descent_for
 from kthfit.presolve.local_search.exchange import Exchange
+from kthfit.runtime.deadline import OutOfTime
+from kthfit.runtime.effort import Effort
 
 #: The cost of breaking the kept scenarios. It rises while no feasible point has been found.
 _FIRST_PRICE, _LAST_PRICE = 1e4, 1e8

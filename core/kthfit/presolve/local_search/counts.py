@@ -6,11 +6,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from kthfit._utils.deadline import OutOfTime
-from kthfit._utils.effort import Effort
 from kthfit.model import Expression, KthSmallest, Linear, Point, Problem
 from kthfit.presolve.base import Attempt
 from kthfit.presolve.local_search.attempts import LocalSearch
+from kthfit.runtime.deadline import OutOfTime
+from kthfit.runtime.effort import Effort
 from kthfit.structure import ScenarioProblem, Statistic
 
 _SECONDS_TO_RESTATE = 0.02

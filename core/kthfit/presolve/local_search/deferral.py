@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats, Indices, Mask, row_maxima, row_of_entries
 from kthfit.lowering import Assembly, Formulation, Lowering, lower
 from kthfit.model import (
@@ -29,6 +28,7 @@ from kthfit.numerics import order
 from kthfit.numerics.convex import with_choices_of, with_products_linearised
 from kthfit.numerics.order import counted
 from kthfit.numerics.program import Program, Rows
+from kthfit.runtime.deadline import keep_time
 from kthfit.structure import Scenarios
 
 

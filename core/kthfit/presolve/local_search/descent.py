@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from kthfit._utils.effort import Effort
 from kthfit.arrays import Floats, Mask
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_nearly_feasible
@@ -14,6 +13,7 @@ from kthfit.numerics.descent import descend
 from kthfit.numerics.lazy_lp import LazyProgram
 from kthfit.numerics.program import Program
 from kthfit.presolve.local_search.deferral import Deferred
+from kthfit.runtime.effort import Effort
 from kthfit.structure import Regression, regression_in
 
 #: With more columns than this, a step must gain this share to be followed by another.

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats, Mask
 from kthfit.numerics.lazy_lp import TOLERANCE, LazyProgram, Optimum
+from kthfit.runtime.deadline import Deadline
 
 _INTEGRALITY = 1e-7
 _LEAST_NODES, _NODES_PER_INTEGER = 50, 3

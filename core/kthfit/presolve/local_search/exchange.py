@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kthfit._utils.deadline import OutOfTime
-from kthfit._utils.effort import Effort
 from kthfit.arrays import Floats, Indices, Mask
 from kthfit.numerics.lazy_lp import TOLERANCE, LazyProgram
 from kthfit.presolve.local_search.deferral import Groups
 from kthfit.presolve.local_search.diving import dive
+from kthfit.runtime.deadline import OutOfTime
+from kthfit.runtime.effort import Effort
 
 #: The share of the room that one step of peeling fills.
 _PEELED = 0.15

@@ -8,20 +8,20 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
-from kthfit._utils.effort import Effort
 from kthfit.arrays import Floats, Indices
 from kthfit.model import Interval, KnownBounds, Point, Problem, Variable
 from kthfit.model.mending import mended
 from kthfit.numerics.whitening import spreads
 from kthfit.presolve.base import Attempt, Presolver, Restatement, Tuning, with_big_m
-from kthfit.presolve.coordinates import Frame, power_of_two
 from kthfit.presolve.local_search import LocalSearch
 from kthfit.presolve.local_search.descent import descent_for
 from kthfit.presolve.regression.substitution import substituted
 from kthfit.presolve.strengthening import strengthened
 from kthfit.presolve.units import in_fitting_units
+from kthfit.runtime.deadline import Deadline
+from kthfit.runtime.effort import Effort
 from kthfit.structure import Regression
+from kthfit.structure.frames import Frame, power_of_two
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 Box: TypeAlias = tuple[Floats, Floats]

@@ -11,14 +11,14 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats, Mask
 from kthfit.numerics import order
 from kthfit.numerics.duality import DualBounds
 from kthfit.numerics.program import Program, Rows
 from kthfit.numerics.propagation import propagated
-from kthfit.presolve.coordinates import ROW_ERROR
 from kthfit.presolve.regression.rank_cuts import RankCuts
+from kthfit.runtime.deadline import Deadline
+from kthfit.structure.frames import ROW_ERROR
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: A patch is settled once its radius is within this factor of the largest at any centre.

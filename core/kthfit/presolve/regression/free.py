@@ -6,18 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.arrays import Floats, Indices
+from kthfit.concentration.kept_rows import polish
+from kthfit.concentration.multistart import good_fit
 from kthfit.model import Point
 from kthfit.numerics.rank import folded
 from kthfit.numerics.whitening import whitening
 from kthfit.presolve.base import Attempt
-from kthfit.presolve.coordinates import Frame
-from kthfit.presolve.heuristic.multistart import good_fit
-from kthfit.presolve.heuristic.refit import polish
 from kthfit.presolve.regression.base import Box, RegressionPresolver
 from kthfit.presolve.regression.box import proven_box
 from kthfit.presolve.regression.rank_cuts import RankCuts
+from kthfit.runtime.deadline import Deadline, OutOfTime
+from kthfit.structure.frames import Frame
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 _SECONDS_PER_FIT, _SECONDS_PER_CELL = 8e-3, 2e-6

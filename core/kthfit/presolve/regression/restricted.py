@@ -7,8 +7,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, OutOfTime, keep_time
 from kthfit.arrays import Floats, Indices
+from kthfit.concentration.multistart import good_fit
 from kthfit.model import Abs, Atom, Expression, Linear, Point, Separable, Square, Variable
 from kthfit.model.feasibility import is_feasible
 from kthfit.model.inference import inferred_bounds
@@ -17,13 +17,13 @@ from kthfit.numerics.descent import descend
 from kthfit.numerics.rank import independent_columns, with_full_rank
 from kthfit.numerics.whitening import damping, whitening
 from kthfit.presolve.base import Attempt
-from kthfit.presolve.coordinates import ROW_ERROR, Frame, power_of_two
 from kthfit.presolve.general import GeneralPresolver
-from kthfit.presolve.heuristic.multistart import good_fit
 from kthfit.presolve.regression.base import Box, RegressionPresolver
 from kthfit.presolve.regression.box import Limits, proven_box
 from kthfit.presolve.regression.free import FreePresolver
 from kthfit.presolve.units import constraints_alone
+from kthfit.runtime.deadline import Deadline, OutOfTime, keep_time
+from kthfit.structure.frames import ROW_ERROR, Frame, power_of_two
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: A coefficient this small, in the frame's units, is tried as an exact zero.

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats, Indices
 from kthfit.model import Expression, Linear, Problem, Term, Variable
 from kthfit.numerics import factoring
-from kthfit.presolve.coordinates import Frame
+from kthfit.runtime.deadline import keep_time
 from kthfit.structure import Regression
+from kthfit.structure.frames import Frame
 
 #: A larger entry in the frame's design would swamp the other rows in a QR factorisation.
 _WIDEST_COMPRESSED = 1e4

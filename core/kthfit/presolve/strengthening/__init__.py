@@ -6,13 +6,13 @@ with the problem as known bounds, so every formulation and rewrite finds them.
 
 from dataclasses import replace
 
-from kthfit._utils.deadline import Deadline
-from kthfit._utils.effort import Effort
 from kthfit.model import Problem
 from kthfit.presolve.base import Restatement, Tuning
 from kthfit.presolve.strengthening.excess import Excess, excesses_in, with_bounds_on
 from kthfit.presolve.strengthening.pairwise import bound_by_pairs, bound_by_parallel_rows
 from kthfit.presolve.strengthening.relaxation import Relaxation
+from kthfit.runtime.deadline import Deadline
+from kthfit.runtime.effort import Effort
 
 __all__ = ["strengthened"]
 

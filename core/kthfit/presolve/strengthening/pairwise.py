@@ -9,12 +9,12 @@ m >= 0 and any row of j, that is at most the largest value of
 
 import numpy as np
 
-from kthfit._utils.effort import Effort
 from kthfit.arrays import Floats, Indices
 from kthfit.model import Problem
 from kthfit.numerics import order
 from kthfit.presolve.strengthening.excess import Excess
 from kthfit.presolve.strengthening.knapsack import Knapsack, knapsack_around
+from kthfit.runtime.effort import Effort
 
 #: The most useful first.
 _MULTIPLIERS = (1.0, 0.5, 2.0, 0.7, 1.4)

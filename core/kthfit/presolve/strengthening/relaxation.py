@@ -9,13 +9,13 @@ from typing import Self
 
 import numpy as np
 
-from kthfit._utils.effort import Effort
 from kthfit.arrays import Floats, Indices, Sparse
 from kthfit.errors import UnsupportedError
 from kthfit.lowering import Assembly, Formulation, Indicator, Lowering, lower
 from kthfit.model import Expression, Linear, Problem
 from kthfit.numerics.duality import DualBounds
 from kthfit.presolve.strengthening.excess import Excess
+from kthfit.runtime.effort import Effort
 
 _SECONDS_TO_LOWER, _SECONDS_TO_LOWER_AN_ENTRY, _SECONDS_PER_SOLVE = 0.02, 1e-6, 3e-4
 #: What a pivot costs.

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from kthfit._utils.processes import in_forked_child
-from kthfit._utils.watch import must_stop, request_stop
+from kthfit.runtime.processes import in_forked_child
+from kthfit.runtime.watch import must_stop, request_stop
 
 #: How long past the deadline a step may run, so that the work so far can be made an answer.
 _GRACE = 0.4

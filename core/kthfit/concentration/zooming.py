@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import Floats
 from kthfit.numerics.least_squares import RIDGE
+from kthfit.runtime.deadline import Deadline
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: The first radius, in units of the loss over the cube root of n, and each next one's share.

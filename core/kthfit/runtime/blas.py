@@ -8,7 +8,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from kthfit._utils.processes import fork_safe_lock, in_forked_child
+from kthfit.runtime.processes import fork_safe_lock, in_forked_child
 
 _lock = fork_safe_lock()
 #: The thread of each caller that is inside. The limit is the whole process's, so the last lifts it.

@@ -8,15 +8,15 @@ from itertools import takewhile
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.arrays import Floats, Indices
+from kthfit.concentration.kept_rows import polish, refit
+from kthfit.concentration.starts import elemental_starts, robust_starts
+from kthfit.concentration.trials import Trials
+from kthfit.concentration.within import WithinFrame, WithinLoss
+from kthfit.concentration.zooming import zoomed
 from kthfit.numerics.rank import independent_columns, with_full_rank
-from kthfit.presolve.coordinates import Frame, power_of_two, robust_whitening
-from kthfit.presolve.heuristic.concentration import Trials
-from kthfit.presolve.heuristic.refit import polish, refit
-from kthfit.presolve.heuristic.starts import elemental_starts, robust_starts
-from kthfit.presolve.heuristic.within import WithinFrame, WithinLoss
-from kthfit.presolve.heuristic.zooming import zoomed
+from kthfit.runtime.deadline import Deadline, OutOfTime
+from kthfit.structure.frames import Frame, power_of_two, robust_whitening
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: A factor with this many levels is left out of the trials, and fits its own intercepts.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from kthfit._utils.deadline import keep_time
 from kthfit.arrays import Floats
 from kthfit.numerics.least_squares import least_squares_steps
 from kthfit.numerics.whitening import standardised
+from kthfit.runtime.deadline import keep_time
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 _LEAST_PIVOT = 1e-10

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.numerics.descent import descend
 from kthfit.numerics.exact_fits import exact_solution, fits_exactly, may_be_rounding
@@ -13,8 +12,9 @@ from kthfit.numerics.least_squares import LeastSquaresSystem
 from kthfit.numerics.minimax import minimax, minimax_within
 from kthfit.numerics.rank import with_full_rank
 from kthfit.numerics.whitening import whitening
-from kthfit.presolve.coordinates import rounded_step
+from kthfit.runtime.deadline import Deadline
 from kthfit.structure.factors import Factor
+from kthfit.structure.frames import rounded_step
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: Rounding below this share of the residuals is left alone.

@@ -11,7 +11,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kthfit._utils.deadline import Deadline
 from kthfit._utils.text import unknown
 from kthfit.errors import InputError
 from kthfit.export import LoweredModel, lowered, root_bound
@@ -25,12 +24,13 @@ from kthfit.model import (
     as_expression,
 )
 from kthfit.model.gathering import gathered
-from kthfit.modelling.conflicts import conflict
-from kthfit.modelling.constraints import NamedConstraint, flattened
-from kthfit.modelling.printing import printed
-from kthfit.modelling.starts import Start, feasible_start
-from kthfit.modelling.variables import bounds_of, layout_for
+from kthfit.runtime.deadline import Deadline
 from kthfit.solving import Options, Result, solve
+from kthfit.user_model.conflicts import conflict
+from kthfit.user_model.constraints import NamedConstraint, flattened
+from kthfit.user_model.printing import printed
+from kthfit.user_model.starts import Start, feasible_start
+from kthfit.user_model.variables import bounds_of, layout_for
 
 
 class Model:

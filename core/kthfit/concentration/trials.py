@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from kthfit.arrays import Floats
+from kthfit.concentration.within import WithinLoss
 from kthfit.numerics.least_squares import least_squares_steps
 from kthfit.numerics.minimax import minimax_step
-from kthfit.presolve.heuristic.within import WithinLoss
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 

@@ -12,8 +12,8 @@ from kthfit.numerics import compensated, order
 from kthfit.numerics.intercepts import Levels, level_means, level_medians
 from kthfit.numerics.least_squares import least_squares_steps
 from kthfit.numerics.minimax import minimax_step
-from kthfit.presolve.coordinates import power_of_two, robust_whitening
 from kthfit.structure.factors import Factor
+from kthfit.structure.frames import power_of_two, robust_whitening
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: The quantiles of a level from which a trial's intercept is chosen.

@@ -3,7 +3,7 @@
 import math
 from typing import Self
 
-from kthfit._utils.deadline import Deadline
+from kthfit.runtime.deadline import Deadline
 
 #: Counted work fills this share of a time limit, so that the clock seldom has the last word.
 _SHARE_OF_LIMIT = 0.8

@@ -7,16 +7,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kthfit._utils.deadline import Deadline, OutOfTime
 from kthfit.arrays import Floats
 from kthfit.errors import InputError, UnsupportedError
 from kthfit.model import Expression, Point, Problem, Variable, as_expression
 from kthfit.model.expression import as_array
 from kthfit.model.feasibility import is_nearly_feasible
-from kthfit.modelling.variables import numbers_for
 from kthfit.presolve import GeneralPresolver
 from kthfit.presolve.base import renamed
+from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.solving import Result
+from kthfit.user_model.variables import numbers_for
 
 Start: TypeAlias = Result | Sequence[tuple[Expression, Any]]
 

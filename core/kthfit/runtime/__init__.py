@@ -1,0 +1,1 @@
+"""What a running solve and its plugins share: the clock, counted work, threads and processes."""
