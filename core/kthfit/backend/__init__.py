@@ -13,7 +13,7 @@ from kthfit.backend.base import (
 from kthfit.backend.interrupts import Relay, was_interrupted
 from kthfit.backend.isolated import IsolatedBackend, Solve
 from kthfit.backend.library import Job, Library, Needs, unavailable
-from kthfit.backend.specialist import Claim, Specialist
+from kthfit.backend.specialist import Claim, Outlook, Specialist
 from kthfit.numerics.program import Program, Rows
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "Library",
     "Needs",
     "Outcome",
+    "Outlook",
     "Program",
     "Progress",
     "Relay",

@@ -24,6 +24,18 @@ class Claim:
     forecast: float | None = None
 
 
+@dataclass(frozen=True)
+class Outlook:
+    """What a specialist expects of a proof. The scheduler shares out the time by it."""
+
+    #: The counted work, in seconds of one ordinary core. A heuristic that costs more is put off.
+    seconds: float = 0.0
+    #: Whether no proof will come within the time limit or the budget, even with good luck.
+    is_hopeless: bool = False
+    #: Whether the time allows for a bound above the trivial one.
+    gives_a_bound: bool = True
+
+
 class Specialist(Solver, ABC):
     """A solver that needs no formulation, such as the exact search or least squares.
 
@@ -48,6 +60,17 @@ class Specialist(Solver, ABC):
         """Whether `auto` should prefer it to a general solver, on a `problem` that it takes.
 
         The `settings` hold any time limit.
+        """
+        return True
+
+    def outlook(self, problem: Problem, settings: Settings) -> Outlook:
+        """What to expect of a proof, on a `problem` that it takes, under these `settings`."""
+        return Outlook()
+
+    def is_ready(self, problem: Problem) -> bool:
+        """Whether it could begin on the `problem` at once.
+
+        If not, it gets ready in the background, while `auto` lets other parts work.
         """
         return True
 
