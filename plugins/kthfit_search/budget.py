@@ -9,7 +9,7 @@ import os
 import numpy as np
 
 from kthfit.backend import Settings
-from kthfit.structure import Statistic
+from kthfit.structure import Aggregate
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.kernels import MOST_ROWS
 from kthfit_search.restricted.dense import DenseProblem
@@ -142,7 +142,7 @@ def work_on_restricted(dense: DenseProblem) -> float:
 def work_of_a_mip_solver(dense: DenseProblem) -> float:
     """Its nodes grow with the ways to drop scenarios at a vertex, and each costs about one row."""
     scenarios, count = dense.form.scenarios, len(dense.rows)
-    is_count = dense.form.statistic is Statistic.COUNT
+    is_count = dense.form.statistic is Aggregate.COUNT
     dropped = count // 3 if is_count else round(count * scenarios.spare / scenarios.counts.sum())
     nodes = min(math.comb(dropped + dense.dimension + 1, dropped), _HUGE) ** 0.6
     is_squares = dense.is_summed and scenarios.power == 2

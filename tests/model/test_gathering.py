@@ -5,7 +5,7 @@ import pytest
 
 import kthfit
 from kthfit.model.gathering import gathered
-from kthfit.structure import Statistic, recognise
+from kthfit.structure import Aggregate, recognise
 
 ROWS = np.random.default_rng(0).normal(size=(40, 3))
 PIECES = {
@@ -61,7 +61,7 @@ def test_single_indicators_still_state_a_chance_constraint():
     model.maximize(x.sum())
     problem = gathered(model.problem)
     assert len(problem.constraints) == 3
-    assert recognise(problem).statistic is Statistic.CHANCE_CONSTRAINT
+    assert recognise(problem).statistic is Aggregate.CHANCE_CONSTRAINT
 
 
 def test_row_maxima_are_one_atom():

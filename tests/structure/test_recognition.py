@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kthfit
-from kthfit.structure import Statistic, recognise, recognition
+from kthfit.structure import Aggregate, recognise, recognition
 from kthfit.testing import lms_optimum, lts_optimum
 from problems import dirty
 from routes import assert_proven
@@ -107,7 +107,7 @@ def test_the_form_of_an_objective_gives_its_value(objective):
         counts = 1 if scenarios.weights is None else scenarios.weights.astype(int)
         kept = np.sort(worst_rows(scenarios, point).repeat(counts))[: int(scenarios.k)]
         kept **= scenarios.power
-        statistic = kept[-1] if form.statistic is Statistic.KTH_SMALLEST else kept.sum()
+        statistic = kept[-1] if form.statistic is Aggregate.KTH_SMALLEST else kept.sum()
         value = form.objective_for(statistic) + form.penalty.evaluate(point)[0]
         assert value == pytest.approx(model.problem.value(point))
 
@@ -134,7 +134,7 @@ def test_the_form_of_a_chance_constraint_says_which_scenarios_hold(constraint):
     model.add(constraint(model, Y - X @ b))
     model.minimize(b[0])
     form = recognise(model.problem)
-    assert (form.statistic, form.scenarios.k) == (Statistic.CHANCE_CONSTRAINT, 5)
+    assert (form.statistic, form.scenarios.k) == (Aggregate.CHANCE_CONSTRAINT, 5)
     assert form.stated_by == tuple(range(len(model.problem.constraints)))
     for point in points(model):
         holds = np.abs(Y - X @ b.evaluate(point)) <= 2
@@ -147,7 +147,7 @@ def test_a_count_of_indicators():
     model.add(kthfit.indicator(inliers, abs(X @ b - Y) <= 2))
     model.maximize(WEIGHTS @ inliers)
     form = recognise(model.problem)
-    assert (form.statistic, form.objective_for(4)) == (Statistic.COUNT, -4)
+    assert (form.statistic, form.objective_for(4)) == (Aggregate.COUNT, -4)
     assert np.array_equal(form.scenarios.weights, WEIGHTS)
     for point in points(model):
         excess = np.abs(Y - X @ b.evaluate(point)) - 2

@@ -5,16 +5,16 @@ from kthfit.structure.plane_fit import PlaneFit, plane_in
 from kthfit.structure.quantiles import Quantile, needs_no_big_m, quantiles_in
 from kthfit.structure.recognition import recognise, regression_in, trimming_form
 from kthfit.structure.regression import Regression
-from kthfit.structure.scenarios import ScenarioProblem, Scenarios, Statistic
+from kthfit.structure.scenarios import Aggregate, ScenarioProblem, Scenarios
 
 __all__ = [
+    "Aggregate",
     "ParallelRows",
     "PlaneFit",
     "Quantile",
     "Regression",
     "ScenarioProblem",
     "Scenarios",
-    "Statistic",
     "needs_no_big_m",
     "plane_in",
     "quantiles_in",

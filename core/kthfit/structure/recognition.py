@@ -18,7 +18,7 @@ from kthfit.model import (
     as_expression,
 )
 from kthfit.structure.regression import Regression, Sizes
-from kthfit.structure.scenarios import ScenarioProblem, Scenarios, Statistic
+from kthfit.structure.scenarios import Aggregate, ScenarioProblem, Scenarios
 
 
 def recognise(problem: Problem) -> ScenarioProblem | None:
@@ -72,13 +72,13 @@ def _in_objective(problem: Problem) -> ScenarioProblem | None:
         scenarios = Scenarios(Expression.of(lead), lead.size)
         if weights.max() > 1:
             scenarios = replace(scenarios, k=float(weights.sum()), weights=weights)
-        statistic, factor = Statistic.SUM_SMALLEST, factors[0]
+        statistic, factor = Aggregate.SUM_SMALLEST, factors[0]
     elif isinstance(lead, SumSmallest) and len(loss) == 1 and factors[0] > 0:
         scenarios = Scenarios(lead.values, lead.k, lead.weights)
-        statistic, factor = Statistic.SUM_SMALLEST, factors[0]
+        statistic, factor = Aggregate.SUM_SMALLEST, factors[0]
     elif ranks := _ranks_of(list(loss), factors):
         top, factor = max(zip(ranks, map(abs, factors), strict=True), key=lambda pair: pair[0].k)
-        scenarios, statistic = Scenarios(top.values, top.k, top.weights), Statistic.KTH_SMALLEST
+        scenarios, statistic = Scenarios(top.values, top.k, top.weights), Aggregate.KTH_SMALLEST
     else:
         return None
     if not scenarios.has_rows:
@@ -117,7 +117,7 @@ def _in_constraint(problem: Problem) -> ScenarioProblem | None:
     }
     if len(found) != 1 or not (scenarios := next(iter(found.values()))).has_rows:
         return None
-    statistic = Statistic.CHANCE_CONSTRAINT
+    statistic = Aggregate.CHANCE_CONSTRAINT
     return ScenarioProblem(
         replace(problem), scenarios, statistic, problem.objective, stated_by=(*found,)
     )
@@ -143,7 +143,7 @@ def _in_indicators(problem: Problem) -> ScenarioProblem | None:
     if weights.min() <= 0 or not scenarios.has_rows or scenarios.power == 2:
         return None
     form = ScenarioProblem(
-        replace(problem), scenarios, Statistic.COUNT, rest, -1.0, stated_by=(*indicators,)
+        replace(problem), scenarios, Aggregate.COUNT, rest, -1.0, stated_by=(*indicators,)
     )
     if place < 0:
         return form
@@ -152,7 +152,7 @@ def _in_indicators(problem: Problem) -> ScenarioProblem | None:
     return replace(
         form,
         scenarios=replace(scenarios, k=float(rest.constant[0])),
-        statistic=Statistic.CHANCE_CONSTRAINT,
+        statistic=Aggregate.CHANCE_CONSTRAINT,
         penalty=problem.objective,
         stated_by=(*indicators, place),
     )

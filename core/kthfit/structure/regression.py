@@ -12,7 +12,7 @@ from kthfit.model.residuals import Residuals, design_of
 from kthfit.numerics import order
 from kthfit.numerics.exact_fits import fits_exactly
 from kthfit.numerics.rank import can_be_whitened, essential_columns, is_plainly_full
-from kthfit.structure.scenarios import ScenarioProblem, Statistic
+from kthfit.structure.scenarios import Aggregate, ScenarioProblem
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: A larger model is likely sparse, and is not worth making dense to treat as a regression.
@@ -51,7 +51,7 @@ class Regression(ScenarioProblem):
 
     @property
     def summed(self) -> bool:
-        return self.statistic is Statistic.SUM_SMALLEST
+        return self.statistic is Aggregate.SUM_SMALLEST
 
     @property
     def power(self) -> int:

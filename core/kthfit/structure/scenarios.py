@@ -32,7 +32,9 @@ from kthfit.model.feasibility import solver_tolerance
 from kthfit.numerics.order import counted
 
 
-class Statistic(Enum):
+class Aggregate(Enum):
+    """How a scenario problem combines the values of its scenarios."""
+
     KTH_SMALLEST = auto()
     SUM_SMALLEST = auto()
     #: The weight of the scenarios that have no row above zero.
@@ -122,7 +124,7 @@ class ScenarioProblem:
     #: The stated problem, less `constant`.
     problem: Problem
     scenarios: Scenarios
-    statistic: Statistic
+    statistic: Aggregate
     #: The rest of that problem's objective.
     penalty: Expression
     factor: float = 1.0

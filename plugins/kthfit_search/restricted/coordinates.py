@@ -9,7 +9,7 @@ import numpy as np
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.numerics import order
 from kthfit.numerics.rank import independent_columns
-from kthfit.structure import Statistic
+from kthfit.structure import Aggregate
 from kthfit.structure.frames import power_of_two
 from kthfit_search import budget
 from kthfit_search.base import AxisChoices, Coordinates, Plan
@@ -103,7 +103,7 @@ class RestrictedCoordinates(Coordinates):
         (count, height, width), dense = self._rows.shape, self._dense
         has_statistic = dense.is_summed or dense.has_level
         first_bound = budget.first_bound(count, width - 1)
-        if not self._needed or self._form.statistic is Statistic.COUNT:
+        if not self._needed or self._form.statistic is Aggregate.COUNT:
             first_bound = math.inf
         elif not (has_statistic and (dense.is_summed or height > 1)):
             first_bound *= _EASE_WITHOUT_A_BAND
@@ -126,7 +126,7 @@ class RestrictedCoordinates(Coordinates):
         return Explorer(kind.empty(convex, count, kept), blocks, kept, width)
 
     def aim(self, cutoff: float, slack: float) -> tuple[float, float, float]:
-        if cutoff == math.inf or self._form.statistic is Statistic.COUNT:
+        if cutoff == math.inf or self._form.statistic is Aggregate.COUNT:
             return math.inf, 0.0, _TOLERANCE
         constant = self._dense.constant
         level = (cutoff - constant + 4 * EPS * (abs(cutoff) + abs(constant))) / self._objective_unit
@@ -151,7 +151,7 @@ class RestrictedCoordinates(Coordinates):
         if not np.all(values[1:] <= _TOLERANCE * sizes[1:]):
             return math.inf
         rows, k, weights = self._values(self._rows @ point), scenarios.k, scenarios.weights
-        if self._form.statistic is Statistic.COUNT:
+        if self._form.statistic is Aggregate.COUNT:
             counted = (rows <= _TOLERANCE) * (1.0 if weights is None else weights)
             return self._dense.constant - float(counted.sum())
         if self._dense.is_summed:

@@ -24,7 +24,7 @@ from kthfit.model import (
 )
 from kthfit.model.residuals import design_of
 from kthfit.numerics import order
-from kthfit.structure import ScenarioProblem, Statistic, trimming_form
+from kthfit.structure import Aggregate, ScenarioProblem, trimming_form
 from kthfit_search.kernels import ABSOLUTE, LINEAR, SQUARE
 from kthfit_search.restricted.lifting import with_one_rank
 
@@ -83,11 +83,11 @@ class DenseProblem:
 
     @property
     def is_summed(self) -> bool:
-        return self.form.statistic is Statistic.SUM_SMALLEST
+        return self.form.statistic is Aggregate.SUM_SMALLEST
 
     @property
     def has_level(self) -> bool:
-        return self.form.statistic is Statistic.KTH_SMALLEST
+        return self.form.statistic is Aggregate.KTH_SMALLEST
 
     @property
     def size(self) -> int:
@@ -123,7 +123,7 @@ class DenseProblem:
         is_open = np.isinf(self.bounds).any(axis=0) & ~functions.forms[is_dear, :-1].any(axis=0)
         is_open &= ~self.equalities[:, :-1].any(axis=0)
         moved = scenarios.counts @ self.rows[..., :-1].any(axis=1)
-        is_count = self.form.statistic is Statistic.COUNT
+        is_count = self.form.statistic is Aggregate.COUNT
         return bool(np.any(is_open & (moved <= scenarios.spare / (1 + is_count))))
 
     def values_of(self, point: Point) -> Floats:
@@ -150,7 +150,7 @@ def _dense_or_objection(problem: Problem) -> DenseProblem | Objection:
 def _dense(form: ScenarioProblem | None) -> DenseProblem:
     if form is None or not form.is_simple:
         raise Objection("it takes only one k-th smallest, trimmed sum, chance constraint or count")
-    if form.statistic is Statistic.CHANCE_CONSTRAINT and form.scenarios.k <= 0:
+    if form.statistic is Aggregate.CHANCE_CONSTRAINT and form.scenarios.k <= 0:
         raise Objection("it takes only a chance constraint that needs some scenario")
     blocks = tuple(block for block in form.problem.variables if block is not form.switches)
     if any(block.integer for block in blocks):
@@ -181,11 +181,11 @@ def _dense(form: ScenarioProblem | None) -> DenseProblem:
 def _penalty(form: ScenarioProblem) -> tuple[Expression, float]:
     """The penalty and a constant. Beside a trimmed sum, the penalty is never negative."""
     varying = form.penalty.without_constant()
-    is_root = form.statistic is Statistic.KTH_SMALLEST and form.scenarios.power == 2
-    if varying.terms and (is_root or form.statistic is Statistic.COUNT):
+    is_root = form.statistic is Aggregate.KTH_SMALLEST and form.scenarios.power == 2
+    if varying.terms and (is_root or form.statistic is Aggregate.COUNT):
         raise Objection("it takes no other term beside a count or a k-th smallest square")
     least = 0.0
-    if form.statistic is Statistic.SUM_SMALLEST:
+    if form.statistic is Aggregate.SUM_SMALLEST:
         least = min(float(varying.interval().lower[0]), 0.0) * (1 + 1e-9)
     if least == -math.inf:
         raise Objection("beside a trimmed sum, it takes only terms that their bounds limit")
@@ -195,7 +195,7 @@ def _penalty(form: ScenarioProblem) -> tuple[Expression, float]:
 def _rows(form: ScenarioProblem, blocks: Sequence[Variable]) -> Floats:
     scenarios, width = form.scenarios, 1 + sum(block.size for block in blocks)
     inner = scenarios.values.argument_of(Square if scenarios.power == 2 else Abs)
-    if form.statistic is Statistic.SUM_SMALLEST:
+    if form.statistic is Aggregate.SUM_SMALLEST:
         if inner is None or not inner.is_affine:
             raise Objection("it takes trimmed sums only of squares and of absolute values")
         return _forms(inner, blocks)[:, None]

@@ -10,7 +10,7 @@ from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_feasible, is_nearly_feasible
 from kthfit.model.mending import mended
 from kthfit.presolve import Presolver
-from kthfit.structure import Statistic
+from kthfit.structure import Aggregate
 from kthfit_search.base import AxisChoices, Incumbent
 from kthfit_search.checkpoint import State
 from kthfit_search.restricted.coordinates import RestrictedCoordinates, kind_of
@@ -119,7 +119,7 @@ class RestrictedIncumbent(Incumbent):
 
     def _outgrows(self, coordinates: RestrictedCoordinates, point: Floats) -> bool:
         """Whether a gain at this point calls for new coordinates."""
-        if self.upper_bound == math.inf or self._dense.form.statistic is Statistic.COUNT:
+        if self.upper_bound == math.inf or self._dense.form.statistic is Aggregate.COUNT:
             return True
         is_far = np.abs(point).max() > _FAR_AWAY * point[-1]
         return bool(is_far or coordinates.spread_at(point) < _MUCH_CLOSER)
@@ -161,9 +161,9 @@ class RestrictedIncumbent(Incumbent):
         counts, total = scenarios.counts, float(scenarios.counts.sum())
         is_whole = not np.any(counts % 1) and total < 2**52
         rounding = 0.0 if is_whole else 4 * len(counts) * EPS * total
-        if self.upper_bound == math.inf and dense.form.statistic is not Statistic.CHANCE_CONSTRAINT:
+        if self.upper_bound == math.inf and dense.form.statistic is not Aggregate.CHANCE_CONSTRAINT:
             return 0.0
-        if dense.form.statistic is not Statistic.COUNT:
+        if dense.form.statistic is not Aggregate.COUNT:
             needed = total - scenarios.spare
             return math.ceil(needed - 1e-9) if is_whole else max(needed - rounding, EPS * needed)
         granule = 1.0 if scenarios.weights is None else float(scenarios.weights[0] / counts[0])

@@ -11,7 +11,7 @@ from kthfit.presolve.base import Attempt
 from kthfit.presolve.local_search.attempts import LocalSearch
 from kthfit.runtime.deadline import OutOfTime
 from kthfit.runtime.effort import Effort
-from kthfit.structure import ScenarioProblem, Statistic
+from kthfit.structure import Aggregate, ScenarioProblem
 
 _SECONDS_TO_RESTATE = 0.02
 
@@ -23,7 +23,7 @@ class CountSearch:
         self._form, self.choices = form, form.scenarios.values.size
         weights = form.scenarios.weights
         self._weights = np.ones(self.choices) if weights is None else weights
-        self._is_fixed = form.statistic is Statistic.CHANCE_CONSTRAINT
+        self._is_fixed = form.statistic is Aggregate.CHANCE_CONSTRAINT
         self._search_at = lru_cache(maxsize=4)(self._with_count)
 
     def first_point(self, guess: Point, attempt: Attempt) -> Point | None:

@@ -10,7 +10,7 @@ from kthfit.model import Expression, Interval, KnownBounds, Problem, SumSmallest
 from kthfit.model.inference import inferred_bounds
 from kthfit.model.linear_forms import LinearForms
 from kthfit.numerics import order
-from kthfit.structure import Quantile, Scenarios, Statistic, quantiles_in, recognise
+from kthfit.structure import Aggregate, Quantile, Scenarios, quantiles_in, recognise
 
 #: Every bound is this share of its row's unit and of its own size looser than was computed.
 #: A margin near a solver's own tolerance would leave vertices that are whole only within that.
@@ -107,11 +107,11 @@ def _implied_quantiles(problem: Problem) -> list[Quantile]:
     if form is None:
         return []
     scenarios, known = form.scenarios, problem.derived(inferred_bounds)
-    if form.statistic is Statistic.COUNT:
+    if form.statistic is Aggregate.COUNT:
         k = float(form.penalty.interval(known).lower[0]) - problem.ceiling
         k = math.ceil(k - 1e-6) if scenarios.weights is None and k > 0 else k * (1 - 1e-9)
         scenarios = replace(scenarios, k=k)
-    elif form.statistic is Statistic.SUM_SMALLEST:
+    elif form.statistic is Aggregate.SUM_SMALLEST:
         scenarios = replace(scenarios, level=_last_of_sum(problem, scenarios, known))
     elif len(form.stated_by) < 2:  # it is stated as a quantile
         return []
