@@ -12,6 +12,7 @@ from kthfit.formulations.bigm import BigM
 from kthfit.lowering import Assembly, lower
 from kthfit.model import Expression, Problem, Variable
 from kthfit.testing.backends import check_answer
+from routes import assert_proven
 
 
 def awkward_median(seed):
@@ -85,6 +86,20 @@ def test_optimum_that_conflict_analysis_would_cut_off(route, seed):
     assembly.program.lower[:2] = assembly.program.upper[:2] = point
     optimum = -np.median(matrix @ point + offset) / assembly.objective_for(1)
     check_answer(route, KnownAnswer("", assembly.program, optimum))
+
+
+@on_routes("scip")
+def test_optimum_that_probing_would_cut_off(route):
+    """The optimum is the least value of 2 d - b in the ball."""
+    model = kthfit.Model()
+    x = model.variable(4) * np.array([0.01, 1, 1e-5, 1])
+    a, b, c, d = x
+    model.add(1e-6 * a == 0, (x**2).sum() <= 2.3)
+    values = [b + 2 * d, 0 * a, 3 * b + c, -a, 3 * d - 4 * a, -2 * c - d, 2 * d - b]
+    model.minimize(kthfit.quantile(values, 0.31, [0.38, 0.58, 1.99, 0.58, 1.33, 1.22, 1.08]))
+    for seed in range(4):
+        result = model.solve(solver=route.name, formulation="indicator", seed=seed)
+        assert_proven(result, -np.sqrt(5 * 2.3))
 
 
 @pytest.mark.parametrize("name", ROUTES)

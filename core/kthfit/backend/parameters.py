@@ -19,6 +19,8 @@ SCIP_SAFEGUARDS: dict[str, Value] = {
     "constraints/nonlinear/conssiderelaxamount": 1e-6,
     # SCIP 10's conflict analysis cuts off the optimum of about 1 in 400 small models with ties.
     "conflict/enable": False,
+    # Probing in presolve, with the dual reductions, cuts off optima of models with indicators.
+    "propagating/probing/maxprerounds": 0,
     # Its heuristics call Ipopt, which aborts inside METIS on large models. Bounds come from LPs.
     "nlp/disable": True,
 }
