@@ -7,6 +7,8 @@ import pytest
 from scipy.optimize import linprog
 
 import kthfit
+from kthfit.formulations.sos1 import SpecialOrderedSets
+from kthfit.lowering import SOS1, lower
 from reference import DATA
 from routes import MAIN_ROUTES, ROUTES, SPELLINGS, assert_proven
 
@@ -162,3 +164,15 @@ def test_careless_bounds_lead_to_a_formulation_with_no_m(solver):
         optima.append(model.solve(solver=solver))
     assert_proven(optima[1], optima[0].objective)
     assert [each.formulation for each in optima] == ["bigm", "indicator"]
+
+
+def test_a_start_that_meets_a_row_up_to_rounding_meets_its_set():
+    model = kthfit.Model()
+    x = model.variable(2, lower=0, upper=1)
+    model.add(kthfit.at_least(1, [x.sum() <= 0.3, x[0] >= 0.9]))
+    model.minimize(x.sum())
+    lowered = lower(model.problem, SpecialOrderedSets())
+    start = lowered.complete({model.problem.variables[0]: np.array([0.1, 0.2])})
+    (pairs,) = (each for each in lowered.constraints if isinstance(each, SOS1))
+    assert start[pairs.first].tolist() == [1, 0]
+    assert start[pairs.second][0] == 0

@@ -4,7 +4,7 @@ from kthfit.errors import NotApplicableError
 from kthfit.lowering.builder import Builder
 from kthfit.lowering.primitives import SOS1, Quadratic
 from kthfit.model import Abs, Expression, Variable
-from kthfit.model.completions import positive_part
+from kthfit.model.completions import positive_part, where
 
 
 def sides(values: Expression) -> tuple[Expression, ...]:
@@ -56,7 +56,8 @@ def imply_by_big_m(builder: Builder, switch: Variable, *bodies: Expression) -> N
 
 def imply_by_sos1(builder: Builder, switch: Variable, *bodies: Expression) -> None:
     """body <= slack, and at most one of the switch and the slack is non-zero."""
-    slack = builder.auxiliary("slack", positive_part(*bodies))
+    # A body that is switched on may exceed zero by its rounding, and still has no slack.
+    slack = builder.auxiliary("slack", where(1 - Expression.of(switch), positive_part(*bodies)))
     for body in bodies:
         builder.add(body <= Expression.of(slack))
     builder.add(SOS1(switch, slack))
