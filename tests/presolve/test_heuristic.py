@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import kthfit
 from kthfit.concentration.kept_rows import is_exact
 from kthfit.concentration.multistart import good_fit
+from kthfit.presolve import regression_presolver
 from kthfit.presolve.regression.box import proven_box
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.runtime.deadline import Deadline
@@ -83,3 +84,15 @@ def test_a_passed_deadline_still_gives_a_sound_fit():
     predictors, y, _ = contaminated(60_000, 3)
     fit = good_fit(TrimmedLoss(with_intercept(predictors), y, 30_002), deadline=Deadline(0))
     assert fit[1:] == pytest.approx([1, 1], abs=0.3)
+
+
+@pytest.mark.parametrize("seed", range(3, 6))
+def test_a_polish_reaches_a_zero_that_its_descents_only_approach(seed):
+    random, model = np.random.default_rng(seed), kthfit.Model()
+    x, reach = model.variable(3, lower=-1, upper=3), model.variable(2, lower=0)
+    values = random.normal(size=(3, 3)) @ x
+    model.minimize(1.9 * kthfit.kth_smallest(values**2, 2) + (reach**2).sum() + 0.4 * abs(x).sum())
+    model.add(values <= reach[0], -values <= reach[0], reach[0] <= reach[1])
+    presolver = regression_presolver(model.problem)
+    polished = presolver.polish(presolver.point_of(np.r_[random.uniform(size=3), 9, 9]))
+    assert not presolver.fit_of(polished).any()

@@ -28,6 +28,8 @@ from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: A coefficient this small, in the frame's units, is tried as an exact zero.
 _NEARLY_ZERO = 1e-7
+#: So is a coefficient that one descent has shrunk to this share of what it was.
+_VANISHING = 0.1
 _MUCH_BETTER = 0.01
 
 
@@ -160,9 +162,14 @@ class RestrictedPresolver(RegressionPresolver):
         candidates = [self.point_of(self.fit_of(guess))]
         with suppress(OutOfTime):
             keep_time()
-            frame = self.frame_around(guess, 1.001 * problem.value(guess))
+            at_guess = problem.value(guess)
+            frame = self.frame_around(guess, 1.001 * at_guess)
             if point := self.descended(guess, frame, deadline):
-                candidates[:0] = self._snapped(point, frame), point
+                units = frame.unit * np.abs(frame.transform).max(axis=1)
+                candidates[:0] = self._snapped(point, _NEARLY_ZERO * units), point
+                if problem.value(point) < _MUCH_BETTER * at_guess:
+                    # Finer and finer frames would otherwise chase a zero until they underflow.
+                    candidates.append(self._snapped(point, _VANISHING * np.abs(self.fit_of(guess))))
         candidates = [each for each in candidates if is_feasible(problem, each)]
         values = [problem.value(each) for each in candidates]
         ties = (
@@ -172,11 +179,10 @@ class RestrictedPresolver(RegressionPresolver):
         )
         return next(ties, None)
 
-    def _snapped(self, point: Point, frame: Frame) -> Point:
-        """The point with the exact zeros that the change of variables blurred."""
+    def _snapped(self, point: Point, blur: Floats) -> Point:
+        """The point with an exact zero for each coefficient that is within its `blur` of zero."""
         fit = self.fit_of(point)
-        units = frame.unit * np.abs(frame.transform).max(axis=1)
-        return self.point_of(np.where(np.abs(fit) <= _NEARLY_ZERO * units, 0.0, fit))
+        return self.point_of(np.where(np.abs(fit) <= blur, 0.0, fit))
 
     def _unit_of_penalty(self, point: Point) -> float:
         """The residuals that would cost as much as the penalty. They matter in a close fit."""
