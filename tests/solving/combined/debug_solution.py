@@ -220,7 +220,9 @@ class DebugSolution:
             return None
         scales = np.where(lengths > 0, np.maximum(lengths, shortest), 1)
         scaled = np.column_stack([space.basis[:-1], values]) / scales[:, None]
-        u = np.linalg.lstsq(scaled[:, :-2], scaled[:, -1] - scaled[:, -2])[0]
+        # Least squares would take an axis that is far shorter than the others for no axis.
+        sizes = np.linalg.norm(scaled[:, :-2], axis=0)
+        u = np.linalg.lstsq(scaled[:, :-2] / sizes, scaled[:, -1] - scaled[:, -2])[0] / sizes
         if np.abs(u).max(initial=0) > 1e9:  # likewise, if only some axes are so short
             return None
         return np.append(u, 1), best._problem.value(self._point) + self._slack

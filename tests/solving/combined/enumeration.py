@@ -148,7 +148,7 @@ class _Epigraph:
         self._cost = self._above(piece)
 
     def least(self, highs):
-        return self._least_conic() if self._squares else self._least_linear(highs)
+        return self._least_conic(highs) if self._squares else self._least_linear(highs)
 
     def _above(self, function):
         """A linear form that is at least the function, and can equal it."""
@@ -177,10 +177,11 @@ class _Epigraph:
         self._width += 1
         return self._width - 1
 
-    def _least_linear(self, highs):
-        rows = np.reshape(self._zero + self._negative, (-1, self._length))
+    def _run(self, highs, zero, negative):
+        """The status of the linear program with these rows."""
+        rows = np.reshape(zero + negative, (-1, self._length))
         matrix, limits, width = rows[:, : self._width], -rows[:, -1], self._width
-        floors = np.where(np.arange(len(rows)) < len(self._zero), limits, -np.inf)
+        floors = np.where(np.arange(len(rows)) < len(zero), limits, -np.inf)
         places, free = np.nonzero(matrix), np.full(width, np.inf)
         starts = np.searchsorted(places[0], np.arange(len(rows)))
         highs.clearModel()
@@ -189,21 +190,32 @@ class _Epigraph:
         highs.changeColsCost(width, np.arange(width), self._cost[:width])
         highs.run()
         highs.resetGlobalScheduler(True)
-        status = highs.getModelStatus().name
+        return highs.getModelStatus().name
+
+    def _least_linear(self, highs):
+        status = self._run(highs, self._zero, self._negative)
         if status == "kOptimal":
             x = np.array(highs.getSolution().col_value[: self._size])
             return highs.getObjectiveValue() + self._cost[-1], x
         if status in ("kInfeasible", "kUnbounded"):
             return math.inf if status == "kInfeasible" else -math.inf, None
-        return self._least_conic()
+        return self._least_conic(highs)
 
-    def _least_conic(self):
+    def _least_conic(self, highs):
         """The square of a steep row may be too large for Clarabel, so it gets a second scale."""
         steepest = max(np.abs(row).max() for row in self._zero + self._negative)
         scales = [1.0, steepest] if steepest > 100 else [1.0]
-        found = (self._solved_by_clarabel(scale, 1e-7 + 1e-11 * steepest) for scale in scales)
-        # A piece is unbounded only if Clarabel says so at every scale.
-        return min(found, key=lambda each: (each[0] == -math.inf, each[0]))
+        found = [self._solved_by_clarabel(scale, 1e-7 + 1e-11 * steepest) for scale in scales]
+        # Clarabel can be wrong about a ray either way, so a feasible piece gets a linear program.
+        best = min(found, key=lambda each: (each[0] == -math.inf, each[0]))
+        return (-math.inf, None) if best[1] is not None and self._has_ray(highs) else best
+
+    def _has_ray(self, highs):
+        """Whether the cost falls along a direction that changes no square and breaks no row."""
+        slopes = np.append(np.ones(self._length - 1), 0)
+        zero = self._zero + [form for square in self._squares for form in square]
+        rows = [[row * slopes for row in each] for each in (zero, self._negative)]
+        return self._run(highs, *rows) == "kUnbounded"
 
     def _solved_by_clarabel(self, scale, tolerance):
         """Each column of a square holds top / scale**2, with (base / scale)**2 <= that column."""

@@ -1,11 +1,13 @@
 """No claim is false, and no step loses the optimum, whatever features a model combines."""
 
+import numpy as np
 import pytest
 
 from kthfit.presolve import general
 from kthfit.runtime.deadline import Deadline
 from routes import quick_and_slow
 from solving.combined.comparison import compared, debug_solution
+from solving.combined.enumeration import Affine, Max, Squared, Sum, least
 from solving.combined.generator import combined_model
 
 BATCH = 10
@@ -28,3 +30,10 @@ def test_bound_tightening_keeps_the_optimum_in_the_units_as_stated():
                 general.tightened(drawn.model.problem, Deadline())
             losses |= dict.fromkeys(debug.losses, seed)
     assert losses == {}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_enumeration_sees_a_cost_that_falls_where_no_square_changes(seed):
+    cost, *rows = np.random.default_rng(seed).normal(size=(4, 7))
+    squares = [Squared(Max([Affine(row), Affine(-row)])) for row in rows]
+    assert least(Sum([Max(squares), Affine(cost)]), 6) == (-np.inf, None)
