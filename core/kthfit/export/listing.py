@@ -1,6 +1,5 @@
 """A lowered model as text, a block to a line, and any expression as a formula."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -8,7 +7,8 @@ import numpy as np
 
 from kthfit.arrays import Floats, Sparse
 from kthfit.lowering import SOS1, Builder, Indicator, Primitive, Quadratic
-from kthfit.model import Atom, Expression, Linear, OrderStatistic, Term, Variable
+from kthfit.model import Atom, Expression, Linear, Statistic, Term, Variable
+from kthfit.model.statistic import snake_case
 
 _MOST_SPELT_OUT = 6
 
@@ -85,11 +85,9 @@ def _name_of(term: Term) -> str:
     if isinstance(term, Variable):
         return term.name
     assert isinstance(term, Atom)
-    function = re.sub(r"(?<=.)([A-Z])", r"_\1", type(term).__name__).lower()
-    if not isinstance(term, OrderStatistic):
-        return f"{function}({formula(term.values)})"
-    total = term.values.size if term.weights is None else term.weights.sum()
-    return f"{function}({formula(term.values)}, {term.k:g} of {total:g})"
+    if isinstance(term, Statistic):
+        return f"{term.name}({', '.join([formula(term.values), *term.parameters_in_words])})"
+    return f"{snake_case(type(term).__name__)}({formula(term.values)})"
 
 
 def _common_value(numbers: Floats) -> str | None:

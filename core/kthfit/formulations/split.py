@@ -6,14 +6,14 @@ The two parts sum to abs(r) only where that row binds, so residuals are never re
 
 from kthfit.formulations.sos1 import SpecialOrderedSets
 from kthfit.lowering import Lowering, blocks
-from kthfit.model import Abs, Expression, Largest, OrderStatistic, Variable
+from kthfit.model import Abs, Expression, Statistic, Variable
 
 
 class Split(SpecialOrderedSets):
     """Each residual as the difference of two non-negative parts, with SOS1 sets."""
 
     name = "split"
-    atoms = (OrderStatistic, Largest, Abs)
+    atoms = (Statistic, Abs)
 
     def keep(
         self, lowering: Lowering, values: Expression, level: Expression, kept: Variable

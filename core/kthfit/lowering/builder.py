@@ -9,7 +9,17 @@ import numpy as np
 from kthfit.arrays import Floats
 from kthfit.errors import MissingBoundError
 from kthfit.lowering.primitives import Primitive
-from kthfit.model import Atom, Expression, Interval, Linear, Point, Problem, Term, Variable
+from kthfit.model import (
+    Atom,
+    Expression,
+    Interval,
+    Linear,
+    Point,
+    Problem,
+    Statistic,
+    Term,
+    Variable,
+)
 from kthfit.model.inference import inferred_bounds
 from kthfit.model.linear_forms import LinearForms
 from kthfit.runtime.deadline import keep_time
@@ -129,7 +139,9 @@ def _unbounded_variables(values: Expression, known: dict[Term, Interval]) -> Ite
         open_entries = used[~np.isfinite(term.interval(known).magnitude[used])]
         if not len(open_entries):
             continue
-        if isinstance(term, Atom):
+        if isinstance(term, Statistic) and np.isfinite(term.values.interval(known)).all():
+            yield f"the statistic {term.name!r}"
+        elif isinstance(term, Atom):
             yield from _unbounded_variables(term.values, known)
         elif isinstance(term, Variable) and term.stands_for is not None:
             yield from _unbounded_variables(term.stands_for, known)

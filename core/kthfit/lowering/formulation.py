@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kthfit.lowering import blocks, trimming
 from kthfit.lowering.primitives import Indicator
-from kthfit.model import Atom, Expression, KthSmallest, Largest, OrderStatistic, Problem, Variable
+from kthfit.model import Atom, Expression, KthSmallest, Problem, Statistic, SumSmallest, Variable
 from kthfit.structure import Scenarios
 
 if TYPE_CHECKING:
@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 class Formulation:
     """One way to express order statistics in primitives. It knows no solver and no data set.
 
-    Each method below is built on the next, so override only the level at which an idea differs.
+    Each method below is built on later ones, so override only the level at which an idea differs.
     All of them bound from above, by adding variables and constraints to `lowering`, a `Builder`.
     The other direction is mirrored from that.
 
     Attributes:
-        atoms: Those that it has its own way with. It does not apply to a problem with none of them.
+        atoms: The kinds of atom that it expresses. It does not apply to a problem with none.
         nests_choices: Whether a median's upper middle keeps all the rows of its lower middle.
 
     Examples:
@@ -35,7 +35,7 @@ class Formulation:
     """
 
     name: str
-    atoms: tuple[type[Atom], ...] = (OrderStatistic, Largest)
+    atoms: tuple[type[Atom], ...] = (Statistic,)
     nests_choices: bool = True
 
     @property
@@ -57,6 +57,10 @@ class Formulation:
     def kth_smallest(self, lowering: Lowering, atom: KthSmallest) -> Expression:
         """An affine expression that is at least the `atom`, and can equal it."""
         return trimming.kth_smallest(lowering, atom)
+
+    def sum_smallest(self, lowering: Lowering, atom: SumSmallest) -> Expression:
+        """An affine expression that is at least the trimmed sum `atom`, and can equal it."""
+        return trimming.sum_smallest(lowering, atom)
 
     def keep(
         self, lowering: Lowering, values: Expression, level: Expression, kept: Variable

@@ -7,7 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from kthfit.arrays import Sparse
-from kthfit.lowering import atoms, trimming
+from kthfit.errors import InputError
+from kthfit.lowering import entrywise, trimming
 from kthfit.lowering.builder import Builder
 from kthfit.lowering.formulation import Formulation
 from kthfit.lowering.primitives import SOS1, Indicator, Primitive, Quadratic
@@ -23,10 +24,12 @@ from kthfit.model import (
     Problem,
     Separable,
     Sparsity,
+    Statistic,
     Variable,
 )
 from kthfit.model.completions import among_smallest
 from kthfit.model.expression import split_signs
+from kthfit.model.inference import learn_from
 from kthfit.structure.recognition import chance_constraint
 
 Separator: TypeAlias = Callable[[Point], Iterable[Linear]]
@@ -52,13 +55,13 @@ class Lowering(Builder):
         self.formulation = formulation
         #: From a value of the lowered objective to the problem's own.
         self.map_back = map_back
-        #: Whether the formulation had any say.
+        #: Whether the problem has anything for the formulation to express.
         self.consulted = False
         #: The binaries that keep entries, for each statistic so far.
         self.choices: list[tuple[OrderStatistic, Variable]] = []
         self.is_strengthened = problem.is_strengthened
         self.separators: list[Separator] = []
-        #: The rows that they have added.
+        #: How many rows the separators have added.
         self.cuts = 0
         self._bounding: dict[tuple[Atom, bool], Expression] = {}
 
@@ -116,6 +119,7 @@ class Lowering(Builder):
                 self.add(constraint)
 
     def _times_bound(self, matrix: Sparse, atom: Atom, from_above: bool) -> Expression:
+        """The matrix times the atom's encoding. An atom is encoded once for each side."""
         used = np.unique(matrix.indices)
         if isinstance(atom, Separable) and len(used) < atom.size:
             # An entry that is not used in this direction should cost no binary and need no bound.
@@ -124,9 +128,27 @@ class Lowering(Builder):
                 self.narrow(atom, Interval(*(side[used] for side in self.known[whole])))
         if (atom, from_above) not in self._bounding:
             self.consulted |= isinstance(atom, self.formulation.atoms)
-            encode = atoms.above if from_above else atoms.below
-            self._bounding[atom, from_above] = encode(self, atom)
+            self._bounding[atom, from_above] = self._encoded(atom, from_above)
         return self._bounding[atom, from_above].transform(matrix)
+
+    def _encoded(self, atom: Atom, from_above: bool) -> Expression:
+        """An affine expression that bounds the atom from one side, and can equal it."""
+        if not isinstance(atom, Statistic):
+            return (entrywise.above if from_above else entrywise.below)(self, atom)
+        encoding = atom.above(self) if from_above else atom.below(self)
+        if not isinstance(encoding, Expression) or encoding.size != atom.size:
+            raise InputError(
+                f"An encoding of the statistic {atom.name!r} must return an expression of size "
+                f"{atom.size}, not {encoding!r}."
+            )
+        if encoding.is_affine:
+            return encoding
+        # The statistic's known bounds also limit the atoms in its encoding, and so shrink their M.
+        lower, upper = atom.interval(self.known)
+        sign, limit = (1, upper) if from_above else (-1, lower)
+        if np.isfinite(limit).all():
+            learn_from(sign * (encoding - limit), self.known)
+        return self.above(encoding) if from_above else self.below(encoding)
 
     def _add_inequality(self, body: Expression) -> None:
         """A k-th smallest that only has to meet a number is a chance constraint."""

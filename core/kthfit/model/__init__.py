@@ -1,20 +1,13 @@
 """Problems as plain data: expressions, atoms and constraints. Nothing here knows a solver."""
 
 from kthfit.model import numpy_functions  # noqa: F401 (it gives them their meaning)
-from kthfit.model.atoms import (
-    Abs,
-    CheckLoss,
-    Distances,
-    KthSmallest,
-    Largest,
-    OrderStatistic,
-    Separable,
-    Square,
-    SumSmallest,
-)
+from kthfit.model.atoms import Abs, CheckLoss, Distances, Separable, Square
 from kthfit.model.constraints import Constraint, Implication, Linear, Sparsity
 from kthfit.model.expression import Expression, ExpressionLike, as_expression
+from kthfit.model.largest import Largest
+from kthfit.model.order_statistics import KthSmallest, OrderStatistic, SumSmallest
 from kthfit.model.problem import Problem
+from kthfit.model.statistic import Statistic
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variable
 
 __all__ = [
@@ -37,6 +30,7 @@ __all__ = [
     "Separable",
     "Sparsity",
     "Square",
+    "Statistic",
     "SumSmallest",
     "Term",
     "Variable",

@@ -1,12 +1,13 @@
-"""The atoms: each evaluates and bounds itself, and leaves its encoding to the lowering."""
+"""The atoms that work entry by entry. `lowering.entrywise` encodes them."""
 
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from kthfit.arrays import Floats, Indices, Mask
+from kthfit.arrays import Floats, Indices
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Variable
 from kthfit.numerics import order
 from kthfit.numerics.planes import normal_length
@@ -22,9 +23,18 @@ class Separable(Atom):
         """The atom of only these entries, which are in rising order."""
         return replace(self, values=self.values[entries])
 
+    @classmethod
+    def joined(cls, atoms: Sequence[Atom], values: "Expression") -> Self:
+        """One atom with the entries of these `atoms` in turn. `values` stacks their arguments."""
+        return cls(values)
+
 
 class Abs(Separable):
     """The absolute value of each entry."""
+
+    @property
+    def joins_as(self) -> type[Separable]:
+        return Abs
 
     def evaluate(self, point: Point) -> Floats:
         return np.abs(self.values.evaluate(point))
@@ -36,6 +46,10 @@ class Abs(Separable):
 
 class Square(Separable):
     """The square of each entry."""
+
+    @property
+    def joins_as(self) -> type[Separable]:
+        return Square
 
     def evaluate(self, point: Point) -> Floats:
         with np.errstate(over="ignore"):
@@ -57,7 +71,7 @@ class CheckLoss(Atom):
 
     @property
     def sides(self) -> tuple["Expression", "Expression"]:
-        """The two expressions of which it is the larger."""
+        """The two expressions of which the loss is the larger."""
         return self.values * self.tau, self.values * (self.tau - 1)
 
     def evaluate(self, point: Point) -> Floats:
@@ -84,102 +98,20 @@ class Distances(Atom):
         return Interval(np.full(self.size, -np.inf), np.full(self.size, np.inf))
 
 
-@dataclass(frozen=True, eq=False)
-class Largest(Separable):
-    """The largest entry of each run of entries."""
-
-    #: The run of each entry, counting up from 0 with none left out.
-    owners: Indices
-
-    @property
-    def size(self) -> int:
-        return int(self.owners[-1]) + 1
-
-    def of(self, entries: Floats) -> Floats:
-        return np.maximum.reduceat(entries, order.run_starts(self.owners))
-
-    def winners(self, entries: Floats) -> Mask:
-        """The first of the largest entries in each run."""
-        is_top: Mask = entries == self.of(entries)[self.owners]
-        is_top[is_top] = np.diff(self.owners[is_top], prepend=-1) > 0
-        return is_top
-
-    def at(self, entries: Indices) -> Self:
-        return self.among(np.isin(self.owners, entries))
-
-    def among(self, is_kept: Mask) -> Self:
-        """The atom of only these arguments. A run that keeps none is left out."""
-        owners = np.unique(self.owners[is_kept], return_inverse=True)[1]
-        return replace(self, values=self.values[is_kept], owners=owners)
-
-    def evaluate(self, point: Point) -> Floats:
-        return self.of(self.values.evaluate(point))
+class ZeroOrOne(Atom):
+    """An atom that says what a binary variable stands for. It is never lowered."""
 
     def own_interval(self, known: KnownBounds) -> Interval:
-        return Interval(*map(self.of, self.values.interval(known)))
+        return Interval(np.zeros(self.size), np.ones(self.size))
 
     def unit(self, near: Point | None = None) -> Floats:
-        """A mere number has no unit, so it counts only in a run that holds nothing else."""
-        units = self.values.unit(near)
-        of_terms = self.of(units * self.values.varies)
-        return np.where(of_terms > 0, of_terms, self.of(units))
+        return np.ones(self.size)
 
 
-@dataclass(frozen=True, eq=False)
-class OrderStatistic(Atom):
-    """A number that depends on the k smallest entries. With weights, all positive, k is weight."""
+if not TYPE_CHECKING:
 
-    k: float
-    weights: Floats | None = None
-
-    @property
-    def size(self) -> int:
-        return 1
-
-    def of(self, entries: Floats) -> Floats:
-        """The statistic of plain numbers. It never falls when one of them rises."""
-        raise NotImplementedError
-
-    def evaluate(self, point: Point) -> Floats:
-        return self.of(self.values.evaluate(point)).reshape(1)
-
-    def own_interval(self, known: KnownBounds) -> Interval:
-        lower, upper = self.values.interval(known)
-        return Interval(self.of(lower).reshape(1), self.of(upper).reshape(1))
-
-    def unit(self, near: Point | None = None) -> Floats:
-        return np.median(self.values.unit(near), keepdims=True)
-
-
-class KthSmallest(OrderStatistic):
-    """The k-th smallest entry, counting from 1."""
-
-    def of(self, entries: Floats) -> Floats:
-        return order.kth(entries, self.k, self.weights)
-
-    def mirrored(self) -> "KthSmallest":
-        """Its negative, as a k-th smallest of the negated entries."""
-        return self._mirror
-
-    @cached_property
-    def root(self) -> "KthSmallest":
-        """Its square root if it ranks squares, which sort as absolute values do. Else itself."""
-        inner = self.values.argument_of(Square)
-        return self if inner is None else replace(self, values=abs(inner))
-
-    @cached_property
-    def _mirror(self) -> "KthSmallest":
-        """Kept, since bounds are known of a term by its identity."""
-        return KthSmallest(
-            -self.values, *order.from_the_top(self.values.size, self.k, self.weights)
-        )
-
-
-class SumSmallest(OrderStatistic):
-    """The sum of the k smallest entries."""
-
-    def of(self, entries: Floats) -> Floats:
-        return order.sum_smallest(entries, self.k, self.weights)
-
-    def unit(self, near: Point | None = None) -> Floats:
-        return super().unit(near) * (1.0 if self.weights is None else np.median(self.weights))
+    def __getattr__(name: str) -> type:
+        """Models that earlier releases pickled name the built-in statistics in this module."""
+        if name in ("KthSmallest", "SumSmallest", "Largest"):
+            return getattr(sys.modules["kthfit.model"], name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
-from kthfit.model.atoms import Largest
+from kthfit.model.atoms import ZeroOrOne
 from kthfit.model.expression import Expression, as_expression
+from kthfit.model.largest import Largest
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point
 from kthfit.numerics import order
 
@@ -38,11 +39,6 @@ def last_of_smallest(values: Expression, k: float, weights: Floats | None = None
     return Expression.of(_LastOfSmallest(values, k, weights))
 
 
-def winners(atom: Largest) -> Expression:
-    """1 for the argument that is the largest of its run, and 0 for the rest."""
-    return Expression.of(_Winners(atom.values, atom.owners))
-
-
 def where(switch: Expression, values: Expression) -> Expression:
     """The entries whose switch is 1, and zero for the rest."""
     return Expression.of(_Where(values, switch))
@@ -53,30 +49,13 @@ def all_so_far(switch: Expression, runs: Indices) -> Expression:
     return Expression.of(_AllSoFar(switch, runs))
 
 
-class _Binary(Atom):
-    def own_interval(self, known: KnownBounds) -> Interval:
-        return Interval(np.zeros(self.size), np.ones(self.size))
-
-    def unit(self, near: Point | None = None) -> Floats:
-        return np.ones(self.size)
-
-
-class _IsPositive(_Binary):
+class _IsPositive(ZeroOrOne):
     def evaluate(self, point: Point) -> Floats:
         return (self.values.evaluate(point) > 0).astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
-class _Winners(_Binary):
-    owners: Indices
-
-    def evaluate(self, point: Point) -> Floats:
-        is_top = Largest(self.values, self.owners).winners(self.values.evaluate(point))
-        return is_top.astype(np.float64)
-
-
-@dataclass(frozen=True, eq=False)
-class _AllSoFar(_Binary):
+class _AllSoFar(ZeroOrOne):
     runs: Indices
 
     def evaluate(self, point: Point) -> Floats:
@@ -85,7 +64,7 @@ class _AllSoFar(_Binary):
 
 
 @dataclass(frozen=True, eq=False)
-class _AmongSmallest(_Binary):
+class _AmongSmallest(ZeroOrOne):
     k: float
     weights: Floats | None
 

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from kthfit.arrays import Mask
-from kthfit.model.atoms import Largest
 from kthfit.model.expression import (
     Expression,
     as_array,
@@ -14,6 +13,7 @@ from kthfit.model.expression import (
     paired,
     real_numbers,
 )
+from kthfit.model.largest import Largest
 from kthfit.model.layout import Layout
 
 #: A floor or a cap this far out stands for none, as a variable's bound does.

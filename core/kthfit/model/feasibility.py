@@ -4,7 +4,6 @@ A tolerance is two rows of numbers: how far each entry may be taken down, and ho
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -118,9 +117,8 @@ def _through_atoms(values: Expression, point: Point, rule: _Rule) -> Floats:
     for atom, matrix in values.terms.items():
         if isinstance(atom, Atom):
             arguments, (down, up) = atom.values.evaluate(point), rule(atom.values, point)
-            box = Variable("arguments", arguments - down, arguments + up)
             with np.errstate(all="ignore"):
-                ends = np.array(replace(atom, values=Expression.of(box)).interval({}))
+                ends = np.array(atom.ends_near(arguments, arguments - down, arguments + up))
                 changes = np.nan_to_num(np.abs(ends - atom.evaluate(point)), posinf=0.0)
             rising, falling = split_signs(matrix)
             moves += (rising @ changes.T - falling @ changes[::-1].T).T

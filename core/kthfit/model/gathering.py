@@ -12,8 +12,8 @@ from kthfit.model.atoms import Separable
 from kthfit.model.constraints import Constraint, Implication, Linear
 from kthfit.model.expression import stacked
 from kthfit.model.problem import Problem
-from kthfit.model.stacking import MOST_APART, extreme_of
-from kthfit.model.terms import Term, Variable
+from kthfit.model.stacking import MOST_APART
+from kthfit.model.terms import Atom, Term, Variable
 
 #: The most constraints in a block. Each of a block's terms stores a number for each of its rows.
 _MOST_JOINED = 1024
@@ -58,9 +58,15 @@ def _kind(constraint: Constraint, switches: set[Term]) -> Hashable | None:
 
 
 def _may_join(product: tuple[Term, Sparse]) -> bool:
-    """A statistic with a choice to make stays apart, as heuristics and strengthening know it."""
+    """Whether a row may join a block despite this term, given with its coefficients.
+
+    Heuristics and strengthening look for a statistic in a row of its own. A cap on a largest value,
+    or a floor under a smallest, needs neither.
+    """
     term, matrix = product
-    return isinstance(term, Variable | Separable) or (extreme_of(term) * matrix.data).min() > 0
+    if not isinstance(term, Atom) or isinstance(term, Separable):
+        return True
+    return bool((term.extreme * matrix.data).min() > 0)
 
 
 def _with_joined_atoms(constraint: Constraint) -> Constraint:

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from kthfit.arrays import row_of_entries
-from kthfit.model.atoms import Largest
 from kthfit.model.constraints import Linear
 from kthfit.model.expression import Expression
+from kthfit.model.largest import Largest
 from kthfit.model.problem import Problem
 from kthfit.model.terms import Atom, Interval, Term
 from kthfit.runtime.deadline import keep_time
@@ -20,14 +20,18 @@ def inferred_bounds(problem: Problem) -> dict[Term, Interval]:
         bodies.append(problem.objective - problem.ceiling)
     for body in bodies:
         if not body.is_affine:
-            _learn(body, known)
+            learn_from(body, known)
     return known
 
 
-def _learn(body: Expression, known: dict[Term, Interval]) -> None:
-    """With body <= 0, no atom can be further from its best value than the room that is left."""
+def learn_from(body: Expression, known: dict[Term, Interval]) -> None:
+    """Add to `known` the bounds on atoms that follow from body <= 0.
+
+    With every term at the end that makes the body least, some room is left below zero. No atom can
+    be further from that end than the room allows.
+    """
     affine = body.without({term for term in body.terms if isinstance(term, Atom)})
-    # Each atom must count at its own best value, which a bound on the whole body would not do.
+    # The room is measured from each atom's own bound. A tighter bound on their sum would shrink it.
     atoms = body.without(affine.terms).without_constant().interval_by_terms(known)
     room = np.maximum(-affine.interval(known).lower - atoms.lower, 0) * (1 + 1e-12)
     for term, matrix in body.terms.items():
@@ -44,4 +48,4 @@ def _learn(body: Expression, known: dict[Term, Interval]) -> None:
             if isinstance(term, Largest) and not term.values.is_affine:
                 caps = upper[term.owners]  # a cap on a maximum is a cap on each of its arguments
                 if (is_capped := np.isfinite(caps)).any():
-                    _learn(term.values[is_capped] - caps[is_capped], known)
+                    learn_from(term.values[is_capped] - caps[is_capped], known)

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from kthfit.errors import InputError
 from kthfit.model.alignment import broadcast
-from kthfit.model.atoms import Largest
 from kthfit.model.constraints import Implication, Linear, Sparsity
 from kthfit.model.expression import Expression, ExpressionLike, as_array, as_expression, spread_over
 from kthfit.model.functions import kth_smallest
+from kthfit.model.largest import Largest
 from kthfit.model.layout import Layout
 from kthfit.model.terms import Point, Variable
 

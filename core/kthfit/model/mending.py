@@ -4,11 +4,12 @@ import numpy as np
 from scipy import sparse
 
 from kthfit.arrays import EPS, Floats, Mask
-from kthfit.model.atoms import Abs, KthSmallest, Largest, Square, SumSmallest
+from kthfit.model.atoms import Abs, Square
 from kthfit.model.constraints import Constraint, Linear, Sparsity
 from kthfit.model.expression import Expression
 from kthfit.model.feasibility import is_feasible, is_in_domain, misses, solver_tolerance
 from kthfit.model.problem import Problem
+from kthfit.model.statistic import Statistic
 from kthfit.model.terms import Atom, Point, Variable
 from kthfit.numerics import order
 
@@ -148,27 +149,17 @@ def _jacobian(values: Expression, blocks: list[Variable], point: Point) -> Float
         if not isinstance(atom, Atom):
             continue
         arguments = atom.values.evaluate(point)
-        owners = np.arange(len(arguments)) if atom.size > 1 else np.zeros(len(arguments), np.intp)
-        slopes: Floats | Mask
         match atom:
-            case KthSmallest():
-                slopes = _first(arguments == atom.of(arguments))
-            case SumSmallest():
-                slopes = order.shares(arguments, atom.k, atom.weights)
-            case Largest():
-                slopes, owners = atom.winners(arguments), atom.owners
+            case Statistic():
+                slopes = np.asarray(atom.rank_weights(arguments), np.float64)
             case Abs():
                 slopes = np.sign(arguments)
             case Square():
                 slopes = 2 * arguments
             case _:
                 slopes = np.ones(len(arguments))
-        outer = matrix[:, owners] @ sparse.diags_array(slopes.astype(np.float64))
+        outer = matrix[:, atom.places] @ sparse.diags_array(slopes)
         used = np.unique(outer.indices)
         if len(used):
             rates += outer[:, used] @ _jacobian(atom.values[used], blocks, point)
     return rates
-
-
-def _first(chosen: Mask) -> Mask:
-    return np.asarray(np.arange(len(chosen)) == chosen.argmax())

@@ -8,8 +8,9 @@ from scipy import sparse
 
 from kthfit.arrays import Floats, Indices
 from kthfit.model import functions
-from kthfit.model.atoms import Largest, Separable
+from kthfit.model.atoms import Separable
 from kthfit.model.expression import Expression, as_array, finite_numbers, spread_over, stacked
+from kthfit.model.largest import Largest
 from kthfit.model.layout import Layout
 from kthfit.model.rearranging import concatenate
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -15,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from kthfit.arrays import Indices, Sparse, row_of_entries
-from kthfit.model.atoms import Abs, KthSmallest, Largest, Square
+from kthfit.arrays import Sparse, row_of_entries
+from kthfit.model.atoms import Separable
 from kthfit.model.terms import Atom, Term
 
 if TYPE_CHECKING:
@@ -72,40 +71,26 @@ def stacked_terms(parts: Sequence[Expression], stack: _Stack) -> dict[Term, Spar
     row = 0
     for part in parts:
         for term, matrix in part.terms.items():
-            home, column = homes.get(term, (term, 0))
-            is_negated = home is not term and extreme_of(term) < 0
-            tiles[home].append(Tile(row, column, -matrix if is_negated else matrix))
+            home, column, sign = homes.get(term, (term, 0, 1))
+            tiles[home].append(Tile(row, column, -matrix if sign < 0 else matrix))
         row += part.size
     return {term: tiled(own, (row, term.size)) for term, own in tiles.items()}
 
 
-def extreme_of(term: Term) -> int:
-    """1 for a statistic that is the largest of its values, -1 for the smallest, and else 0."""
-    if not isinstance(term, KthSmallest) or term.weights is not None:
-        return 0
-    return 1 if term.k == term.values.size else -1 if term.k == 1 else 0
+def _homes(terms: Iterable[Term], stack: _Stack) -> dict[Term, tuple[Term, int, int]]:
+    """For each atom that joins others: the joint atom, its own first entry there, and a sign.
 
-
-def _homes(terms: Iterable[Term], stack: _Stack) -> dict[Term, tuple[Term, int]]:
-    """For each atom that joins others, the joint atom and the first of its entries there."""
-    groups: defaultdict[tuple[type[Atom], bool], list[Atom]] = defaultdict(list)
+    The sign is -1 for a smallest value, which joins as the largest of the negated values.
+    """
+    groups: defaultdict[tuple[type[Separable], bool], list[Atom]] = defaultdict(list)
     for term in terms:
-        if isinstance(term, Atom) and term.size <= _LARGEST_JOINED:
-            groups[Largest if extreme_of(term) else type(term), term.values.is_affine].append(term)
-    homes: dict[Term, tuple[Term, int]] = {}
+        if isinstance(term, Atom) and term.size <= _LARGEST_JOINED and (kind := term.joins_as):
+            groups[kind, term.values.is_affine].append(term)
+    homes: dict[Term, tuple[Term, int, int]] = {}
     for (kind, _), atoms in groups.items():
-        if len(atoms) > MOST_APART and kind in (Abs, Square, Largest):
-            firsts = [*accumulate((atom.size for atom in atoms[:-1]), initial=0)]
-            values = stack([-a.values if extreme_of(a) < 0 else a.values for a in atoms])
-            joint = (
-                Largest(values, _owners(atoms, firsts))
-                if kind is Largest
-                else replace(atoms[0], values=values)
-            )
-            homes |= {atom: (joint, first) for atom, first in zip(atoms, firsts, strict=True)}
+        if len(atoms) > MOST_APART:
+            values = stack([-each.values if each.extreme < 0 else each.values for each in atoms])
+            joint = kind.joined(atoms, values)
+            firsts = accumulate((atom.size for atom in atoms), initial=0)
+            homes |= {atom: (joint, next(firsts), atom.extreme or 1) for atom in atoms}
     return homes
-
-
-def _owners(atoms: list[Atom], firsts: list[int]) -> Indices:
-    own = [a.owners if isinstance(a, Largest) else np.zeros(a.values.size, np.intp) for a in atoms]
-    return np.concatenate([each + first for each, first in zip(own, firsts, strict=True)])

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from kthfit.arrays import Floats
+from kthfit.arrays import Floats, Indices
 from kthfit.model.layout import Layout
 
 if TYPE_CHECKING:
+    from kthfit.model.atoms import Separable
     from kthfit.model.expression import Expression
 
 
@@ -76,8 +77,28 @@ class Atom(Term):
     def size(self) -> int:
         return self.values.size
 
+    @property
+    def places(self) -> Indices:
+        """For each argument, the entry of the atom that depends on it."""
+        return np.arange(self.size)
+
+    @property
+    def extreme(self) -> int:
+        """1 if the atom is the largest of all its arguments, -1 if the smallest, and else 0."""
+        return 0
+
+    @property
+    def joins_as(self) -> type[Separable] | None:
+        """The kind of atom that can stand for many like this one, or None if they stay apart."""
+        return None
+
     def unit(self, near: Point | None = None) -> Floats:
         return self.values.unit(near)
+
+    def ends_near(self, arguments: Floats, lower: Floats, upper: Floats) -> Interval:
+        """The least and the most that the atom is, in a narrow box around these arguments."""
+        box = self.values.of(Variable("arguments", lower, upper))
+        return replace(self, values=box).interval({})
 
 
 @dataclass(frozen=True, eq=False)

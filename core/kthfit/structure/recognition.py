@@ -67,6 +67,7 @@ def _in_objective(problem: Problem) -> ScenarioProblem | None:
     lead = next(iter([*statistics, *objective.terms]), None)
     loss = {t: m for t, m in objective.terms.items() if _ranked_by(t) is _ranked_by(lead)}
     factors = [float(matrix.data.min()) for matrix in loss.values()]
+    is_simple = len(loss) == 1
     if isinstance(lead, Sizes) and loss[lead].nnz == lead.size and factors[0] > 0:
         weights = loss[lead].toarray()[0] / factors[0]
         scenarios = Scenarios(Expression.of(lead), lead.size)
@@ -79,6 +80,14 @@ def _in_objective(problem: Problem) -> ScenarioProblem | None:
     elif ranks := _ranks_of(list(loss), factors):
         top, factor = max(zip(ranks, map(abs, factors), strict=True), key=lambda pair: pair[0].k)
         scenarios, statistic = Scenarios(top.values, top.k, top.weights), Aggregate.KTH_SMALLEST
+    elif isinstance(lead, OrderStatistic) and len(loss) == 1 and factors[0] > 0:
+        # Any other loss on the k smallest sizes is at least a multiple of the k-th. As for a
+        # median of two ranks, that multiple confines the coefficients and guides the heuristics.
+        factor = factors[0] * lead.least_multiple_of_kth
+        if not (isinstance(lead.values.only_term, Sizes) and factor > 0):
+            return None
+        scenarios, statistic = Scenarios(lead.values, lead.k, lead.weights), Aggregate.KTH_SMALLEST
+        is_simple = False
     else:
         return None
     if not scenarios.has_rows:
@@ -89,7 +98,7 @@ def _in_objective(problem: Problem) -> ScenarioProblem | None:
     constant = 0.0 if is_needed else float(objective.constant[0])
     shifted = replace(problem, objective=objective - constant)
     penalty -= constant
-    return ScenarioProblem(shifted, scenarios, statistic, penalty, factor, constant, len(loss) == 1)
+    return ScenarioProblem(shifted, scenarios, statistic, penalty, factor, constant, is_simple)
 
 
 def _ranked_by(term: Term | None) -> object:

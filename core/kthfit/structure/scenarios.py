@@ -129,7 +129,8 @@ class ScenarioProblem:
     penalty: Expression
     factor: float = 1.0
     constant: float = 0.0
-    #: False if lower ranks add to the objective too, as in the median of an even count.
+    #: False if lower ranks add to the objective too, as in the median of an even count or a
+    #: winsorised sum. For sizes of residuals, `factor` times the k-th is then only a lower bound.
     is_simple: bool = True
     #: The places, among the problem's constraints, of those that state the scenarios.
     stated_by: tuple[int, ...] = ()

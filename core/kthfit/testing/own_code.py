@@ -11,7 +11,7 @@ from kthfit.lowering import Formulation
 from kthfit.testing.checks import require
 
 #: The methods that lowering calls.
-_HOOKS = {"restate", "chance_constraint", "kth_smallest", "keep", "imply", "absolute"}
+_HOOKS = {name for name, member in vars(Formulation).items() if callable(member)} - {"suits"}
 
 
 @contextmanager
