@@ -74,3 +74,48 @@ def test_a_methods_own_scale_and_score_are_used_and_the_scale_outlives_it(is_rea
     assert fit.scale == pytest.approx(sizes.mean() / 2)
     assert fit.outliers.tolist() == np.flatnonzero(sizes > 1.25 * sizes.mean()).tolist() != []
     assert "local" in str(fit.summary())
+
+
+def declared(method):
+    return {flag for flag in ("is_ols", "sorts_rows", "has_own_scale") if getattr(method, flag)}
+
+
+def test_what_the_built_in_methods_declare():
+    found = {each.name: declared(each) for each in methods.kthfit_methods()}
+    assert [found.pop(name) for name in ("ols", "ridge", "lasso")] == [{"is_ols"}, set(), set()]
+    assert all(flags == {"sorts_rows"} for flags in found.values())
+
+
+def test_a_declaration_lapses_when_a_subclass_or_a_mixin_replaces_what_it_describes():
+    class Recent:
+        def loss(self, residuals, h, weights):
+            return np.arange(residuals.size) @ abs(residuals)
+
+        def estimate_scale(self, residuals, h):
+            return 1.0
+
+    class Mixed(Recent, methods.LeastMedianOfSquares):
+        pass
+
+    class Penalised(methods.OrdinaryLeastSquares):
+        penalty = "l1"
+
+    assert (declared(Mixed()), declared(Penalised())) == ({"has_own_scale"}, set())
+
+
+def test_any_method_can_have_its_rows_sorted_and_its_flags_from_the_refit():
+    class Outside(methods.Method):
+        name, takes_h, sorts_rows, has_own_scale = "outside", True, True, False
+
+        def loss(self, residuals, h, weights):
+            seen.append(residuals.constant.tolist())
+            return kthfit.kth_smallest(abs(residuals), h, weights)
+
+        def estimate_scale(self, residuals, h):
+            return residuals.lms_scale(h)
+
+    seen = []
+    with registry().methods.trying(Outside()):
+        assert looks("outside") == looks("lms")
+        kthfit.fit(X[::-1], Y[::-1], "outside")
+    assert seen[0] == seen[-1]

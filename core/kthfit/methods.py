@@ -14,6 +14,13 @@ from kthfit.model.functions import kth_smallest, median, sum_smallest
 from kthfit.numerics import order
 from kthfit.numerics.scale import AbsoluteResiduals, trimmed_error
 
+#: Each flag of a method, the members that it describes, and its value once one is replaced.
+_DECLARATIONS = [
+    ("is_ols", ["loss", "penalty"], False),
+    ("sorts_rows", ["loss"], False),
+    ("has_own_scale", ["estimate_scale"], True),
+]
+
 
 class Method(ABC):
     """A regression loss. Penalties, constraints, formulations and solvers are chosen apart from it.
@@ -24,6 +31,10 @@ class Method(ABC):
         has_robust_scale: Whether its scale resists outliers even when no row is trimmed.
         tau: The quantile that it fits, if it is "quantile".
         is_ols: Whether it is plain least squares, which plots then do not draw beside it.
+        sorts_rows: Whether a fit may sort the rows first, so that its choice among tied optima does
+            not depend on their order. Declare it beside a `loss` that ignores that order.
+        has_own_scale: Whether `estimate_scale` decides which rows are flagged, and not the refit.
+            It becomes true in a subclass that replaces `estimate_scale`, unless declared false.
 
     Examples:
         >>> class TrimmedAbsolute(kthfit.methods.Method):
@@ -40,25 +51,21 @@ class Method(ABC):
     penalty: str | None = None
     has_robust_scale: bool = False
     tau: float | None = None
+    is_ols: bool = False
+    sorts_rows: bool = False
+    has_own_scale: bool = False
+
+    def __init_subclass__(cls, **options: object) -> None:
+        """A subclass that replaces a member no longer inherits what was declared of that member."""
+        super().__init_subclass__(**options)
+        for flag, members, undeclared in _DECLARATIONS:
+            nearest = next(each for each in cls.__mro__ if vars(each).keys() & {flag, *members})
+            if flag not in vars(nearest):
+                setattr(cls, flag, undeclared)
 
     @property
     def description(self) -> str:
         return (self.__doc__ or "").strip().split("\n")[0]
-
-    @property
-    def is_ols(self) -> bool:
-        return type(self).loss is OrdinaryLeastSquares.loss and self.penalty is None
-
-    @property
-    def has_own_scale(self) -> bool:
-        """Whether a plugin has replaced `estimate_scale`, which then decides the flags."""
-        return type(self).estimate_scale.__module__ != __name__
-
-    @property
-    def sorts_rows(self) -> bool:
-        """Whether the loss may have tied optima, and surely ignores the order of the rows."""
-        loss = type(self).loss
-        return loss.__module__ == __name__ and loss not in (OrdinaryLeastSquares.loss, Lasso.loss)
 
     def with_tau(self, tau: float | None) -> "Method":
         """The method at the user's `tau`, which only "quantile" takes."""
@@ -89,7 +96,8 @@ class LeastMedianOfSquares(Method):
     """Least median of squares: the h-th smallest absolute residual."""
 
     name = "lms"
-    takes_h = True
+    takes_h = sorts_rows = True
+    has_own_scale = False
 
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
         return kth_smallest(abs(residuals), h, weights)
@@ -102,7 +110,8 @@ class LeastTrimmedSquares(Method):
     """Least trimmed squares: the sum of the h smallest squared residuals."""
 
     name = "lts"
-    takes_h = True
+    takes_h = sorts_rows = True
+    has_own_scale = False
 
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
         return sum_smallest(residuals**2, h, weights)
@@ -115,6 +124,7 @@ class MedianOfSquares(Method):
     """The ordinary median of the squared residuals."""
 
     name = "median-squares"
+    sorts_rows = True
 
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
         squares = residuals**2
@@ -134,7 +144,8 @@ class LeastAbsoluteDeviations(Method):
     """Least absolute deviations: the sum of the absolute residuals."""
 
     name = "lad"
-    has_robust_scale = True
+    has_robust_scale = sorts_rows = True
+    has_own_scale = False
 
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
         return _total(abs(residuals), weights)
@@ -150,6 +161,7 @@ class QuantileRegression(LeastAbsoluteDeviations):
     """Quantile regression: the sum of tau r for a residual r above 0, and else (tau - 1) r."""
 
     name = "quantile"
+    sorts_rows = True
     tau: float
 
     def __init__(self, tau: float = 0.5) -> None:
@@ -173,6 +185,7 @@ class Chebyshev(Method):
     """Chebyshev regression: the largest absolute residual."""
 
     name = "chebyshev"
+    sorts_rows = True
 
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
         return kth_smallest(abs(residuals), residuals.size)
@@ -185,6 +198,7 @@ class OrdinaryLeastSquares(Method):
     """Ordinary least squares: the residual sum of squares (RSS)."""
 
     name = "ols"
+    is_ols = True
 
     def loss(self, residuals: Expression, h: float, weights: Floats | None) -> Expression:
         return _total(residuals**2, weights)
