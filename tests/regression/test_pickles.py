@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -118,3 +120,12 @@ def test_scatter(version):
     assert estimator.mahalanobis(points) == pytest.approx(cloud.distances**2)
     with pytest.raises(kthfit.InputError, match="later release"):
         cloud.__setstate__({"pickle_version": 3})
+
+
+def test_a_model_opens_in_a_process_that_has_not_imported_kthfit():
+    script = (
+        "import pickle, sys; model, x = pickle.load(open(sys.argv[1], 'rb')); "
+        "print(model.solve(solver='highs').objective)"
+    )
+    command = [sys.executable, "-c", script, STORED / "962b6b8" / "model.pickle"]
+    assert float(subprocess.check_output(command)) == pytest.approx(5 / 3)
