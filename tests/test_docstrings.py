@@ -17,11 +17,12 @@ from kthfit.embedding import Handle
 from kthfit.export import LoweredModel
 from kthfit.lowering import Builder, Formulation, Rewrite
 from kthfit.methods import Method
+from kthfit.model import Statistic
 from kthfit.registry import registry
 from kthfit.solving import Options
 
 CALLED_BY_USERS = [kthfit.Model, kthfit.Fit, kthfit.Result, Comparison, LoweredModel, Handle]
-EXTENDED_BY_PLUGINS = [Backend, Builder, Formulation, Method, Rewrite, Specialist]
+EXTENDED_BY_PLUGINS = [Backend, Builder, Formulation, Method, Rewrite, Specialist, Statistic]
 PUBLIC = {
     **{each.__name__: each for each in CALLED_BY_USERS + EXTENDED_BY_PLUGINS},
     **{

@@ -25,7 +25,7 @@ from kthfit.model.functions import (
     sum_smallest,
 )
 from kthfit.model.logic import at_least, at_most_nonzero, indicator, sos1
-from kthfit.registry import register
+from kthfit.registry import register, statistic
 from kthfit.regression.fitting import fit
 from kthfit.regression.formulating import formulate
 from kthfit.regression.result import Fit
@@ -107,6 +107,7 @@ __all__ = [
     "scatter",
     "sos1",
     "square",
+    "statistic",
     "sum_largest",
     "sum_smallest",
     "trimmed_score",

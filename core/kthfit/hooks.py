@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kthfit.backend import Library, Solver
     from kthfit.lowering import Formulation, Rewrite
     from kthfit.methods import Method
+    from kthfit.model import Statistic
     from kthfit.presolve import Preparer
 
 hookspec = pluggy.HookspecMarker("kthfit")
@@ -35,6 +36,12 @@ def kthfit_libraries() -> Iterable[Library]:
 @hookspec
 def kthfit_formulations() -> Iterable[Formulation]:
     """Offer ways to express the k-th smallest in primitive constraints."""
+    return ()
+
+
+@hookspec
+def kthfit_statistics() -> Iterable[type[Statistic]]:
+    """Offer statistics for models and methods. These are classes: an instance holds its values."""
     return ()
 
 

@@ -18,6 +18,7 @@ from kthfit.backend.probed import ProbedRoute
 from kthfit.errors import InputError
 from kthfit.lowering import Formulation, Rewrite
 from kthfit.methods import Method
+from kthfit.model import Expression, ExpressionLike, Statistic
 from kthfit.presolve import Preparer
 
 
@@ -114,22 +115,25 @@ class Registry:
         self.formulations = Catalogue[Formulation]("formulation", self.faults)
         self.rewrites = Catalogue[Rewrite[Any]]("rewrite", self.faults)
         self.methods: Catalogue[Method] = Catalogue("method", self.faults)
+        self.statistics: Catalogue[type[Statistic]] = Catalogue("statistic", self.faults)
 
     @property
     def catalogues(self) -> list[Catalogue[Any]]:
-        return [self.solvers, self.formulations, self.rewrites, self.methods]
+        return [self.solvers, self.formulations, self.rewrites, self.methods, self.statistics]
 
     def is_built_in(self, solver: Solver) -> bool:
         return any(solver is each for each in self.built_in)
 
     def catalogue_for(self, part: object) -> Catalogue[Any]:
+        if isinstance(part, type) and issubclass(part, Statistic):
+            return self.statistics
         kinds: tuple[Any, ...] = (Backend, Specialist), Formulation, Rewrite, Method
-        for kind, catalogue in zip(kinds, self.catalogues, strict=True):
+        for kind, catalogue in zip(kinds, self.catalogues, strict=False):
             if isinstance(part, kind):
                 return catalogue
         raise InputError(
             "Expected an instance of Formulation, Backend, Specialist, Rewrite or Method, "
-            f"not {part!r}."
+            f"or a subclass of Statistic, not {part!r}."
         )
 
     def load(self, plugin: object, source: str) -> None:
@@ -152,11 +156,12 @@ class Registry:
                         self.faults.append(PluginFault(source, str(error)))
 
 
-def register(part: Solver | Formulation | Rewrite[Any] | Method) -> None:
+def register(part: Solver | Formulation | Rewrite[Any] | Method | type[Statistic]) -> None:
     """Make a `part` available by its name, for the rest of this process.
 
-    It is an instance of `Backend`, `Specialist`, `Formulation`, `Rewrite` or `Method`. It replaces
-    an earlier one of its name that was registered this way, but never an installed one.
+    It is an instance of `Backend`, `Specialist`, `Formulation`, `Rewrite` or `Method`, or a
+    subclass of `Statistic`. It replaces an earlier part of its name that was registered this way,
+    but never an installed one.
 
     Examples:
         >>> class Minimax(kthfit.methods.Chebyshev):
@@ -164,6 +169,18 @@ def register(part: Solver | Formulation | Rewrite[Any] | Method) -> None:
         >>> kthfit.register(Minimax())
     """
     registry().catalogue_for(part).add(part, RUN_TIME)
+
+
+def statistic(name: str, values: ExpressionLike, /, *parameters: Any, **named: Any) -> Expression:
+    """The installed or registered statistic of this `name`, as an expression in some `values`.
+
+    `parameters` and `named` go to the statistic. `kthfit plugins` lists the names.
+
+    Examples:
+        >>> x = kthfit.Model().variable(5)
+        >>> two_are_small = kthfit.statistic("kth_smallest", x, k=2) <= 1
+    """
+    return registry().statistics[name].of(values, *parameters, **named)
 
 
 def formulation_for(choice: str | Formulation) -> Formulation:

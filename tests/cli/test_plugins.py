@@ -9,6 +9,7 @@ def test_json_lists_every_kind(command):
     assert names["solvers"] >= {"search", "highs", "pulp:cbc"}
     assert names["formulations"] >= {"bigm", "bertsimas-mazumder"}
     assert names["methods"] >= {"lms", "lasso"}
+    assert names["statistics"] >= {"kth_smallest", "sum_smallest", "largest"}
     assert listing["errors"] == []
 
 

@@ -15,7 +15,7 @@ _Check = Annotated[
 
 
 def plugins(as_json: flags.Json = False, check: _Check = False) -> None:
-    """List the solvers, formulations and methods, and how to install what is missing."""
+    """List the solvers and the other parts, and how to install what is missing."""
     listing = _listing(check)
     if as_json:
         print_json(listing)
@@ -38,7 +38,7 @@ def _listing(check: bool) -> dict[str, list[dict[str, Any]]]:
             {"name": name, "description": part.description, "plugin": catalogue.sources[name]}
             for name, part in catalogue.parts.items()
         ]
-        for catalogue in (found.formulations, found.methods)
+        for catalogue in (found.formulations, found.methods, found.statistics)
     }
     others = [
         {"name": f"{name}:NAME", "description": "Any other solver that it knows", "plugin": source}

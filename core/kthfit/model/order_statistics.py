@@ -74,7 +74,8 @@ class OrderStatistic(Statistic):
         """
         if self.weights is not None:
             return 0.0
-        return float(np.sum(self.value(1.0 * (np.arange(1, self.values.size + 1) >= self.k))))
+        ranks = np.arange(1, self.values.size + 1)
+        return float(np.sum(self.value(np.where(ranks < self.k, 0.0, 1.0))))
 
     @property
     def parameters_in_words(self) -> list[str]:
@@ -103,7 +104,8 @@ class KthSmallest(OrderStatistic):
         return order.kth(entries, self.k, self.weights)
 
     def rank_weights(self, entries: Floats) -> Floats:
-        return 1.0 * (np.arange(len(entries)) == np.argmax(entries == self.value(entries)))
+        first = np.argmax(entries == self.value(entries))
+        return np.where(np.arange(len(entries)) == first, 1.0, 0.0)
 
     def above(self, lowering: Lowering) -> Expression:
         return lowering.formulation.kth_smallest(lowering, self)

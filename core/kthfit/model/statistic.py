@@ -58,7 +58,8 @@ class Statistic(Atom):
     description: ClassVar[str]
     is_rising: ClassVar[bool] = False
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
         if getattr(cls, "__final__", False):
             raise InputError(
                 f"{cls.__name__} cannot extend the statistic {cls.name!r}, which solvers recognise "
