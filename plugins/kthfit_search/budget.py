@@ -14,22 +14,35 @@ from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.kernels import MOST_ROWS
 from kthfit_search.restricted.dense import DenseProblem
 
+# Timings. All that depends on the speed of a machine is here.
+
+#: The counted work that one ordinary core does in a second.
+WORK_PER_SECOND = 8e8
 #: The work that `auto` allows when there is no time limit.
-BUDGET = 8e9
-WORK_PER_SECOND = BUDGET / 10
-#: About what the whole heuristic costs on a small problem.
+BUDGET = 10 * WORK_PER_SECOND
+#: About what the whole heuristic costs on a small fit.
 WORK_OF_A_GOOD_START = 4e7
-#: A forecast may be too high by this factor.
-_FORECAST_ERROR = 20
-#: These stand in for anything too large to matter.
-_HUGE, _MOST_COLUMNS = 10**15, 30
-#: The most pairs of rows within the levels of a factor.
-_MOST_PAIRS = 10**7
-_WORK_TO_SET_UP, _WORK_PER_MIP_ROW = 1e7, 4000
+#: The work that a thread does while Dask's scheduler handles one task, in about a millisecond.
+WORK_TO_SCHEDULE = 1_000_000
+#: The work to set up the coordinates for one set of non-zeros of a restricted problem.
+_WORK_TO_SET_UP = 1e7
+#: The work that a MIP solver spends on each row at each node.
+_WORK_PER_MIP_ROW = 4000
 #: What presolve and a MIP solver's root cost, in nodes.
 _MIP_ROOT = 1000
-#: A MIP solver that takes no more than this is done before the kernels would have loaded.
+#: A MIP solver that takes no more work than this is done before the kernels would have loaded.
 _QUICK_ENOUGH = 8e8
+
+# The forecasts' own constants.
+
+#: A forecast may be too high by this factor.
+_FORECAST_ERROR = 20
+#: Counts of nodes and of columns are capped here, where a proof is hopeless anyway.
+_HUGE, _MOST_COLUMNS = 10**15, 30
+#: A factor is left out of the boxes only if its levels hold no more pairs of rows than this.
+_MOST_PAIRS = 10**7
+#: Where the level is not a band around zero, a first bound takes this share of the usual work.
+_EASE_WITHOUT_A_BAND = 0.01
 
 
 def thread_count(settings: Settings) -> int:
@@ -42,19 +55,26 @@ def seconds_for(work: float, settings: Settings) -> float:
     return work / WORK_PER_SECOND / thread_count(settings)
 
 
-def work_on_free(loss: TrimmedLoss, is_a_panel: bool = False) -> float:
-    if is_a_panel:
-        return work_on_panel(loss)
+def work_within(settings: Settings) -> float:
+    """The work that one core may give to a proof. A long proof goes on in later runs."""
+    if settings.budgeted:
+        return BUDGET
+    if settings.time_limit is None or settings.is_for_a_long_proof:
+        return math.inf
+    return WORK_PER_SECOND * settings.time_limit
+
+
+def work_on_free(loss: TrimmedLoss) -> float:
     on_rows = _work_on_rows(loss) if _row_nodes(loss) < _HUGE else math.inf
     return min(on_rows, work_on_boxes(loss))
 
 
-def is_out_of_reach(loss: TrimmedLoss, work: float = BUDGET) -> bool:
+def is_out_of_reach(loss: TrimmedLoss, work: float) -> bool:
     """Whether a proof would exceed this much work even if the forecast is far too high."""
     return _work_on_rows(loss) > work / 2 and are_boxes_out_of_reach(loss, work)
 
 
-def are_boxes_out_of_reach(loss: TrimmedLoss, work: float = BUDGET) -> bool:
+def are_boxes_out_of_reach(loss: TrimmedLoss, work: float) -> bool:
     return work_on_boxes(loss) > _FORECAST_ERROR * work
 
 
@@ -105,7 +125,7 @@ def is_a_panel(loss: TrimmedLoss) -> bool:
     return _pairs(loss) <= _MOST_PAIRS and work_on_panel(loss) < plain / 10
 
 
-def is_panel_out_of_reach(loss: TrimmedLoss, work: float = BUDGET) -> bool:
+def is_panel_out_of_reach(loss: TrimmedLoss, work: float) -> bool:
     return work_on_panel(loss) > _FORECAST_ERROR * work
 
 
@@ -137,6 +157,15 @@ def work_on_restricted(dense: DenseProblem) -> float:
     if height == 1 and not dense.is_summed:  # a half-space decides its row sooner than a band does
         each *= 0.82**dense.dimension
     return float(len(dense.cases) * (each + _WORK_TO_SET_UP))
+
+
+def first_restricted_bound(dense: DenseProblem, axes: int) -> float:
+    """The work for a first bound in one set of non-zeros. A count has none before its proof."""
+    count, height, _ = dense.rows.shape
+    if dense.form.statistic is Aggregate.COUNT:
+        return math.inf
+    has_band = dense.is_summed or (dense.has_level and height > 1)
+    return first_bound(count, axes) * (1.0 if has_band else _EASE_WITHOUT_A_BAND)
 
 
 def work_of_a_mip_solver(dense: DenseProblem) -> float:

@@ -25,7 +25,7 @@ from kthfit_search.fingerprint import ProblemNumbers, digest
 State: TypeAlias = dict[str, NDArray[Any]]
 
 #: Version 1 has no fingerprint, and so needs the same numbers to the last bit. Its boxes of some
-#: restricted problems were pruned wrongly: see `restricted.solving`.
+#: restricted problems were pruned wrongly: see `RestrictedJob.resumed`.
 VERSION = 2
 _TITLE = b"kthfit checkpoint "
 #: Saves are this share of the run so far apart, within these seconds.

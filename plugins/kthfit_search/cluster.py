@@ -21,6 +21,7 @@ from distributed import KilledWorker
 from kthfit.arrays import Floats, Indices
 from kthfit.errors import UnavailableError
 from kthfit.runtime.deadline import Deadline
+from kthfit_search.budget import WORK_TO_SCHEDULE
 from kthfit_search.compiling import compile_for
 from kthfit_search.explorer import Explorer, StackResult, copied
 from kthfit_search.kernels.depth_first import PackedCuts
@@ -32,8 +33,6 @@ from kthfit_search.workers import MOST_QUOTA, Workers
 _TASKS_PER_THREAD = 8
 #: A round is at most this share of the work so far, so that better fits spread soon enough.
 _ROUND_SHARE = 0.5
-#: A task costs Dask's scheduler about a millisecond, in which a thread does this much work.
-WORK_TO_SCHEDULE = 1_000_000
 _MOST_TRIES = 10
 _SECONDS_BETWEEN_LOOKS = 0.002
 #: Once the search is to stop, a call to the cluster has this many seconds left to return.

@@ -1,148 +1,84 @@
-"""A free regression as the kernels see it: rows of homogeneous coordinates around a good fit."""
+"""What the rounds need to know of a problem's coordinates, whatever kind of problem it is.
+
+In the kernels, the type of the working arrays selects the bound: see `kernels.losses`.
+"""
+
+from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from kthfit.arrays import EPS, Floats, Indices
-from kthfit.presolve.regression.rank_cuts import RankCuts
-from kthfit.structure.frames import Frame
-from kthfit.structure.trimmed_loss import TrimmedLoss
-from kthfit_search import budget
-from kthfit_search.axes import sheared_axes
-from kthfit_search.base import AxisChoices, Coordinates, Plan
-from kthfit_search.cuts import CutSeparator
-from kthfit_search.explorer import Explorer
-from kthfit_search.groups import RowGroups
-from kthfit_search.kernels import MOST_ROWS
-from kthfit_search.kernels.boxes import faces, parts_of_space
-from kthfit_search.kernels.lms_branching import Lms
-from kthfit_search.kernels.lts_branching import Lts
-from kthfit_search.kernels.product import multiply
-from kthfit_search.kernels.rows import ROW_ERROR, in_blocks
-from kthfit_search.kernels.simd import SIMD_WIDTH
+from kthfit.arrays import Floats, Indices
 
-#: Rounding of a residual by no more than this is harmless.
-_HARMLESS = 1e-10
-#: The half-width of the central face, in units of the kept residuals.
-RADIUS = 2.0
-#: A response is discrete if no more than this share of a sample's values are distinct.
-_DISTINCT, _SAMPLE = 0.25, 2000
-#: Repeats in this share of the rows are not worth merging. A minimax fit alone leaves a few.
-_FEW_REPEATS = 2e-4
-#: A leading pass at this share proves the floor that deals with tied rows.
-_FLOOR_SHARE = 0.9
+if TYPE_CHECKING:
+    from kthfit_search.cuts import Separator
+    from kthfit_search.explorer import Explorer
 
 
-def aim_at_loss(cutoff: float, slack: float, squares: bool) -> tuple[float, float, float]:
-    return cutoff, math.sqrt(cutoff) if squares else cutoff, slack
+@dataclass(frozen=True)
+class Plan:
+    """Where the passes begin, and the work to expect of them."""
+
+    #: Boxes that hold every point between them.
+    boxes: Floats
+    #: The entries of the data, which set how much work a round must have to pay.
+    entries: int
+    #: The work for the whole proof.
+    work: float
+    #: What a unit of the kernels' counted work costs, beside one of free LMS.
+    cost: float = 1.0
+    #: The work for the first bounding pass.
+    first_bound: float = math.inf
+    #: The shares of the passes to finish before the main one, so that it has a good cutoff.
+    leading: tuple[float, ...] = ()
+    #: The boxes of the row pass, if it looks the quicker, and the nodes to expect in each.
+    row_pass: tuple[Floats, int] | None = None
+    #: Whether a `Goal` is to have a floor, so that the kernels look for tied rows.
+    has_ties: bool = False
 
 
-class FreeCoordinates(Coordinates):
-    """Coordinates that are centred on a fit, whitened and sheared, and the rows in them.
+class AxisChoices(dict[str, NDArray[Any]]):
+    """What fixes a set of coordinates. Saved boxes mean nothing in any others.
 
-    At the point z = (u, s), the residuals are entries @ z / s, in units of `frame.unit`.
+    Another machine may round differently, and so choose differently. A saved choice therefore wins.
     """
 
-    def __init__(
-        self, loss: TrimmedLoss, fit: Floats, cuts: RankCuts, choices: AxisChoices
-    ) -> None:
-        frame = Frame.around(loss, choices.make("origin", fit))
-        unit, transform = (
-            choices.make("unit", frame.unit),
-            choices.make("whitening", frame.transform),
-        )
-        self.loss, self.frame = loss, Frame(loss, frame.origin, unit, transform)
-        self.axes = choices.make("axes", sheared_axes(loss.design, transform))
-        self.choices, self._cuts = choices, cuts
-        self.entries = np.empty((loss.n, loss.p + 1))
-        design = np.ascontiguousarray(loss.design, np.float64)
-        #: The change in the coefficients, negated and over `frame.unit`, along each axis.
-        self.directions = choices.make("directions", -transform @ self.axes)
-        multiply(design, self.directions, self.entries)
-        self.entries[:, -1] = loss.residuals(frame.origin) / unit
-        self._largest = np.array([np.abs(column).max() for column in self.entries.T])
-        self.is_finite = bool(np.isfinite(self._largest).all())
-        #: The data's loss for a loss of 1 in these coordinates.
-        self.unit = self.frame.unit * self.frame.unit if loss.squares else self.frame.unit
+    def make(self, name: str, value: ArrayLike) -> Any:
+        fresh = np.asarray(value)
+        chosen = self.setdefault(name, fresh)
+        if chosen.shape != fresh.shape or chosen.dtype != fresh.dtype:
+            raise ValueError(f"{name} does not suit the problem")
+        return chosen if chosen.ndim else chosen.item()
 
-    def plan(self, budgeted: bool) -> Plan:
-        """LTS's least squares need no box, whereas each linear program of LMS needs one face."""
-        loss, row_pass = self.loss, None
-        nodes, boxes = budget.row_pass_nodes(loss, budgeted), faces(loss.p, RADIUS)
-        if nodes and loss.squares:
-            parts = parts_of_space(loss.p, divided=nodes > 10_000)
-            row_pass = parts, nodes // len(parts)
-        elif nodes:
-            row_pass = boxes[::-1], nodes
-        sample = loss.response[:: loss.n // _SAMPLE + 1]
-        has_ties = not loss.squares and len(np.unique(sample)) <= _DISTINCT * len(sample)
-        return Plan(
-            boxes,
-            loss.design.size,
-            budget.work_on_boxes(loss),
-            first_bound=budget.first_bound(loss.n, loss.p),
-            leading=(_FLOOR_SHARE,) if has_ties else (),
-            row_pass=row_pass,
-            has_ties=has_ties,
-        )
 
-    def explorer(self) -> Explorer:
-        blocks, h, width = in_blocks(*self.distinct_rows()), float(self.loss.h), self.loss.p + 1
-        count = len(blocks) * SIMD_WIDTH
-        arrays = Lts.empty(width, count, h) if self.loss.squares else Lms.empty(width)
-        return Explorer(arrays, blocks, h, width)
+class Coordinates(ABC):
+    """The problem as the kernels see it."""
 
+    choices: AxisChoices
+    #: False if some row has overflowed, so that the coordinates cannot be searched.
+    is_finite: bool
+
+    @abstractmethod
+    def plan(self, budgeted: bool) -> Plan: ...
+
+    @abstractmethod
+    def explorer(self) -> Explorer: ...
+
+    @abstractmethod
     def aim(self, cutoff: float, slack: float) -> tuple[float, float, float]:
-        return aim_at_loss(cutoff / self.unit, slack / self.unit, self.loss.squares)
+        """A `Goal`'s cutoff, band and tolerance, to rule out objectives below `cutoff`.
 
-    def separator(self) -> CutSeparator:
-        return CutSeparator(self.entries, self.loss, self._cuts)
+        A point that is above the cutoff by no more than `slack` is still worth having.
+        """
+
+    @abstractmethod
+    def separator(self) -> Separator: ...
 
     def quick_bound(self, work: float, halt: Indices) -> float | None:
-        groups = RowGroups(self.entries, int(self.loss.h))
-        if groups.least_work > work:
-            return None
-        squares, count = groups.bound(work, halt)
-        return self.unit * (squares if self.loss.squares else math.sqrt(squares / count))
-
-    def distinct_rows(self) -> tuple[Floats, Floats]:
-        """The entries of each, and its weight in all."""
-        entries, weights = merged(self.entries, self.loss.weights)
-        if len(entries) <= MOST_ROWS:  # branching on rows ends soonest if the worst come first
-            ranking = np.argsort(-np.abs(entries[:, -1]), kind="stable")
-        else:  # the first rows of a long list serve as a sample of it
-            ranking = np.random.default_rng(0).permutation(len(entries))
-        return entries.take(ranking, axis=0), weights[ranking]
-
-    def residuals(self, point: Floats) -> Floats:
-        return np.asarray(self.entries @ (point / point[-1]))
-
-    def errors(self, point: Floats) -> Floats:
-        """How far rounding may have moved each entries @ point."""
-        return np.asarray(np.abs(self.entries) @ np.abs(point) * (len(point) + 8) * EPS + ROW_ERROR)
-
-    def is_imprecise(self, point: Floats, sizes: Floats) -> bool:
-        """Whether rounding matters to a row that may be kept, given the absolute residuals."""
-        if self._largest @ np.abs(point) * (len(point) + 8) * EPS <= _HARMLESS:
-            return False
-        errors = self.errors(point)
-        return bool((errors * self.loss.shares(np.maximum(sizes - errors, 0))).max() > _HARMLESS)
-
-    def coefficients(self, point: Floats) -> Floats:
-        return self.frame.coefficients(self.axes @ point[:-1] / point[-1])
-
-
-def merged(entries: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
-    """The rows with their repeats merged, and the total weight of each."""
-    responses, weights = (
-        np.sort(entries[:, -1]),
-        np.ones(len(entries)) if weights is None else weights,
-    )
-    if np.count_nonzero(responses[1:] == responses[:-1]) <= _FEW_REPEATS * len(entries):
-        return entries, weights
-    # Equal rows get equal keys. Should unequal ones too, some repeats merely stay apart.
-    ranking = np.argsort(sum(column * np.cos(index) for index, column in enumerate(entries.T)))
-    ranked = entries[ranking]
-    firsts = np.flatnonzero(np.append(True, (ranked[1:] != ranked[:-1]).any(axis=1)))
-    return ranked[firsts], np.add.reduceat(weights[ranking], firsts)
+        """A bound on the objective that needs no boxes, or None if it takes more than this work."""
+        return -math.inf

@@ -13,8 +13,8 @@ from typing import Self
 import numpy as np
 
 from kthfit.arrays import Floats
-from kthfit_search.base import Plan
 from kthfit_search.checkpoint import State, prefixed, within
+from kthfit_search.coordinates import Plan
 from kthfit_search.kernels.boxes import HIGH, LOW, empty_boxes
 from kthfit_search.kernels.depth_first import BOXES_PER_AXIS
 

@@ -1,24 +1,23 @@
-"""What the search accepts, and how a problem reaches it."""
+"""The solver `search`: which problems it takes, and the job that each of them becomes."""
 
 from dataclasses import replace
-
-import numpy as np
+from typing import Any
 
 from kthfit.backend import Claim, Settings, Specialist
+from kthfit.backend.specialist import Outlook
 from kthfit.model import Point, Problem
-from kthfit.presolve import FreePresolver, regression_presolver
 from kthfit.runtime import blas
 from kthfit.runtime.deadline import Deadline
-from kthfit.structure import needs_no_big_m, plane_in
-from kthfit_search.budget import suits_restricted
+from kthfit.structure import plane_in
+from kthfit_search import budget
 from kthfit_search.connection import connected
-from kthfit_search.free import solve_free
-from kthfit_search.orthogonal.solving import solve_orthogonal
-from kthfit_search.restricted.dense import DenseProblem, Objection, dense_problem
-from kthfit_search.restricted.solving import solve_restricted
-
-#: Whole-number weights become repeated rows, up to this many more.
-_MOST_REPEATS = 10**6
+from kthfit_search.entry import claim_for
+from kthfit_search.free.free_job import FreeJob
+from kthfit_search.job import SearchJob
+from kthfit_search.orthogonal.plane_job import PlaneJob
+from kthfit_search.presolved_start import presolved_start
+from kthfit_search.restricted.dense import Objection
+from kthfit_search.restricted.restricted_job import RestrictedJob
 
 
 class Search(Specialist):
@@ -30,39 +29,45 @@ class Search(Specialist):
     is_resumable = True
 
     def objection(self, problem: Problem) -> str | None:
-        if _free_presolver(problem) is None and not plane_in(problem):
-            if isinstance(dense := dense_problem(problem), Objection):
-                return str(dense)
-            if not dense.form.scenarios.trims:
-                return "it takes only a statistic that drops some rows"
-        return None
+        job = problem.derived(_job_or_objection)
+        return job if isinstance(job, str) else None
 
     def is_promising(self, problem: Problem, settings: Settings) -> bool:
-        if _free_presolver(problem) is not None or plane_in(problem):
-            return True
-        dense = dense_problem(problem)
-        assert isinstance(dense, DenseProblem)
-        return suits_restricted(dense, settings.time_limit) and not needs_no_big_m(problem)
+        return job_for(problem).is_promising(settings)
+
+    @blas.one_thread()
+    def outlook(self, problem: Problem, settings: Settings) -> Outlook:
+        job, work = job_for(problem), budget.work_within(settings)
+        seconds = job.work / budget.WORK_PER_SECOND
+        if job.is_tiny(settings):
+            return Outlook(seconds)
+        reach = max(work, budget.BUDGET)
+        is_hopeless = job.is_out_of_reach(reach)
+        is_declined = is_hopeless and settings.budgeted
+        has_no_bound = is_declined or (job.first_bound > work and job.is_out_of_reach(10 * reach))
+        seconds = max(seconds, budget.WORK_OF_A_GOOD_START / budget.WORK_PER_SECOND)
+        return Outlook(seconds, is_hopeless, not has_no_bound)
 
     @blas.one_thread()
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
-        deadline = Deadline(settings.time_limit)
+        job, deadline = job_for(problem), Deadline(settings.time_limit)
         with connected(settings.cluster) as client:
             settings = replace(settings, cluster=client, time_limit=deadline.remaining)
-            if plane := plane_in(problem):
-                return solve_orthogonal(plane, settings, start)
-            if presolver := _free_presolver(problem):
-                return solve_free(problem, presolver, settings, start)
-            return solve_restricted(problem, settings, start)
+            start = presolved_start(problem, self.outlook(problem, settings), settings, start)
+            return claim_for(job, settings, start, deadline)
 
 
-def _free_presolver(problem: Problem) -> FreePresolver | None:
-    """The presolver, if the problem is free LMS or LTS with modest whole weights."""
-    presolver = regression_presolver(problem)
-    if not (isinstance(presolver, FreePresolver) and presolver.form.is_trimmed_loss):
-        return None
-    weights, h = presolver.form.weights, presolver.form.h
-    is_whole = weights is None or not (
-        np.any(weights % 1) or h % 1 or (weights - 1).sum() > _MOST_REPEATS
-    )
-    return presolver if is_whole else None
+def job_for(problem: Problem) -> SearchJob[Any]:
+    """The job for a problem that the search takes. It is built on the first call, and kept."""
+    job = problem.derived(_job_or_objection)
+    assert isinstance(job, SearchJob), job
+    return job
+
+
+def _job_or_objection(problem: Problem) -> SearchJob[Any] | str:
+    if plane := plane_in(problem):
+        return PlaneJob(plane)
+    try:
+        return FreeJob.of(problem) or RestrictedJob(problem)
+    except Objection as objection:
+        return str(objection)

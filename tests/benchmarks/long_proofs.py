@@ -15,8 +15,9 @@ from distributed import Client
 
 import kthfit
 from benchmarks.measuring import duration, publish, timed
-from kthfit_search import scheduler
-from kthfit_search.cluster import WORK_TO_SCHEDULE, round_on
+from kthfit_search import rounds
+from kthfit_search.budget import WORK_TO_SCHEDULE
+from kthfit_search.cluster import round_on
 from kthfit_search.explorer import Explorer
 from kthfit_search.workers import WorkerThreads
 from reference import contaminated, load
@@ -102,7 +103,7 @@ def simulated(size, scale):
             totals["span"] += max(free_at) + LATENCY
             return results
 
-    with patch.object(scheduler, "WorkerThreads", Simulated):
+    with patch.object(rounds, "WorkerThreads", Simulated):
         assert prove().status == "optimal"
     return totals["work"], totals["span"]
 

@@ -17,16 +17,14 @@ from kthfit.model import (
     Largest,
     Linear,
     Point,
-    Problem,
     Sparsity,
     Square,
     Variable,
 )
 from kthfit.model.residuals import design_of
 from kthfit.numerics import order
-from kthfit.structure import Aggregate, ScenarioProblem, trimming_form
+from kthfit.structure import Aggregate, ScenarioProblem
 from kthfit_search.kernels import ABSOLUTE, LINEAR, SQUARE
-from kthfit_search.restricted.lifting import with_one_rank
 
 _MOST_VARIABLES, _MOST_ENTRIES, _MOST_TERMS, _MOST_CASES = 40, 4 * 10**7, 5000, 500
 #: The most units by which the two sides of a maximum may lie apart, to be stated by their gap.
@@ -126,6 +124,12 @@ class DenseProblem:
         is_count = self.form.statistic is Aggregate.COUNT
         return bool(np.any(is_open & (moved <= scenarios.spare / (1 + is_count))))
 
+    def kind(self, has_point: bool) -> str:
+        """The kernels to search with, before or after a feasible point is known."""
+        if not (self.is_summed and has_point):
+            return "quantile"
+        return "squares" if self.form.scenarios.power == 2 else "absolutes"
+
     def values_of(self, point: Point) -> Floats:
         return np.concatenate([point[block] for block in self.blocks])
 
@@ -135,19 +139,8 @@ class DenseProblem:
         return self.form.with_switches(dict(zip(self.blocks, parts, strict=True)))
 
 
-def dense_problem(problem: Problem) -> DenseProblem | Objection:
-    """That of the problem as `with_one_rank` restates it."""
-    return with_one_rank(problem).problem.derived(_dense_or_objection)
-
-
-def _dense_or_objection(problem: Problem) -> DenseProblem | Objection:
-    try:
-        return _dense(trimming_form(problem))
-    except Objection as objection:
-        return objection
-
-
-def _dense(form: ScenarioProblem | None) -> DenseProblem:
+def dense_problem(form: ScenarioProblem | None) -> DenseProblem:
+    """The form as dense arrays. Raises `Objection` if the search does not take it."""
     if form is None or not form.is_simple:
         raise Objection("it takes only one k-th smallest, trimmed sum, chance constraint or count")
     if form.statistic is Aggregate.CHANCE_CONSTRAINT and form.scenarios.k <= 0:

@@ -16,11 +16,7 @@ from kthfit.structure import ScenarioProblem, recognise
 
 
 def with_one_rank(problem: Problem) -> Restatement:
-    """The problem itself, unless it has two such ranks."""
-    return problem.derived(_with_one_rank)
-
-
-def _with_one_rank(problem: Problem) -> Restatement:
+    """The problem itself, unless its statistic is a mean of two adjacent ranks."""
     form = recognise(problem)
     factors = None if form is None or form.is_simple else _factors(form)
     if form is None or factors is None:

@@ -1,6 +1,6 @@
 import pytest
 
-from kthfit_search import budget, scheduler
+from kthfit_search import budget, rounds
 from kthfit_search.compiling import compile_for
 
 
@@ -21,19 +21,19 @@ def _either_way(request, monkeypatch):
 @pytest.fixture
 def _short_rounds(monkeypatch):
     """So that a small problem takes many rounds."""
-    monkeypatch.setattr(scheduler, "_LEAST_QUOTA", 20_000)
-    monkeypatch.setattr(scheduler, "_QUOTA_PER_ENTRY", 0)
+    monkeypatch.setattr(rounds, "_LEAST_QUOTA", 20_000)
+    monkeypatch.setattr(rounds, "_QUOTA_PER_ENTRY", 0)
 
 
 @pytest.fixture
 def after_each_round(monkeypatch):
-    """Sets a function to call with the scheduler, in the search's own thread."""
-    run = scheduler.Scheduler.run
+    """Sets a function to call with the rounds, in the search's own thread."""
+    run = rounds.Rounds.run
 
     def listen(listener):
         def listened(self, after_round):
             run(self, lambda: (after_round(), listener(self)))
 
-        monkeypatch.setattr(scheduler.Scheduler, "run", listened)
+        monkeypatch.setattr(rounds.Rounds, "run", listened)
 
     return listen

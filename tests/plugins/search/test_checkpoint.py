@@ -19,9 +19,10 @@ import pytest
 import kthfit
 from kthfit.backend import Stop
 from kthfit.testing.oracles import lms_optimum, lts_optimum
-from kthfit_search import coordinates, scheduler
 from kthfit_search.checkpoint import Checkpoint
 from kthfit_search.fingerprint import ProblemNumbers
+from kthfit_search.free import free_coordinates
+from kthfit_search.rounds import Rounds
 from problems import consensus_model, losses, proofs_of_each_kind, value_at_risk_model
 from reference import contaminated, load, optimum, with_intercept
 
@@ -108,7 +109,9 @@ def test_the_file_is_whole_and_of_use_between_any_two_rounds(after_each_round, p
 def test_a_machine_that_would_choose_other_axes_keeps_the_saved_ones(stopped, path, monkeypatch):
     stopped(PROOFS["lms"], 6, checkpoint=path)
     untouched = PROOFS["lms"](checkpoint=shutil.copy(path, path.with_suffix(".copy")))
-    monkeypatch.setattr(coordinates, "sheared_axes", lambda _, transform: -np.eye(len(transform)))
+    monkeypatch.setattr(
+        free_coordinates, "sheared_axes", lambda _, transform: -np.eye(len(transform))
+    )
     assert PROOFS["lms"](checkpoint=path).nodes == untouched.nodes
 
 
@@ -127,9 +130,7 @@ def test_boxes_saved_before_any_point_are_not_searched_under_a_later_start(kind,
     else:
         (model, x), start = consensus_model(*load("hbk"), 0.4), np.zeros(3)
     with monkeypatch.context() as patch:
-        patch.setattr(
-            scheduler.Scheduler, "run", lambda self, _: self.monitor._request_stop(Stop.INTERRUPTED)
-        )
+        patch.setattr(Rounds, "run", lambda self, _: self.monitor._request_stop(Stop.INTERRUPTED))
         assert not model.solve(checkpoint=path, warm_start=False).has_answer
     resumed, whole = model.solve(start=[(x, start)], checkpoint=path), model.solve(solver="search")
     assert (resumed.status, resumed.objective) == ("optimal", pytest.approx(whole.objective))

@@ -17,14 +17,10 @@ from kthfit_search.kernels import jit
 from kthfit_search.kernels.caching import KernelCache
 
 SCRIPT = """
-import numpy as np
-from kthfit.backend import Settings
-from kthfit.structure.trimmed_loss import TrimmedLoss
-from kthfit_search import engine
+import kthfit
 
-loss = TrimmedLoss(np.ones((4, 1)), np.array([0.0, 1.0, 3.0, 9.0]), 3)
 for _ in range(2):
-    print(engine.search(loss, np.zeros(1), Settings()).stop.name)
+    print(kthfit.fit(data=kthfit.read("stars"), solver="search", time_limit=None).reason)
 """
 
 
@@ -32,7 +28,7 @@ def notices(**environment):
     """How often a fresh process that searches twice says that it is compiling."""
     command = [sys.executable, "-c", SCRIPT]
     run = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
-    assert run.stdout.split() == ["OPTIMAL"] * 2, run.stderr
+    assert run.stdout.split() == ["None"] * 2, run.stderr
     return run.stderr.count("compiling")
 
 
@@ -68,7 +64,7 @@ def test_it_compiles_once_and_again_only_after_a_change_to_a_kernel(install):
         return notices()
 
     assert [notices(), notices()] == [1, 0]
-    assert [after_editing("scheduler.py"), after_editing("kernels/simd.py")] == [0, 1]
+    assert [after_editing("rounds.py"), after_editing("kernels/simd.py")] == [0, 1]
 
 
 @pytest.mark.slow
@@ -180,8 +176,8 @@ def has_every_kernel(cache):
 
 @pytest.mark.slow
 def test_compiling_outlives_a_process_whose_time_is_up(tmp_path):
-    hurried = SCRIPT.replace("Settings()", "Settings(time_limit=0.3)")
-    assert python(hurried, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["TIME_LIMIT"] * 2
+    hurried = SCRIPT.replace("time_limit=None", "time_limit=0.3")
+    assert python(hurried, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["time_limit"] * 2
     assert not any(tmp_path.rglob("depth_first.explore*.nbc"))
     give_up = time.monotonic() + 600
     while not has_every_kernel(tmp_path):

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from bare_losses import search
 from kthfit.backend import Settings, Stop
 from kthfit.concentration.kept_rows import is_exact
 from kthfit.concentration.multistart import good_fit
 from kthfit.numerics.rank import independent_columns
 from kthfit.structure.trimmed_loss import TrimmedLoss
-from kthfit_search.engine import search
 from reference import with_intercept
 
 TRAITS = (
@@ -79,6 +79,6 @@ def test_a_good_and_a_poor_start_prove_the_same_optimum(seeds, trait, squares):
         starts = good_fit(loss), np.full(loss.p, 1e6)
         good, poor = (search(loss, start, Settings(threads=1)) for start in starts)
         assert good.stop is poor.stop is Stop.OPTIMAL
-        assert good.bound <= loss.value(poor.coefficients)
-        assert poor.bound <= loss.value(good.coefficients)
-        assert is_exact(loss, good.coefficients) == is_exact(loss, poor.coefficients)
+        assert good.bound <= loss.value(poor.solution)
+        assert poor.bound <= loss.value(good.solution)
+        assert is_exact(loss, good.solution) == is_exact(loss, poor.solution)

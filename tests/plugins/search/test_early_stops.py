@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import kthfit
+from bare_losses import search
 from kthfit.backend import Settings, Stop
 from kthfit.concentration.multistart import good_fit
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit.testing.oracles import lts_optimum
-from kthfit_search import budget, sampling, scheduler
-from kthfit_search.engine import search
-from kthfit_search.groups import RowGroups
+from kthfit_search import budget, rounds, sampling
+from kthfit_search.free.row_groups import RowGroups
 from reference import contaminated, load, with_intercept
 
 
@@ -35,7 +35,7 @@ def test_the_groups_give_no_bound_where_a_fit_is_exact():
 
 def whole_work(loss, start, after_each_round):
     seen = []
-    after_each_round(lambda scheduler: seen.append(scheduler.work))
+    after_each_round(lambda each: seen.append(each.work))
     return search(loss, start, Settings()), seen[-1]
 
 
@@ -61,7 +61,7 @@ def test_the_nodes_left_are_forecast_to_within_a_small_factor(monkeypatch):
     monkeypatch.setattr(budget, "allowed", lambda loss: 5e7)
     monkeypatch.setattr(sampling, "_SECONDS", None)
     monkeypatch.setattr(
-        scheduler, "nodes_left", lambda *given: estimates.append(sampling.nodes_left(*given))
+        rounds, "nodes_left", lambda *given: estimates.append(sampling.nodes_left(*given))
     )
     part = search(loss, good_fit(loss), Settings(budgeted=True))
     assert 1 / 5 < estimates[0] / (whole.nodes - part.nodes) < 5

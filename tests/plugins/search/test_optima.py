@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from bare_losses import search
 from kthfit.backend import Settings, Stop
 from kthfit.concentration.kept_rows import is_exact
 from kthfit.concentration.multistart import good_fit
@@ -10,7 +11,6 @@ from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit.testing.oracles import lms_optimum, lts_optimum
 from kthfit.testing.problems import awkward_regression
 from kthfit_search import budget
-from kthfit_search.engine import search
 from reference import OPTIMA, load, with_intercept
 
 KNOWN = [
@@ -32,13 +32,13 @@ def enumerated(loss):
 def assert_proves(loss, start, optimum, accuracy=1e-6):
     found = search(loss, start, Settings(threads=1))
     assert found.bound <= optimum * (1 + 1e-9)
-    if is_exact(loss, found.coefficients):
+    if is_exact(loss, found.solution):
         assert (found.stop, found.bound) == (Stop.OPTIMAL, 0)
-        assert optimum <= loss.value(found.coefficients)
+        assert optimum <= loss.value(found.solution)
         return
     assert found.bound >= optimum * (1 - 1e-6)
-    assert loss.value(found.coefficients) == pytest.approx(optimum, rel=accuracy, abs=0)
-    is_closed = loss.value(found.coefficients) * (1 - 1e-6) <= found.bound
+    assert loss.value(found.solution) == pytest.approx(optimum, rel=accuracy, abs=0)
+    is_closed = loss.value(found.solution) * (1 - 1e-6) <= found.bound
     assert found.stop is (Stop.OPTIMAL if is_closed else Stop.FAILED)
 
 
@@ -108,7 +108,7 @@ def test_boxes_agree_with_branching_on_rows(squares, n, p, h, seed, monkeypatch)
     by_rows = search(loss, np.zeros(p), Settings())
     assert by_rows.stop is Stop.OPTIMAL
     monkeypatch.setattr(budget, "row_pass_nodes", lambda loss, budgeted: 0)
-    assert_proves(loss, np.zeros(p), loss.value(by_rows.coefficients))
+    assert_proves(loss, np.zeros(p), loss.value(by_rows.solution))
 
 
 def test_a_long_location_problem_agrees_with_sorting():
@@ -149,4 +149,4 @@ def test_a_gap_too_small_for_floats_fails_with_a_valid_bound(squares):
     loss = TrimmedLoss(with_intercept(X), y, 25, squares)
     found = search(loss, np.zeros(2), Settings(gap=0.0))
     assert found.stop is Stop.FAILED
-    assert 1 - 1e-9 < found.bound / loss.value(found.coefficients) < 1
+    assert 1 - 1e-9 < found.bound / loss.value(found.solution) < 1

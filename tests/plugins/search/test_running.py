@@ -7,11 +7,11 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from bare_losses import search
 from kthfit.backend import Settings, Stop
 from kthfit.concentration.multistart import good_fit
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget, passes, proof
-from kthfit_search.engine import search
 from reference import contaminated, with_intercept
 
 BOTH_LOSSES = pytest.mark.parametrize("squares", [False, True], ids=["lms", "lts"])
@@ -23,7 +23,7 @@ def synthetic(n, p, squares=False):
 
 
 def summary(found):
-    return found.stop, found.coefficients.tobytes(), found.bound, found.nodes
+    return found.stop, found.solution.tobytes(), found.bound, found.nodes
 
 
 @BOTH_LOSSES
@@ -56,7 +56,7 @@ def test_a_worker_process_gets_the_same_answer(method):
 def test_the_bound_is_valid_and_rises_whenever_the_work_runs_out(squares, monkeypatch):
     loss = synthetic(5000, 4, squares)
     start, bounds = good_fit(loss), []
-    monkeypatch.setattr(budget, "is_out_of_reach", lambda loss: False)
+    monkeypatch.setattr(budget, "is_out_of_reach", lambda loss, work: False)
     monkeypatch.setattr(passes, "_BOUNDING_WORK", 4.0)
     monkeypatch.setattr(passes, "_BOUNDING_DELAY", 0)
     for work in 1e6, 1e7, 3e7:
@@ -89,7 +89,7 @@ def test_a_time_limit_returns_a_fit_no_worse_than_the_start(seconds, squares):
     loss = synthetic(500, 50, squares)
     found = search(loss, np.zeros(50), Settings(time_limit=seconds))
     assert found.stop is Stop.TIME_LIMIT
-    assert 0 <= found.bound <= loss.value(found.coefficients) <= loss.value(np.zeros(50))
+    assert 0 <= found.bound <= loss.value(found.solution) <= loss.value(np.zeros(50))
 
 
 def test_a_callback_sees_progress_and_can_stop_the_search():
@@ -101,7 +101,7 @@ def test_a_callback_sees_progress_and_can_stop_the_search():
 
     found = search(loss, good_fit(loss), Settings(threads=1, callback=until_there_is_a_bound))
     assert found.stop is Stop.INTERRUPTED
-    assert seen[-1].bound <= found.bound < loss.value(found.coefficients)
+    assert seen[-1].bound <= found.bound < loss.value(found.solution)
     assert 0 < seen[-1].nodes <= found.nodes
 
 
@@ -116,4 +116,4 @@ def test_ctrl_c_returns_the_best_fit():
     settings = Settings(callback=lambda now: now.nodes and signal.raise_signal(signal.SIGINT))
     found = search(loss, np.zeros(12), settings)
     assert found.stop is Stop.INTERRUPTED
-    assert loss.value(found.coefficients) <= loss.value(np.zeros(12))
+    assert loss.value(found.solution) <= loss.value(np.zeros(12))

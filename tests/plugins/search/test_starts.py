@@ -7,21 +7,23 @@ import kthfit
 from kthfit.concentration.zooming import zoomed
 from kthfit.runtime.deadline import Deadline
 from kthfit.structure.trimmed_loss import TrimmedLoss
-from kthfit_search import budget, engine, free
+from kthfit_search import budget
+from kthfit_search.free import free_job
 from reference import contaminated, load, optimum, with_intercept
 
 
 @pytest.mark.parametrize("method", ["lms", "lts"])
 @pytest.mark.parametrize("name", ["stars", "hbk"])
 def test_a_small_fit_needs_no_multistart(name, method, monkeypatch):
-    monkeypatch.delattr(free, "good_fit")
+    monkeypatch.delattr(free_job, "good_fit")
     fit = kthfit.fit(*load(name), method)
     assert (fit.status, fit.objective) == ("optimal", pytest.approx(optimum(name, method)))
 
 
 def test_an_early_search_that_runs_out_is_followed_by_a_whole_one(monkeypatch):
     monkeypatch.setattr(budget, "WORK_OF_A_GOOD_START", 1)
-    monkeypatch.setattr(engine, "quick_fit", lambda loss, seed: np.ones(loss.p))
+    monkeypatch.setattr(free_job.FreeJob, "is_tiny", lambda job, settings: True)
+    monkeypatch.setattr(free_job, "quick_fit", lambda loss, seed: np.ones(loss.p))
     fit = kthfit.fit(*load("hbk"))
     assert (fit.status, fit.objective) == ("optimal", pytest.approx(optimum("hbk")))
 
@@ -42,3 +44,13 @@ def test_counts_with_a_start_and_a_time_limit():
     fit = kthfit.fit(X, y, weights=counts, h=18, start=[0, 0, 0, 0], time_limit=300)
     repeated = kthfit.fit(np.repeat(X, counts, 0), np.repeat(y, counts), h=18)
     assert fit.objective == pytest.approx(repeated.objective)
+
+
+def test_a_small_fit_is_searched_early_from_the_better_of_two_starts(monkeypatch):
+    monkeypatch.delattr(free_job, "good_fit")
+    alone = kthfit.fit(*load("hbk"))
+    starts = [99] * 4, list(alone.coefficients.values())
+    poor, best = (kthfit.fit(*load("hbk"), start=at) for at in starts)
+    assert (poor.status, poor.nodes) == ("optimal", alone.nodes)
+    assert (best.status, best.objective) == ("optimal", pytest.approx(alone.objective))
+    assert best.nodes < alone.nodes

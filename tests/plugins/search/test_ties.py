@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import kthfit
+from bare_losses import search
 from kthfit.backend import Settings, Stop
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget
-from kthfit_search.engine import search
 from reference import load, survey_like, with_intercept
 
 SMALL = [("age",), ("normal",), ("age", "dummy"), ("answer", "answer"), ("normal", "dummy")]
@@ -40,7 +40,7 @@ def test_agreement_with_enumeration_from_a_tied_start(seeds, monkeypatch):
         start = np.append(np.median(y) // 1 + seed % 2 / 2, np.zeros(loss.p - 1))
         found, optimum = search(loss, start, Settings(threads=1)), best_vertex(loss)
         assert found.stop is Stop.OPTIMAL, seed
-        assert loss.value(found.coefficients) == pytest.approx(optimum, rel=1e-6, abs=1e-12), seed
+        assert loss.value(found.solution) == pytest.approx(optimum, rel=1e-6, abs=1e-12), seed
         assert found.bound <= optimum + 1e-12
 
 

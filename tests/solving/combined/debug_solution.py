@@ -16,11 +16,11 @@ from kthfit.model import Expression, Implication, Linear, Sparsity
 from kthfit.presolve import FreePresolver, RestrictedPresolver, general, regression_presolver
 from kthfit.presolve.regression import base as regression_presolve
 from kthfit.solving import outer_approximation, selection, verification
-from kthfit_search import scheduler
-from kthfit_search.coordinates import RADIUS, FreeCoordinates
+from kthfit_search.free.free_coordinates import RADIUS, FreeCoordinates
 from kthfit_search.kernels.boxes import HIGH, LOW
-from kthfit_search.restricted import solving as restricted_solving
-from kthfit_search.restricted.coordinates import RestrictedCoordinates
+from kthfit_search.restricted import restricted_job
+from kthfit_search.restricted.restricted_coordinates import RestrictedCoordinates
+from kthfit_search.rounds import Rounds
 
 #: How far the optimum may seem to miss, as a share of the terms that are compared.
 _TOLERANCE = 1e-6
@@ -50,7 +50,7 @@ class DebugSolution:
             (general, "tightened", self._after_step("bound tightening")),
             (general, "strengthened", self._after_step("strengthening")),
             (regression_presolve, "strengthened", self._after_step("strengthening")),
-            (restricted_solving, "with_one_rank", self._after_step("lifting to one rank")),
+            (restricted_job, "with_one_rank", self._after_step("lifting to one rank")),
             (regression_presolve.RegressionPresolver, "in_frame", self._after_framing),
             (FreePresolver, "box", self._after_box),
             (RestrictedPresolver, "box", self._after_box),
@@ -58,8 +58,8 @@ class DebugSolution:
             (selection, "add_cuts", lambda _, lowered, *rest: self._check_lowered("cuts", lowered)),
             (selection.Selection, "rewritten", self._after_rewrites),
             (outer_approximation, "Assembly", self._after_assembly),
-            (scheduler.Scheduler, "__init__", self._after_new_coordinates),
-            (scheduler.Scheduler, "_collect", self._after_round),
+            (Rounds, "__init__", self._after_new_coordinates),
+            (Rounds, "_collect", self._after_round),
             (verification.Verifier, "prove", self._after_bound),
         ]
         with ExitStack() as patches:

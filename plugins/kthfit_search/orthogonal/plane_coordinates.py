@@ -8,10 +8,10 @@ from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure import PlaneFit
 from kthfit.structure.frames import power_of_two
 from kthfit_search import budget
-from kthfit_search.base import AxisChoices, Coordinates, Plan
-from kthfit_search.coordinates import RADIUS, FreeCoordinates, aim_at_loss
+from kthfit_search.coordinates import AxisChoices, Coordinates, Plan
 from kthfit_search.cuts import Separator
 from kthfit_search.explorer import Explorer
+from kthfit_search.free.free_coordinates import RADIUS, FreeCoordinates, aim_at_loss
 from kthfit_search.kernels.boxes import empty_boxes, faces
 from kthfit_search.kernels.lms_branching import Lms
 from kthfit_search.kernels.lts_branching import Lts

@@ -9,60 +9,73 @@ from kthfit.arrays import EPS, Floats
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_feasible, is_nearly_feasible
 from kthfit.model.mending import mended
-from kthfit.presolve import Presolver
+from kthfit.presolve import built_in_presolver
+from kthfit.runtime.deadline import Deadline
 from kthfit.structure import Aggregate
-from kthfit_search.base import AxisChoices, Incumbent
 from kthfit_search.checkpoint import State
-from kthfit_search.restricted.coordinates import RestrictedCoordinates, kind_of
+from kthfit_search.coordinates import AxisChoices
+from kthfit_search.incumbent import Incumbent
+from kthfit_search.job import SearchJob
 from kthfit_search.restricted.dense import DenseProblem
+from kthfit_search.restricted.restricted_coordinates import RestrictedCoordinates
+from kthfit_search.rounds import attainable
 
 #: New coordinates are due once the best point is this far away, or its rows this much closer.
 _FAR_AWAY, _MUCH_CLOSER = 64.0, 0.125
 #: A point that keeps running away suggests that there is no optimum.
-_MOST_MOVES = 60
+_MOST_MOVES = 61
 #: A refit costs as much as many small gains, so it comes after 4, 8, 16, ... of them.
 _FIRST_REFIT = 4
 #: The most refits in a row that gain nothing.
 _MOST_TRIES = 12
 
 
-class RestrictedIncumbent(Incumbent):
-    """`best` has been checked against the problem. A slightly better point may be pending."""
+class RestrictedIncumbent(Incumbent[Point | None]):
+    """`best` has been checked against the problem. A slightly better point may be `pending`."""
 
     coordinates: RestrictedCoordinates | None
 
     def __init__(
-        self, problem: Problem, dense: DenseProblem, presolver: Presolver, gap: float
+        self,
+        job: SearchJob[Point | None],
+        problem: Problem,
+        dense: DenseProblem,
+        start: Point | None,
+        gap: float,
+        deadline: Deadline,
     ) -> None:
-        self._problem, self._dense, self._presolver, self._gap = problem, dense, presolver, gap
-        self.best: Point | None = None
-        self.value = self.upper_bound = math.inf
-        self.bound = self._floor = float(problem.objective.interval().lower[0])
+        super().__init__(job, None, deadline)
+        self._problem, self._dense, self._gap = problem, dense, attainable(gap)
+        self._polish = built_in_presolver(problem, deadline).polish
         self.pending: Point | None = None
         self._case = self._moves = self._gains = self._misses = 0
         self._tried: list[bytes] = []
         #: Whether the present coordinates rule out every count above the best.
         self._is_next_count = False
+        self.offer(start)
 
     @property
     def kind(self) -> str:
-        return kind_of(self._dense, has_point=self.upper_bound < math.inf)
-
-    def offer(self, point: Point | None) -> None:
-        if point is None or not is_nearly_feasible(self._problem, point):
-            return
-        point = mended(self._problem, point)
-        value = self._problem.value(point) if is_feasible(self._problem, point) else math.inf
-        if value - 1e-12 * abs(value) < self.value:  # a refit has exact zeros, so it wins a tie
-            self.best, self.value = point, value
-            self.upper_bound = min(self.upper_bound, value)
-            self.is_exact = value <= self._floor or self._presolver.is_exact(point)
+        return self._dense.kind(has_point=self.upper_bound < math.inf)
 
     @property
-    def searches_left(self) -> int:  # type: ignore[override]
+    def searches_left(self) -> int:
         return len(self._dense.cases) - self._case
 
-    def points(self) -> Floats:
+    def offer(self, solution: Point | None, tolerance: float = 1e-12) -> None:
+        """Only a feasible point counts. A refit has exact zeros, so the later point wins a tie."""
+        if solution is None or not is_nearly_feasible(self._problem, solution):
+            return
+        if is_feasible(self._problem, point := mended(self._problem, solution)):
+            super().offer(point, tolerance)
+            self.upper_bound = min(self.upper_bound, self.value)
+            self.is_exact |= self.value <= self.floor
+
+    def result(self) -> tuple[Point | None, float]:
+        self.offer(self.pending)
+        return super().result()
+
+    def _saved_points(self) -> Floats:
         points = [self._dense.values_of(each) for each in (self.best, self.pending) if each]
         return np.reshape(points, (-1, self._dense.size))
 
@@ -82,23 +95,21 @@ class RestrictedIncumbent(Incumbent):
         """A first point, or a higher count, changes what the kernels are asked."""
         return bool(choices["needed"] == self._needed())
 
-    def recentre(self, choices: AxisChoices) -> bool:
-        if self.coordinates is not None or self.is_exact or self._moves > _MOST_MOVES:
-            return False
+    def _prepare_origin(self) -> bool:
+        self._moves, self._tried = self._moves + 1, []
+        return self._moves <= _MOST_MOVES
+
+    def _centred(self, choices: AxisChoices) -> RestrictedCoordinates | None:
         dense, point = self._dense, self.pending or self.best
         near = dense.values_of(point) if point else np.clip(0.0, *dense.bounds)
-        self._moves, self._tried = self._moves + 1, []
-        self.coordinates = RestrictedCoordinates.around(
-            dense, self._case, near, self._needed(), choices
-        )
-        return self.coordinates is not None
+        return RestrictedCoordinates.around(dense, self._case, near, self._needed(), choices)
 
-    def consider(self, point: Floats) -> bool:
+    def _follow(self, point: Floats) -> None:
         coordinates, before = self.coordinates, self.upper_bound
         assert coordinates is not None
         values = coordinates.space.values(point)
         if not np.isfinite(values).all():
-            return False
+            return
         value, stated = coordinates.objective_at(point), self._dense.point_of(values)
         moves_origin = self._outgrows(coordinates, point)
         if value < before and not moves_origin:
@@ -115,7 +126,6 @@ class RestrictedIncumbent(Incumbent):
                 refitted = coordinates.space.point_of(self._dense.values_of(self.best))
                 moves_origin |= self._outgrows(coordinates, refitted)
             self.coordinates = None if moves_origin else coordinates
-        return is_gain
 
     def _outgrows(self, coordinates: RestrictedCoordinates, point: Floats) -> bool:
         """Whether a gain at this point calls for new coordinates."""
@@ -149,7 +159,7 @@ class RestrictedIncumbent(Incumbent):
 
     def _refit(self, point: Point) -> None:
         pending = self.upper_bound
-        self.offer(self._presolver.polish(point))
+        self.offer(self._polish(point))
         if self.value > pending - 1e-9 * abs(pending) or pending == math.inf:
             self.offer(point)
         if self.value <= pending + 1e-12 * abs(pending):

@@ -12,10 +12,10 @@ from kthfit.numerics.rank import independent_columns
 from kthfit.structure import Aggregate
 from kthfit.structure.frames import power_of_two
 from kthfit_search import budget
-from kthfit_search.base import AxisChoices, Coordinates, Plan
-from kthfit_search.coordinates import RADIUS, merged
+from kthfit_search.coordinates import AxisChoices, Coordinates, Plan
 from kthfit_search.cuts import Separator
 from kthfit_search.explorer import Explorer
+from kthfit_search.free.free_coordinates import RADIUS, merged
 from kthfit_search.kernels import LINEAR, SQUARE
 from kthfit_search.kernels.absolutes import Absolutes
 from kthfit_search.kernels.boxes import faces
@@ -34,14 +34,6 @@ _TIED = 1e-9
 _ROUNDING = 1e-13
 #: With this many scenarios for each axis, local optima are so close that leading passes pay.
 _MANY_ROWS, _LEADING_SHARES = 1000, (0.99, 0.999)
-#: A first bound takes about this share of the work when the level is not a band around zero.
-_EASE_WITHOUT_A_BAND = 0.01
-
-
-def kind_of(dense: DenseProblem, has_point: bool) -> str:
-    if not (dense.is_summed and has_point):
-        return "quantile"
-    return "squares" if dense.form.scenarios.power == 2 else "absolutes"
 
 
 class RestrictedCoordinates(Coordinates):
@@ -60,7 +52,7 @@ class RestrictedCoordinates(Coordinates):
     ):
         self._dense, self._form, self._needed, self.choices = dense, dense.form, needed, choices
         self._scenarios = scenarios = dense.form.scenarios
-        self.kind = kind_of(dense, has_point=needed > 0)
+        self.kind = dense.kind(has_point=needed > 0)
         count, height, width = dense.rows.shape
         mapped = space.forms if dense.is_summed or dense.has_level else space.limits
         rows = mapped(dense.rows.reshape(-1, width)).reshape(count, height, -1)
@@ -100,13 +92,9 @@ class RestrictedCoordinates(Coordinates):
         return coordinates if coordinates.is_finite else None
 
     def plan(self, budgeted: bool) -> Plan:
-        (count, height, width), dense = self._rows.shape, self._dense
+        (count, _, width), dense = self._rows.shape, self._dense
         has_statistic = dense.is_summed or dense.has_level
-        first_bound = budget.first_bound(count, width - 1)
-        if not self._needed or self._form.statistic is Aggregate.COUNT:
-            first_bound = math.inf
-        elif not (has_statistic and (dense.is_summed or height > 1)):
-            first_bound *= _EASE_WITHOUT_A_BAND
+        first_bound = budget.first_restricted_bound(dense, width - 1) if self._needed else math.inf
         cost, is_long = budget.cost_of_restrictions(dense), count >= _MANY_ROWS * (width - 1)
         leading = _LEADING_SHARES if self._needed and has_statistic and is_long else ()
         work = budget.work_on_restricted(dense) / len(dense.cases)

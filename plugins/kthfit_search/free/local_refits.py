@@ -9,7 +9,7 @@ from kthfit.numerics.descent import descend
 from kthfit.numerics.least_squares import least_squares_steps
 from kthfit.numerics.minimax import minimax_step
 from kthfit.runtime.deadline import Deadline
-from kthfit_search.coordinates import FreeCoordinates
+from kthfit_search.free.free_coordinates import FreeCoordinates
 
 _MOST_STEPS = 29
 #: A step that gains a smaller share is rounding, and is not taken.

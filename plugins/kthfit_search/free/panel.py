@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
-from kthfit.concentration.kept_rows import is_exact, polish
+from kthfit.concentration.kept_rows import polish
 from kthfit.concentration.within import WithinLoss
 from kthfit.numerics.descent import descend
 from kthfit.numerics.intercepts import level_medians
@@ -16,10 +16,12 @@ from kthfit.structure.frames import power_of_two, robust_whitening
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget
 from kthfit_search.axes import sheared_axes
-from kthfit_search.base import AxisChoices, Coordinates, Incumbent, Plan
-from kthfit_search.coordinates import RADIUS, aim_at_loss
+from kthfit_search.coordinates import AxisChoices, Coordinates, Plan
 from kthfit_search.cuts import CutSeparator
 from kthfit_search.explorer import Explorer
+from kthfit_search.free.free_coordinates import RADIUS, aim_at_loss
+from kthfit_search.incumbent import Incumbent
+from kthfit_search.job import SearchJob
 from kthfit_search.kernels.boxes import faces
 from kthfit_search.kernels.panel_lms import PanelLms
 from kthfit_search.kernels.panel_lts import PanelLts
@@ -57,6 +59,7 @@ class PanelCoordinates(Coordinates):
             both = np.vstack([self._transform, self._transform])
             multiply(np.hstack([-self._columns, medians]), both, self.entries)
         self.entries[:, -1] = residuals / self._step
+        self.is_finite = bool(np.isfinite(self.entries).all())
         self.loss = WithinLoss(
             -self.entries[:, :-1], self.entries[:, -1], loss.h, loss.squares, levels=self._levels
         )
@@ -109,53 +112,33 @@ class PanelCoordinates(Coordinates):
         return np.concatenate(parts), np.cumsum([0, *map(len, parts)], dtype=np.intp)
 
 
-class PanelIncumbent(Incumbent):
+class PanelIncumbent(Incumbent[Floats]):
     coordinates: PanelCoordinates | None
 
-    def __init__(self, loss: TrimmedLoss, start: Floats, deadline: Deadline) -> None:
-        self.loss, self._deadline, self.bound = loss, deadline, 0.0
-        self._best = start, loss.value(start)
-        self.upper_bound = self._value_at_origin = self._best[1]
-        self.is_exact = is_exact(loss, start)
+    def __init__(
+        self, job: SearchJob[Floats], loss: TrimmedLoss, start: Floats, deadline: Deadline
+    ) -> None:
+        super().__init__(job, start, deadline)
+        self.loss = loss
 
-    @property
-    def kind(self) -> str:
-        return "panel lts" if self.loss.squares else "panel lms"
+    def settle(self) -> None:
+        self.offer(polish(self.loss, self.best, self._deadline))
 
-    def without_refit(self) -> tuple[Floats, float]:
-        return self._best
+    def _centred(self, choices: AxisChoices) -> PanelCoordinates:
+        return PanelCoordinates(self.loss, self.best, choices)
 
-    def points(self) -> Floats:
-        return self._best[0][None]
-
-    def recentre(self, choices: AxisChoices) -> bool:
-        if self.coordinates is not None or self.is_exact or not 0 < self._best[1] < math.inf:
-            return False
-        self.upper_bound = self._value_at_origin = self._best[1]
-        self.coordinates = PanelCoordinates(self.loss, self._best[0], choices)
-        return bool(np.isfinite(self.coordinates.entries).all())
-
-    def consider(self, point: Floats) -> bool:
+    def _follow(self, point: Floats) -> None:
         coordinates = self.coordinates
         assert coordinates is not None
         slopes, value = self._descended(coordinates, point[:-1] / point[-1])
         if not value < self.upper_bound:
-            return False
-        self._take(coordinates.coefficients(slopes))
+            return
+        self.offer(coordinates.coefficients(slopes))
         if value > _MUCH_BETTER * self._value_at_origin and np.all(np.abs(slopes) < _FAR_AWAY):
             self.upper_bound = value
-            return True
-        self.settle()
-        if self._best[1] < self.upper_bound or self.is_exact:
-            self.upper_bound, self.coordinates = self._best[1], None
-        return self.coordinates is None
-
-    def settle(self) -> None:
-        self._take(polish(self.loss, self._best[0], self._deadline))
-        self.is_exact = is_exact(self.loss, self._best[0])
-
-    def _take(self, fit: Floats) -> None:
-        self._best = min(self._best, (fit, self.loss.value(fit)), key=lambda pair: pair[1])
+        else:
+            self.settle()
+            self._leave_origin()
 
     def _descended(self, coordinates: PanelCoordinates, slopes: Floats) -> tuple[Floats, float]:
         loss = coordinates.loss

@@ -9,15 +9,16 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from kthfit.backend.base import Settings, Stop
-from kthfit_search.base import Incumbent
 from kthfit_search.budget import thread_count
 from kthfit_search.checkpoint import State, prefixed, within
 from kthfit_search.explorer import StackResult
 from kthfit_search.fingerprint import digest
+from kthfit_search.incumbent import Incumbent
 from kthfit_search.kernels.depth_first import AT_INFINITY, CANDIDATE, STUCK
 from kthfit_search.kernels.jit import source_digest
 from kthfit_search.kernels.losses import Goal
@@ -42,10 +43,10 @@ def attainable(gap: float) -> float:
     return min(max(gap, _LEAST_GAP), _MOST_GAP)
 
 
-class Scheduler:
+class Rounds:
     """Runs the rounds in one set of coordinates, for as long as some work is `allowed`."""
 
-    def __init__(self, best: Incumbent, settings: Settings, monitor: Monitor, allowed: float):
+    def __init__(self, best: Incumbent[Any], settings: Settings, monitor: Monitor, allowed: float):
         assert best.coordinates is not None
         self.coordinates, self.best, self.monitor = best.coordinates, best, monitor
         self.plan, self.gap = self.coordinates.plan(settings.budgeted), attainable(settings.gap)
@@ -55,7 +56,7 @@ class Scheduler:
         self.separator, self.explorer = self.coordinates.separator(), self.coordinates.explorer()
         self.workers = self._workers()
         self.misses, self.has_tried_quick_bound = 0, False
-        #: Since this scheduler began: for the pace.
+        #: The start, and the nodes and work since then, which give the pace.
         self.began, self.nodes, self.work = time.monotonic(), 0, 0
 
     def run(self, after_round: Callable[[], None]) -> None:
@@ -78,7 +79,7 @@ class Scheduler:
         return self.best.coordinates is self.coordinates
 
     def state(self) -> State:
-        """All that another scheduler needs to go on. It is empty once new coordinates are due."""
+        """All that a later run needs to go on. It is empty once new coordinates are due."""
         if not self.is_centred:
             return {}
         state = prefixed("coordinates/", self.coordinates.choices)

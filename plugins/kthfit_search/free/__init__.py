@@ -1,0 +1,1 @@
+"""LMS and LTS fits with no restriction and no penalty."""

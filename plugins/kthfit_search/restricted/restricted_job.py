@@ -1,0 +1,115 @@
+"""The job for any other problem. A solution is a point of the problem with one rank, or None."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from kthfit.backend import Settings
+from kthfit.model import Point, Problem
+from kthfit.runtime.deadline import Deadline
+from kthfit.structure import needs_no_big_m, regression_in, trimming_form
+from kthfit_search import budget
+from kthfit_search.checkpoint import Checkpoint
+from kthfit_search.job import SearchJob
+from kthfit_search.loading import LOADING
+from kthfit_search.restricted.dense import DenseProblem, Objection, dense_problem
+from kthfit_search.restricted.lifting import with_one_rank
+
+if TYPE_CHECKING:
+    from kthfit_search.incumbent import Incumbent
+
+
+class RestrictedJob(SearchJob[Point | None]):
+    """Making one raises `Objection` if the search does not take the problem."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._stated, self._regression = problem, regression_in(problem)
+        self._lifted = with_one_rank(problem)
+        self.problem = self._lifted.problem
+        self.dense = dense_problem(trimming_form(self.problem))
+        if not self.dense.form.scenarios.trims:
+            raise Objection("it takes only a statistic that drops some rows")
+
+    @property
+    def floor(self) -> float:  # type: ignore[override]
+        return float(self.problem.objective.interval().lower[0])
+
+    @property
+    def definition(self) -> tuple[Any, ...]:
+        return self.dense.definition
+
+    @property
+    def kind(self) -> str:
+        return self.dense.kind(has_point=True)
+
+    def solution_at(self, point: Point) -> Point:
+        return self._lifted.express(point)
+
+    def point_of(self, solution: Point | None) -> Point | None:
+        return solution and self._lifted.restore(solution)
+
+    def value(self, solution: Point | None) -> float:
+        return math.inf if solution is None else self.problem.value(solution)
+
+    def is_exact(self, solution: Point | None) -> bool:
+        point = self.point_of(solution)
+        return bool(point and self._regression and self._regression.is_exact(point))
+
+    @property
+    def work(self) -> float:
+        return budget.work_on_restricted(self.dense)
+
+    @property
+    def first_bound(self) -> float:
+        """A bound comes only in the last set of non-zeros, once the others are ruled out."""
+        dense = self.dense
+        earlier = self.work * (1 - 1 / len(dense.cases))
+        return earlier + budget.first_restricted_bound(dense, dense.dimension)
+
+    @property
+    def allowance(self) -> float:
+        """A fit has the usual budget. Another model gets the work that a MIP solver would take."""
+        rival = 0.0 if self._regression else budget.work_of_a_mip_solver(self.dense)
+        return max(budget.BUDGET, rival)
+
+    def is_out_of_reach(self, work: float) -> bool:
+        return not budget.is_within_reach(self.dense, work)
+
+    def is_promising(self, settings: Settings) -> bool:
+        is_suited = budget.suits_restricted(self.dense, settings.time_limit)
+        return is_suited and not needs_no_big_m(self._stated)
+
+    def resumed(self, checkpoint: Checkpoint) -> tuple[Self, list[Point | None]]:
+        """The incumbent checks and takes the saved points itself, unless the proof starts anew."""
+        if checkpoint.version > 1 or not _was_pruned_wrongly_in_version_1(self.dense):
+            return self, []
+        saved, checkpoint.state = checkpoint.points(self.dense.size)[:1], {}
+        return self, [self.dense.point_of(values) for values in saved]
+
+    def own_start(self, settings: Settings, deadline: Deadline) -> None:
+        """The search itself looks for a first feasible point."""
+
+    def incumbent(
+        self, start: Point | None, gap: float, deadline: Deadline
+    ) -> Incumbent[Point | None]:
+        with LOADING:
+            from kthfit_search.restricted.restricted_incumbent import RestrictedIncumbent
+
+        return RestrictedIncumbent(self, self.problem, self.dense, start, gap, deadline)
+
+
+def _was_pruned_wrongly_in_version_1(dense: DenseProblem) -> bool:
+    """Whether a trimmed sum has fractional weights, or equalities hold some constraint still."""
+    weights, forms = dense.form.scenarios.weights, dense.functions.forms[:, :-1]
+    if dense.is_summed and weights is not None and np.any(weights % 1):
+        return True
+    moving = forms[forms.any(axis=1)]
+    for case in dense.cases:
+        held = np.vstack([dense.equalities, case])[:, :-1]
+        free = moving - moving @ np.linalg.pinv(held) @ held
+        if np.any(np.abs(free).max(axis=1) <= 1e-9 * np.abs(moving).max(axis=1)):
+            return True
+    return False
