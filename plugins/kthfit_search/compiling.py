@@ -1,81 +1,125 @@
-"""Getting the kernels ready: from the cache, or by compiling them in another process."""
+"""Getting the kernels ready: from the cache, or by compiling them in another process.
+
+A compiler is a process that fills the cache for one kind of loss. It outlives its parent.
+Each kind that has been compiled leaves an empty file in the cache, so that a cold cache is known
+without importing Numba. That file is only a hint: what counts is whether the kernels load.
+"""
 
 import os
+import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from subprocess import DEVNULL, Popen
+from pathlib import Path
+from typing import TypeAlias
 
-import numba
-import numpy as np
-
+from kthfit.errors import UnavailableError
 from kthfit.runtime.deadline import Deadline
-from kthfit.runtime.processes import start_python
-from kthfit_search.kernels.absolutes import Absolutes
-from kthfit_search.kernels.caching import NotCached, only_from_cache
-from kthfit_search.kernels.convex import Convex
-from kthfit_search.kernels.depth_first import PackedCuts, Workspace, explore, restore_lists
-from kthfit_search.kernels.groups import bound_groups
-from kthfit_search.kernels.jit import uncacheable
-from kthfit_search.kernels.lms_branching import Lms
-from kthfit_search.kernels.losses import Goal
-from kthfit_search.kernels.lts_branching import Lts
-from kthfit_search.kernels.panel_lms import PanelLms
-from kthfit_search.kernels.panel_lts import PanelLts
-from kthfit_search.kernels.planes import Normal, PlaneLms, PlaneLts
-from kthfit_search.kernels.product import multiply
-from kthfit_search.kernels.quantile import Counting
-from kthfit_search.kernels.rows import in_blocks
-from kthfit_search.kernels.squares import Squares
+from kthfit.runtime.processes import fork_safe_lock, in_forked_child, start_python
+from kthfit_search.cache_folders import chosen_folder, folders, writable_folder
 from kthfit_search.loading import LOADING
 
-_ROW, _EDGES = np.ones((1, 2)), np.arange(2, dtype=np.intp)
-_CONVEX = Convex.of(_ROW, _EDGES[:1], _EDGES)
-#: For each loss, working arrays of its type.
-KINDS: dict[str, Callable[[], object]] = {
-    "lms": lambda: Lms.empty(2),
-    "lts": lambda: Lts.empty(2, 1, 1.0),
-    "quantile": lambda: Counting.empty(_CONVEX, 1, 1, True),
-    "squares": lambda: Squares.empty(_CONVEX, 1, 1.0),
-    "absolutes": lambda: Absolutes.empty(_CONVEX, 1, 1.0),
-    "orthogonal lms": lambda: PlaneLms(Lms.empty(2), Normal.over(_ROW)),
-    "orthogonal lts": lambda: PlaneLts(Lts.empty(2, 1, 1.0), Normal.over(_ROW)),
-    "panel lms": lambda: PanelLms.over(_EDGES, _ROW[0]),
-    "panel lts": lambda: PanelLts.over(_ROW, _EDGES, 1),
-}
+Compiler: TypeAlias = subprocess.Popen[bytes]
+
+#: The losses that have kernels of their own, the slowest to compile first.
+KINDS = (
+    *("squares", "absolutes", "quantile"),
+    *("orthogonal lms", "orthogonal lts", "lms", "lts", "panel lms", "panel lts"),
+)
+#: The niceness of a compiler that nobody waits for.
+_LOW_PRIORITY = 10
+#: A wait for a compiler is announced once it has lasted this long.
+_SECONDS_IN_SILENCE = 1.0
+_SECONDS_BETWEEN_LOOKS = 0.02
+
 #: The kinds whose kernels this process has loaded.
 ready: set[str] = set()
+#: The compiler that this process has started for each kind, or None if that could not be done.
+_compilers: dict[str, Compiler | None] = {}
+_starting = fork_safe_lock()
+in_forked_child(_compilers.clear)
+
+
+def is_ready(kind: str) -> bool:
+    """Whether no compiler need be waited for. If the cache lacks the kernels, this starts one."""
+    if kind in ready or (kind not in _compilers and _was_compiled(kind) and _loads(kind)):
+        return True
+    return not _is_running(_compiler(kind, is_awaited=False))
 
 
 def compile_for(kind: str, deadline: Deadline | None = None) -> None:
     """Load or compile the kernels for one loss, unless the deadline passes first."""
-    if kind in ready:
+    if _loads(kind):
         return
-    deadline = deadline or Deadline()
-    if not uncacheable:
-        with LOADING, only_from_cache(), suppress(NotCached):
-            _call_kernels(kind)
-            return
-    _announce()
-    if not uncacheable:
-        _fill_cache(kind, deadline)
-    if not deadline.passed:
+    deadline, compiler, waited = deadline or Deadline(), _compiler(kind), Deadline()
+    while _is_running(compiler) and not deadline.passed:
+        if waited.elapsed > _SECONDS_IN_SILENCE:
+            _announce()
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+    if not (deadline.passed or _loads(kind)):
+        _announce()
+        _compile_here(kind)
+
+
+def fill_cache(processes: int) -> Path:
+    """Compile every kind that the cache lacks, several at once, and return the cache's folder."""
+    folder = writable_folder()
+    if folder is None or chosen_folder() not in (None, folder):
+        raise UnavailableError(
+            f"The cache for the search's kernels, {str(folders()[0])!r}, is not writable. "
+            "Set NUMBA_CACHE_DIR to a folder that is."
+        )
+    compilers: list[Compiler | None] = []
+
+    def wait_until_fewer_than(count: int) -> None:
+        while sum(map(_is_running, compilers)) >= count:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    for kind in [kind for kind in KINDS if not _loads(kind)]:
+        wait_until_fewer_than(processes)
+        _announce()
+        compilers.append(_compiler(kind))
+    wait_until_fewer_than(1)
+    if not all(map(_loads, KINDS)):
+        raise UnavailableError(
+            f"The search's kernels could not be compiled into {str(folder)!r}. Check that the "
+            "disk has room, and that there is about half a gigabyte of memory for each core."
+        )
+    return folder
+
+
+def _loads(kind: str) -> bool:
+    """Load the kernels if the cache has them, and tell whether they are now ready."""
+    if kind not in ready:
         with LOADING:
-            _call_kernels(kind)
+            from kthfit_search.kernel_calls import call_kernels
+            from kthfit_search.kernels.caching import NotCached, only_from_cache
+
+            with only_from_cache(), suppress(NotCached):
+                call_kernels(kind)
+                _note_compiled(kind)
+    return kind in ready
 
 
-def _call_kernels(kind: str) -> None:
-    """Call each kernel with nothing to do, which makes Numba load or compile it."""
-    blocks, ends = in_blocks(np.ones((1, 2)), np.ones(1)), np.zeros(1, dtype=np.intp)
-    workspace, goal = Workspace.over(KINDS[kind](), blocks, 1, 2), Goal(1.0, 1.0, 1.0, 0, ends)
-    multiply(*np.zeros((3, 1, 1)))
-    restore_lists(workspace, goal, 0)
-    explore(workspace, goal, PackedCuts(blocks, ends, 0), 0, 0)
-    if kind in ("lms", "lts"):
-        bound_groups(Lts.empty(2, 1, 1.0), goal, blocks[None][:0], _ROW[0], _ROW, _ROW[0])
+def _compile_here(kind: str) -> None:
+    with LOADING:
+        from kthfit_search.kernel_calls import call_kernels
+
+        call_kernels(kind)
+    _note_compiled(kind)
+
+
+def _was_compiled(kind: str) -> bool:
+    return any(os.access(folder / f"{kind}.compiled", os.F_OK) for folder in folders())
+
+
+def _note_compiled(kind: str) -> None:
     ready.add(kind)
+    if not _was_compiled(kind) and (folder := writable_folder()):
+        with suppress(OSError):
+            (folder / f"{kind}.compiled").touch()
 
 
 @cache
@@ -84,24 +128,50 @@ def _announce() -> None:
         print("kthfit: compiling the exact search for its first use", file=sys.stderr)
 
 
-def _fill_cache(kind: str, deadline: Deadline) -> None:
-    """Compile in another process, which this one need not wait for, even at its exit."""
+def _is_running(compiler: Compiler | None) -> bool:
+    return compiler is not None and compiler.poll() is None
+
+
+def _compiler(kind: str, is_awaited: bool = True) -> Compiler | None:
+    """The one compiler for this kind, started on the first call. None if there can be none."""
+    with _starting:
+        if kind not in _compilers:
+            _compilers[kind] = _start_compiler(kind, is_awaited) if writable_folder() else None
+        return _compilers[kind]
+
+
+def _start_compiler(kind: str, is_awaited: bool) -> Compiler | None:
+    chosen = chosen_folder()
+    low_on_windows = getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
     try:
-        with LOADING:
-            compiler = _compiler(kind, os.getpid())
-    except OSError:  # then this process compiles
-        return
-    while compiler.poll() is None and not deadline.passed:
-        time.sleep(0.02)
+        compiler = start_python(
+            f"from {__name__} import _be_the_compiler; _be_the_compiler({kind!r})",
+            env=os.environ | ({"NUMBA_CACHE_DIR": str(chosen.parent)} if chosen else {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            creationflags=0 if is_awaited else low_on_windows,
+        )
+    except OSError:
+        return None
+    if sys.platform != "win32" and not is_awaited:
+        with suppress(OSError):  # the parent's own priority is lower still
+            os.setpriority(os.PRIO_PROCESS, compiler.pid, _LOW_PRIORITY)
+    return compiler
 
 
-@cache
-def _compiler(kind: str, parent: int) -> Popen[bytes]:
-    """One process for each loss, however often the wait for it is given up."""
-    return start_python(
-        f"from {__name__} import _call_kernels; _call_kernels({kind!r})",
-        env=os.environ | {"NUMBA_CACHE_DIR": os.fspath(numba.config.CACHE_DIR)},  # type: ignore[attr-defined]
-        stdin=DEVNULL,
-        stdout=DEVNULL,
-        stderr=DEVNULL,
-    )
+def _be_the_compiler(kind: str) -> None:
+    with _turn_to_compile(kind):
+        _compile_here(kind)
+
+
+@contextmanager
+def _turn_to_compile(kind: str) -> Iterator[None]:
+    """Wait for any other program's compiler of this kind, whose work is then in the cache."""
+    with ExitStack() as files:
+        if sys.platform != "win32" and (folder := writable_folder()):
+            import fcntl
+
+            with suppress(OSError):  # a file system with no locks only costs work
+                fcntl.flock(files.enter_context((folder / f"{kind}.lock").open("a")), fcntl.LOCK_EX)
+        yield

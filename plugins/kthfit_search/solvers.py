@@ -1,6 +1,7 @@
 """The solver `search`: which problems it takes, and the job that each of them becomes."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from kthfit.backend import Claim, Settings, Specialist
@@ -9,7 +10,7 @@ from kthfit.model import Point, Problem
 from kthfit.runtime import blas
 from kthfit.runtime.deadline import Deadline
 from kthfit.structure import plane_in
-from kthfit_search import budget
+from kthfit_search import budget, compiling
 from kthfit_search.connection import connected
 from kthfit_search.entry import claim_for
 from kthfit_search.free.free_job import FreeJob
@@ -47,6 +48,13 @@ class Search(Specialist):
         has_no_bound = is_declined or (job.first_bound > work and job.is_out_of_reach(10 * reach))
         seconds = max(seconds, budget.WORK_OF_A_GOOD_START / budget.WORK_PER_SECOND)
         return Outlook(seconds, is_hopeless, not has_no_bound)
+
+    @blas.one_thread()
+    def is_ready(self, problem: Problem) -> bool:
+        return compiling.is_ready(job_for(problem).kind)
+
+    def compile(self) -> Path:
+        return compiling.fill_cache(budget.thread_count(Settings()))
 
     @blas.one_thread()
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:

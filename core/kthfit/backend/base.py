@@ -149,6 +149,10 @@ class Solver:
         missing = [packages for module, packages in self.requires.items() if not find_spec(module)]
         return f"pip install {' '.join(missing)}" if missing else None
 
+    def compile(self) -> Path | None:
+        """Fill any cache of compiled code, for `kthfit compile`, and return its folder."""
+        return None
+
 
 class Backend(Solver, ABC):
     """One route to a general solver: it translates a program, and reports what happened.

@@ -7,6 +7,7 @@ import sys
 import typer
 
 from kthfit.cli.compare import compare
+from kthfit.cli.compile import compile
 from kthfit.cli.export import export
 from kthfit.cli.fit import fit
 from kthfit.cli.plugins import plugins
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fit, predict, scatter, compare, export, plugins):
+for command in (fit, predict, scatter, compare, export, plugins, compile):
     app.command()(reporting_errors(command))
 
 

@@ -1,14 +1,6 @@
 import pytest
 
 from kthfit_search import budget, rounds
-from kthfit_search.compiling import compile_for
-
-
-@pytest.fixture(autouse=True, scope="package")
-def _compiled():
-    """So that no test's time limit goes on compiling."""
-    compile_for("lms")
-    compile_for("lts")
 
 
 @pytest.fixture(params=["as planned", "by boxes"])

@@ -160,18 +160,13 @@ def test_a_damaged_cache_is_rebuilt(tmp_path):
 
 LOAD_ONLY = """
 from kthfit_search import compiling
-with compiling.only_from_cache():
-    compiling._call_kernels("lms")
+print(compiling._loads("lms"))
 """
 
 
 def has_every_kernel(cache):
     """Whether a fresh process that may not compile can load all the kernels for LMS."""
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
-    command = [sys.executable, "-c", LOAD_ONLY]
-    run = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert run.returncode == 0 or "NotCached" in run.stderr, run.stderr
-    return run.returncode == 0
+    return python(LOAD_ONLY, NUMBA_CACHE_DIR=str(cache)).strip() == "True"
 
 
 @pytest.mark.slow
