@@ -7,7 +7,7 @@ import numpy as np
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.diagnostics.sample import Sample
 from kthfit.diagnostics.ties import LossShape, Ties
-from kthfit.model import as_expression
+from kthfit.model import KthSmallest, as_expression
 from kthfit.regression.statement import Statement
 from kthfit.runtime.deadline import Deadline
 from kthfit.solving.verification import Verifier
@@ -40,7 +40,10 @@ class Review:
         form, total = regression_in(statement.problem), self._sample.n / self._sample.per_weight
         trims = statement.kept_weight < total * (1 - 1e-9)
         if form is None or not form.is_simple:
-            return LossShape.BAND if trims else None
+            # The rule for a band holds for a loss that only single ranks decide, as in a median.
+            terms = statement.problem.objective.terms
+            is_of_ranks = all(isinstance(term, KthSmallest) for term in terms)
+            return LossShape.BAND if trims and is_of_ranks else None
         if not form.summed:
             return LossShape.BAND
         if form.power == 2:
