@@ -11,10 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kthfit.arrays import Floats, Indices, Mask, row_maxima, row_of_entries
+from kthfit.errors import MissingBoundError
 from kthfit.lowering import Assembly, Formulation, Lowering, lower
 from kthfit.model import (
     Constraint,
     Expression,
+    Interval,
     KthSmallest,
     Point,
     Problem,
@@ -30,6 +32,9 @@ from kthfit.numerics.order import counted
 from kthfit.numerics.program import Program, Rows
 from kthfit.runtime.deadline import keep_time
 from kthfit.structure import Scenarios
+
+#: How far from zero, in its own units, an unbounded variable is searched if an M needs a bound.
+_ASSUMED_REACH = 1e4
 
 
 @dataclass(frozen=True)
@@ -88,12 +93,14 @@ class Deferred:
     Attributes:
         own: The columns of the problem's own variables.
         integers: Those of its own integers, and of switches that are affine in them.
-        choices: The other binaries, such as a trimmed sum's, which follow from a point.
+        choices: The other binaries, such as a trimmed sum's or a plugin's. A point decides them.
     """
 
     def __init__(self, problem: Problem) -> None:
-        formulation = _Deferring()
-        lowering = lower(problem, formulation)
+        try:
+            lowering = lower(problem, formulation := _Deferring())
+        except MissingBoundError:  # a plugin's statistic may ask for an M where ours never do
+            lowering = lower(_with_assumed_bounds(problem), formulation := _Deferring())
         elastic = Variable("elastic", np.zeros(1), np.zeros(1), stands_for=as_expression(0.0))
         lowering.variables.append(elastic)
         self.assembly = Assembly(lowering)
@@ -167,6 +174,19 @@ class Deferred:
         places = np.full(values.size, self._elastic), np.arange(values.size + 1)
         elastic = type(matrix)((-np.ones(values.size), *places), matrix.shape)
         return Rows(matrix + elastic, -values.constant / divisors), divisors
+
+
+def _with_assumed_bounds(problem: Problem) -> Problem:
+    """The problem with a guess for each missing bound. A local search proves nothing, so it may."""
+    implied = dict(problem.implied)
+    for block in problem.variables:
+        lower, upper = block.interval(problem.implied)
+        centre, reach = np.clip(0.0, lower, upper), _ASSUMED_REACH * block.unit()
+        implied[block] = Interval(
+            np.where(np.isinf(lower), centre - reach, lower),
+            np.where(np.isinf(upper), centre + reach, upper),
+        )
+    return replace(problem, implied=implied)
 
 
 def _with_scenarios(constraint: Constraint) -> Constraint:
