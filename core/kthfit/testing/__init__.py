@@ -1,4 +1,4 @@
-"""Conformance suites for formulations, back ends and methods, with their oracles and inputs.
+"""Conformance suites for each kind of plugin, with their oracles and inputs.
 
 Each suite is a list of checks. Run them all with `verify`, or give them to pytest as parameters.
 """
@@ -9,6 +9,7 @@ from kthfit.testing.formulations import formulation_checks
 from kthfit.testing.methods import method_checks
 from kthfit.testing.oracles import lad_optimum, lms_optimum, lts_optimum
 from kthfit.testing.problems import awkward_regression
+from kthfit.testing.statistics import statistic_checks
 
 __all__ = [
     "Check",
@@ -20,5 +21,6 @@ __all__ = [
     "lms_optimum",
     "lts_optimum",
     "method_checks",
+    "statistic_checks",
     "verify",
 ]

@@ -6,28 +6,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from kthfit.arrays import Floats
-from kthfit.backend import Backend, Program, Settings, Stop
-from kthfit.backend.programs import violation
 from kthfit.errors import NotApplicableError
-from kthfit.lowering import Assembly, Formulation, lower
-from kthfit.lowering.cuts import add_cuts
-from kthfit.model import Point, Problem
-from kthfit.registry import registry
+from kthfit.lowering import Formulation
+from kthfit.model import Problem
 from kthfit.regression.fitting import fit
-from kthfit.runtime.deadline import Deadline
 from kthfit.solving import Options, solve
-from kthfit.testing.checks import Check, require, require_close, require_proven
+from kthfit.testing.checks import Check, require, require_proven
+from kthfit.testing.lowered_problem import REFERENCE_SOLVER, LoweredProblem
 from kthfit.testing.oracles import lms_optimum
 from kthfit.testing.own_code import requiring_own_code
 from kthfit.testing.problems import TRAITS, awkward_regression
 from kthfit.testing.shapes import STATISTICS, ChanceSample, chance_samples, statistic_problem
 from kthfit.user_model import Model
 
-#: It takes every primitive as it is, so no rewrite comes between.
-_SOLVER = "scip"
 _SOLVED_POINTS = 5
 #: For each solve of a user's model.
 _SECONDS = 60.0
@@ -72,7 +63,7 @@ def _runs(formulation: Formulation) -> Iterator[tuple[str, Callable[[], None]]]:
     for sample in chance_samples():
         yield f"chance constraint, {sample.name}", partial(_keeps_the_chance, formulation, sample)
     for seed, trait in enumerate(TRAITS):
-        yield f"regression, {trait}", partial(check_regression, seed, formulation, _SOLVER)
+        yield f"regression, {trait}", partial(check_regression, seed, formulation, REFERENCE_SOLVER)
 
 
 def _if_it_applies(run: Callable[[], None]) -> None:
@@ -80,52 +71,12 @@ def _if_it_applies(run: Callable[[], None]) -> None:
         run()
 
 
-class _Lowered:
-    """A problem with no presolve, and with the formulation's cuts."""
-
-    def __init__(self, formulation: Formulation, problem: Problem, points: list[Point]) -> None:
-        self._lowering = lowering = lower(problem, formulation)
-        add_cuts(lowering, lambda: lowering, points, Deadline())
-        self.assembly = Assembly(lowering)
-
-    def objective(self, values: Floats) -> float:
-        cost = float(self.assembly.program.cost @ values)
-        return self._lowering.map_back(self.assembly.objective_for(cost))
-
-    def require_least(self, program: Program, expected: float, where: str) -> None:
-        solver = registry().solvers[_SOLVER]
-        assert isinstance(solver, Backend)
-        outcome = solver.solve(program, Settings())
-        require(outcome.stop is Stop.OPTIMAL, f"{where} the model is {outcome.stop.name.lower()}")
-        assert outcome.values is not None
-        found = self.objective(outcome.values)
-        require(abs(found - expected) < 1e-3, f"{where} it gives {found:.6g}, not {expected:.6g}")
-
-    def require_start(self, point: Point, expected: float) -> None:
-        start = self.assembly.write(point)
-        is_feasible = violation(self.assembly.program, start) < 1e-9
-        require(
-            is_feasible, f"{_at(point)} the values that its variables stand for break a constraint"
-        )
-        require_close(self.objective(start), expected, f"{_at(point)} the warm start's objective")
-
-
-def _at(point: Point) -> str:
-    [values] = point.values()
-    return f"at x = {tuple(values.round(6).tolist())}"
-
-
 def _is_exact(formulation: Formulation, statistic: str) -> None:
     """With x held at a point, the least objective of the lowered model is the statistic there."""
     problem, points = statistic_problem(statistic)
-    lowered = _Lowered(formulation, problem, points)
-    assembly, program = lowered.assembly, lowered.assembly.program
-    held = np.isin(np.arange(program.size), assembly.columns_of(problem.variables[0])[0])
+    lowered = LoweredProblem(formulation, problem, points)
     for point in points[:_SOLVED_POINTS]:
-        least, most = np.where(held, assembly.write(point), [program.lower, program.upper])
-        lowered.require_least(
-            replace(program, lower=least, upper=most), problem.value(point), _at(point)
-        )
+        lowered.require_least_at(point, problem.value(point))
     for point in points:
         lowered.require_start(point, problem.value(point))
 
@@ -133,11 +84,13 @@ def _is_exact(formulation: Formulation, statistic: str) -> None:
 def _keeps_the_chance(formulation: Formulation, sample: ChanceSample) -> None:
     """It has the optimum for each cost and loses no vertex, and that holds after presolve too."""
     for problem, optimum, vertices in sample.problems():
-        lowered = _Lowered(formulation, problem, vertices)
+        lowered = LoweredProblem(formulation, problem, vertices)
         lowered.require_least(lowered.assembly.program, optimum, "at the optimum")
     for vertex in vertices:
         lowered.require_start(vertex, problem.value(vertex))
-    require_proven(solve(problem, Options(_SOLVER, formulation, warm_start=False)), optimum)
+    require_proven(
+        solve(problem, Options(REFERENCE_SOLVER, formulation, warm_start=False)), optimum
+    )
 
 
 def _runs_its_own_code(formulation: Formulation) -> None:
@@ -147,14 +100,14 @@ def _runs_its_own_code(formulation: Formulation) -> None:
     with requiring_own_code(formulation, "in the suite", every_hook=True):
         for problem in problems:
             with suppress(NotApplicableError):
-                _Lowered(formulation, problem, [])
+                LoweredProblem(formulation, problem, [])
                 applied += 1
     require(applied, "it refuses every problem in the suite")
 
 
 def _agrees(formulation: Formulation, problem: Problem) -> None:
     """Neither solve's bound may pass the other's point. No start hides an optimum that was lost."""
-    options = Options(_SOLVER, time_limit=_SECONDS)
+    options = Options(REFERENCE_SOLVER, time_limit=_SECONDS)
     reference = solve(problem, options)
     with requiring_own_code(formulation, "on this model", every_hook=False):
         found = solve(problem, replace(options, formulation=formulation, warm_start=False))
