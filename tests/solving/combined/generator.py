@@ -12,7 +12,7 @@ from itertools import combinations, count
 import numpy as np
 
 import kthfit
-from solving.combined import quantities
+from solving.combined import plugin_quantities, quantities
 from solving.combined.enumeration import (
     Affine,
     AtMostZero,
@@ -51,10 +51,13 @@ _STATISTICS = {
     "sum_largest": 1,
 }
 _VALUES = {"affine": 8, "abs": 4, "square": 2, "maximum": 2, "minimum": 1, "hinge": 1, "cap": 1}
+#: From this seed on, most of the statistics come from plugins.
+FIRST_WITH_PLUGINS = 10**9
 
 
 def combined_model(seed):
-    drawn = (CombinedModel(np.random.default_rng([seed, attempt])) for attempt in count())
+    kind = CombinedModel if seed < FIRST_WITH_PLUGINS else ModelWithPlugins
+    drawn = (kind(np.random.default_rng([seed, attempt])) for attempt in count())
     small = (m for m in drawn if m.function and count_of_pieces(m.function) <= _MOST_PIECES)
     # A quarter of the models that are drawn have no optimum, and few of those are needed.
     return next(each for each in small if math.isfinite(each.optimum[0]) or seed % 4 == 0)
@@ -402,3 +405,11 @@ class CombinedModel:
         is_drawn = bool(self._random.random() < chance)
         self.features |= {feature} if is_drawn else set()
         return is_drawn
+
+
+class ModelWithPlugins(CombinedModel):
+    def _statistic_of(self, values, kind, most_dropped):
+        if not self._has("plugin", 0.8):
+            return super()._statistic_of(values, kind, most_dropped)
+        self.features.add(kind := self._choice({"winsorised_sum": 2, "quasi_range": 1, "gini": 1}))
+        return getattr(plugin_quantities, kind)(values, self._rank(len(values), None, most_dropped))

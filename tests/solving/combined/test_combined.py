@@ -8,12 +8,14 @@ from kthfit.runtime.deadline import Deadline
 from routes import quick_and_slow
 from solving.combined.comparison import compared, debug_solution
 from solving.combined.enumeration import Affine, Max, Squared, Sum, least
-from solving.combined.generator import combined_model
+from solving.combined.generator import FIRST_WITH_PLUGINS, combined_model
 
 BATCH = 10
+QUICK = [*range(0, 60, BATCH), FIRST_WITH_PLUGINS]
+SLOW = [*range(60, 400, BATCH), *range(FIRST_WITH_PLUGINS + BATCH, FIRST_WITH_PLUGINS + 60, BATCH)]
 
 
-@pytest.mark.parametrize("first", quick_and_slow(range(0, 60, BATCH), range(60, 400, BATCH)))
+@pytest.mark.parametrize("first", quick_and_slow(QUICK, SLOW))
 def test_the_search_and_two_mip_solvers_agree_with_enumeration(first):
     runs = {seed: compared(seed) for seed in range(first, first + BATCH)}
     claims = {(seed, name): run[1] for seed in runs for name, run in runs[seed].items() if run[1]}
