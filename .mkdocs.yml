@@ -42,6 +42,7 @@ nav:
       - benchmarks.md
   - Research:
       - extending.md
+      - statistics.md
       - comparing.md
       - exporting.md
       - study.md

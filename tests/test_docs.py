@@ -44,8 +44,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_the_tutorial_shows_the_example_packages_as_they_are():
-    shown = blocks(DOCS / "extending.md", "python")
-    for name in ("mean_shift", "trimmed_absolute"):
+    shown = [block for page in PAGES for block in blocks(page, "python")]
+    for name in ("mean_shift", "trimmed_absolute", "winsorised"):
         assert (DOCS / "examples" / name / f"kthfit_{name}.py").read_text() in shown
 
 
