@@ -60,6 +60,10 @@ class NoAnswerError(KthfitError):
     """
 
 
+class PluginWarning(RuntimeWarning):
+    """An installed heuristic or presolve step failed, and the solve went on without it."""
+
+
 class VerificationError(KthfitError):
     """`Handle.verify` found a Pyomo, PuLP or python-mip model at odds with its order statistic.
 

@@ -12,10 +12,11 @@ import pluggy
 
 if TYPE_CHECKING:
     from kthfit.backend import Library, Solver
+    from kthfit.heuristic import Heuristic
     from kthfit.lowering import Formulation, Rewrite
     from kthfit.methods import Method
     from kthfit.model import Statistic
-    from kthfit.presolve import Preparer
+    from kthfit.presolve import Step
 
 hookspec = pluggy.HookspecMarker("kthfit")
 hookimpl = pluggy.HookimplMarker("kthfit")
@@ -52,8 +53,14 @@ def kthfit_rewrites() -> Iterable[Rewrite[Any]]:
 
 
 @hookspec
-def kthfit_preparers() -> Iterable[Preparer]:
-    """Offer starts, scaling and proven bounds for problems of a known kind."""
+def kthfit_heuristics() -> Iterable[Heuristic]:
+    """Offer ways to find good points. Every one that applies to a problem gets turns."""
+    return ()
+
+
+@hookspec
+def kthfit_presolve_steps() -> Iterable[Step]:
+    """Offer ways to restate a problem before it is solved. Every one that applies is run."""
     return ()
 
 

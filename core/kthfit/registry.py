@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -16,10 +16,11 @@ from kthfit._utils.text import unknown
 from kthfit.backend import Backend, Library, Solver, Specialist
 from kthfit.backend.probed import ProbedRoute
 from kthfit.errors import InputError
+from kthfit.heuristic import Heuristic
 from kthfit.lowering import Formulation, Rewrite
 from kthfit.methods import Method
 from kthfit.model import Expression, ExpressionLike, Statistic
-from kthfit.presolve import Preparer
+from kthfit.presolve import Step
 
 
 class _Named(Protocol):
@@ -58,6 +59,16 @@ class Catalogue(Generic[_Part]):
                 f"The {self.kind} name {name!r} is taken by {owner}. Choose another name."
             )
         self.parts[name], self.sources[name] = part, source
+
+    def given_or_named(self, choice: str | _Part) -> _Part:
+        """The part that was given as an object, or else the one of that name."""
+        if isinstance(choice, str):
+            return self[choice]
+        if registry().catalogue_or_none(choice) is not self:
+            raise InputError(f"A {self.kind} is given by its name or as an object, not {choice!r}.")
+        if not isinstance(getattr(choice, "name", None), str):
+            raise InputError(f"The {self.kind} {type(choice).__name__} needs a `name`.")
+        return choice
 
     @contextmanager
     def trying(self, part: _Part) -> Iterator[None]:
@@ -106,7 +117,6 @@ class Registry:
     """Everything on offer. A broken plugin is recorded in `faults`, and stops nothing else."""
 
     faults: list[PluginFault] = field(default_factory=list)
-    preparers: list[Preparer] = field(default_factory=list)
     #: The solvers that come with kthfit itself.
     built_in: list[Solver] = field(default_factory=list)
 
@@ -115,25 +125,40 @@ class Registry:
         self.formulations = Catalogue[Formulation]("formulation", self.faults)
         self.rewrites = Catalogue[Rewrite[Any]]("rewrite", self.faults)
         self.methods: Catalogue[Method] = Catalogue("method", self.faults)
+        self.heuristics = Catalogue[Heuristic]("heuristic", self.faults)
+        self.presolve_steps = Catalogue[Step]("presolve step", self.faults)
         self.statistics: Catalogue[type[Statistic]] = Catalogue("statistic", self.faults)
+        #: The catalogue for the instances of each class.
+        self._by_class: dict[Any, Catalogue[Any]] = {
+            (Backend, Specialist): self.solvers,
+            Formulation: self.formulations,
+            Rewrite: self.rewrites,
+            Method: self.methods,
+            Heuristic: self.heuristics,
+            Step: self.presolve_steps,
+        }
 
     @property
     def catalogues(self) -> list[Catalogue[Any]]:
-        return [self.solvers, self.formulations, self.rewrites, self.methods, self.statistics]
+        return [*self._by_class.values(), self.statistics]
 
     def is_built_in(self, solver: Solver) -> bool:
         return any(solver is each for each in self.built_in)
 
-    def catalogue_for(self, part: object) -> Catalogue[Any]:
+    def catalogue_or_none(self, part: object) -> Catalogue[Any] | None:
         if isinstance(part, type) and issubclass(part, Statistic):
             return self.statistics
-        kinds: tuple[Any, ...] = (Backend, Specialist), Formulation, Rewrite, Method
-        for kind, catalogue in zip(kinds, self.catalogues, strict=False):
+        for kind, catalogue in self._by_class.items():
             if isinstance(part, kind):
                 return catalogue
+        return None
+
+    def catalogue_for(self, part: object) -> Catalogue[Any]:
+        if catalogue := self.catalogue_or_none(part):
+            return catalogue
         raise InputError(
-            "Expected an instance of Formulation, Backend, Specialist, Rewrite or Method, "
-            f"or a subclass of Statistic, not {part!r}."
+            "Expected an instance of Formulation, Backend, Specialist, Rewrite, Method, Heuristic "
+            f"or Step, or a subclass of Statistic, not {part!r}."
         )
 
     def load(self, plugin: object, source: str) -> None:
@@ -142,13 +167,11 @@ class Registry:
         manager.add_hookspecs(hooks)
         manager.register(plugin)
         manager.check_pending()
-        for preparers in manager.hook.kthfit_preparers():
-            self.preparers[:0] = preparers
         for libraries in manager.hook.kthfit_libraries():
             for library in libraries:
                 self.solvers.libraries.add(library, source)
         for catalogue in self.catalogues:
-            for parts in getattr(manager.hook, f"kthfit_{catalogue.kind}s")():
+            for parts in getattr(manager.hook, f"kthfit_{catalogue.kind.replace(' ', '_')}s")():
                 for part in parts:
                     try:
                         self.catalogue_for(part).add(part, source)
@@ -156,12 +179,14 @@ class Registry:
                         self.faults.append(PluginFault(source, str(error)))
 
 
-def register(part: Solver | Formulation | Rewrite[Any] | Method | type[Statistic]) -> None:
+def register(
+    part: Solver | Formulation | Rewrite[Any] | Method | Heuristic | Step | type[Statistic],
+) -> None:
     """Make a `part` available by its name, for the rest of this process.
 
-    It is an instance of `Backend`, `Specialist`, `Formulation`, `Rewrite` or `Method`, or a
-    subclass of `Statistic`. It replaces an earlier part of its name that was registered this way,
-    but never an installed one.
+    It is an instance of `Backend`, `Specialist`, `Formulation`, `Rewrite`, `Method`, `Heuristic` or
+    `Step`, or a subclass of `Statistic`. It replaces an earlier part of its name that was
+    registered this way, but never an installed one.
 
     Examples:
         >>> class Minimax(kthfit.methods.Chebyshev):
@@ -184,17 +209,24 @@ def statistic(name: str, values: ExpressionLike, /, *parameters: Any, **named: A
 
 
 def formulation_for(choice: str | Formulation) -> Formulation:
-    """The one that was given, or the one of that name."""
-    if not isinstance(choice, Formulation):
-        return registry().formulations[choice]
-    if not isinstance(getattr(choice, "name", None), str):
-        raise InputError(f"The formulation {type(choice).__name__} needs a `name`.")
-    return choice
+    return registry().formulations.given_or_named(choice)
 
 
-def label_of(choice: str | Formulation | None) -> str | None:
+def solver_for(choice: str | Solver) -> Solver:
+    return registry().solvers.given_or_named(choice)
+
+
+def heuristics_for(choices: Sequence[str | Heuristic] | None) -> list[Heuristic]:
+    """The heuristics that were chosen, in that order, or else all of them by priority."""
+    catalogue = registry().heuristics
+    if choices is None:
+        return sorted(catalogue.parts.values(), key=lambda each: -each.priority)
+    return [catalogue.given_or_named(choice) for choice in choices]
+
+
+def label_of(choice: str | _Named | None) -> str | None:
     """A name as it is, or an object's with the parameters that tell it from others of its class."""
-    if not isinstance(choice, Formulation):
+    if choice is None or isinstance(choice, str):
         return choice
     plain = str, int, float, tuple, type(None)
     given = {key: value for key, value in vars(choice).items() if isinstance(value, plain)}

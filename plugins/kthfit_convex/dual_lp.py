@@ -19,7 +19,8 @@ from kthfit.model import Point, Problem
 from kthfit.numerics.convex import vertex_and_duals
 from kthfit.numerics.least_squares import LeastSquaresSystem
 from kthfit.numerics.program import Program, Rows
-from kthfit.presolve import FreePresolver, regression_presolver
+from kthfit.presolve.regression.free import FreeFraming
+from kthfit.presolve.regression.step import framing_of
 from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.structure.frames import ROW_ERROR, power_of_two, rounded_step
 from kthfit.structure.trimmed_loss import TrimmedLoss
@@ -36,32 +37,26 @@ class DualLp(Specialist):
     priority = 110
 
     def objection(self, problem: Problem) -> str | None:
-        presolver = regression_presolver(problem)
-        if (
-            isinstance(presolver, FreePresolver)
-            and presolver.form.power == 1
-            and presolver.form.is_simple
-        ):
-            return "it trims no rows" if presolver.form.trims else None
+        framing = framing_of(problem)
+        if isinstance(framing, FreeFraming) and framing.form.power == 1 and framing.form.is_simple:
+            return "it trims no rows" if framing.form.trims else None
         return "it takes only the sum or the largest of the absolute residuals, with no restriction"
 
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
-        presolver, deadline = regression_presolver(problem), Deadline(settings.time_limit)
-        assert isinstance(presolver, FreePresolver)
-        fit, bound = good_fit(presolver.loss), 0.0
-        if not presolver.loss.p:
-            return Claim(
-                Stop.OPTIMAL, presolver.point_of(fit), problem.value(presolver.point_of(fit))
-            )
-        if presolver.is_exact(presolver.point_of(fit)):
-            return Claim(Stop.OPTIMAL, presolver.point_of(fit), exact=True)
-        if presolver.form.summed:
-            fit, bound = _least_sum(presolver.loss, presolver.form.slopes, fit, deadline)
+        framing, deadline = framing_of(problem), Deadline(settings.time_limit)
+        assert isinstance(framing, FreeFraming)
+        fit, bound = good_fit(framing.loss), 0.0
+        if not framing.loss.p:
+            return Claim(Stop.OPTIMAL, framing.point_of(fit), problem.value(framing.point_of(fit)))
+        if framing.form.is_exact(framing.point_of(fit)):
+            return Claim(Stop.OPTIMAL, framing.point_of(fit), exact=True)
+        if framing.form.summed:
+            fit, bound = _least_sum(framing.loss, framing.form.slopes, fit, deadline)
         else:
             with suppress(OutOfTime):
-                bound = _chebyshev_bound(presolver.loss, fit)
+                bound = _chebyshev_bound(framing.loss, fit)
         return Claim(
-            Stop.OPTIMAL, presolver.point_of(fit), presolver.form.objective_for(bound * (1 - 1e-10))
+            Stop.OPTIMAL, framing.point_of(fit), framing.form.objective_for(bound * (1 - 1e-10))
         )
 
 

@@ -10,9 +10,10 @@ from kthfit.backend import Claim, Settings, Specialist, Stop
 from kthfit.model import Point, Problem, Variable
 from kthfit.model.residuals import Residuals
 from kthfit.numerics.planes import nearest_plane
-from kthfit.presolve import FreePresolver, PlanePresolver
+from kthfit.polishing import orthogonal, regressions
+from kthfit.presolve.regression.free import FreeFraming
 from kthfit.runtime.deadline import OutOfTime, keep_time, seconds_left
-from kthfit.structure import Regression, plane_in
+from kthfit.structure import PlaneFit, Regression, plane_in
 from kthfit_convex.penalties import L1Penalty, L2Penalty, Penalty
 from kthfit_convex.shrinkage import Shrinkage, sum_of_squares
 from kthfit_convex.squares import LocalQuadratic, SumOfSquares
@@ -38,12 +39,12 @@ class DirectLeastSquares(Specialist):
 
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:
         if plane := plane_in(problem):
-            return _orthogonal(PlanePresolver(plane))
+            return _orthogonal(plane)
         shrinkage, form = Shrinkage.of(problem), sum_of_squares(problem)
         assert form is not None
         if shrinkage:
             return _shrunk(shrinkage, L2Penalty, settings.gap)
-        return _ordinary(FreePresolver(form), settings.gap)
+        return _ordinary(FreeFraming(form), settings.gap)
 
 
 class CoordinateDescent(Specialist):
@@ -65,31 +66,28 @@ class CoordinateDescent(Specialist):
         return _shrunk(shrinkage, L1Penalty, settings.gap)
 
 
-def _ordinary(presolver: FreePresolver, gap: float) -> Claim:
-    loss = presolver.loss
+def _ordinary(framing: FreeFraming, gap: float) -> Claim:
+    loss = framing.loss
     if not loss.p:
-        point = presolver.point_of(np.empty(0))
-        return Claim(Stop.OPTIMAL, point, presolver.form.objective_for(loss.value(np.empty(0))))
-    squares = SumOfSquares(
-        _residuals(presolver.form, loss.design), loss.weights, loss.has_intercept
-    )
+        point = framing.point_of(np.empty(0))
+        return Claim(Stop.OPTIMAL, point, framing.form.objective_for(loss.value(np.empty(0))))
+    squares = SumOfSquares(_residuals(framing.form, loss.design), loss.weights, loss.has_intercept)
     penalty = L2Penalty(squares)
     at, bound = _minimum(penalty, squares.at_zero(), 0, gap)
-    point = presolver.point_of(_corrected(penalty, at, 0))
+    point = framing.point_of(_corrected(penalty, at, 0))
     # Where rounding the coefficients shows in the sum, the careful refit does better.
     terms = np.abs(loss.design[:1000]).max(axis=0) @ np.abs(at.coefficients)
     if at.rss > (1e-7 * terms) ** 2 * loss.total_weight and bound >= at.rss * (1 - gap):
-        return Claim(Stop.OPTIMAL, point, presolver.form.objective_for(bound))
-    point = presolver.polish(point)
+        return Claim(Stop.OPTIMAL, point, framing.form.objective_for(bound))
+    point = regressions.polished(framing, point)
     return Claim(
-        Stop.OPTIMAL, point, presolver.form.objective_for(bound), exact=presolver.is_exact(point)
+        Stop.OPTIMAL, point, framing.form.objective_for(bound), exact=framing.form.is_exact(point)
     )
 
 
-def _orthogonal(presolver: PlanePresolver) -> Claim:
-    plane = presolver.plane
+def _orthogonal(plane: PlaneFit) -> Claim:
     weights = np.ones(plane.loss.n) if plane.loss.weights is None else plane.loss.weights
-    point = plane.point_of(presolver.refit(weights))
+    point = plane.point_of(orthogonal.refit(plane, weights))
     if plane.is_exact(point):
         return Claim(Stop.OPTIMAL, point, exact=True)
     return Claim(Stop.OPTIMAL, point, nearest_plane(plane.table, weights, plane.scales).bound)

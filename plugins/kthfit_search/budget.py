@@ -4,11 +4,11 @@ They choose how to begin and whether `auto` tries a proof. No bound rests on the
 """
 
 import math
-import os
 
 import numpy as np
 
 from kthfit.backend import Settings
+from kthfit.runtime.processes import core_count
 from kthfit.structure import Aggregate
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.kernels import MOST_ROWS
@@ -46,9 +46,7 @@ _EASE_WITHOUT_A_BAND = 0.01
 
 
 def thread_count(settings: Settings) -> int:
-    if settings.threads or not hasattr(os, "sched_getaffinity"):
-        return settings.threads or os.cpu_count() or 1
-    return len(os.sched_getaffinity(0))
+    return settings.threads or core_count()
 
 
 def seconds_for(work: float, settings: Settings) -> float:

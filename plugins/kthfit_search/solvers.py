@@ -16,7 +16,6 @@ from kthfit_search.entry import claim_for
 from kthfit_search.free.free_job import FreeJob
 from kthfit_search.job import SearchJob
 from kthfit_search.orthogonal.plane_job import PlaneJob
-from kthfit_search.presolved_start import presolved_start
 from kthfit_search.restricted.dense import Objection
 from kthfit_search.restricted.restricted_job import RestrictedJob
 
@@ -61,7 +60,6 @@ class Search(Specialist):
         job, deadline = job_for(problem), Deadline(settings.time_limit)
         with connected(settings.cluster) as client:
             settings = replace(settings, cluster=client, time_limit=deadline.remaining)
-            start = presolved_start(problem, self.outlook(problem, settings), settings, start)
             return claim_for(job, settings, start, deadline)
 
 

@@ -9,9 +9,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import kthfit
 from kthfit.concentration.kept_rows import is_exact
 from kthfit.concentration.multistart import good_fit
-from kthfit.presolve import regression_presolver
+from kthfit.polishing import polish as polish_point
 from kthfit.presolve.regression.box import proven_box
 from kthfit.presolve.regression.rank_cuts import RankCuts
+from kthfit.presolve.regression.step import framing_of
 from kthfit.runtime.deadline import Deadline
 from kthfit.structure.frames import Frame
 from kthfit.structure.trimmed_loss import TrimmedLoss
@@ -93,6 +94,6 @@ def test_a_polish_reaches_a_zero_that_its_descents_only_approach(seed):
     values = random.normal(size=(3, 3)) @ x
     model.minimize(1.9 * kthfit.kth_smallest(values**2, 2) + (reach**2).sum() + 0.4 * abs(x).sum())
     model.add(values <= reach[0], -values <= reach[0], reach[0] <= reach[1])
-    presolver = regression_presolver(model.problem)
-    polished = presolver.polish(presolver.point_of(np.r_[random.uniform(size=3), 9, 9]))
-    assert not presolver.fit_of(polished).any()
+    framing = framing_of(problem := model.problem)
+    polished = polish_point(problem, framing.point_of(np.r_[random.uniform(size=3), 9, 9]))
+    assert not framing.fit_of(polished).any()

@@ -10,7 +10,6 @@ from kthfit.model.inference import inferred_bounds
 from kthfit.numerics.convex import minimiser
 from kthfit.presolve import Tuning, strengthening
 from kthfit.presolve.strengthening.knapsack import knapsack_around
-from kthfit.runtime.deadline import Deadline
 from kthfit.structure import quantiles_in
 from problems import best_return_model, dirty, losses, value_at_risk_model
 from routes import assert_proven, quick_and_slow
@@ -63,7 +62,7 @@ def test_the_bounds_hold_at_every_point_under_the_ceiling(seed):
     levels = np.quantile(table @ points.T, 0.8, axis=0, weights=weights, method="inverted_cdf")
     ceiling = np.quantile(levels, 0.2)
 
-    tight = strengthening.strengthened(problem, Tuning(), Deadline(), ceiling)
+    tight = strengthening.strengthened(problem, Tuning(), ceiling)
     [quantile] = quantiles_in(tight.problem)
     excess = quantile.scenarios.rows - kthfit.model.Expression.of(quantile.statistic)
     most = excess.interval(inferred_bounds(tight.problem)).upper

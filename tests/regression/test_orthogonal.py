@@ -220,8 +220,8 @@ def test_a_stored_fit_keeps_its_scales(tmp_path):
 @pytest.mark.parametrize("method", TRIMMED)
 def test_a_fit_out_of_time_is_not_called_vertical(method, monkeypatch):
     """With no time, each start is a flat fit of one column, and a narrow predictor's is best."""
-    monkeypatch.setattr("kthfit.presolve.planes.good_fit", lambda loss, *_: flat_fit(loss))
-    monkeypatch.setattr("kthfit.presolve.planes.descend", lambda start, *_, **__: start)
+    monkeypatch.setattr("kthfit_heuristics.concentration.good_fit", lambda loss, *_: flat_fit(loss))
+    monkeypatch.setattr("kthfit.polishing.orthogonal.descend", lambda start, *_, **__: start)
     X = np.random.default_rng(0).normal(size=(40, 4))
     y = X.sum(axis=1) + 0.1 * np.sin(np.arange(40))
     fit = kthfit.fit(X, y, method, orthogonal=True, time_limit=0)

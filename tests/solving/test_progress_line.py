@@ -108,7 +108,9 @@ def test_where_nothing_is_shown(why, terminal, monkeypatch, capfd):
     )
     assert "MainThread" in names
     assert "kthfit-status" not in names
-    assert (terminal.shown(), *capfd.readouterr()) == ("", "", "")
+    printed, errors = capfd.readouterr()
+    assert (terminal.shown(), errors) == ("", "")
+    assert printed.startswith("part ") if why == "verbose" else printed == ""
 
 
 @pytest.mark.usefixtures("_at_once")

@@ -22,7 +22,6 @@ from kthfit.model.layout import Layout
 from kthfit.presolve import Tuning
 from kthfit.presolve.strengthening import strengthened
 from kthfit.registry import formulation_for, registry
-from kthfit.runtime.deadline import Deadline
 
 
 class Choices(TypedDict, total=False):
@@ -235,7 +234,7 @@ def _added(
         tie = {"==": excess == 0, ">=": excess >= 0, "<=": excess <= 0}[sense]
     # This problem holds only the variables' bounds, which `verify` checks again.
     problem = Problem(tuple(blocks), as_expression(0.0), (tie,))
-    problem = strengthened(problem, Tuning(strengthening=strengthening), Deadline()).problem
+    problem = strengthened(problem, Tuning(strengthening=strengthening)).problem
     try:
         assembly, rewrites = _assembled(host, lower(problem, chosen), entries)
     except MissingBoundError as error:

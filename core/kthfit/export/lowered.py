@@ -15,25 +15,24 @@ import numpy as np
 
 from kthfit._utils.text import counted
 from kthfit.arrays import Floats
-from kthfit.backend import Backend, Program
+from kthfit.backend import Backend, Program, Solver
 from kthfit.backend.parameters import solver_in
 from kthfit.errors import InputError, NotApplicableError, UnsupportedError
 from kthfit.export.listing import listing
 from kthfit.lowering import Assembly, Builder, Rewrite
 from kthfit.lowering.assembly import COST_OF_UNIT
 from kthfit.model import Expression, Point, Problem, Variable
-from kthfit.model.feasibility import is_feasible
-from kthfit.model.mending import mended
 from kthfit.numerics.convex import least_cost
-from kthfit.presolve import Presolver
-from kthfit.presolve.improvement import Improvement
 from kthfit.registry import registry
 from kthfit.runtime.atomic_files import replacing
 from kthfit.runtime.deadline import Deadline
 from kthfit.solving import Options
+from kthfit.solving.choice import solvers_for
+from kthfit.solving.context import Context
 from kthfit.solving.result import Report
-from kthfit.solving.selection import Selection, presolver_for, select
-from kthfit.solving.solve import solvers_for
+from kthfit.solving.scheduler import Scheduler
+from kthfit.solving.selection import Selection, check_size, select
+from kthfit.structure import regression_in
 
 #: The solver that takes every primitive as it is, and writes them all.
 _WRITER = "scip"
@@ -172,34 +171,25 @@ def root_bound(problem: Problem, options: Options, ran: Report, maximizes: bool 
 
 def _prepared(problem: Problem, options: Options) -> tuple[Selection, Callable[[], Point | None]]:
     """The problem as a solve would lower it, and the way to the start that it would have."""
-    backend = _backend(_WRITER if options.solver in (None, "auto") else str(options.solver))
+    backend = _backend(_WRITER if options.solver in (None, "auto") else options.solver or _WRITER)
     deadline = Deadline(options.time_limit)
-    presolver = presolver_for(problem, Deadline())  # a bound that the model needs cannot wait
-    good_point = cache(partial(_good_point, problem, presolver, options, deadline))
-    sets_ceiling = presolver.has_heuristic or (options.warm_start and options.tuning.strengthens)
+    check_size(problem)
+    context = Context(problem, options.attainable_gap, deadline)
+    # The start is the one that a solve would have with this solver named.
+    scheduler = Scheduler(context, replace(options, solver=backend))
+    good_point = cache(partial(scheduler.start_for_a_formulation, deadline))
+    sets_ceiling = regression_in(problem) or options.tuning.strengthens
     start = good_point() if sets_ceiling else None
-    restatements = presolver.restatements(start, options.tuning, deadline)
-    return select(restatements, [backend], options, start, deadline), good_point
+    # The tuning has no deadline, since a bound that the model needs cannot be left out.
+    restatements = scheduler.presolve.for_a_formulation(start, options.tuning)
+    return select(context, restatements, [backend], options, start, deadline), good_point
 
 
-def _good_point(
-    problem: Problem, presolver: Presolver, options: Options, deadline: Deadline
-) -> Point | None:
-    """The start that a solve would have."""
-    first = presolver.good_point(options.seed, deadline)
-    first = first and mended(problem, first)
-    improvement = Improvement(problem, presolver, options.seed)
-    improvement.offer(first if first and is_feasible(problem, first) else None)
-    if options.warm_start:
-        improvement.warm_up(deadline, (options.time_limit or math.inf) / 4)
-    return improvement.best
-
-
-def _backend(name: str) -> Backend:
+def _backend(name: str | Solver) -> Backend:
     [solver] = solvers_for(Options(solver=name))
     if not isinstance(solver, Backend):
         raise NotApplicableError(
-            f"The solver {name!r} uses no formulation. Name a MIP solver, or none."
+            f"The solver {solver.name!r} uses no formulation. Name a MIP solver, or none."
         )
     return solver
 

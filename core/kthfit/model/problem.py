@@ -1,9 +1,11 @@
 """A problem as it was stated, or as a step on the way to the solver has restated it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar, cast
+
+import numpy as np
 
 from kthfit.model.constraints import Constraint, Implication
 from kthfit.model.expression import Expression
@@ -54,6 +56,14 @@ class Problem:
             objective=self.objective.substitute(replacements),
             constraints=tuple(_substitute(old, replacements) for old in self.constraints),
         )
+
+
+def copy_of_point(point: Point, problem: Problem) -> Point | None:
+    """A plugin's point in new arrays of floats, or None if it lacks some variable's values."""
+    if not isinstance(point, Mapping):
+        return None
+    values = {block: np.array(point.get(block, ()), np.float64) for block in problem.variables}
+    return values if all(values[block].shape == (block.size,) for block in values) else None
 
 
 def _substitute(constraint: Constraint, replacements: dict[Term, Expression]) -> Constraint:

@@ -1,28 +1,27 @@
-"""What presolve is made of: steps that restate a problem, and a presolver that chains them."""
+"""The contract with a presolve step: from a problem to a restatement of that problem."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import TypeAlias
-
-import numpy as np
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from kthfit.model import Expression, Point, Problem, Term, Variable
+from kthfit.model.feasibility import is_nearly_feasible
 from kthfit.runtime.deadline import Deadline
-from kthfit.runtime.effort import Effort
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """The parts of presolve that are switched on."""
+    """The user's switches for presolve, and the time that a step may take."""
 
     scaling: bool = True
     proven_bounds: bool = True
     big_m: float | None = None
     strengthening: bool = True
-    #: The time limit of the solve, which bounds the work of strengthening.
+    #: The time limit of the whole solve. A step's counted work should be a small share of it.
     seconds: float = math.inf
+    #: Once the deadline has passed, a step returns what it has.
+    deadline: Deadline = field(default_factory=Deadline)
 
     @property
     def strengthens(self) -> bool:
@@ -31,23 +30,43 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Restatement:
-    """A problem with the same optimal value as the original, and the maps between their points."""
+    """A problem with the same optimal value as the original, and the maps between their points.
+
+    Attributes:
+        problem: The new problem.
+        restore: From a feasible point of the new problem to an original point that is no worse.
+        express: From a point of the original problem to a point of the new one.
+        assumed: Whether the new problem rests on guessed bounds, and so may have lost every
+            optimum. Then no bound on the new problem is reported.
+        originals: After a change of variables, each original block as an affine expression in
+            the new variables. An exported model needs these.
+        steps: What was done, in sentences, for the comments of an exported model.
+        floor: A bound on the objective that came to light on the way.
+        fallback: Makes another restatement, to use if no solver can take this one.
+    """
 
     problem: Problem
     restore: Callable[[Point], Point] = dict
     express: Callable[[Point], Point] = dict
-    #: Whether it rests on guessed bounds, and so may have lost every optimum.
     assumed: bool = False
-    #: After a change of variables, each original block as an affine expression in the new ones.
     originals: Mapping[Term, Expression] | None = None
-    #: What was done, in words.
     steps: tuple[str, ...] = ()
-    #: A bound on the objective that came to light on the way.
     floor: float = -math.inf
+    fallback: Callable[[], "Restatement"] | None = None
+
+    def carry(self, point: Point, original: Problem) -> Point | None:
+        """A feasible `point` of the `original` in the new variables, or None if it was cut off."""
+        if self.problem is original:
+            return point
+        expressed = self.express(point)
+        return expressed if is_nearly_feasible(self.problem, expressed) else None
 
     def then(self, step: Callable[[Problem], "Restatement"]) -> "Restatement":
-        """This with one more step of presolve applied to its problem."""
-        later = step(self.problem)
+        """This restatement, followed by one more step."""
+        return self.followed_by(step(self.problem))
+
+    def followed_by(self, later: "Restatement") -> "Restatement":
+        """This restatement and then a `later` one of its problem, with no fallback."""
         originals = self.originals
         if later.originals is not None:
             changes = dict(later.originals)
@@ -63,6 +82,41 @@ class Restatement:
         )
 
 
+class Step(ABC):
+    """Restates a problem so that it is easier to solve. Each step gets the last one's problem.
+
+    Attributes:
+        name: Its key in `result.timings`.
+        priority: Higher ones run first.
+        is_for_mip: Whether it serves only a formulation. The other steps run first, once, and
+            before the solver is chosen, so the exact search gets their problem too.
+        needs_best: Whether a step for a formulation should run again when a much better point
+            has been found.
+
+    Examples:
+        >>> from dataclasses import replace
+        >>> from kthfit.presolve import Restatement, Step
+        >>> class DropRepeats(Step):
+        ...     name = "drop-repeats"
+        ...     def restate(self, problem, best, tuning):
+        ...         distinct = {id(each): each for each in problem.constraints}
+        ...         return Restatement(replace(problem, constraints=(*distinct.values(),)))
+    """
+
+    name: str
+    priority: int = 0
+    is_for_mip: bool = False
+    needs_best: bool = False
+
+    def applies(self, problem: Problem, tuning: Tuning) -> bool:
+        """Whether to run on this `problem`, under this `tuning`. Every solve asks, so be quick."""
+        return True
+
+    @abstractmethod
+    def restate(self, problem: Problem, best: Point | None, tuning: Tuning) -> Restatement:
+        """The `problem` restated under the `tuning`, given its `best` known point, if any."""
+
+
 def renamed(problem: Problem, twins: dict[Variable, Variable]) -> Restatement:
     """The problem with each block replaced by its twin, which has the same values."""
     changes: dict[Term, Expression] = {b: Expression.of(t) for b, t in twins.items() if t is not b}
@@ -73,63 +127,3 @@ def renamed(problem: Problem, twins: dict[Variable, Variable]) -> Restatement:
         restore=lambda point: {block: point[twin] for block, twin in twins.items()},
         express=lambda point: {twin: point[block] for block, twin in twins.items()},
     )
-
-
-def with_big_m(big_m: float | None, problem: Problem) -> Restatement:
-    return Restatement(replace(problem, big_m=big_m))
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """One run of a local search."""
-
-    #: Whether to begin away from the best point so far.
-    is_fresh: bool
-    moves: int
-    random: np.random.Generator
-    effort: Effort
-
-    @classmethod
-    def first(cls, seed: int, deadline: Deadline) -> "Attempt":
-        return cls(True, 0, np.random.default_rng(seed), Effort(deadline=deadline))
-
-
-class Presolver(ABC):
-    """Finds good points of one problem, and restates it in ways that are easier to solve."""
-
-    #: An objective this close to zero is zero but for rounding, if the solver's bound agrees.
-    negligible: float = 0.0
-    #: Whether `good_point` is near enough to the optimum to centre the restatements on, and to
-    #: return when a proof would take too long.
-    has_heuristic: bool = False
-
-    @abstractmethod
-    def good_point(self, seed: int, deadline: Deadline) -> Point | None:
-        """A feasible point, found quickly."""
-
-    @abstractmethod
-    def polish(self, point: Point) -> Point:
-        """The best point with the same discrete choices, or a better one."""
-
-    @property
-    def choices(self) -> int:
-        """About how many binaries an exact model needs, or 0 if `attempted` has nothing to try."""
-        return 0
-
-    def attempted(self, best: Point | None, attempt: Attempt) -> Point | None:
-        """The best point of one more run of the heuristic, which may be worse than `best`."""
-        return None
-
-    def is_exact(self, point: Point) -> bool:
-        """Whether the point seems an exact fit, and is so worth verifying as one."""
-        return False
-
-    @abstractmethod
-    def restatements(
-        self, start: Point | None, tuning: Tuning, deadline: Deadline
-    ) -> Iterator[Restatement]:
-        """Problems to solve in its place. The first that the solver can take is used."""
-
-
-#: Returns a presolver for the problem, or None if it is of another kind.
-Preparer: TypeAlias = Callable[[Problem], Presolver | None]

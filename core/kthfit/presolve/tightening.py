@@ -1,6 +1,8 @@
 """Bounds that a model's linear constraints imply, found by LP. They make each M smaller."""
 
+import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from kthfit.model import (
     Largest,
     Linear,
     OrderStatistic,
+    Point,
     Problem,
     Term,
     Variable,
@@ -19,8 +22,12 @@ from kthfit.model import (
 )
 from kthfit.model.linear_forms import LinearForms
 from kthfit.numerics.duality import DualBounds
-from kthfit.presolve.base import Restatement, renamed
-from kthfit.runtime.deadline import Deadline
+from kthfit.presolve.base import Restatement, Step, Tuning, renamed
+from kthfit.presolve.units import in_fitting_units
+from kthfit.runtime import costs
+from kthfit.runtime.deadline import Deadline, keep_time
+from kthfit.runtime.effort import Effort
+from kthfit.structure import regression_in
 
 #: A finite bound is worth an LP only while their number times their size stays below this.
 _WORTHWHILE = 2e6
@@ -28,14 +35,51 @@ _WORTHWHILE = 2e6
 _OVERHEAD = 5e3
 #: Each bound is this share of its terms looser than was proven, so that no solver finds it tight.
 _MARGIN = 1e-6
+#: The share of a time limit for improving finite bounds, and of the time left for finding the rest.
+_SHARE_FOR_FINITE, _SHARE_FOR_MISSING = 0.05, 0.5
 
 
-def tightened(problem: Problem, deadline: Deadline) -> Restatement:
-    """The problem, with implied bounds on its variables and on the rows that it ranks."""
+class Tightening(Step):
+    """Finds implied bounds. A regression gets its box from `AroundTheFit` instead."""
+
+    name, priority, is_for_mip = "tightening", 30, True
+
+    def applies(self, problem: Problem, tuning: Tuning) -> bool:
+        return tuning.proven_bounds and regression_in(problem) is None
+
+    def restate(self, problem: Problem, best: Point | None, tuning: Tuning) -> Restatement:
+        @cache
+        def with_all_the_time() -> Restatement:
+            whole = tightened(problem, Effort(0.0, tuning.deadline))
+            if tuning.deadline.passed:
+                keep_time(needed=math.inf)
+            return whole
+
+        halfway = tuning.deadline.share(_SHARE_FOR_MISSING)
+        tight = tightened(problem, Effort(_SHARE_FOR_FINITE * tuning.seconds, halfway))
+        # The solver may lack a bound that there was no time for.
+        return replace(tight, fallback=with_all_the_time) if halfway.passed else tight
+
+
+def well_scaled(problem: Problem) -> Restatement:
+    """The problem in fitting units, with the bounds that single rows imply. It solves no LP."""
+    return problem.derived(_well_scaled)
+
+
+def _well_scaled(problem: Problem) -> Restatement:
+    no_time = Effort(0.0, Deadline(0))
+    return problem.derived(in_fitting_units).then(lambda scaled: tightened(scaled, no_time))
+
+
+def tightened(problem: Problem, effort: Effort) -> Restatement:
+    """The problem, with implied bounds on its variables and on the rows that it ranks.
+
+    The `effort` limits the work on finite bounds. Only its deadline limits that on missing ones.
+    """
     linear = [c for c in problem.constraints if isinstance(c, Linear) and c.body.is_affine]
     if not linear or not _may_need_big_m(problem):
         return Restatement(problem)
-    region = _Region(Problem(problem.variables, as_expression(0.0), tuple(linear)), deadline)
+    region = _Region(Problem(problem.variables, as_expression(0.0), tuple(linear)), effort)
     bounds: dict[Term, Interval] = {b: region.bounds_on(b) for b in _bounded_by(problem, linear)}
     twins = {block: _rescaled(block, bounds.get(block)) for block in problem.variables}
     implied: dict[Term, Interval] = {twins[b]: bounds[b] for b in twins if b in bounds}
@@ -59,9 +103,7 @@ def tightened(problem: Problem, deadline: Deadline) -> Restatement:
 
 def implied_bounds(block: Variable, constraint: Linear) -> Interval:
     """Those that an affine constraint in this block alone implies."""
-    return _Region(Problem((block,), as_expression(0.0), (constraint,)), Deadline()).bounds_on(
-        block
-    )
+    return _Region(Problem((block,), as_expression(0.0), (constraint,)), Effort()).bounds_on(block)
 
 
 def _rescaled(block: Variable, bounds: Interval | None) -> Variable:
@@ -91,10 +133,10 @@ def _bounded_by(problem: Problem, linear: list[Linear]) -> list[Variable]:
 class _Region:
     """The points that meet the linear constraints, integrality aside."""
 
-    def __init__(self, problem: Problem, deadline: Deadline) -> None:
+    def __init__(self, problem: Problem, effort: Effort) -> None:
         builder = Builder(problem)
         builder.constraints = [each for each in problem.constraints if isinstance(each, Linear)]
-        self._assembly, self._deadline = Assembly(builder), deadline
+        self._assembly, self._effort = Assembly(builder), effort
         program = self._assembly.program
         self._bounds = DualBounds(program)
         self._size = _OVERHEAD + program.inequalities.matrix.nnz + program.equalities.matrix.nnz
@@ -108,20 +150,23 @@ class _Region:
 
     def tightened(self, values: Expression, bounds: Interval) -> Interval:
         (lower, upper), pays = bounds, self._pays_for(values.size)
+        if self._effort.deadline.passed:
+            return bounds
         least = self._least(values, pays | np.isinf(lower))
         most = -self._least(-values, pays | np.isinf(upper))
         return Interval(np.maximum(lower, least), np.minimum(upper, most))
 
     def _pays_for(self, count: int) -> bool:
-        return bool(2 * count * self._size <= _WORTHWHILE)
+        return bool(2 * count * self._size <= _WORTHWHILE) and not self._effort.is_over
 
     def _least(self, values: Expression, wanted: Mask) -> Floats:
         least = np.full(values.size, -np.inf)
         matrix = self._assembly.matrix_of(values)
         for row in np.flatnonzero(wanted & (np.diff(matrix.indptr) > 0)):
-            if self._deadline.passed or self._assembly.lossy:
+            if self._effort.deadline.passed or self._assembly.lossy:
                 break
             cost = matrix[[row]].toarray()[0]
+            self._effort.spend(costs.BOUNDING_ENTRY * self._size)
             # A region with no point is for the solver to report.
             if np.isfinite(bound := self._bounds.least(cost)):
                 margin = _MARGIN * (np.abs(cost).max() + abs(bound))

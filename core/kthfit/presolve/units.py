@@ -6,12 +6,25 @@ from dataclasses import replace
 import numpy as np
 
 from kthfit.arrays import Floats, row_of_entries
-from kthfit.model import Atom, Expression, Linear, Problem, Variable, as_expression
+from kthfit.model import Atom, Expression, Linear, Point, Problem, Variable, as_expression
 from kthfit.presolve.balancing import balanced_units, finest_units
-from kthfit.presolve.base import Restatement, renamed
+from kthfit.presolve.base import Restatement, Step, Tuning, renamed
+from kthfit.structure import regression_in
 
 #: A unit may be this many times the values at which the model's rows change sign.
 _COARSEST = 256.0
+
+
+class Units(Step):
+    """Gives each variable a unit. A regression gets its units from `AroundTheFit` instead."""
+
+    name, priority, is_for_mip = "units", 40, True
+
+    def applies(self, problem: Problem, tuning: Tuning) -> bool:
+        return regression_in(problem) is None
+
+    def restate(self, problem: Problem, best: Point | None, tuning: Tuning) -> Restatement:
+        return problem.derived(in_fitting_units)
 
 
 def in_fitting_units(problem: Problem) -> Restatement:

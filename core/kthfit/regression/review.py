@@ -10,7 +10,7 @@ from kthfit.diagnostics.ties import LossShape, Ties
 from kthfit.model import KthSmallest, as_expression
 from kthfit.regression.statement import Statement
 from kthfit.runtime.deadline import Deadline
-from kthfit.solving.verification import Verifier
+from kthfit.solving.context import Context
 from kthfit.structure import regression_in
 
 #: Up to this many entries, the choice is worth overrunning a deadline for.
@@ -26,12 +26,12 @@ class Review:
         #: None for a restricted or an orthogonal fit, or a loss with no rule for ties.
         self.shape: LossShape | None = None
 
-    def __call__(self, verifier: Verifier) -> None:
+    def __call__(self, context: Context) -> None:
         self.shape = self._loss_shape()
         if self.shape and (self._sample.design.size <= _QUICK or not self._deadline.passed):
-            self._choose_among_ties(verifier, self.shape)
+            self._choose_among_ties(context, self.shape)
         if self._sample.sigma is not None:
-            self._allow_for_division(verifier)
+            self._allow_for_division(context)
 
     def _loss_shape(self) -> LossShape | None:
         statement = self._statement
@@ -50,27 +50,27 @@ class Review:
             return LossShape.SQUARES if trims else None
         return None if trims or len({*form.slopes}) > 1 else LossShape.ABSOLUTE
 
-    def _choose_among_ties(self, verifier: Verifier, shape: LossShape) -> None:
-        statement, found = self._statement, self._coefficients(verifier)
+    def _choose_among_ties(self, context: Context, shape: LossShape) -> None:
+        statement, found = self._statement, self._coefficients(context)
         ties = Ties(self._sample, ~statement.redundant, self._cells, shape, statement.kept_weight)
         chosen = ties.preferred(found)
         if not np.array_equal(chosen, found):
-            verifier.prefer({statement.variable: chosen})
+            context.prefer({statement.variable: chosen})
 
-    def _allow_for_division(self, verifier: Verifier) -> None:
+    def _allow_for_division(self, context: Context) -> None:
         """The solver's rows were divided by sigma, which rounded each of their entries."""
-        fit, every = self._coefficients(verifier), np.ones(self._sample.design.shape[1], dtype=bool)
+        fit, every = self._coefficients(context), np.ones(self._sample.design.shape[1], dtype=bool)
         sample = self._sample.part(self._sample.copies > 0, every)
         divided = Sample(*sample.divided_by_errors)
         sizes = np.abs(sample.residuals(fit))
         errors = EPS * (np.abs(divided.response) + np.abs(divided.design) @ np.abs(fit))
         true, solved = self._loss(sample.residuals(fit)), self._loss(divided.residuals(fit))
         doubt = self._loss(sizes + errors) - self._loss(sizes)
-        verifier.allow_for_rounded_data(true - solved, abs(doubt))
+        context.allow_for_rounded_data(true - solved, abs(doubt))
 
     def _loss(self, residuals: Floats) -> float:
         return float(self._statement.loss(as_expression(residuals)).evaluate({})[0])
 
-    def _coefficients(self, verifier: Verifier) -> Floats:
-        assert verifier.point is not None
-        return verifier.point[self._statement.variable]
+    def _coefficients(self, context: Context) -> Floats:
+        assert context.point is not None
+        return context.point[self._statement.variable]

@@ -9,7 +9,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -47,6 +47,7 @@ class Deadline:
         self._seconds = math.inf if seconds is None else seconds
         self._whole: Deadline | None = None
         self._has_had_ctrl_c = False
+        self._is_called_off: Callable[[], bool] = bool
         #: When the grace began, if an interrupt began it.
         self._cut_at = math.inf
         self.has_cut_a_step = False
@@ -67,8 +68,10 @@ class Deadline:
 
     @property
     def interrupted(self) -> bool:
-        """Whether Ctrl-C or the callback has asked to stop."""
-        return self._has_had_ctrl_c or (self._whole.interrupted if self._whole else must_stop())
+        """Whether Ctrl-C, the callback or the condition of `until` has asked to stop."""
+        if self._has_had_ctrl_c or self._is_called_off():
+            return True
+        return self._whole.interrupted if self._whole else must_stop()
 
     @property
     def passed(self) -> bool:
@@ -79,6 +82,12 @@ class Deadline:
         remaining = self.remaining
         part = Deadline(None if remaining is None else fraction * remaining)
         part._whole = self
+        return part
+
+    def until(self, condition: Callable[[], bool]) -> "Deadline":
+        """The same deadline, for work that is also interrupted once the condition holds."""
+        part = self.share(1.0)
+        part._is_called_off = condition
         return part
 
     @contextmanager

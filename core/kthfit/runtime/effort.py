@@ -1,7 +1,6 @@
 """An allowance of work for a search that could go on for ever."""
 
 import math
-from typing import Self
 
 from kthfit.runtime.deadline import Deadline
 
@@ -19,10 +18,10 @@ class Effort:
         self.allowed, self.spent = seconds, 0.0
         self.deadline = deadline or Deadline()
 
-    @classmethod
-    def filling(cls, seconds: float, deadline: Deadline) -> Self:
-        """The work that fits in what is left of a time limit, rounded so that runs agree."""
-        return cls(_SHARE_OF_LIMIT * float(f"{seconds:.2g}"), deadline)
+    @staticmethod
+    def filling(seconds: float) -> float:
+        """The counted work that fits in this many seconds of the clock."""
+        return _SHARE_OF_LIMIT * seconds
 
     def spend(self, seconds: float) -> None:
         self.spent += seconds

@@ -88,3 +88,10 @@ def _drop_tethers() -> None:
         assert watcher.stdin is not None
         watcher.stdin.close()
         watcher.poll()
+
+
+def core_count() -> int:
+    """The cores on which this process may run."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

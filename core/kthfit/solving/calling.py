@@ -9,8 +9,8 @@ from kthfit.backend import Backend, Feature, Outcome, Program, Progress, Stop
 from kthfit.runtime.deadline import Deadline
 from kthfit.solving import free_columns, infeasibility, open_relaxations
 from kthfit.solving.budget import NodeBudget
+from kthfit.solving.context import Run
 from kthfit.solving.options import Options
-from kthfit.solving.verification import Run
 
 
 class Caller:

@@ -2,15 +2,16 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
 
 from kthfit._utils.text import unknown
-from kthfit.backend import Progress, Settings
+from kthfit.backend import Progress, Settings, Solver
 from kthfit.errors import InputError
+from kthfit.heuristic import Heuristic
 from kthfit.lowering import Formulation
 from kthfit.presolve import Tuning
 from kthfit.registry import label_of
@@ -23,9 +24,13 @@ _LEAST_GAP = 1e-9
 @dataclass(frozen=True)
 class Options:
     #: By default KTHFIT_SOLVER, or else "auto".
-    solver: str | None = None
+    solver: str | Solver | None = None
     #: By default KTHFIT_FORMULATION, or else the solver's own choice.
     formulation: str | Formulation | None = None
+    #: By default every installed one that applies.
+    heuristics: Sequence[str | Heuristic] | None = None
+    #: Whether to take the named specialist's bound at its word.
+    trust: bool = False
     time_limit: float | None = None
     node_limit: int | None = None
     gap: float = 1e-6
@@ -61,6 +66,15 @@ class Options:
         self._require("node_limit", Integral, lambda count: count >= 1, "a whole number from 1")
         self._require("seed", Integral, lambda seed: seed >= 0, "a whole number from 0")
         self._require("big_m", Real, lambda m: 0 < m < math.inf, "a positive, finite number")
+        if not isinstance(self.heuristics, list | tuple | None):
+            raise InputError(
+                "heuristics must be a list of names or objects, such as ['exchange'], or [] for "
+                f"none, not {self.heuristics!r}."
+            )
+        if not isinstance(self.trust, bool):
+            raise InputError(f"trust must be True or False, not {self.trust!r}.")
+        if self.trust and self.solver in (None, "auto"):
+            raise InputError("trust=True is for one solver: name it with solver=.")
         if not isinstance(self.solver_options, Mapping):
             raise InputError("solver_options must map the solver's own option names to values.")
         if self.callback is not None and not callable(self.callback):
@@ -135,8 +149,18 @@ class Options:
         """The options as plain data, but for those that only watch or say where to work."""
         plain = {each.name: getattr(self, each.name) for each in fields(self)}
         del plain["callback"], plain["progress"], plain["cluster"], plain["checkpoint"]
-        name = label_of(self.formulation)
-        return {**plain, "formulation": name, "solver_options": dict(self.solver_options)}
+        plain |= {
+            "solver": label_of(self.solver),
+            "formulation": label_of(self.formulation),
+            "heuristics": [label_of(each) for each in self.heuristics or ()],
+            "solver_options": dict(self.solver_options),
+        }
+        # These two are recorded only if set, so that a journal's cells keep their keys.
+        if self.heuristics is None:
+            del plain["heuristics"]
+        if not self.trust:
+            del plain["trust"]
+        return plain
 
     def _require(self, name: str, kind: type, holds: Callable[[Any], bool], wanted: str) -> None:
         value = getattr(self, name)

@@ -11,16 +11,16 @@ import numpy as np
 from kthfit.backend import Outcome, Program, Progress, Stop
 from kthfit.lowering import Assembly, Builder, Quadratic
 from kthfit.model import Expression, Point, as_expression
-from kthfit.presolve import Presolver
+from kthfit.polishing import polish
 from kthfit.runtime.deadline import OutOfTime
-from kthfit.runtime.watch import withdraw_progress
 from kthfit.solving import free_columns
 from kthfit.solving.calling import Caller
+from kthfit.solving.context import Context
 from kthfit.solving.options import Options
 from kthfit.solving.result import Size
 from kthfit.solving.selection import Selection
 from kthfit.solving.trust import believed_bound, is_trusted, lowered_near_zero
-from kthfit.solving.verification import Verifier
+from kthfit.structure import regression_in
 
 _MOST_ROUNDS = 200
 #: The loop gives up after this many rounds in a row that leave the gap as it was.
@@ -34,14 +34,13 @@ class OuterApproximation:
 
     def __init__(
         self,
-        verifier: Verifier,
-        presolver: Presolver,
+        context: Context,
         selection: Selection,
         options: Options,
         caller: Caller,
     ) -> None:
-        self._verifier, self._presolver, self._selection = verifier, presolver, selection
-        self._options, self._caller, self._run = options, caller, verifier.run
+        self._context, self._selection = context, selection
+        self._options, self._caller, self._run = options, caller, context.run
         self._run.solver = selection.backend.name
         self._run.formulation = (
             selection.lowered.formulation.name if selection.lowered.consulted else None
@@ -57,37 +56,38 @@ class OuterApproximation:
         if start is not None and self._options.warm_start:
             self._points.append(self._lowered_point(start))
         if not self._selection.restatement.assumed:
-            self._verifier.prove(self._selection.restatement.floor)
+            self._context.prove(self._selection.restatement.floor)
         idle, least_gap = 0, math.inf
         for count in range(_MOST_ROUNDS):
             model, rewrites = self._selection.rewritten(self._points)
             self._run.rewrites = [rewrite.name for rewrite in rewrites]
             self._run.assumed = self._selection.restatement.assumed or model.assumed
             is_exact = all(rewrite.exact for rewrite in rewrites)
-            self._solve(model, is_exact)
+            with self._context.solver_running():
+                self._solve(model, is_exact)
             if self._run.stop is Stop.INFEASIBLE_OR_UNBOUNDED:
                 if self._settle_unbounded(is_exact) or count > 6:
                     return
                 self._widen(32.0 ** (count + 1))
                 continue
-            gap = self._verifier.objective - self._bound
+            gap = self._context.objective - self._bound
             idle = 0 if gap < least_gap or math.isinf(gap) else idle + 1
             least_gap = min(gap, least_gap)
             if is_exact or idle > _MOST_IDLE_ROUNDS or not self._is_worth_another(gap):
                 return
 
     def _is_worth_another(self, gap: float) -> bool:
-        objective, ceiling = self._verifier.objective, self._selection.restatement.problem.ceiling
+        objective, ceiling = self._context.objective, self._selection.restatement.problem.ceiling
         is_closed = gap <= self._options.attainable_gap * abs(objective) < math.inf
         is_outdated = 0 < objective < _OUTDATED * ceiling < math.inf
-        is_over = is_closed or is_outdated or self._verifier.is_proven
+        is_over = is_closed or is_outdated or self._context.is_proven
         return self._run.stop is Stop.OPTIMAL and not is_over
 
     def _solve(self, model: Builder, is_exact: bool) -> None:
         assembly = Assembly(model, self._options.scaling)
         program = assembly.program
-        if self._options.warm_start and self._verifier.point is not None:
-            start = assembly.write(self._selection.restatement.express(self._verifier.point))
+        if self._options.warm_start and self._context.point is not None:
+            start = assembly.write(self._selection.restatement.express(self._context.point))
             program = replace(program, start=start)
         outcome, run = self._caller.solve(program, self._shown(assembly, is_exact)), self._run
         run.stop, run.size = outcome.stop, _size_of(program)
@@ -100,7 +100,6 @@ class OuterApproximation:
                 self._take_point(assembly.read(outcome.values))
         self._is_lossy = assembly.lossy or assembly.loosened
         self._take_bound(assembly, outcome)
-        withdraw_progress()
 
     def _shown(self, assembly: Assembly, is_exact: bool) -> Callable[[Progress], Progress]:
         """From the solver's progress to the problem's, keeping only what would be believed."""
@@ -136,40 +135,42 @@ class OuterApproximation:
         point = restatement.restore(
             {block: solved[block] for block in restatement.problem.variables}
         )
-        self._verifier.offer(point)
-        polished = self._presolver.polish(point)
-        self._verifier.offer(polished, preferred=True)
+        self._context.offer(point, self._run.solver)
+        polished = polish(self._context.problem, point)
+        self._context.offer(polished, self._run.solver, preferred=True)
         self._points += [solved, self._lowered_point(polished)]
 
     def _take_bound(self, assembly: Assembly, outcome: Outcome) -> None:
-        verifier, unit = self._verifier, assembly.unit
+        context, unit = self._context, assembly.unit
         bound = believed_bound(assembly, self._selection.backend, outcome, self._options.solver_gap)
         if bound == -math.inf:
             return
-        negligible = self._presolver.negligible
+        # A regression's zero is judged by the rule for exact fits instead.
+        objective = self._selection.restatement.problem.objective
+        negligible = 0.0 if regression_in(context.problem) else _negligible(objective)
         slack = min(1e-8 * unit, 1e5 * negligible)
-        is_zero = abs(verifier.objective) <= negligible and bound >= -slack
+        is_zero = abs(context.objective) <= negligible and bound >= -slack
         bound = lowered_near_zero(assembly, bound)
         self._bound = max(self._bound, self._selection.lowered.map_back(bound))
         if not self._run.assumed:
-            verifier.prove(self._bound)
+            context.prove(self._bound)
             if is_zero:
-                verifier.prove_zero()
+                context.prove_zero()
 
     def _lowered_point(self, point: Point) -> Point:
         return self._selection.lowered.complete(self._selection.restatement.express(point))
 
     def _settle_unbounded(self, is_exact: bool) -> bool:
         """Tell infeasible from unbounded. An unbounded relaxation alone settles nothing."""
-        verifier = self._verifier
-        if verifier.point is None and not self._find_any_point():
+        context = self._context
+        if context.point is None and not self._find_any_point():
             return True
-        assert verifier.point is not None
-        if verifier.bound > -math.inf or self._is_lossy:
+        assert context.point is not None
+        if context.bound > -math.inf or self._is_lossy:
             return is_exact
         if not is_exact:
             # With each square's base held at a feasible point, the relaxation is exact.
-            anchor = self._lowered_point(verifier.point)
+            anchor = self._lowered_point(context.point)
             model, _ = self._selection.rewritten([anchor])
             for constraint in self._selection.lowered.constraints:
                 if isinstance(constraint, Quadratic):
@@ -178,7 +179,7 @@ class OuterApproximation:
                     )
             if self._caller.solve(Assembly(model).program).stop is not Stop.INFEASIBLE_OR_UNBOUNDED:
                 return False
-        verifier.unbounded = True
+        context.unbounded = True
         return True
 
     def _find_any_point(self) -> bool:
@@ -193,9 +194,9 @@ class OuterApproximation:
                     self._take_bound(assembly, Outcome(Stop.INFEASIBLE))
                 break
             self._take_point(assembly.read(outcome.values))
-            if self._verifier.point is not None or all(rewrite.exact for rewrite in rewrites):
+            if self._context.point is not None or all(rewrite.exact for rewrite in rewrites):
                 break
-        return self._verifier.point is not None
+        return self._context.point is not None
 
     def _widen(self, reach: float) -> None:
         """Make the relaxation tight far out on both sides, where it was open."""
@@ -204,6 +205,13 @@ class OuterApproximation:
             self._points.append(
                 {b: np.clip(sign * reach * b.unit(), b.lower, b.upper) for b in blocks}
             )
+
+
+def _negligible(objective: Expression) -> float:
+    """The rounding in the objective's largest term, but never as much as its smallest term."""
+    costs = [np.abs(m.data) * term.unit()[m.indices] for term, m in objective.terms.items()]
+    sizes = np.concatenate(costs) if costs else np.ones(1)
+    return float(min(1e-12 * sizes.max(), 1e-9 * sizes.min()))
 
 
 def _size_of(program: Program) -> Size:

@@ -57,6 +57,9 @@ class Report:
         bound: No feasible point of the problem as stated does better.
         gap: The difference between those two, over the objective's size.
         solver: The one that ran, with its `formulation`, `rewrites` and `options`.
+        found_by: The name of the heuristic or solver that found the answer. It is "start" for
+            your own start, and "obvious" for zero slopes or the point nearest to zero.
+        timings: The seconds of each part that ran, by name.
         claimed: The objective that the solver itself reported, before any check.
         size: Of the model that the solver got. `nodes` and `seconds` measure the work.
         forecast: If the exact search stopped early, roughly the seconds that a proof would need.
@@ -78,6 +81,8 @@ class Report:
     environment: Mapping[str, str] = field(default_factory=dict)
     seconds: float = 0.0
     forecast: float | None = None
+    found_by: str | None = None
+    timings: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def has_answer(self) -> bool:

@@ -13,11 +13,15 @@ from kthfit.lowering.cuts import add_cuts
 from kthfit.lowering.rewrite import lacks
 from kthfit.model import Atom, Point, Problem
 from kthfit.model.residuals import Residuals
-from kthfit.presolve import GeneralPresolver, Presolver, Restatement
+from kthfit.presolve import Restatement
 from kthfit.registry import formulation_for, registry
 from kthfit.runtime.deadline import Deadline
+from kthfit.solving.context import Context
 from kthfit.solving.options import Options
 from kthfit.solving.trust import is_trusted
+
+#: The name under which the time to lower a problem is accounted.
+_FORMULATION = "formulation"
 
 
 @dataclass(frozen=True)
@@ -36,15 +40,15 @@ class Selection:
         return is_trusted(Assembly(self.rewritten()[0], options.scaling), self.backend)
 
 
-def presolver_for(problem: Problem, deadline: Deadline) -> Presolver:
+def check_size(problem: Problem) -> None:
+    """Refuse a regression that is too large to be written out for a general solver."""
     for term in problem.all_terms():
         if isinstance(term, Atom) and isinstance(term.values, Residuals):
             limits.FORMULATED_CELLS.check(term.values.design.size, "The model for a general solver")
-    presolvers = (recognise(problem) for recognise in registry().preparers)
-    return next(filter(None, presolvers), None) or GeneralPresolver(problem, deadline)
 
 
 def select(
+    context: Context,
     restatements: Iterable[Restatement],
     backends: Sequence[Backend],
     options: Options,
@@ -52,24 +56,29 @@ def select(
     deadline: Deadline,
 ) -> Selection:
     """The problem lowered for the best of the back ends, with any cuts of its formulation."""
-    chosen = _best(restatements, backends, options)
+    chosen = _best(context, restatements, backends, options)
     if chosen.lowered.separators:
         feasible = [chosen.restatement.express(start)] if start else []
-        add_cuts(chosen.lowered, lambda: chosen.rewritten()[0], feasible, deadline.share(0.25))
+        with context.timing(_FORMULATION):
+            add_cuts(chosen.lowered, lambda: chosen.rewritten()[0], feasible, deadline.share(0.25))
     return chosen
 
 
 def _best(
-    restatements: Iterable[Restatement], backends: Sequence[Backend], options: Options
+    context: Context,
+    restatements: Iterable[Restatement],
+    backends: Sequence[Backend],
+    options: Options,
 ) -> Selection:
     """The first combination that works, unless a later one spares the solver a huge M."""
     refusals: list[UnsupportedError] = []
     for restatement in restatements:
-        candidates = _candidates(restatement, backends, options, refusals)
-        if first := next(candidates, None):
-            is_open = options.big_m is None and (len(backends) > 1 or not options.formulation)
-            trusted = (each for each in chain([first], candidates) if each.is_trusted(options))
-            return next(trusted, first) if is_open else first
+        with context.timing(_FORMULATION):
+            candidates = _candidates(restatement, backends, options, refusals)
+            if first := next(candidates, None):
+                is_open = options.big_m is None and (len(backends) > 1 or not options.formulation)
+                trusted = (each for each in chain([first], candidates) if each.is_trusted(options))
+                return next(trusted, first) if is_open else first
     raise refusals[-1] if refusals else UnsupportedError("No MIP solver is installed.")
 
 

@@ -1,19 +1,17 @@
-"""The path through a specialist, whose claim is taken only as far as it is borne out."""
+"""A specialist's turn. Its claim is taken only as far as it is borne out."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-
-import numpy as np
 
 from kthfit.backend import Claim, Specialist, Stop
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_nearly_feasible
+from kthfit.model.problem import copy_of_point
+from kthfit.presolve import Restatement
 from kthfit.registry import registry
-from kthfit.runtime.deadline import Deadline
-from kthfit.runtime.watch import withdraw_progress
+from kthfit.solving.context import Context
 from kthfit.solving.options import Options
-from kthfit.solving.verification import Verifier
 
 
 def objection_of(solver: Specialist, problem: Problem, options: Options) -> str | None:
@@ -23,53 +21,55 @@ def objection_of(solver: Specialist, problem: Problem, options: Options) -> str 
 
 def consult(
     solver: Specialist,
-    verifier: Verifier,
+    context: Context,
+    restatement: Restatement,
     options: Options,
-    start: Point | None,
-    deadline: Deadline,
-    solve_again: Callable[[], Verifier],
+    solve_again: Callable[[], Context],
 ) -> None:
-    """Run the specialist. A bound cannot be checked, so a plugin's must be proven again."""
-    run = verifier.run
-    run.solver = solver.name
-    if start is not None:
-        verifier.offer(start)
-    if (report := options.callback) and not registry().is_built_in(solver):
+    """Run the specialist on the restated problem, from the best point so far.
+
+    A bound cannot be checked. So unless the user trusts it, a plugin's bound is proven again.
+    """
+    run, deadline = context.run, context.deadline
+    run.solver, run.assumed = solver.name, restatement.assumed
+    is_trusted = options.trust or registry().is_built_in(solver)
+    if (report := options.callback) and (restatement.assumed or not is_trusted):
         options = replace(options, callback=lambda now: report(replace(now, bound=-math.inf)))
-    claim = solver.solve(verifier.problem, options.settings(deadline), start)
-    is_cut_short = deadline.has_cut_a_step or deadline.remaining == 0
-    run.stop, run.nodes = Stop.TIME_LIMIT if is_cut_short else claim.stop, claim.nodes
-    run.forecast = claim.forecast
-    is_borne_out = _take_point(claim, verifier)
-    withdraw_progress()
-    if not is_borne_out or not claim.bound > verifier.bound:
+    with context.timing(solver.name), context.solver_running():
+        start = _start_in(restatement, context)
+        claim = solver.solve(restatement.problem, options.settings(deadline), start)
+        is_cut_short = deadline.has_cut_a_step or deadline.remaining == 0
+        run.stop, run.nodes = Stop.TIME_LIMIT if is_cut_short else claim.stop, claim.nodes
+        run.forecast = claim.forecast
+        is_borne_out = _take_point(claim, restatement, context)
+    if restatement.assumed or not is_borne_out or not claim.bound > context.bound:
         return
-    if registry().is_built_in(solver):
-        verifier.prove(claim.bound)
+    if is_trusted:
+        context.prove(claim.bound)
         return
-    second = solve_again()
+    with context.timing("confirmation"):
+        second = solve_again()
     if second.point is not None:
-        verifier.witness(second.point)
-    if not verifier.refutes(claim.bound):
-        verifier.prove(min(claim.bound, second.bound))
+        context.witness(second.point)
+    if not context.refutes(claim.bound):
+        context.prove(min(claim.bound, second.bound))
         run.unconfirmed = second.bound < claim.bound and not second.is_proven
 
 
-def _take_point(claim: Claim, verifier: Verifier) -> bool:
-    """Offer the claim's point, and tell whether all that was said of it is true."""
+def _start_in(restatement: Restatement, context: Context) -> Point | None:
+    """A copy of the best point, so that the specialist cannot change the context's own."""
+    start = context.point and restatement.carry(context.point, context.problem)
+    return start and copy_of_point(start, restatement.problem)
+
+
+def _take_point(claim: Claim, restatement: Restatement, context: Context) -> bool:
+    """Offer the claim's point, and tell whether all that was said of the point is true."""
     if claim.point is None:
         return not claim.exact
-    point = _copied(claim.point, verifier.problem)
-    if point is None or not is_nearly_feasible(verifier.problem, point):
+    point = copy_of_point(claim.point, restatement.problem)
+    point = point and restatement.restore(point)
+    if point is None or not is_nearly_feasible(context.problem, point):
         return False
-    value = verifier.offer(point, preferred=True)
-    verifier.run.claimed = value if value < math.inf else None
-    return not claim.exact or verifier.check_exact()
-
-
-def _copied(point: Point, problem: Problem) -> Point | None:
-    """The point in floats of our own, unless it lacks some variable's values."""
-    if not isinstance(point, Mapping):
-        return None
-    values = {block: np.array(point.get(block, ()), np.float64) for block in problem.variables}
-    return values if all(values[block].shape == (block.size,) for block in values) else None
+    value = context.offer(point, context.run.solver, preferred=True)
+    context.run.claimed = value if value < math.inf else None
+    return not claim.exact or context.check_exact()

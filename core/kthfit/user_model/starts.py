@@ -12,10 +12,11 @@ from kthfit.errors import InputError, UnsupportedError
 from kthfit.model import Expression, Point, Problem, Variable, as_expression
 from kthfit.model.expression import as_array
 from kthfit.model.feasibility import is_nearly_feasible
-from kthfit.presolve import GeneralPresolver
-from kthfit.presolve.base import renamed
+from kthfit.presolve import renamed
 from kthfit.runtime.deadline import Deadline, OutOfTime
-from kthfit.solving import Result
+from kthfit.solving import Options, Result
+from kthfit.solving.context import Context
+from kthfit.solving.scheduler import Scheduler
 from kthfit.user_model.variables import numbers_for
 
 Start: TypeAlias = Result | Sequence[tuple[Expression, Any]]
@@ -89,8 +90,9 @@ def _in_domain(block: Variable, values: Floats) -> Floats:
 
 
 def _good_point(problem: Problem, seed: int, deadline: Deadline) -> Point | None:
+    # A start is the user's own, so it is completed even if the solve is to run no heuristic.
+    options = Options(seed=seed)
+    context = Context(problem, options.attainable_gap, deadline)
     with suppress(OutOfTime, UnsupportedError), deadline.enforced():
-        point = GeneralPresolver(problem, deadline).good_point(seed, deadline)
-        if point and is_nearly_feasible(problem, point):
-            return point
-    return None
+        Scheduler(context, options).first_point(deadline)
+    return context.point

@@ -14,9 +14,9 @@ from kthfit.backend import Settings, Stop
 from kthfit.concentration.kept_rows import is_exact, polish, refit
 from kthfit.concentration.multistart import good_fit, on_ordinary_rows, quick_fit
 from kthfit.model import Point, Problem
-from kthfit.presolve import FreePresolver
+from kthfit.presolve.regression.free import FreeFraming
+from kthfit.presolve.regression.step import framing_of
 from kthfit.runtime.deadline import Deadline
-from kthfit.structure import regression_in
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search import budget
 from kthfit_search.checkpoint import Checkpoint
@@ -36,20 +36,20 @@ _MOST_ROWS_FOR_A_ROUGH_START = 1000
 class FreeJob(SearchJob[Floats]):
     """Minimises the loss of the `stated` fit, or another unweighted `loss` if one is given."""
 
-    def __init__(self, stated: FreePresolver, loss: TrimmedLoss | None = None) -> None:
+    def __init__(self, stated: FreeFraming, loss: TrimmedLoss | None = None) -> None:
         self._stated, self._other_loss = stated, loss
 
     @classmethod
     def of(cls, problem: Problem) -> Self | None:
         """The job, if the problem is free LMS or LTS with no weights but modest whole ones."""
-        form = regression_in(problem)
-        if form is None or not (form.is_free and form.is_trimmed_loss):
+        framing = framing_of(problem)
+        if not (isinstance(framing, FreeFraming) and framing.form.is_trimmed_loss):
             return None
-        weights = form.weights
+        form, weights = framing.form, framing.form.weights
         is_whole = weights is None or not (
             np.any(weights % 1) or form.h % 1 or (weights - 1).sum() > _MOST_REPEATS
         )
-        return cls(FreePresolver(form)) if is_whole else None
+        return cls(framing) if is_whole else None
 
     @cached_property
     def loss(self) -> TrimmedLoss:

@@ -1,10 +1,12 @@
 """The best plane so far."""
 
+from functools import partial
+
 import numpy as np
 
 from kthfit.arrays import Floats
 from kthfit.numerics.rank import null_vectors
-from kthfit.presolve import PlanePresolver
+from kthfit.polishing import orthogonal
 from kthfit.runtime.deadline import Deadline
 from kthfit.structure import PlaneFit
 from kthfit_search.coordinates import AxisChoices
@@ -25,7 +27,7 @@ class PlaneIncumbent(Incumbent[Floats]):
         self, job: SearchJob[Floats], plane: PlaneFit, start: Floats, deadline: Deadline
     ) -> None:
         super().__init__(job, start, deadline)
-        self._plane, self._descended = plane, PlanePresolver(plane).descended
+        self._plane, self._descended = plane, partial(orthogonal.descended, plane)
 
     def _prepare_origin(self) -> bool:
         """If one plane holds every row, there is nothing to search for."""

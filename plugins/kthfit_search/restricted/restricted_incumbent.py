@@ -1,6 +1,7 @@
 """The best point of a restricted problem, and the walk through its sets of non-zeros."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from kthfit.arrays import EPS, Floats
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_feasible, is_nearly_feasible
 from kthfit.model.mending import mended
-from kthfit.presolve import built_in_presolver
+from kthfit.polishing import polish
 from kthfit.runtime.deadline import Deadline
 from kthfit.structure import Aggregate
 from kthfit_search.checkpoint import State
@@ -46,7 +47,7 @@ class RestrictedIncumbent(Incumbent[Point | None]):
     ) -> None:
         super().__init__(job, None, deadline)
         self._problem, self._dense, self._gap = problem, dense, attainable(gap)
-        self._polish = built_in_presolver(problem, deadline).polish
+        self._polish = partial(polish, problem)
         self.pending: Point | None = None
         self._case = self._moves = self._gains = self._misses = 0
         self._tried: list[bytes] = []

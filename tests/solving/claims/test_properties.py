@@ -1,7 +1,5 @@
 """No point, objective, bound or status is false, in exact arithmetic, on hostile data."""
 
-import sys
-
 import numpy as np
 import pytest
 from scipy.optimize import linprog, nnls
@@ -68,7 +66,7 @@ def test_cases_that_once_gave_a_false_claim(case):
 
 
 def test_a_second_opinion_on_a_convex_fit_ends_without_a_time_limit(monkeypatch):
-    monkeypatch.setattr(sys.modules["kthfit.solving.solve"], "_SECONDS_FOR_A_CONVEX_FIT", 0.5)
+    monkeypatch.setattr("kthfit.solving.scheduler._SECONDS_FOR_A_CONVEX_FIT", 0.5)
     fit = restricted_case(135).fit()
     assert (fit.status, fit.reason) == ("feasible", "numerics")
 

@@ -11,7 +11,7 @@ from kthfit.backend import Claim, Specialist, Stop
 from kthfit.registry import registry
 from kthfit.testing import ConformanceError, backend_checks, verify
 from kthfit_convex.interior_point import InteriorPoint
-from kthfit_search.heuristic import Heuristic
+from kthfit_heuristics.alone import HeuristicsAlone
 from kthfit_search.solvers import Search
 from reference import contaminated, load, optimum
 from routes import assert_proven
@@ -67,16 +67,17 @@ def test_a_lie_is_never_optimal(lie):
 def test_a_point_that_breaks_a_constraint_is_not_returned():
     liar = plugin(lambda _, claim: replace(claim, point=shifted(claim, 1)), InteriorPoint)
     fit = fit_by(liar, method="ols", constraints=lambda b: b.sum() == 1)
-    assert (fit.status, fit.objective) == ("unknown", None)
+    assert (fit.status, fit.found_by) == ("feasible", "obvious")
 
 
 def test_a_bound_that_cannot_be_proven_again_is_not_reported():
-    liar = plugin(worse_but_proven(0.0), Heuristic)
+    liar = plugin(worse_but_proven(0.0), HeuristicsAlone)
     fit = fit_by(liar, *contaminated(300, 20)[:2])
     assert (fit.status, fit.bound) == ("feasible", 0)
     assert fit.reason == "heuristic"
     boaster = plugin(
-        lambda p, claim: Claim(Stop.OPTIMAL, claim.point, p.value(claim.point) * 0.5), Heuristic
+        lambda p, claim: Claim(Stop.OPTIMAL, claim.point, p.value(claim.point) * 0.5),
+        HeuristicsAlone,
     )
     fit = fit_by(boaster, *contaminated(300, 20)[:2])
     assert (fit.status, fit.reason, fit.bound) == ("feasible", "unconfirmed", 0)

@@ -13,9 +13,13 @@ import numpy as np
 
 from kthfit.lowering import SOS1, Indicator, Quadratic
 from kthfit.model import Expression, Implication, Linear, Sparsity
-from kthfit.presolve import FreePresolver, RestrictedPresolver, general, regression_presolver
-from kthfit.presolve.regression import base as regression_presolve
-from kthfit.solving import outer_approximation, selection, verification
+from kthfit.presolve import strengthening, tightening, units
+from kthfit.presolve.regression.base import Framing
+from kthfit.presolve.regression.free import FreeFraming
+from kthfit.presolve.regression.restricted import RestrictedFraming
+from kthfit.presolve.regression.step import framing_of
+from kthfit.solving import outer_approximation, selection
+from kthfit.solving.context import Context
 from kthfit_search.free.free_coordinates import RADIUS, FreeCoordinates
 from kthfit_search.kernels.boxes import HIGH, LOW
 from kthfit_search.restricted import restricted_job
@@ -46,21 +50,20 @@ class DebugSolution:
     @contextmanager
     def carried(self):
         listeners = [
-            (general, "in_fitting_units", self._after_step("units")),
-            (general, "tightened", self._after_step("bound tightening")),
-            (general, "strengthened", self._after_step("strengthening")),
-            (regression_presolve, "strengthened", self._after_step("strengthening")),
+            (units, "in_fitting_units", self._after_step("units")),
+            (tightening, "tightened", self._after_step("bound tightening")),
+            (strengthening, "strengthened", self._after_step("strengthening")),
             (restricted_job, "with_one_rank", self._after_step("lifting to one rank")),
-            (regression_presolve.RegressionPresolver, "in_frame", self._after_framing),
-            (FreePresolver, "box", self._after_box),
-            (RestrictedPresolver, "box", self._after_box),
+            (Framing, "in_frame", self._after_framing),
+            (FreeFraming, "box", self._after_box),
+            (RestrictedFraming, "box", self._after_box),
             (selection, "lower", self._after_lowering),
             (selection, "add_cuts", lambda _, lowered, *rest: self._check_lowered("cuts", lowered)),
             (selection.Selection, "rewritten", self._after_rewrites),
             (outer_approximation, "Assembly", self._after_assembly),
             (Rounds, "__init__", self._after_new_coordinates),
             (Rounds, "_collect", self._after_round),
-            (verification.Verifier, "prove", self._after_bound),
+            (Context, "prove", self._after_bound),
         ]
         with ExitStack() as patches:
             for owner, name, listener in listeners:
@@ -83,34 +86,32 @@ class DebugSolution:
 
         return listener
 
-    def _after_box(self, box, presolver, frame, *arguments):
-        if box is None or not self._must_be_in_a_box(presolver):
+    def _after_box(self, box, framing, frame, *arguments):
+        if box is None or not self._must_be_in_a_box(framing):
             return
-        if not _is_within(u := frame.point(presolver.fit_of(self._point)), box):
+        if not _is_within(u := frame.point(framing.fit_of(self._point)), box):
             self._lose("the proven box", f"{u} is not within {box}")
 
-    def _can_be_framed(self, presolver):
+    def _can_be_framed(self, framing):
         """The frame of an exact fit is as small as rounding, and no proof rests on that frame."""
-        problem = presolver.form.problem
+        problem = framing.form.problem
         return self._knows(problem.variables) and problem.value(self._point) > self._slack
 
-    def _must_be_in_a_box(self, presolver):
+    def _must_be_in_a_box(self, framing):
         """A free fit's boxes need only hold an optimum whose kept rows determine it."""
-        if not self._can_be_framed(presolver):
+        if not self._can_be_framed(framing):
             return False
-        if not isinstance(presolver, FreePresolver):
+        if not isinstance(framing, FreeFraming):
             return True
-        loss = presolver.loss
-        return (
-            np.linalg.matrix_rank(loss.design[loss.kept(presolver.fit_of(self._point))]) == loss.p
-        )
+        loss = framing.loss
+        return np.linalg.matrix_rank(loss.design[loss.kept(framing.fit_of(self._point))]) == loss.p
 
-    def _after_framing(self, restatement, presolver, frame, *box_and_ceiling, **keywords):
+    def _after_framing(self, restatement, framing, frame, *box_and_ceiling, **keywords):
         """A heuristic's frame has neither. An assumed box need not hold the optimum."""
-        if box_and_ceiling and self._can_be_framed(presolver):
-            box, u = box_and_ceiling[0], frame.point(presolver.fit_of(self._point))
+        if box_and_ceiling and self._can_be_framed(framing):
+            box, u = box_and_ceiling[0], frame.point(framing.fit_of(self._point))
             if box is None or _is_within(u, box):
-                self._check_restated("the change to a frame", presolver.form.problem, restatement)
+                self._check_restated("the change to a frame", framing.form.problem, restatement)
 
     def _check_restated(self, step, original, restatement):
         before, problem = original.value(self._point), restatement.problem
@@ -161,10 +162,10 @@ class DebugSolution:
             if np.any(rows.matrix @ values - rows.limit > room):
                 self._lose("the scaled program", "it breaks a row")
 
-    def _after_bound(self, _, verifier, bound):
-        is_whole = verifier.problem.objective is self._problem.objective and verifier.takes_bounds
+    def _after_bound(self, _, context, bound, by=None):
+        is_whole = context.problem.objective is self._problem.objective and context.takes_bounds
         if is_whole and bound > self._optimum + self._slack:
-            self._lose(f"the solver {verifier.run.solver!r}", f"{bound} > {self._optimum}")
+            self._lose(f"the bound from {by or context.run.solver!r}", f"{bound} > {self._optimum}")
 
     # The search.
 
@@ -192,12 +193,12 @@ class DebugSolution:
         coordinates = rounds.coordinates
         if isinstance(coordinates, RestrictedCoordinates):
             return self._in_restricted(coordinates, rounds.best)
-        presolver = regression_presolver(self._problem)
+        framing = framing_of(self._problem)
         if not isinstance(coordinates, FreeCoordinates) or rounds.plan.has_ties:
             return None
-        if coordinates.loss.p != presolver.loss.p or not self._must_be_in_a_box(presolver):
+        if coordinates.loss.p != framing.loss.p or not self._must_be_in_a_box(framing):
             return None
-        fit, frame = presolver.fit_of(self._point), coordinates.frame
+        fit, frame = framing.fit_of(self._point), coordinates.frame
         u = np.linalg.solve(coordinates.axes, frame.point(fit))
         return np.append(u, 1), coordinates.loss.value(fit) * 1.001
 

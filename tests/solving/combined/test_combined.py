@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from kthfit.presolve import general
-from kthfit.runtime.deadline import Deadline
+from kthfit.presolve import tightening
+from kthfit.runtime.effort import Effort
 from routes import quick_and_slow
 from solving.combined.comparison import compared, debug_solution
 from solving.combined.enumeration import Affine, Max, Squared, Sum, least
@@ -29,7 +29,7 @@ def test_bound_tightening_keeps_the_optimum_in_the_units_as_stated():
     for seed in range(150):
         if "units" in (drawn := combined_model(seed)).features and (debug := debug_solution(drawn)):
             with debug.carried():
-                general.tightened(drawn.model.problem, Deadline())
+                tightening.tightened(drawn.model.problem, Effort())
             losses |= dict.fromkeys(debug.losses, seed)
     assert losses == {}
 

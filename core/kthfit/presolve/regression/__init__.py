@@ -1,1 +1,1 @@
-"""Presolve for regressions: a start, coordinates around it, and a box that holds an optimum."""
+"""Presolve for regressions: coordinates around a good fit, and a box that holds an optimum."""

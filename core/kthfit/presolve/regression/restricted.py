@@ -1,39 +1,24 @@
 """A regression whose coefficients are penalised, bounded or constrained."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
-from kthfit.concentration.multistart import good_fit
 from kthfit.model import Abs, Atom, Expression, Linear, Point, Separable, Square, Variable
-from kthfit.model.feasibility import is_feasible
 from kthfit.model.inference import inferred_bounds
 from kthfit.numerics import compensated
-from kthfit.numerics.descent import descend
 from kthfit.numerics.rank import independent_columns, with_full_rank
 from kthfit.numerics.whitening import damping, whitening
-from kthfit.presolve.base import Attempt
-from kthfit.presolve.general import GeneralPresolver
-from kthfit.presolve.regression.base import Box, RegressionPresolver
+from kthfit.presolve.regression.base import Box, Framing
 from kthfit.presolve.regression.box import Limits, proven_box
-from kthfit.presolve.regression.free import FreePresolver
-from kthfit.presolve.units import constraints_alone
-from kthfit.runtime.deadline import Deadline, OutOfTime, keep_time
+from kthfit.runtime.deadline import Deadline
 from kthfit.structure.frames import ROW_ERROR, Frame, power_of_two
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
-#: A coefficient this small, in the frame's units, is tried as an exact zero.
-_NEARLY_ZERO = 1e-7
-#: So is a coefficient that one descent has shrunk to this share of what it was.
-_VANISHING = 0.1
-_MUCH_BETTER = 0.01
 
-
-class RestrictedPresolver(RegressionPresolver):
+class RestrictedFraming(Framing):
     """An optimum may now keep rows of deficient rank, so only the restrictions can bound it."""
 
     @cached_property
@@ -50,33 +35,6 @@ class RestrictedPresolver(RegressionPresolver):
 
     def fit_of(self, point: Point) -> Floats:
         return self.form.coefficients(point)[self.columns]
-
-    def good_point(self, seed: int, deadline: Deadline) -> Point | None:
-        points = []
-        with suppress(OutOfTime):
-            for guess in self._guesses(seed, deadline):
-                points.append(self._descended(guess, deadline))
-                if deadline.passed or (points[-1] and self.is_convex):
-                    break
-        best = min(filter(None, points), key=self.form.problem.value, default=None)
-        best = best or self._any_feasible_point(seed, deadline)
-        return best and self.polish(best)
-
-    def polish(self, point: Point) -> Point:
-        """Descend again while the point gets so much better that its frame was too coarse."""
-        step = partial(self._descended, deadline=Deadline())
-        first = step(point) or point
-        value = self.form.problem.value
-        is_far = value(first) < _MUCH_BETTER * value(point)
-        return descend(first, step, value, least_gain=1 - _MUCH_BETTER) if is_far else first
-
-    @property
-    def choices(self) -> int:
-        return 0 if self.is_convex else super().choices or len(self.columns)
-
-    def attempted(self, best: Point | None, attempt: Attempt) -> Point | None:
-        found, value = super().attempted(best, attempt), self.form.problem.value
-        return self.polish(found) if found and best and value(found) < value(best) else found
 
     def frame_around(self, start: Point, ceiling: float) -> Frame:
         """Whiten the kept rows together with whatever confines the coefficients."""
@@ -137,52 +95,6 @@ class RestrictedPresolver(RegressionPresolver):
             and (each.body.is_affine if each.equality else _is_convex(each.body))
             for each in constraints
         )
-
-    def _guesses(self, seed: int, deadline: Deadline) -> Iterator[Point]:
-        """Fits that ignore the restrictions, but suggest which rows to keep."""
-        free = FreePresolver(self.form)
-        flat = np.zeros(len(free.columns))
-        if free.loss.has_intercept:
-            flat[:1] = good_fit(self.form.trimmed(free.loss.design[:, :1]), seed, deadline)
-        if not self.is_convex:
-            yield free.point_of(good_fit(free.loss, seed, deadline))
-        yield free.point_of(flat)
-        yield free.point_of(good_fit(replace(free.loss, h=free.loss.total_weight, squares=True)))
-
-    def _any_feasible_point(self, seed: int, deadline: Deadline) -> Point | None:
-        """The restrictions may lie too far from every guess for a frame to hold both."""
-        alone = constraints_alone(self.form.problem)
-        found = GeneralPresolver(alone.problem, deadline).good_point(seed, deadline)
-        point = found and self.point_of(self.fit_of(alone.restore(found)))
-        return point if point and is_feasible(self.form.problem, point) else None
-
-    def _descended(self, guess: Point, deadline: Deadline) -> Point | None:
-        """A feasible point that is no worse than a feasible guess. Exact zeros win a near tie."""
-        problem = self.form.problem
-        candidates = [self.point_of(self.fit_of(guess))]
-        with suppress(OutOfTime):
-            keep_time()
-            at_guess = problem.value(guess)
-            frame = self.frame_around(guess, 1.001 * at_guess)
-            if point := self.descended(guess, frame, deadline):
-                units = frame.unit * np.abs(frame.transform).max(axis=1)
-                candidates[:0] = self._snapped(point, _NEARLY_ZERO * units), point
-                if problem.value(point) < _MUCH_BETTER * at_guess:
-                    # Finer and finer frames would otherwise chase a zero until they underflow.
-                    candidates.append(self._snapped(point, _VANISHING * np.abs(self.fit_of(guess))))
-        candidates = [each for each in candidates if is_feasible(problem, each)]
-        values = [problem.value(each) for each in candidates]
-        ties = (
-            each
-            for each, v in zip(candidates, values, strict=True)
-            if v <= min(values) * (1 + 1e-9)
-        )
-        return next(ties, None)
-
-    def _snapped(self, point: Point, blur: Floats) -> Point:
-        """The point with an exact zero for each coefficient that is within its `blur` of zero."""
-        fit = self.fit_of(point)
-        return self.point_of(np.where(np.abs(fit) <= blur, 0.0, fit))
 
     def _unit_of_penalty(self, point: Point) -> float:
         """The residuals that would cost as much as the penalty. They matter in a close fit."""

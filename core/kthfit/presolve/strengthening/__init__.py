@@ -4,17 +4,17 @@ They hold at every feasible point whose objective is within the problem's ceilin
 with the problem as known bounds, so every formulation and rewrite finds them.
 """
 
+import math
 from dataclasses import replace
 
-from kthfit.model import Problem
-from kthfit.presolve.base import Restatement, Tuning
+from kthfit.model import Point, Problem
+from kthfit.presolve.base import Restatement, Step, Tuning
 from kthfit.presolve.strengthening.excess import Excess, excesses_in, with_bounds_on
 from kthfit.presolve.strengthening.pairwise import bound_by_pairs, bound_by_parallel_rows
 from kthfit.presolve.strengthening.relaxation import Relaxation
-from kthfit.runtime.deadline import Deadline
 from kthfit.runtime.effort import Effort
 
-__all__ = ["strengthened"]
+__all__ = ["Strengthening", "strengthened"]
 
 _STEP = "Each M is cut down by comparing the scenarios with each other."
 #: With no more binaries than this, a solver is done before the linear programs would be.
@@ -24,9 +24,24 @@ _LEAST_SECONDS, _SECONDS_PER_SCENARIO, _MOST_SECONDS = 0.1, 0.03, 120.0
 _SHARE_OF_LIMIT = 0.25
 
 
-def strengthened(
-    problem: Problem, tuning: Tuning, deadline: Deadline, ceiling: float | None = None
-) -> Restatement:
+class Strengthening(Step):
+    """Cuts each M down to what the points that beat the best one can need."""
+
+    name, priority, is_for_mip, needs_best = "strengthening", 10, True, True
+
+    def applies(self, problem: Problem, tuning: Tuning) -> bool:
+        return tuning.strengthens
+
+    def restate(self, problem: Problem, best: Point | None, tuning: Tuning) -> Restatement:
+        if best is None or problem.ceiling < math.inf:
+            return strengthened(problem, tuning)
+        # The room allows for the tolerance to which the best point is feasible.
+        value = problem.value(best)
+        room = 1e-4 * (abs(value) + float(problem.objective.unit()[0]))
+        return strengthened(problem, tuning, value + room)
+
+
+def strengthened(problem: Problem, tuning: Tuning, ceiling: float | None = None) -> Restatement:
     """The problem with tighter known bounds, and with the `ceiling` if it has any scenarios."""
     if not tuning.strengthens:
         return Restatement(problem)
@@ -35,7 +50,7 @@ def strengthened(
         return Restatement(problem)
     seconds = _LEAST_SECONDS + _SECONDS_PER_SCENARIO * _binaries(excesses)
     seconds = min(seconds, _SHARE_OF_LIMIT * tuning.seconds, _MOST_SECONDS)
-    _tighten(excesses, capped, Effort(seconds, deadline.share(0.5)))
+    _tighten(excesses, capped, Effort(seconds, tuning.deadline.share(0.5)))
     tight = with_bounds_on(excesses, capped)
     floor = min(float(tight.objective.interval(tight.implied).lower[0]), tight.ceiling)
     return Restatement(tight, steps=(_STEP,), floor=floor)

@@ -12,7 +12,7 @@ from kthfit.numerics.convex import ConicProgram, minimiser
 from kthfit.numerics.descent import descend
 from kthfit.numerics.lazy_lp import LazyProgram
 from kthfit.numerics.program import Program
-from kthfit.presolve.local_search.deferral import Deferred
+from kthfit.polishing.deferral import Deferred
 from kthfit.runtime.effort import Effort
 from kthfit.structure import Regression, regression_in
 
@@ -24,6 +24,11 @@ _SECONDS_PER_REFIT, _SECONDS_PER_CELL = 5e-4, 1e-8
 
 
 def descent_for(problem: Problem) -> "Descent":
+    """The problem's descent, which is made once."""
+    return problem.derived(_descent)
+
+
+def _descent(problem: Problem) -> "Descent":
     form = regression_in(problem)
     if form and form.trims and form.summed and form.power == 2:
         return SquaresDescent(problem, form)
@@ -35,6 +40,19 @@ class Descent:
 
     def __init__(self, problem: Problem, deferred: Deferred) -> None:
         self.problem, self.deferred = problem, deferred
+
+    @property
+    def has_hidden_choices(self) -> bool:
+        """Whether a point makes choices other than its integers and its dropped scenarios."""
+        return self.deferred.has_products or bool(self.deferred.choices.any())
+
+    @property
+    def choices(self) -> int:
+        """About how many binaries an exact model needs. With none, one descent is the optimum."""
+        deferred = self.deferred
+        scenarios = np.count_nonzero(deferred.groups.room[deferred.groups.group] > 0)
+        others = np.count_nonzero(deferred.choices | deferred.integers)
+        return max(int(scenarios + others), int(self.has_hidden_choices))
 
     def from_point(self, point: Point, effort: Effort, dropped: Mask | None = None) -> Point | None:
         """A feasible point that no step improves, or None. The given one need not be feasible.
@@ -95,6 +113,10 @@ class SquaresDescent(Descent):
         scales = np.concatenate([assembly.columns_of(block)[1] for block in problem.variables])
         root = np.sqrt(form.factor / assembly.objective_for(1.0))
         self._design, self._response = form.design * (root * scales), form.response * root
+
+    @property
+    def has_hidden_choices(self) -> bool:
+        return True
 
     def _solved(
         self, values: Floats, dropped: Mask, effort: Effort, seconds: float | None

@@ -1,12 +1,18 @@
-"""Verification: the best point and the best bound so far, for the problem as it was stated."""
+"""One solve's shared state: its best point, its bound, its clock, and who did what."""
 
 import math
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from kthfit.backend import Stop
+from kthfit.backend import Progress, Stop
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_feasible, is_zero
 from kthfit.model.mending import mended, without_noise
+from kthfit.runtime.deadline import Deadline
 from kthfit.solving.result import Reason, Result, Size, Status
 from kthfit.structure import plane_in, regression_in
 
@@ -19,12 +25,15 @@ _REASONS = {
 }
 #: A bound may lie this share above a feasible value before it counts as refuted.
 _ROUNDING = 2e-7
+#: Two objectives this close, relatively, are a tie.
 _TIE = 1e-10
+#: A point must be better by this share for the part that offered it to get the credit.
+_A_FIND = 1e-8
 
 
 @dataclass
 class Run:
-    """What ran, and what it said of itself."""
+    """Which solver ran last, and what the solver said of its run."""
 
     solver: str = "auto"
     stop: Stop = Stop.FAILED
@@ -34,41 +43,97 @@ class Run:
     nodes: int | None = None
     size: Size | None = None
     forecast: float | None = None
-    #: Whether its bounds rested on a guess, and so were set aside.
+    #: Whether the solver's bounds rested on a guess, and so were set aside.
     assumed: bool = False
-    #: Whether it is a plugin whose bound the built-in solvers could not prove again.
+    #: Whether the solver is a plugin whose bound the built-in solvers could not prove again.
     unconfirmed: bool = False
 
 
-class Verifier:
-    """The only judge of a status. It takes points and bounds from any source, and checks each."""
+class Context:
+    """The only incumbent and bound, and the only judge of a status.
 
-    def __init__(self, problem: Problem, gap: float) -> None:
-        self.problem, self._gap = problem, gap
+    Every part of a solve hands its points and bounds to the context, which checks them against the
+    problem as it was stated. Points may come from two threads at once.
+
+    Attributes:
+        found_by: The name of the part that found `point`.
+        timings, finds: For each part by name, its seconds and how often it improved `point`.
+        reported: The running solver's own figures. They are for show, and decide nothing.
+    """
+
+    def __init__(self, problem: Problem, gap: float, deadline: Deadline) -> None:
+        self.problem, self._gap, self.deadline = problem, gap, deadline
         self.run = Run()
         self.point: Point | None = None
         self.objective = math.inf
         self.unbounded = False
-        #: A value that the point's objective has but for rounding, and that none can be below.
+        self.found_by: str | None = None
+        self.timings: defaultdict[str, float] = defaultdict(float)
+        self.finds = Counter[str]()
+        self.reported = Progress()
+        self._offering = threading.Lock()
+        #: A lower bound that the best point attains but for rounding, as an exact fit does.
         self._attained: float | None = None
         self._trivial = float(problem.objective.interval().lower[0])
-        #: The best bound from each solver. One that is refuted costs only that solver its word.
+        #: The best bound from each part. A refuted bound leaves the other parts' bounds standing.
         self._bounds: dict[str, float] = {}
         self._least_seen = math.inf
 
-    def offer(self, point: Point, *, preferred: bool = False) -> float:
-        """Keep a feasible point if it is the best, and return its objective.
+    def offer(self, point: Point, by: str, *, preferred: bool = False) -> float:
+        """Keep a point if it is feasible and the best, and return its objective.
 
-        A preferred one also wins a near tie.
+        `by` names the part that found the point. A `preferred` point also wins a near tie.
         """
         point = mended(self.problem, point)
         value = self.witness(point)
-        margin = (
-            min(self._gap, 1e-6) / 10 * abs(value) if preferred and math.isfinite(value) else 0.0
-        )
-        if value < self.objective + margin:
-            self.point, self.objective = point, value
+        if value == math.inf:
+            return value
+        margin = min(self._gap, 1e-6) / 10 * abs(value) if preferred else 0.0
+        with self._offering:
+            if value + _A_FIND * abs(value) < self.objective:
+                self.found_by = by
+                self.finds[by] += 1
+            if value < self.objective + margin:
+                self.point, self.objective = point, value
         return value
+
+    @contextmanager
+    def timing(self, name: str) -> Iterator[None]:
+        """Add the block's seconds to the account of the part with this name."""
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self.timings[name] += time.monotonic() - began
+
+    @contextmanager
+    def solver_running(self) -> Iterator[None]:
+        """Show the solver's reports during the block, by whose end its claims are checked."""
+        try:
+            yield
+        finally:
+            self.reported = Progress(nodes=self.reported.nodes)
+
+    def report(self, now: Progress) -> None:
+        """Take in the running solver's latest figures."""
+        known = self.reported
+        bound = max(known.bound, now.bound) if now.bound > -math.inf and self.takes_bounds else None
+        self.reported = Progress(
+            min(known.objective, now.objective),
+            known.bound if bound is None else bound,
+            max(known.nodes, now.nodes),
+        )
+
+    @property
+    def progress(self) -> Progress:
+        """What has been verified, joined with what the running solver reports."""
+        reported = self.reported
+        objective = min(self.objective, reported.objective)
+        bound = self.bound if self.refutes(reported.bound) else max(self.bound, reported.bound)
+        nodes = max(reported.nodes, self.run.nodes or 0)
+        return Progress(
+            float(objective), float(min(bound, objective)), int(nodes), self.deadline.elapsed
+        )
 
     def prefer(self, point: Point) -> None:
         """Take a point in place of the best, unless it is worse by more than rounding."""
@@ -86,19 +151,25 @@ class Verifier:
         self.objective = self._least_seen = self.objective + change
 
     def witness(self, point: Point) -> float:
-        """A point's objective, infinite if it is infeasible. No valid bound lies above that."""
+        """A point's objective, infinite if it is infeasible. No valid bound is higher."""
         value = self.problem.value(point) if is_feasible(self.problem, point) else math.inf
-        self._least_seen = min(self._least_seen, value)
+        with self._offering:
+            self._least_seen = min(self._least_seen, value)
         return value
 
-    def prove(self, bound: float) -> None:
-        """Take the running solver's bound. An infinite one says that no point is feasible."""
-        if not self.takes_bounds:
-            bound = -math.inf
-        self._bounds[self.run.solver] = max(self._bounds.get(self.run.solver, -math.inf), bound)
+    def prove(self, bound: float, by: str | None = None) -> None:
+        """Take a bound from the part named `by`, or else from the running solver.
+
+        An infinite bound says that no point is feasible.
+        """
+        by = by or self.run.solver
+        self._bounds[by] = max(
+            self._bounds.get(by, -math.inf), bound if self.takes_bounds else -math.inf
+        )
 
     @property
     def takes_bounds(self) -> bool:
+        """False for a fit whose columns are too nearly dependent for any solver's bound."""
         regression = regression_in(self.problem)
         return not (regression and regression.is_singular)
 
@@ -116,7 +187,7 @@ class Verifier:
         """Take the running solver's word that no objective is below zero, to its tolerance."""
         if self.point is None or self.refutes(self._bounds[self.run.solver]):
             return
-        self.offer(without_noise(self.point))
+        self.offer(without_noise(self.point), self.found_by or self.run.solver)
         if is_zero(self.problem.objective, self.point):
             self._attained = 0.0
 
@@ -157,6 +228,9 @@ class Verifier:
             nodes=run.nodes,
             size=run.size,
             forecast=run.forecast if is_cut_short else None,
+            found_by=self.found_by if has_answer else None,
+            timings=dict(self.timings),
+            seconds=self.deadline.elapsed,
             point=self.point if has_answer and self.point else {},
         )
 

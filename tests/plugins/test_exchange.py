@@ -10,9 +10,8 @@ from kthfit.backend.programs import program, rows
 from kthfit.numerics.lazy_lp import LazyProgram
 from kthfit.registry import registry
 from kthfit.runtime.effort import Effort
-from kthfit.solving import forecast
+from kthfit.solving import shares
 from kthfit_highs import Highs
-from kthfit_search import heuristic
 from problems import best_return_model, consensus_model, dirty, losses, value_at_risk_model
 from routes import quick_and_slow
 from small_models import SmallModel
@@ -20,7 +19,7 @@ from small_models import SmallModel
 
 @pytest.fixture
 def _brief(monkeypatch):
-    monkeypatch.setattr(heuristic, "_USUAL_EFFORT", 0.15)
+    monkeypatch.setattr(shares, "_USUAL_SECONDS", 0.15)
 
 
 @pytest.mark.usefixtures("_brief")
@@ -44,7 +43,7 @@ def test_a_seed_gives_one_answer_and_more_effort_no_worse(monkeypatch):
     first, again = (model.solve(solver="heuristic", seed=3) for _ in range(2))
     assert (first.status, first.reason) == ("feasible", "heuristic")
     assert np.array_equal(first.value(w), again.value(w))
-    monkeypatch.setattr(heuristic, "_USUAL_EFFORT", 0.6)
+    monkeypatch.setattr(shares, "_USUAL_SECONDS", 0.6)
     assert model.solve(solver="heuristic", seed=3).objective <= first.objective
 
 
@@ -70,7 +69,7 @@ def test_it_finds_the_largest_consensus():
 
 @pytest.mark.parametrize("shape", ["range", "nested", "sparse", "maximal square"])
 def test_models_of_other_shapes(shape, monkeypatch):
-    monkeypatch.setattr(heuristic, "_USUAL_EFFORT", 0.5)
+    monkeypatch.setattr(shares, "_USUAL_SECONDS", 0.5)
     table, model = losses(7 if shape == "nested" else 12, 3), kthfit.Model()
     w = model.variable(3, lower=0, upper=1)
     model.add(w.sum() == 1)
@@ -128,8 +127,9 @@ class Stalling(Highs):
 
 
 def test_auto_stops_a_solver_that_cannot_finish_and_goes_on_improving(monkeypatch):
-    monkeypatch.setattr(forecast, "_TRIAL", 1e-9)
-    monkeypatch.setattr("kthfit.presolve.improvement._MOST_FOR_A_MODEL", 0.01)
+    monkeypatch.setattr("kthfit.solving.forecast._LEAST_TRIAL", 1e-9)
+    monkeypatch.setattr("kthfit.solving.shares.SOLVER", 1e-9)
+    monkeypatch.setattr("kthfit.solving.shares._MOST_FOR_A_MODEL", 0.01)
     model, _ = value_at_risk_model(losses(300, 12))
     solver, heard = Stalling(), []
 
@@ -141,7 +141,7 @@ def test_auto_stops_a_solver_that_cannot_finish_and_goes_on_improving(monkeypatc
     monkeypatch.setattr("kthfit.runtime.watch._SECONDS_BETWEEN_CALLS", 0)
     monkeypatch.setattr("kthfit.presolve.strengthening._MOST_SECONDS", 0)
     with registry().solvers.trying(solver):
-        result = model.solve(time_limit=60, callback=once_it_gains_after_the_solver)
+        result = model.solve(time_limit=60, threads=1, callback=once_it_gains_after_the_solver)
     assert solver.was_stopped
     assert (result.status, result.reason) == ("feasible", "interrupted")
     assert result.objective < heard[0]

@@ -14,10 +14,10 @@ import numpy as np
 
 from kthfit.arrays import Floats, Indices, Mask
 from kthfit.numerics.lazy_lp import TOLERANCE, LazyProgram
-from kthfit.presolve.local_search.deferral import Groups
-from kthfit.presolve.local_search.diving import dive
+from kthfit.polishing.deferral import Groups
 from kthfit.runtime.deadline import OutOfTime
 from kthfit.runtime.effort import Effort
+from kthfit_heuristics.diving import dive
 
 #: The share of the room that one step of peeling fills.
 _PEELED = 0.15
@@ -38,7 +38,7 @@ class Selected(NamedTuple):
     duals: Floats
 
 
-class Exchange:
+class Annealing:
     """The moves on one program. `own` marks the columns of the problem's own variables."""
 
     def __init__(

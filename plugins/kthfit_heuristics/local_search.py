@@ -2,23 +2,34 @@
 
 import math
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
 from kthfit.arrays import Mask
 from kthfit.model import Point, Problem
 from kthfit.numerics.lazy_lp import LazyProgram
-from kthfit.presolve.base import Attempt
-from kthfit.presolve.local_search.descent import SquaresDescent, descent_for
-from kthfit.presolve.local_search.exchange import Exchange
+from kthfit.polishing.alternation import SquaresDescent, descent_for
 from kthfit.runtime.deadline import OutOfTime
 from kthfit.runtime.effort import Effort
+from kthfit_heuristics.annealing import Annealing
 
 #: The cost of breaking the kept scenarios. It rises while no feasible point has been found.
 _FIRST_PRICE, _LAST_PRICE = 1e4, 1e8
 #: How many moves take as long as one descent, and how many as one sample.
 _MOVES_PER_SHAKE, _MOVES_PER_SAMPLE = 3, 10
 _SECONDS_TO_SET_UP, _SECONDS_PER_ENTRY = 5e-3, 1e-7
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One walk of the local search."""
+
+    #: Whether to begin away from the best point so far.
+    is_fresh: bool
+    moves: int
+    random: np.random.Generator
+    effort: Effort
 
 
 class LocalSearch:
@@ -30,26 +41,15 @@ class LocalSearch:
         is_squares = isinstance(self._descent, SquaresDescent)
         self._may_drop = bool(np.any(deferred.groups.room > 0))
         self._exchanges = not is_squares and (self._may_drop or bool(deferred.integers.any()))
-        self._shakes = is_squares or deferred.has_products or bool(deferred.choices.any())
+        self._shakes = self._descent.has_hidden_choices
         self._price = _FIRST_PRICE
         #: The size of a shake that leads to another local optimum about half the time.
         self._reach = 0.1
 
-    @property
-    def choices(self) -> int:
-        """About how many binaries an exact model needs. With none, one descent is the optimum."""
-        deferred = self._deferred
-        scenarios = np.count_nonzero(deferred.groups.room[deferred.groups.group] > 0)
-        others = np.count_nonzero(deferred.choices | deferred.integers)
-        return max(int(scenarios + others), int(self._shakes))
-
     def first_point(self, guess: Point, attempt: Attempt) -> Point | None:
         """A feasible point, found quickly. The guess gives any choices that no exchange makes."""
         found = self._exchanged(guess, attempt, moves=0) if self._exchanges else None
-        return found or self.polished(guess, attempt.effort)
-
-    def polished(self, point: Point, effort: Effort) -> Point | None:
-        return self._descent.from_point(point, effort)
+        return found or self._descent.from_point(guess, attempt.effort)
 
     def attempted(self, around: Point, attempt: Attempt) -> Point | None:
         """The best feasible point of a walk from this point or, if it is fresh, from elsewhere."""
@@ -65,12 +65,12 @@ class LocalSearch:
         values = deferred.assembly.write(point)
         lazy = LazyProgram(deferred.elastic_at(values, self._price), values, effort)
         effort.spend(_SECONDS_TO_SET_UP + _SECONDS_PER_ENTRY * lazy.program.inequalities.matrix.nnz)
-        exchange = Exchange(lazy, deferred.groups, deferred.own, attempt.random, effort)
-        start = exchange.afresh(moves // _MOVES_PER_SAMPLE) if attempt.is_fresh else None
-        start = start or exchange.at(values, deferred.excess_at(values))
+        annealing = Annealing(lazy, deferred.groups, deferred.own, attempt.random, effort)
+        start = annealing.afresh(moves // _MOVES_PER_SAMPLE) if attempt.is_fresh else None
+        start = start or annealing.at(values, deferred.excess_at(values))
         if start is None:
             return None
-        best = exchange.annealed(start, moves)
+        best = annealing.annealed(start, moves)
         found = self._descent.point_at(best.values)
         if self._shakes or not deferred.is_linear:
             with suppress(OutOfTime):

@@ -1,0 +1,34 @@
+"""The point that anyone would try first. No result may be worse."""
+
+import numpy as np
+
+from kthfit.concentration.multistart import flat_fit, good_fit
+from kthfit.model import Point, Problem
+from kthfit.numerics.planes import normal_of
+from kthfit.structure import plane_in, regression_in
+
+#: With more rows than this, the median stands in for the best intercept.
+_MOST_ROWS = 10**5
+
+
+def obvious_point(problem: Problem) -> Point:
+    """Zero slopes with the best intercept, or else every variable at its value nearest to zero.
+
+    The point may break the `problem`'s constraints.
+    """
+    return problem.derived(_obvious_point)
+
+
+def _obvious_point(problem: Problem) -> Point:
+    if plane := plane_in(problem):
+        return plane.point_of(normal_of(flat_fit(plane.loss)))
+    form = regression_in(problem)
+    if form is None:
+        return {block: np.clip(0.0, block.lower, block.upper) for block in problem.variables}
+    design, coefficients = form.design, np.zeros(form.design.shape[1])
+    is_constant = (design == design[0]).all(axis=0) & (design[0] != 0)
+    intercept = form.movable[is_constant[form.movable]][:1]
+    if len(intercept):
+        fit_of = good_fit if len(design) <= _MOST_ROWS else flat_fit
+        coefficients[intercept] = fit_of(form.trimmed(design[:, intercept]))
+    return form.point(np.clip(coefficients, *form.bounds))

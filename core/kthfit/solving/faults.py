@@ -1,0 +1,22 @@
+"""An installed plugin that nobody asked for by name must not stop a solve."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kthfit.errors import KthfitError, PluginWarning
+from kthfit.runtime.deadline import OutOfTime
+
+
+@contextmanager
+def surviving(part: str, is_optional: bool = True) -> Iterator[None]:
+    """Turn an optional part's failure into a warning. Errors meant for the user pass through."""
+    try:
+        yield
+    except (KthfitError, OutOfTime, MemoryError):
+        raise
+    except Exception as error:
+        if not is_optional:
+            raise
+        message = f"The {part} failed, and is left out: {type(error).__name__}: {error}"
+        warnings.warn(message, PluginWarning, stacklevel=2)

@@ -1,0 +1,116 @@
+"""The heuristics' turns: every heuristic that applies gets some, and more while it gains.
+
+The order of the turns and their seeds do not depend on the allowance of work. So a larger allowance
+only adds turns, and `auto` repeats what the solver `heuristic` would do before it goes further.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kthfit.heuristic import Heuristic, Turn
+from kthfit.registry import heuristics_for
+from kthfit.runtime import costs
+from kthfit.runtime.deadline import Deadline, OutOfTime
+from kthfit.runtime.effort import Effort
+from kthfit.solving.context import Context
+from kthfit.solving.faults import surviving
+from kthfit.solving.options import Options
+
+
+@dataclass
+class Account:
+    """One heuristic's record in one solve."""
+
+    heuristic: Heuristic
+    seed: int
+    random: np.random.Generator
+    turns: int = 0
+    #: The counted seconds of its turns, and how many of those turns improved the best point.
+    spent: float = 0.0
+    gains: int = 0
+    has_retired: bool = False
+    memory: dict[Any, Any] = field(default_factory=dict)
+
+
+class Rota:
+    """Gives out turns, and can be taken up again after a solver has run.
+
+    Attributes:
+        spent: The counted seconds so far, leaving out the opening turns.
+    """
+
+    def __init__(self, context: Context, options: Options) -> None:
+        self._context, seed = context, int(options.seed)
+        self._were_named = options.heuristics is not None
+        self._accounts = []
+        for heuristic in heuristics_for(options.heuristics):
+            with surviving(f"heuristic {heuristic.name!r}", not self._were_named):
+                if heuristic.applies(context.problem):
+                    self._accounts.append(Account(heuristic, seed, np.random.default_rng(seed)))
+        self.spent = 0.0
+        #: The best objective when it was last confirmed, and how many fresh points came to it.
+        self._confirmed = math.inf, 0
+
+    @property
+    def is_active(self) -> bool:
+        """Whether some heuristic wants another turn."""
+        return not all(account.has_retired for account in self._accounts)
+
+    @property
+    def confirmations(self) -> int:
+        """How many fresh points have come to the best objective after the first."""
+        objective, count = self._confirmed
+        return count if math.isclose(objective, self._context.objective, rel_tol=1e-7) else 0
+
+    def is_settled(self, allowance: float) -> bool:
+        """Whether more turns look useless. A larger allowance asks for more confirmations."""
+        is_confirmed = self.confirmations >= 2 + math.log2(1 + allowance)
+        return is_confirmed or self._context.is_proven or not self.is_active
+
+    def open(self, deadline: Deadline, cheaper_than: float = math.inf) -> None:
+        """Give a first turn to each heuristic that has had none, and that costs no more."""
+        for account in self._accounts:
+            is_due = not account.turns and account.heuristic.first_turn_seconds <= cheaper_than
+            # With no point yet, even a turn that has no time may give a rough one.
+            if is_due and not (deadline.passed and self._context.point is not None):
+                self._give_turn(account, Effort(deadline=deadline))
+
+    def improve(self, seconds: float, deadline: Deadline, allowance: float | None = None) -> None:
+        """Give turns until these `seconds` are `spent` in all, or the heuristics have settled.
+
+        The last turn may run on up to the `allowance`, so that later turns can follow as if
+        nothing had come between.
+        """
+        allowance = max(seconds, allowance or 0.0)
+        while self.spent < seconds and not (deadline.passed or self.is_settled(allowance)):
+            waiting = (account for account in self._accounts if not account.has_retired)
+            account = min(waiting, key=lambda each: each.spent / (1 + each.gains))
+            self.spent += self._give_turn(account, Effort(allowance - self.spent, deadline))
+
+    def _give_turn(self, account: Account, effort: Effort) -> float:
+        """Run one turn, and return the seconds that it counts for."""
+        context, heuristic = self._context, account.heuristic
+        turn = Turn(context, account, effort)
+        before, account.has_retired = context.objective, True  # a turn that fails is the last
+        with (
+            context.timing(heuristic.name),
+            surviving(f"heuristic {heuristic.name!r}", not self._were_named),
+        ):
+            with suppress(OutOfTime):
+                heuristic.run(turn)
+            account.has_retired = turn.has_retired
+        if turn.has_confirmed:
+            self._confirmed = context.objective, self.confirmations + 1
+        if context.objective < before:
+            account.gains += not turn.has_confirmed
+            with suppress(OutOfTime):
+                context.check_exact()
+        seconds = max(effort.spent, costs.LEAST_TURN) if effort.spent else costs.UNCOUNTED_TURN
+        if not account.turns:  # later turns must not depend on how far a clock let the first get
+            account.random = np.random.default_rng([account.seed, 1])
+        account.turns, account.spent = account.turns + 1, account.spent + seconds
+        return seconds

@@ -1,0 +1,55 @@
+"""How the work of a solve is shared out. Seconds here are counted, unless a clock is named."""
+
+from kthfit.model import Problem
+from kthfit.polishing import choices_in
+from kthfit.runtime.effort import Effort
+from kthfit.solving.options import Options
+from kthfit.structure import needs_no_big_m, plane_in, regression_in
+
+#: Of the clock's time: for the heuristics' first turns before a general solver. A turn on a model
+#: with integers is abandoned at the second share, since the solver is good at finding such points.
+OPENING, LONGEST_OPENING = 0.2, 0.4
+#: Of the clock's time: for solving the constraints alone, and for the early bound.
+FEASIBILITY, RELAXATION = 0.3, 0.1
+#: Of the time limit: what `auto` promises to a general solver, and likewise to the heuristics.
+SOLVER = HEURISTICS = 0.5
+#: The share of a specialist's expected work that goes on a better start, and the least that pays.
+_FOR_A_SPECIALIST, _LEAST_FOR_A_SPECIALIST = 0.1, 0.1
+#: With no more binaries than this, a general solver needs no better start than the first.
+_FEW_CHOICES, _FEW_WITH_SQUARES = 60, 15
+#: A warm start's work for each binary, and the most for a regression and for any other model.
+_SECONDS_PER_CHOICE, _MOST_FOR_A_FIT, _MOST_FOR_A_MODEL = 3.5e-3, 1.0, 10.0
+#: The heuristics' work with no time limit, when no proof comes.
+_USUAL_SECONDS = 1.0
+
+
+def allowance(problem: Problem, options: Options, share: float = HEURISTICS) -> float:
+    """The heuristics' work if no proof comes: this share of a time limit, or the usual amount."""
+    if options.time_limit is not None:
+        return Effort.filling(share * options.time_limit)
+    return 0.0 if _is_free_fit(problem) else _USUAL_SECONDS
+
+
+def before_a_general_solver(problem: Problem, has_point: bool) -> float:
+    """The work on a better start, in proportion to the solver's own task."""
+    form, choices = regression_in(problem), choices_in(problem)
+    has_squares = form is not None and form.summed and form.power == 2
+    if choices <= (_FEW_WITH_SQUARES if has_squares else _FEW_CHOICES):
+        return 0.0
+    if has_point and needs_no_big_m(problem):
+        return 0.0
+    return min(_SECONDS_PER_CHOICE * choices, _MOST_FOR_A_FIT if form else _MOST_FOR_A_MODEL)
+
+
+def before_a_specialist(problem: Problem, expected: float) -> float:
+    """The work on a better start for a specialist that expects a proof in these seconds."""
+    seconds = _FOR_A_SPECIALIST * expected
+    if seconds <= _LEAST_FOR_A_SPECIALIST or _is_free_fit(problem):
+        return 0.0
+    return min(seconds, before_a_general_solver(problem, has_point=True))
+
+
+def _is_free_fit(problem: Problem) -> bool:
+    """Whether a heuristic's first turn, which is a whole multistart there, is nearly its best."""
+    form = regression_in(problem)
+    return bool(plane_in(problem) or (form and form.is_free))

@@ -1,0 +1,20 @@
+"""The built-in heuristics, and the solver `heuristic`, which returns their best point."""
+
+from collections.abc import Iterable
+
+from kthfit.backend import Solver
+from kthfit.heuristic import Heuristic
+from kthfit.hooks import hookimpl
+from kthfit_heuristics.alone import HeuristicsAlone
+from kthfit_heuristics.concentration import Concentration
+from kthfit_heuristics.exchange import Exchange
+
+
+@hookimpl
+def kthfit_heuristics() -> Iterable[Heuristic]:
+    return [Concentration(), Exchange()]
+
+
+@hookimpl
+def kthfit_solvers() -> Iterable[Solver]:
+    return [HeuristicsAlone()]

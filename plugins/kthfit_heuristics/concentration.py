@@ -1,0 +1,91 @@
+"""Concentration steps from many starts, for regressions (Rousseeuw and Van Driessen, 2006)."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from kthfit.concentration.multistart import flat_fit, good_fit
+from kthfit.heuristic import Heuristic, Turn
+from kthfit.model import Point, Problem
+from kthfit.numerics.planes import normal_of
+from kthfit.numerics.rank import null_vectors
+from kthfit.polishing import choices_in, orthogonal, regressions
+from kthfit.presolve.regression.free import FreeFraming
+from kthfit.presolve.regression.restricted import RestrictedFraming
+from kthfit.presolve.regression.step import framing_of
+from kthfit.runtime import costs
+from kthfit.runtime.deadline import Deadline, OutOfTime
+from kthfit.structure import PlaneFit, plane_in, regression_in
+from kthfit.structure.trimmed_loss import TrimmedLoss
+
+#: The most columns that are tried as the response of a start for an orthogonal fit.
+_MOST_AXES = 4
+
+
+class Concentration(Heuristic):
+    """Each turn is one whole multistart, with a seed of its own."""
+
+    name, priority, first_turn_seconds = "concentration", 20, costs.FIRST_TURN
+
+    def applies(self, problem: Problem) -> bool:
+        return bool(plane_in(problem) or regression_in(problem))
+
+    def run(self, turn: Turn) -> None:
+        seed, deadline = turn.seed, turn.effort.deadline
+        if plane := plane_in(turn.problem):
+            turn.spend(_seconds_for(plane.loss) * min(plane.loss.p, _MOST_AXES))
+            turn.offer(_good_plane(plane, seed, deadline), is_fresh=True)
+        elif isinstance(framing := framing_of(turn.problem), FreeFraming):
+            turn.spend(_seconds_for(framing.loss))
+            turn.offer(_good_free_fit(framing, seed, deadline), is_fresh=True)
+        elif framing is not None:
+            turn.spend(_seconds_for(framing.loss))
+            turn.offer(_good_restricted_fit(framing, seed, deadline))
+            turn.retire()  # another seed would give nearly the same guesses
+        if not choices_in(turn.problem):
+            turn.retire()
+
+
+def _seconds_for(loss: TrimmedLoss) -> float:
+    return costs.MULTISTART_COLUMN * (1 + loss.p) + costs.MULTISTART_CELL * loss.design.size
+
+
+def _good_free_fit(framing: FreeFraming, seed: int, deadline: Deadline) -> Point:
+    form, loss = framing.form, framing.loss
+    best = framing.point_of(good_fit(loss, seed, deadline))
+    if form.is_trimmed_loss:
+        return best
+    if form.trims:
+        return regressions.polished(framing, best)
+    # Least squares may lie far from the least absolute deviations, so try a trimmed fit too.
+    majority = min((loss.total_weight + loss.p + 1) // 2, loss.h)
+    trimmed = framing.point_of(good_fit(replace(loss, h=majority), seed, deadline))
+    return min(best, trimmed, key=form.problem.value)
+
+
+def _good_restricted_fit(framing: RestrictedFraming, seed: int, deadline: Deadline) -> Point | None:
+    """The free fit ignores the restrictions, but suggests which rows to keep."""
+    guesses = regressions.plain_guesses(framing.form)
+    if not framing.is_convex:
+        free = FreeFraming(framing.form)
+        guesses = chain([free.point_of(good_fit(free.loss, seed, deadline))], guesses)
+    best = regressions.best_descent(framing, guesses, deadline)
+    return best and regressions.polished(framing, best)
+
+
+def _good_plane(plane: PlaneFit, seed: int, deadline: Deadline) -> Point:
+    """The best plane that a regression of one column on the others leads to."""
+    normals = [normal_of(flat_fit(plane.loss))]
+    axes = np.random.default_rng(seed).permutation(np.flatnonzero(plane.scales))
+    with suppress(OutOfTime):
+        if (flat := next(null_vectors(plane.table), None)) is not None:
+            return plane.point_of(flat)
+        for axis in axes[:_MOST_AXES].tolist():
+            fit = good_fit(plane.regression_of(axis), seed, deadline)
+            normals.append(orthogonal.descended(plane, normal_of(fit, axis), deadline))
+            if deadline.passed:
+                break
+    return plane.point_of(min(normals, key=partial(orthogonal.merit, plane)))
