@@ -58,7 +58,7 @@ def _good_free_fit(framing: FreeFraming, seed: int, deadline: Deadline) -> Point
     best = framing.point_of(good_fit(loss, seed, deadline))
     if form.is_trimmed_loss:
         return best
-    if form.trims:
+    if form.trims or not form.is_simple:
         return regressions.polished(framing, best)
     # Least squares may lie far from the least absolute deviations, so try a trimmed fit too.
     majority = min((loss.total_weight + loss.p + 1) // 2, loss.h)

@@ -101,7 +101,7 @@ class LocalSearch:
         if self._may_drop and not self._exchanges and random.random() < 0.5:
             dropped = deferred.groups.highest(deferred.excess_at(values))
             return self._descent.from_point(point, attempt.effort, self._swapped(dropped, random))
-        values += size * random.normal(size=len(values)) * ~deferred.integers
+        values += size * random.normal(size=len(values))
         if self._exchanges:
             return self._exchanged(deferred.read(values), attempt, _MOVES_PER_SHAKE)
         return self._descent.from_point(deferred.read(values), attempt.effort)

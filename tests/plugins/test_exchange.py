@@ -158,3 +158,14 @@ def test_a_time_limit_improves_a_fit_whose_proof_is_out_of_reach(monkeypatch):
     enough = 0.999 * usual.objective
     longer = kthfit.fit(X, y, "lts", time_limit=60, callback=lambda now: now.objective < enough)
     assert longer.objective < enough
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_shakes_move_integers_too(seed):
+    """The origin picks the signs inside `abs`, and no whole numbers are feasible with those."""
+    random, model = np.random.default_rng(seed), kthfit.Model()
+    x = model.variable(3, lower=-1, upper=4, integer=True)
+    rows, shifts = random.uniform(0.5, 1, (4, 3)), random.uniform(0.1, 0.3, 4)
+    model.add(abs(rows @ x - shifts).sum() >= 16)
+    model.minimize(x.sum())
+    assert model.solve(solver="heuristic").status == "feasible"

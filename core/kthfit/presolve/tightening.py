@@ -11,11 +11,10 @@ from kthfit.lowering import Assembly, Builder
 from kthfit.model import (
     Expression,
     Interval,
-    Largest,
     Linear,
-    OrderStatistic,
     Point,
     Problem,
+    Statistic,
     Term,
     Variable,
     as_expression,
@@ -87,7 +86,7 @@ def tightened(problem: Problem, effort: Effort) -> Restatement:
     ranked = {
         id(atom.values): atom.values
         for atom in problem.all_terms()
-        if isinstance(atom, OrderStatistic | Largest) and atom.values.is_affine
+        if isinstance(atom, Statistic) and atom.values.is_affine
     }
     parts = [(rows, rows.interval(bounds)) for rows in ranked.values()]
     tighter = [region.tightened(rows, loose) for rows, loose in parts]
