@@ -138,7 +138,9 @@ def test_a_journal_of_format_1_opens(tmp_path):
     journal = Journal(shutil.copy(DATA / "journal-1.jsonl", tmp_path / "cells"))
     comparison = Comparison(list(journal.records.values()))
     assert [cell["objective"] for cell in comparison.cells] == [HEART]
+    assert [(cell["found_by"], cell["timings"]) for cell in comparison.cells] == [(None, {})]
     assert "heart" in str(comparison)
+    assert "heart" in comparison.to_csv()
 
 
 def test_another_file_is_not_taken_for_a_journal(tmp_path):

@@ -4,12 +4,14 @@ import json
 import pickle
 import subprocess
 import sys
+from dataclasses import fields, replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import kthfit
+from kthfit.solving.result import Report
 from reference import DATA, load
 
 STORED = DATA / "stored"
@@ -129,3 +131,46 @@ def test_a_model_opens_in_a_process_that_has_not_imported_kthfit():
     )
     command = [sys.executable, "-c", script, STORED / "962b6b8" / "model.pickle"]
     assert float(subprocess.check_output(command)) == pytest.approx(5 / 3)
+
+
+def reports_in(stored):
+    if isinstance(stored, dict | list | tuple):
+        parts = stored.values() if isinstance(stored, dict) else stored
+        return [report for part in parts for report in reports_in(part)]
+    report = getattr(stored, "result_", stored)
+    return [report] if isinstance(report, Report) else []
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"{name}-0.1.0.pickle" for name in ("fit", "estimator", "methods")),
+        *(f"962b6b8/{name}.pickle" for name in ("fit", "estimator", "result", "weighted_ridge")),
+        *(f"{name}.pickle" for name in ("version-2", "version-3", "methods-3", "methods-4")),
+        *("scatter-1.pickle", "scatter-2.pickle", "saved-fit-1.json", "saved-fit-2.json"),
+    ],
+)
+def test_a_report_from_before_the_parts_were_timed_is_whole(name):
+    path = STORED / name
+    stored = kthfit.load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
+    assert reports_in(stored)
+    for report in reports_in(stored):
+        assert (report.found_by, report.timings) == (None, {})
+        assert all(hasattr(report, each.name) for each in fields(report))
+        assert report.solver in repr(report)
+        assert replace(report) == report
+
+
+def test_the_second_releases_result():
+    result, x = pickle.loads((STORED / "962b6b8" / "result.pickle").read_bytes())
+    assert result.value(x) == pytest.approx([1.25, 0.5])
+    assert result.root_bound <= result.objective + 1e-9
+
+
+def test_a_fit_keeps_who_found_it_and_the_timings(tmp_path):
+    fit = kthfit.fit(*load("stars"), solver="heuristic", heuristics=["concentration"])
+    fit.save(tmp_path / "fit.json")
+    for stored in kthfit.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit)):
+        assert stored.found_by == stored.record()["found_by"] == "concentration"
+        assert stored.timings == stored.record()["timings"] == fit.timings
+        assert stored.timings["concentration"] > 0

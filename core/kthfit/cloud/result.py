@@ -147,7 +147,7 @@ class Scatter(Report):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state.pop("pickle_version") > _PICKLE_VERSION:
             raise InputError("This was pickled by a later release. Upgrade kthfit to open it.")
-        vars(self).update(state)
+        super().__setstate__(state)
         if "whitening" not in state:
             vars(self)["whitening"] = self._whitening_from_covariance()
 

@@ -35,6 +35,7 @@ _MODELLING_LIBRARIES = ("pyomo", "pulp", "mip", "cbcbox", "cvxpy", "cplex", "xpr
 _FIELDS_OF_A_FIT = (
     *("n", "p", "h", "reason", "objective", "bound", "gap", "coefficients", "scale", "refit"),
     *("claimed", "nodes", "variables", "integers", "constraints", "seconds", "root_bound"),
+    "found_by",
 )
 
 
@@ -71,7 +72,7 @@ class Cell:
         """The record of this cell with no answer in it."""
         asked = self._asked
         nothing = dict.fromkeys(_FIELDS_OF_A_FIT)
-        nothing.update(outliers=[], rewrites=[], options={})
+        nothing.update(outliers=[], rewrites=[], options={}, timings={})
         outcome: Record = {"status": str(status), "error": error, "versions": versions()}
         outcome["maximizes"] = isinstance(self.data, Model) and self.data.maximizes
         return {"data": self.name, **asked, "asked": asked, **nothing, **outcome}

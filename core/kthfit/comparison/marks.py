@@ -14,8 +14,11 @@ _CUT_SHORT = ("time_limit", "work_limit", "interrupted", "heuristic", "unconfirm
 
 
 def marked(records: Sequence[Record]) -> list[Record]:
-    """The records, with `leaks` and `disagrees` added. Older journals lack two other keys."""
-    records = [{"root_bound": None, "maximizes": False, **each} for each in records]
+    """The records, with `leaks` and `disagrees` added. Older journals lack some other keys."""
+    records = [
+        {"root_bound": None, "maximizes": False, "found_by": None, "timings": {}, **each}
+        for each in records
+    ]
     judged = [_as_a_minimum(each) for each in records]
     best: dict[str, float] = {}
     for record in judged:

@@ -16,7 +16,7 @@ _NUMBERS = ("claimed", "objective", "bound", "root_bound", "gap", "nodes")
 _SIZES = ("variables", "integers", "constraints")
 _CSV_COLUMNS = (
     *("method", "n", "p", "h", *_NAMES, "reason", *_NUMBERS, *_SIZES),
-    *("rewrites", "seconds", "leaks", "disagrees", "error", "versions"),
+    *("rewrites", "seconds", "leaks", "disagrees", "error", "versions", "found_by"),
 )
 _MARKS = {
     "leaks": "the solver claimed a better objective than its answer has",
@@ -58,7 +58,7 @@ class Comparison:
         return profile.draw(self.cells)
 
     def __str__(self) -> str:
-        header = [*_NAMES, *_NUMBERS, "vars/ints/rows", "seconds", "rewrites", "marks"]
+        header = [*_NAMES, *_NUMBERS, "vars/ints/rows", "seconds", "found_by", "rewrites", "marks"]
         rows = [header, *map(_row, self.cells)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
@@ -96,7 +96,8 @@ def _row(cell: Record) -> list[str]:
     names = [printable(str("" if cell[key] is None else cell[key])) for key in _NAMES[:-1]]
     marks = " ".join(mark for mark in _MARKS if cell[mark])
     numbers = [shown[key] for key in _NUMBERS]
-    return [*names, status, *numbers, size, shown["seconds"], " ".join(cell["rewrites"]), marks]
+    run = [shown["seconds"], printable(cell["found_by"] or ""), " ".join(cell["rewrites"])]
+    return [*names, status, *numbers, size, *run, marks]
 
 
 def _joined(versions: dict[str, str]) -> str:

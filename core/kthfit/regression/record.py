@@ -27,7 +27,10 @@ _ANSWER = (
     "rivals",
 )
 _MODEL = ("tau", "weights_are", "error_scales", "cutoff", "redundant", "penalty", "alpha", "budget")
-_RUN = ("solver", "formulation", "rewrites", "options", "environment", "nodes", "seconds")
+_RUN = (
+    *("solver", "formulation", "rewrites", "options", "environment", "nodes", "seconds"),
+    *("found_by", "timings"),
+)
 
 
 def record_of(fit: "Fit") -> dict[str, Any]:

@@ -203,7 +203,7 @@ class Fit(Equation):
             if (weights := state["data"].weights) is not None:
                 meaning = "sampling" if np.any(weights % 1) else "counts"
                 state["data"] = state["data"].with_weights_as(meaning)
-        vars(self).update(_uncached(state))
+        super().__setstate__(_uncached(state))
 
     @cached_property
     def diagnosis(self) -> Diagnosis:

@@ -131,6 +131,8 @@ def _fit_from(content: dict[str, Any]) -> SavedFit:
         status=Status(content["status"]),
         reason=content["reason"] and Reason(content["reason"]),
         bound=-np.inf if content["bound"] is None else float(content["bound"]),
+        found_by=content.get("found_by"),
+        timings=dict(content.get("timings", {})),
         tau=content.get("tau"),
         has_intercept=has_intercept,
         redundant=tuple(content["redundant"]),

@@ -1,7 +1,7 @@
 """What a solve returns."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum, auto
 from functools import cached_property
 from typing import Any
@@ -82,7 +82,12 @@ class Report:
     seconds: float = 0.0
     forecast: float | None = None
     found_by: str | None = None
-    timings: Mapping[str, float] = field(default_factory=dict)
+    timings: Mapping[str, float] = field(default_factory=dict, repr=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An older pickle may lack a field. A plain default is then found on the class."""
+        makers = {each.name: each.default_factory for each in fields(Report)}
+        vars(self).update({name: make() for name, make in makers.items() if callable(make)} | state)
 
     @property
     def has_answer(self) -> bool:
