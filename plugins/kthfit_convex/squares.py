@@ -10,12 +10,11 @@ from kthfit.arrays import EPS, Floats
 from kthfit.model.residuals import Residuals
 from kthfit.numerics import factoring
 from kthfit.numerics.whitening import whitening
+from kthfit.runtime import costs
 from kthfit.runtime.deadline import keep_time
 
 #: The Gram matrix loses twice the digits that QR does, so it serves only above this eigenvalue.
 _WELL_CONDITIONED = 1e-6
-#: Roughly what a singular value decomposition takes, for height squared times width.
-_SECONDS_PER_PRODUCT = 5e-10
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class SumOfSquares:
 
         norms = np.linalg.norm(self.triangle, axis=0)
         norms[norms == 0] = 1
-        keep_time(_SECONDS_PER_PRODUCT / 5 * len(self.triangle) * self.triangle.size)
+        keep_time(costs.multiplications(len(self.triangle) * self.triangle.size))
         scaled = (self.triangle / norms).T
         cutoff = EPS * max(scaled.shape)
         return np.asarray(lstsq(scaled, at_zero.pull / norms, cutoff, lapack_driver="gelsy")[0])
@@ -95,7 +94,7 @@ class SumOfSquares:
 
     @cached_property
     def _singular(self) -> tuple[Floats, Floats]:
-        keep_time(_SECONDS_PER_PRODUCT * len(self.triangle) * self.triangle.size)
+        keep_time(costs.singular_values(*self.triangle.shape))
         return np.linalg.svd(self.triangle, full_matrices=False)[1:]
 
     def _offset_of(self, slopes: Floats) -> Floats:

@@ -50,7 +50,7 @@ class Concentration(Heuristic):
 
 
 def _seconds_for(loss: TrimmedLoss) -> float:
-    return costs.MULTISTART_COLUMN * (1 + loss.p) + costs.MULTISTART_CELL * loss.design.size
+    return costs.multistart(loss.n, loss.p)
 
 
 def _good_free_fit(framing: FreeFraming, seed: int, deadline: Deadline) -> Point:

@@ -7,11 +7,10 @@ import numpy as np
 
 from kthfit.model import Point
 from kthfit.polishing.general import with_count
+from kthfit.runtime import costs
 from kthfit.runtime.deadline import OutOfTime
 from kthfit.structure import Aggregate, ScenarioProblem
 from kthfit_heuristics.local_search import Attempt, LocalSearch
-
-_SECONDS_TO_RESTATE = 0.02
 
 
 class CountSearch:
@@ -49,7 +48,7 @@ class CountSearch:
         has_penalty, random = bool(self._form.penalty.terms), attempt.random
         steps = random.choice([-1, 0, 1]) * self._size ** (random.random() ** 2)
         count = self._form.count_at(around) + self._weights.min() * (steps if has_penalty else 1)
-        attempt.effort.spend(_SECONDS_TO_RESTATE)
+        attempt.effort.spend(costs.local_search_setup())
         found = self._switched(self._search_at(count).attempted(around, attempt))
         return found if found or has_penalty else around
 

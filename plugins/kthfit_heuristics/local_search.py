@@ -10,6 +10,7 @@ from kthfit.arrays import Mask
 from kthfit.model import Point, Problem
 from kthfit.numerics.lazy_lp import LazyProgram
 from kthfit.polishing.alternation import SquaresDescent, descent_for
+from kthfit.runtime import costs
 from kthfit.runtime.deadline import OutOfTime
 from kthfit.runtime.effort import Effort
 from kthfit_heuristics.annealing import Annealing
@@ -18,7 +19,6 @@ from kthfit_heuristics.annealing import Annealing
 _FIRST_PRICE, _LAST_PRICE = 1e4, 1e8
 #: How many moves take as long as one descent, and how many as one sample.
 _MOVES_PER_SHAKE, _MOVES_PER_SAMPLE = 3, 10
-_SECONDS_TO_SET_UP, _SECONDS_PER_ENTRY = 5e-3, 1e-7
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class LocalSearch:
         deferred, effort = self._deferred, attempt.effort
         values = deferred.assembly.write(point)
         lazy = LazyProgram(deferred.elastic_at(values, self._price), values, effort)
-        effort.spend(_SECONDS_TO_SET_UP + _SECONDS_PER_ENTRY * lazy.program.inequalities.matrix.nnz)
+        effort.spend(costs.walk_setup(lazy.program.inequalities.matrix.nnz))
         annealing = Annealing(lazy, deferred.groups, deferred.own, attempt.random, effort)
         start = annealing.afresh(moves // _MOVES_PER_SAMPLE) if attempt.is_fresh else None
         start = start or annealing.at(values, deferred.excess_at(values))

@@ -8,13 +8,12 @@ from kthfit.arrays import Floats, with_ones
 from kthfit.ellipsoids.ellipsoid import Ellipsoid
 from kthfit.numerics import order
 from kthfit.numerics.whitening import damping, whitening
+from kthfit.runtime import costs
 from kthfit.runtime.deadline import Deadline, keep_time, seconds_left
 
 #: The most points on which starts are tried, unless the columns need ten each.
 _SAMPLE = 600
 _RIDGE = 1e-13
-#: What an ordinary core takes for one multiplication within a product of matrices.
-SECONDS_PER_PRODUCT = 1e-10
 
 
 class TrialEllipsoids:
@@ -41,7 +40,7 @@ class TrialEllipsoids:
             h = max(round(h * size / len(points)), width + 1)
             points = points[random.choice(len(points), size, replace=False)]
         # Each start makes two trials, and should leave time for a few steps on them.
-        seconds = 16 * SECONDS_PER_PRODUCT * points.size * width
+        seconds = costs.multiplications(16 * points.size * width)
         count = int(min(count, seconds_left() / seconds))
         sizes = np.vstack([np.vecdot(points, points), np.abs(points.T[:count])])
         elemental = order.shares(random.random((count, len(points))), width + 1)
@@ -55,7 +54,7 @@ class TrialEllipsoids:
 
     def with_weights(self, weights: Floats) -> Self:
         """Other trials on the same points, or `OutOfTime`."""
-        keep_time(2 * SECONDS_PER_PRODUCT * len(weights) * self.rows.size * self.rows.shape[1])
+        keep_time(costs.multiplications(2 * len(weights) * self.rows.size * self.rows.shape[1]))
         return type(self)(self.points, self.rows, self.h, weights)
 
     @property

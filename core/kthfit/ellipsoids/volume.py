@@ -11,7 +11,8 @@ import numpy as np
 from kthfit.arrays import Floats, Indices, with_ones
 from kthfit.ellipsoids.determinant import Subset
 from kthfit.ellipsoids.ellipsoid import Ellipsoid, plausible
-from kthfit.ellipsoids.trials import SECONDS_PER_PRODUCT, TrialEllipsoids
+from kthfit.ellipsoids.trials import TrialEllipsoids
+from kthfit.runtime import costs
 from kthfit.runtime.deadline import OutOfTime, keep_time
 
 #: The trials that go into each stage of tightening, and its steps.
@@ -102,7 +103,7 @@ def _best_weights(rows: Floats) -> Floats:
     count, width = rows.shape
     weights, slacks = np.full(count, 1 / count), np.full(count, float(width))
     for _ in range(_MOST_NEWTON_STEPS):
-        keep_time(SECONDS_PER_PRODUCT * count**3)
+        keep_time(costs.multiplications(count**3))
         try:
             products = rows @ np.linalg.solve((rows.T * weights) @ rows, rows.T)
             excess = np.diagonal(products) - width

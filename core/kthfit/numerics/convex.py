@@ -9,6 +9,7 @@ from scipy import sparse
 from kthfit.arrays import Floats, Mask
 from kthfit.numerics.duality import DualBounds
 from kthfit.numerics.program import Program, Rows
+from kthfit.runtime import costs
 from kthfit.runtime.deadline import keep_time, seconds_left
 
 _TOLERANCE = 1e-10
@@ -16,8 +17,6 @@ _TOLERANCE = 1e-10
 _MOST_SIMPLEX_ROWS = 5000
 #: A limit this far off stalls an interior-point method. Leaving it out only relaxes the program.
 _REMOTE = 1e8
-#: Roughly what a solver takes to set up and make its first step, before it looks at the clock.
-_SECONDS_PER_ENTRY = 1e-6
 #: SciPy's status.
 _UNBOUNDED = 3
 
@@ -177,7 +176,7 @@ class ConicProgram:
 def _time_limit(program: Program, seconds: float | None) -> float:
     """The seconds to give a solver. Raises `OutOfTime` if they would not cover its setup."""
     blocks = program.inequalities, program.equalities, program.quadratics
-    keep_time(_SECONDS_PER_ENTRY * sum(rows.matrix.nnz + 10 * len(rows) for rows in blocks))
+    keep_time(sum(costs.convex_setup(len(rows), rows.matrix.nnz) for rows in blocks))
     return seconds_left() if seconds is None else min(seconds, seconds_left())
 
 

@@ -13,6 +13,8 @@ from kthfit.arrays import EPS, Floats
 from kthfit.numerics.program import Program, Rows
 from kthfit.numerics.propagation import propagated
 from kthfit.numerics.warm_lp import WarmProgram
+from kthfit.runtime import costs
+from kthfit.runtime.effort import Effort
 
 #: A dual below this share of the largest is what rounding left of a zero.
 _NOISE = 1e-13
@@ -21,22 +23,33 @@ _BASIC = 1e-6
 
 
 class DualBounds:
-    """Proven lower bounds on linear forms, over the linear rows and the bounds of one program."""
+    """Proven lower bounds on linear forms, over the linear rows and the bounds of one program.
 
-    def __init__(self, program: Program, is_scaled: bool = False) -> None:
-        self._program, self._is_scaled = program, is_scaled
+    Say `changes_cost` if many forms will be bounded, and `is_scaled` if the rows need no scaling.
+    """
+
+    def __init__(
+        self, program: Program, is_scaled: bool = False, changes_cost: bool = False
+    ) -> None:
+        self._program, self._is_scaled, self._changes_cost = program, is_scaled, changes_cost
         self._rows = Rows.stack([program.equalities, program.inequalities])
         self._is_inequality = np.arange(len(self._rows)) >= len(program.equalities)
         self._columns = self._rows.matrix.T.tocsr()
         self._column_sizes = abs(self._columns)
 
-    def least(self, cost: Floats) -> float:
-        """No point costs less. It is infinite only if the program is proven to have no point."""
-        scale = float(np.abs(cost).max()) or 1.0
-        self.warm.set_cost(cost / scale)
-        if vertex := self.warm.solve():
+    def least(self, cost: Floats, effort: Effort | None = None) -> float:
+        """A lower bound on the cost, which is +inf only if the program is proven to have no point.
+
+        The work is charged to the `effort`, if one is given.
+        """
+        scale, warm = float(np.abs(cost).max()) or 1.0, self.warm
+        warm.set_cost(cost / scale)
+        before, vertex = warm.pivots, warm.solve()
+        if effort is not None:
+            effort.spend(costs.warm_solve(len(self._rows), warm.entries, warm.pivots - before))
+        if vertex:
             return self.least_by(scale * vertex.duals, cost)
-        ray = self.warm.dual_ray()
+        ray = warm.dual_ray()
         if ray is not None and self.least_by(ray, 0 * cost) > 0:
             return math.inf
         return self.least_by(np.zeros(len(self._rows)), cost)
@@ -51,7 +64,7 @@ class DualBounds:
 
     @cached_property
     def warm(self) -> WarmProgram:
-        return WarmProgram(self._program, self._is_scaled, changes_cost=self._is_scaled)
+        return WarmProgram(self._program, self._is_scaled, self._changes_cost)
 
     @cached_property
     def implied(self) -> tuple[Floats, Floats]:

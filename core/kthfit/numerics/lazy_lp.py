@@ -13,6 +13,7 @@ from scipy import sparse
 from kthfit.arrays import Floats, Indices, Mask
 from kthfit.numerics.program import Program, Rows
 from kthfit.numerics.warm_lp import Vertex, WarmProgram
+from kthfit.runtime import costs
 from kthfit.runtime.effort import Effort
 
 #: A row with no more excess than this holds.
@@ -21,7 +22,6 @@ _TOLERANCE_ON_SQUARES = 1e-5
 _MOST_ROUNDS = 500
 #: The rows to sort, for each that is to be added. Many may share a left side.
 _SHORTLIST = 200
-_SECONDS_PER_ROUND, _SECONDS_PER_PIVOT, _SECONDS_PER_ENTRY = 4e-4, 8e-6, 1.5e-9
 
 
 class Optimum(NamedTuple):
@@ -86,13 +86,10 @@ class LazyProgram:
         self._is_on = is_on
 
     def _vertex(self) -> Vertex | None:
-        pivots, vertex = self._warm.pivots, self._warm.solve()
-        size = 1 + self._warm.entries / 1000
-        self._effort.spend(
-            _SECONDS_PER_ROUND * size**0.5
-            + _SECONDS_PER_PIVOT * size * (self._warm.pivots - pivots)
-            + _SECONDS_PER_ENTRY * (self._rows.matrix.nnz + 10 * len(self._rows))
-        )
+        warm, rows = self._warm, self._rows
+        before, vertex = warm.pivots, warm.solve()
+        pivots = warm.pivots - before
+        self._effort.spend(costs.lazy_round(len(rows), rows.matrix.nnz, warm.entries, pivots))
         if vertex:
             self._values = vertex.values
             self._excess = self._rows.matrix @ vertex.values - self._rows.limit

@@ -13,14 +13,13 @@ from kthfit.numerics.descent import descend
 from kthfit.numerics.lazy_lp import LazyProgram
 from kthfit.numerics.program import Program
 from kthfit.polishing.deferral import Deferred
+from kthfit.runtime import costs
 from kthfit.runtime.effort import Effort
 from kthfit.structure import Regression, regression_in
 
 #: With more columns than this, a step must gain this share to be followed by another.
 _LARGE, _LEAST_GAIN = 1000, 1e-3
 _MOST_REFITS = 100
-_SECONDS_PER_STEP, _SECONDS_PER_ENTRY = 6e-3, 3e-6
-_SECONDS_PER_REFIT, _SECONDS_PER_CELL = 5e-4, 1e-8
 
 
 def descent_for(problem: Problem) -> "Descent":
@@ -72,7 +71,7 @@ class Descent:
             # The first step may use the grace after the deadline: without it there is no point.
             seconds = deadline.remaining if tried else None
             tried.append(choices)
-            effort.spend(_SECONDS_PER_STEP)
+            effort.spend(costs.alternation_step())
             return self.point_at(self._solved(values, dropped, effort, seconds))
 
         first = step(point, dropped)
@@ -94,7 +93,7 @@ class Descent:
             optimum = lazy.solve(dropped[self.deferred.groups.owners])
             return optimum and optimum.values
         program = self._without(dropped, values)
-        effort.spend(_SECONDS_PER_ENTRY * (program.inequalities.matrix.nnz + 10 * program.size))
+        effort.spend(costs.convex_solve(program.size, program.inequalities.matrix.nnz))
         return minimiser(program, seconds)
 
     def _without(self, dropped: Mask, values: Floats) -> Program:
@@ -128,7 +127,7 @@ class SquaresDescent(Descent):
             return np.asarray((self._response - self._design @ values[:width]) ** 2)
 
         def refitted(values: Floats) -> Floats | None:
-            effort.spend(_SECONDS_PER_REFIT + _SECONDS_PER_CELL * self._design.size)
+            effort.spend(costs.squares_refit(self._design.size))
             shares = order.shares(squares(values), self._form.h, self._form.weights)
             rows, response = self._design[shares > 0], self._response[shares > 0]
             weighted = 2 * shares[shares > 0] * rows.T

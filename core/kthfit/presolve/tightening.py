@@ -23,7 +23,6 @@ from kthfit.model.linear_forms import LinearForms
 from kthfit.numerics.duality import DualBounds
 from kthfit.presolve.base import Restatement, Step, Tuning, renamed
 from kthfit.presolve.units import in_fitting_units
-from kthfit.runtime import costs
 from kthfit.runtime.deadline import Deadline, keep_time
 from kthfit.runtime.effort import Effort
 from kthfit.structure import regression_in
@@ -137,7 +136,7 @@ class _Region:
         builder.constraints = [each for each in problem.constraints if isinstance(each, Linear)]
         self._assembly, self._effort = Assembly(builder), effort
         program = self._assembly.program
-        self._bounds = DualBounds(program)
+        self._bounds = DualBounds(program, changes_cost=True)
         self._size = _OVERHEAD + program.inequalities.matrix.nnz + program.equalities.matrix.nnz
 
     def bounds_on(self, block: Variable) -> Interval:
@@ -151,23 +150,25 @@ class _Region:
         (lower, upper), pays = bounds, self._pays_for(values.size)
         if self._effort.deadline.passed:
             return bounds
-        least = self._least(values, pays | np.isinf(lower))
-        most = -self._least(-values, pays | np.isinf(upper))
+        least = self._least(values, np.isinf(lower), pays)
+        most = -self._least(-values, np.isinf(upper), pays)
         return Interval(np.maximum(lower, least), np.minimum(upper, most))
 
     def _pays_for(self, count: int) -> bool:
         return bool(2 * count * self._size <= _WORTHWHILE) and not self._effort.is_over
 
-    def _least(self, values: Expression, wanted: Mask) -> Floats:
+    def _least(self, values: Expression, is_missing: Mask, pays: bool) -> Floats:
+        """Lower bounds on the entries that lack one and, if it `pays`, on others as work allows."""
         least = np.full(values.size, -np.inf)
         matrix = self._assembly.matrix_of(values)
-        for row in np.flatnonzero(wanted & (np.diff(matrix.indptr) > 0)):
+        for row in np.flatnonzero((pays | is_missing) & (np.diff(matrix.indptr) > 0)):
             if self._effort.deadline.passed or self._assembly.lossy:
                 break
+            if self._effort.is_over and not is_missing[row]:
+                continue
             cost = matrix[[row]].toarray()[0]
-            self._effort.spend(costs.BOUNDING_ENTRY * self._size)
             # A region with no point is for the solver to report.
-            if np.isfinite(bound := self._bounds.least(cost)):
+            if np.isfinite(bound := self._bounds.least(cost, self._effort)):
                 margin = _MARGIN * (np.abs(cost).max() + abs(bound))
                 least[row] = values.constant[row] + bound - margin
         return least

@@ -1,13 +1,202 @@
-"""The cost model: the seconds that one ordinary core takes for each unit of counted work.
+"""The cost model: the seconds that one ordinary core takes for each activity of a solve.
 
-Work is counted, and not timed, so that a seed gives the same result on any machine.
+Work is counted, and not timed, so that a seed gives the same result on any machine. Every constant
+here is in seconds, and every function returns seconds. An *entry* is a stored number of a matrix.
+The costs share out the time, and no bound rests on them.
+
+Each function is linear in its constants, which lets tests/calibration/costs.py fit them again.
 """
+
+import math
+
+# The heuristics' turns
 
 #: The first turn of a built-in heuristic on a small problem.
 FIRST_TURN = 0.04
-#: Concentration from many starts: for each coefficient, and for each entry of the design.
-MULTISTART_COLUMN, MULTISTART_CELL = 8e-3, 2e-6
-#: A linear program that bounds one row, for each coefficient of its constraints.
-BOUNDING_ENTRY = 1e-7
-#: The least that a heuristic's turn counts for, and what a turn that counts no work is charged.
-LEAST_TURN, UNCOUNTED_TURN = 2e-3, 0.1
+#: The least that any turn is charged.
+LEAST_TURN = 2e-3
+#: The charge for a turn in which the heuristic counted no work.
+UNCOUNTED_TURN = 0.1
+
+_MULTISTART_COLUMN = 8e-3
+_MULTISTART_ENTRY = 2e-6
+
+
+def multistart(rows: int, columns: int) -> float:
+    """Concentration steps from many starts, on a design of this shape."""
+    return _MULTISTART_COLUMN * (1 + columns) + _MULTISTART_ENTRY * (rows * columns)
+
+
+_LOCAL_SEARCH_SETUP = 0.02
+
+
+def local_search_setup() -> float:
+    """Lowering a model for the local search."""
+    return _LOCAL_SEARCH_SETUP
+
+
+_WALK_SETUP = 5e-3
+_WALK_SETUP_ENTRY = 1e-7
+
+
+def walk_setup(entries: int) -> float:
+    """Building the linear program for one walk of the local search, with these inequalities."""
+    return _WALK_SETUP + _WALK_SETUP_ENTRY * entries
+
+
+# Polishing
+
+_ALTERNATION_STEP = 6e-3
+
+
+def alternation_step() -> float:
+    """Fixing a point's discrete choices and checking the next point, without the solve between."""
+    return _ALTERNATION_STEP
+
+
+_CONVEX_SOLVE_ENTRY = 3e-6
+
+
+def convex_solve(columns: int, entries: int) -> float:
+    """Solving a linear or conic program from scratch. A column counts as ten entries."""
+    return _CONVEX_SOLVE_ENTRY * (entries + 10 * columns)
+
+
+_SQUARES_REFIT = 5e-4
+_SQUARES_REFIT_ENTRY = 1e-8
+
+
+def squares_refit(entries: int) -> float:
+    """Restricted least squares on the kept rows of a design with this many entries."""
+    return _SQUARES_REFIT + _SQUARES_REFIT_ENTRY * entries
+
+
+# Linear programs that are solved again from the last basis
+
+_WARM_SOLVE = 3e-4
+_WARM_PIVOT_ROW = 5e-8
+_WARM_PIVOT_ENTRY = 1e-9
+
+
+def warm_solve(rows: int, entries: int, pivots: int) -> float:
+    """A proven bound on one linear form. Starting the simplex method counts as ten pivots."""
+    return _WARM_SOLVE + (pivots + 10) * (_WARM_PIVOT_ROW * rows + _WARM_PIVOT_ENTRY * entries)
+
+
+_LAZY_ROUND = 4e-4
+_LAZY_PIVOT = 8e-6
+_LAZY_CHECK_ENTRY = 1.5e-9
+
+
+def lazy_round(rows: int, entries: int, working_entries: int, pivots: int) -> float:
+    """A solve on a working set of rows, and then a check of all the rows and their entries."""
+    size = 1 + working_entries / 1000
+    return (
+        _LAZY_ROUND * math.sqrt(size)
+        + _LAZY_PIVOT * size * pivots
+        + _LAZY_CHECK_ENTRY * (entries + 10 * rows)
+    )
+
+
+# Presolve
+
+_RELAXATION_SETUP = 0.02
+_RELAXATION_SETUP_ENTRY = 1e-6
+
+
+def relaxation_setup(entries: int) -> float:
+    """Lowering a model to its big-M relaxation, with this many entries in its scenarios."""
+    return _RELAXATION_SETUP + _RELAXATION_SETUP_ENTRY * entries
+
+
+_KNAPSACK_ENTRY = 3e-9
+_RANKED_KNAPSACK_ENTRY = 2e-8
+
+
+def knapsack_maxima(entries: int, is_ranked: bool) -> float:
+    """The maxima of dense forms over a knapsack, which may need their entries to be ranked."""
+    return entries * (_RANKED_KNAPSACK_ENTRY if is_ranked else _KNAPSACK_ENTRY)
+
+
+_BOX_EXIT = 5e-8
+
+
+def box_exits(count: int) -> float:
+    """Finding where a row leaves the band over a patch of directions, for this many such pairs."""
+    return _BOX_EXIT * count
+
+
+_SUBSTITUTION_ENTRY = 2e-7
+
+
+def substitution(entries: int) -> float:
+    """Restating a regression's dense design as sparse expressions in a frame's variables."""
+    return _SUBSTITUTION_ENTRY * entries
+
+
+# Library calls that cannot be interrupted, and so are not begun without the time for them
+
+_MULTIPLICATION = 1e-10
+
+
+def multiplications(count: float) -> float:
+    """This many multiplications within dense products or factorisations of matrices."""
+    return _MULTIPLICATION * count
+
+
+_SVD_MULTIPLICATION = 5e-10
+
+
+def singular_values(rows: int, columns: int) -> float:
+    """The singular value decomposition of a matrix with no more rows than columns."""
+    return _SVD_MULTIPLICATION * rows * rows * columns
+
+
+_CONVEX_SETUP_ENTRY = 1e-6
+
+
+def convex_setup(rows: int, entries: int) -> float:
+    """A convex solver's setup and first step, before it looks at the clock."""
+    return _CONVEX_SETUP_ENTRY * (entries + 10 * rows)
+
+
+# General solvers
+
+_MIP_NODE_ENTRY = 2e-6
+
+
+def mip_node(columns: int, entries: int, squares: int) -> float:
+    """One node of a MIP solver on a lowered program. A square counts as fifty entries."""
+    return _MIP_NODE_ENTRY * (columns + entries + 50 * squares)
+
+
+_MIP_NODE_ROW = 5e-6
+
+
+def mip_proof(rows: int, dropped: int, dimension: int, has_squares: bool) -> float:
+    """A MIP solver's whole proof, forecast from the rows of the scenarios before any lowering.
+
+    The nodes grow with the ways to choose the `dropped` scenarios at a vertex in this `dimension`,
+    and are fifty times more for a sum of squares. Presolve and the root count as a thousand nodes.
+    """
+    ways = min(math.comb(dropped + dimension + 1, dropped), 10**15)
+    return _MIP_NODE_ROW * rows * (math.pow(ways, 0.6) * (1 + 50 * has_squares) + 1000)
+
+
+# The exact search
+
+#: Loading the search's compiled kernels from their cache.
+KERNEL_LOADING = 1.0
+#: Setting up the search's coordinates for one set of non-zeros of a restricted problem.
+SEARCH_CASE_SETUP = 0.0125
+#: The heuristics' whole search for a start on a small fit.
+GOOD_START = 0.05
+#: Dask's handling of one task.
+CLUSTER_TASK = 1.25e-3
+
+_SEARCH_UNIT = 1.25e-9
+
+
+def search(units: float) -> float:
+    """This many of the units of work that the search's kernels count."""
+    return _SEARCH_UNIT * units

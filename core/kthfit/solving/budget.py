@@ -1,37 +1,43 @@
-"""What a general solver may spend under `auto`: counted work, so that every run ends alike."""
+"""What a general solver may spend on a fit under `auto` when there is no time limit.
+
+The work is counted, so that every run ends alike.
+"""
 
 import math
 
 from kthfit.backend import Program
+from kthfit.runtime import costs
 
-#: Nodes times coefficients. It takes roughly ten seconds.
-_WORK = 5e6
+#: The counted seconds for all the solver's runs on one lowered problem.
+_SECONDS = 10.0
 #: What a solver's root costs, in nodes.
 _ROOT = 100
 #: With more binaries than this, a trimmed regression is plainly out of a general solver's reach.
 MOST_INTEGERS = 130
-#: Presolve will not bring this many down to that, so it is not begun.
+#: Above this many binaries, `auto` skips presolve, which cannot fix enough of them for a proof.
 HOPELESS = 4 * MOST_INTEGERS
-#: The time limit that presolve plans for.
+#: The time limit, in seconds, that the presolve steps take their shares of.
 PRESOLVE_SECONDS = 1.0
 
 
 class NodeBudget:
+    """The counted seconds that a general solver has left, handed out as limits on its nodes."""
+
     def __init__(self) -> None:
-        self._left = _WORK
+        self._left = _SECONDS
 
     def nodes_for(self, program: Program) -> int:
-        """The nodes that are left for this program. With 0, it is not worth starting."""
+        """The nodes that are left for this program, or 0 if the solver is not worth starting."""
         if program.integer.sum() > MOST_INTEGERS:
             return 0
-        return max(math.floor(self._left / _cost_of_a_node(program)) - _ROOT, 0)
+        # Rounding must not take a node off a whole quotient.
+        return max(math.floor(self._left / _seconds_per_node(program) + 1e-8) - _ROOT, 0)
 
     def spend(self, program: Program, nodes: int) -> None:
-        self._left -= (_ROOT + nodes) * _cost_of_a_node(program)
+        self._left -= (_ROOT + nodes) * _seconds_per_node(program)
 
 
-def _cost_of_a_node(program: Program) -> int:
+def _seconds_per_node(program: Program) -> float:
     linear = program.inequalities, program.equalities, program.indicators
-    return int(
-        program.size + sum(rows.matrix.nnz for rows in linear) + 50 * len(program.quadratics)
-    )
+    entries = sum(rows.matrix.nnz for rows in linear)
+    return costs.mip_node(program.size, entries, len(program.quadratics))

@@ -15,6 +15,7 @@ import pytest
 from kthfit.errors import NotApplicableError, UnsupportedError
 from kthfit.presolve import strengthening
 from kthfit.presolve.regression import box
+from kthfit.runtime import costs
 from kthfit.solving import outer_approximation
 from kthfit.structure import regression_in
 from solving.combined.debug_solution import DebugSolution
@@ -39,7 +40,7 @@ def compared(seed):
     with (
         limited_search(),
         patch.object(outer_approximation, "_MOST_ROUNDS", _MOST_ROUNDS),
-        patch.object(box, "_TOTAL_WORK", _MOST_EXITS),
+        patch.object(box, "_MOST_SECONDS", costs.box_exits(_MOST_EXITS)),
         patch.object(strengthening, "FEW_BINARIES", few),
     ):
         runs = {solver: checked(drawn, **_options(solver, random)) for solver in solvers}

@@ -17,15 +17,17 @@ from kthfit.numerics.duality import DualBounds
 from kthfit.numerics.program import Program, Rows
 from kthfit.numerics.propagation import propagated
 from kthfit.presolve.regression.rank_cuts import RankCuts
+from kthfit.runtime import costs
 from kthfit.runtime.deadline import Deadline
 from kthfit.structure.frames import ROW_ERROR
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
 #: A patch is settled once its radius is within this factor of the largest at any centre.
 _SLACK = 2.0
-#: The exits to compute in one round, and in all, before giving up on a small box or on any.
-_ROUND_WORK = 3e5
-_TOTAL_WORK = 1e8
+#: After a round that computes more exits than this, a wider box is accepted.
+_MANY_EXITS = 3e5
+#: The counted work after which the search for a box is given up.
+_MOST_SECONDS = 5.0
 _WIDEST = 1e6
 #: A box that only the limits give is of use up to this half-width, in the frame's units.
 _WIDEST_ENCLOSURE = 1e3
@@ -100,13 +102,13 @@ def proven_box(
     exits_per_patch = loss.n + (len(limits.matrix) + 4 * loss.p if limits else 0)
     while len(patches):
         work += len(patches) * exits_per_patch
-        if work > _TOTAL_WORK or deadline.passed:
+        if costs.box_exits(work) > _MOST_SECONDS or deadline.passed:
             return None
         target = max(target, _SLACK * cones.largest_at_centres(patches))
         if target > _WIDEST * band:
             return None
         exits, radii = cones.measure(patches.centres, patches.half_widths)
-        if len(patches) * loss.n > _ROUND_WORK:
+        if len(patches) * loss.n > _MANY_EXITS:
             target *= 1.5
         settled = radii <= target
         least, most = patches[settled].extents(radii[settled])

@@ -8,6 +8,7 @@ import numpy as np
 from kthfit.arrays import Floats, Indices
 from kthfit.model import Expression, Linear, Problem, Term, Variable
 from kthfit.numerics import factoring
+from kthfit.runtime import costs
 from kthfit.runtime.deadline import keep_time
 from kthfit.structure import Regression
 from kthfit.structure.frames import Frame
@@ -16,15 +17,13 @@ from kthfit.structure.frames import Frame
 _WIDEST_COMPRESSED = 1e4
 #: A smaller entry in the frame's design changes the objective by far less than any bound's margin.
 _DUST = 1e-10
-#: Roughly what it takes to restate a dense design as sparse expressions.
-_SECONDS_PER_ENTRY = 2e-7
 
 
 def substituted(
     form: Regression, frame: Frame, columns: Indices, u: Variable
 ) -> tuple[Problem, dict[Term, Expression]]:
     """The problem in u, penalty, bounds and constraints too, and what each old term has become."""
-    keep_time(_SECONDS_PER_ENTRY * frame.loss.design.size)
+    keep_time(costs.substitution(frame.loss.design.size))
     step = frame.unit * Expression.of(u)
     placing = np.eye(form.design.shape[1])[:, columns]
     coefficients = placing @ frame.origin + (placing @ frame.transform) @ step

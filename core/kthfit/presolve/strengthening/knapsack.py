@@ -8,10 +8,10 @@ from scipy import sparse
 
 from kthfit.arrays import EPS, Floats, Mask
 from kthfit.model import Expression, Linear, Problem, Variable, as_expression
+from kthfit.runtime import costs
 
 #: The most entries of the dense rows.
 _LARGEST = 2 * 10**7
-_SECONDS_PER_ENTRY, _SECONDS_PER_RANKED_ENTRY = 3e-9, 2e-8
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class Knapsack:
         return np.asarray(8 * (len(forms) + 2) * EPS * sizes)
 
     def seconds_for(self, forms: Floats) -> float:
-        is_ranked = self.shared and self._filled > 1
-        return forms.size * (_SECONDS_PER_RANKED_ENTRY if is_ranked else _SECONDS_PER_ENTRY)
+        """The counted work of `largest` on these forms."""
+        return costs.knapsack_maxima(forms.size, is_ranked=self.shared > 0 and self._filled > 1)
 
     @property
     def _filled(self) -> int:

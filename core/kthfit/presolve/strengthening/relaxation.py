@@ -15,11 +15,9 @@ from kthfit.lowering import Assembly, Formulation, Indicator, Lowering, lower
 from kthfit.model import Expression, Linear, Problem
 from kthfit.numerics.duality import DualBounds
 from kthfit.presolve.strengthening.excess import Excess
+from kthfit.runtime import costs
 from kthfit.runtime.effort import Effort
 
-_SECONDS_TO_LOWER, _SECONDS_TO_LOWER_AN_ENTRY, _SECONDS_PER_SOLVE = 0.02, 1e-6, 3e-4
-#: What a pivot costs.
-_SECONDS_PER_ROW, _SECONDS_PER_ENTRY = 5e-8, 1e-9
 _TRIAL_ROWS = 10
 
 
@@ -29,16 +27,16 @@ class Relaxation:
     def __init__(self, lowering: Lowering, ceiling: float, effort: Effort) -> None:
         self._lowering, self._effort = lowering, effort
         self._assembly = Assembly(_relaxed(lowering, ceiling))
-        self._bounds = DualBounds(self._assembly.program, is_scaled=True)
+        self._bounds = DualBounds(self._assembly.program, is_scaled=True, changes_cost=True)
 
     @classmethod
     def of(cls, problem: Problem, excesses: list[Excess], effort: Effort) -> Self | None:
         """None if the effort would not cover its first solve, or the numbers are too extreme."""
         entries = sum(m.nnz for excess in excesses for m in excess.rows.terms.values())
         rows = sum(excess.rows.size for excess in excesses)
-        if _seconds(rows, entries, pivots=rows) > effort.allowed - effort.spent:
+        if costs.warm_solve(rows, entries, pivots=rows) > effort.allowed - effort.spent:
             return None
-        effort.spend(_SECONDS_TO_LOWER + _SECONDS_TO_LOWER_AN_ENTRY * entries)
+        effort.spend(costs.relaxation_setup(entries))
         try:
             lowering = lower(problem, Formulation())
         except UnsupportedError:
@@ -72,10 +70,7 @@ class Relaxation:
 
     def _largest(self, form: Floats) -> float:
         """A bound on a linear form of the columns. With no point, the start was only nearly one."""
-        warm, program = self._bounds.warm, self._assembly.program
-        pivots, least = warm.pivots, self._bounds.least(-form)
-        rows = len(program.equalities) + len(program.inequalities)
-        self._effort.spend(_seconds(rows, warm.entries, warm.pivots - pivots))
+        least = self._bounds.least(-form, self._effort)
         return -least if least < math.inf else math.inf
 
 
@@ -104,9 +99,3 @@ def _in_like_order(matrix: Sparse, rows: Indices) -> Indices:
     """Rows with the same largest column have nearly the same optimum, so few pivots apart."""
     leading = np.ravel(matrix[rows].argmax(axis=1)) if len(rows) else rows
     return rows[np.argsort(leading, kind="stable")]
-
-
-def _seconds(rows: int, entries: int, pivots: int) -> float:
-    return _SECONDS_PER_SOLVE + (pivots + 10) * (
-        _SECONDS_PER_ROW * rows + _SECONDS_PER_ENTRY * entries
-    )
