@@ -29,9 +29,11 @@ from kthfit.runtime.deadline import Deadline
 from kthfit.solving import Options
 from kthfit.solving.choice import solvers_for
 from kthfit.solving.context import Context
+from kthfit.solving.presolving import Presolve
 from kthfit.solving.result import Report
-from kthfit.solving.scheduler import Scheduler
+from kthfit.solving.rota import Rota
 from kthfit.solving.selection import Selection, check_size, select
+from kthfit.solving.starting import StartFinder
 from kthfit.structure import regression_in
 
 #: The solver that takes every primitive as it is, and writes them all.
@@ -176,12 +178,12 @@ def _prepared(problem: Problem, options: Options) -> tuple[Selection, Callable[[
     check_size(problem)
     context = Context(problem, options.attainable_gap, deadline)
     # The start is the one that a solve would have with this solver named.
-    scheduler = Scheduler(context, replace(options, solver=backend))
-    good_point = cache(partial(scheduler.start_for_a_formulation, deadline))
+    finder = StartFinder(context, replace(options, solver=backend), Rota(context, options))
+    good_point = cache(partial(finder.find, deadline))
     sets_ceiling = regression_in(problem) or options.tuning.strengthens
     start = good_point() if sets_ceiling else None
     # The tuning has no deadline, since a bound that the model needs cannot be left out.
-    restatements = scheduler.presolve.for_a_formulation(start, options.tuning)
+    restatements = Presolve(context, options.tuning).for_a_formulation(start, options.tuning)
     return select(context, restatements, [backend], options, start, deadline), good_point
 
 

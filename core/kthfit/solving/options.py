@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
@@ -97,6 +97,11 @@ class Options:
     def shows_progress(self) -> bool:
         """A solver's log takes the place of the line of progress."""
         return self.progress and not self.verbose
+
+    @property
+    def quiet(self) -> Self:
+        """These options for a side solve, whose figures would mean nothing to the user."""
+        return replace(self, verbose=False, callback=None)
 
     @property
     def tuning(self) -> Tuning:

@@ -13,7 +13,7 @@ import numpy as np
 
 from kthfit.heuristic import Heuristic, Turn
 from kthfit.registry import heuristics_for
-from kthfit.runtime import costs
+from kthfit.runtime import blas, costs
 from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.runtime.effort import Effort
 from kthfit.solving.context import Context
@@ -75,8 +75,9 @@ class Rota:
         """Give a first turn to each heuristic that has had none, and that costs no more."""
         for account in self._accounts:
             is_due = not account.turns and account.heuristic.first_turn_seconds <= cheaper_than
-            # With no point yet, even a turn that has no time may give a rough one.
-            if is_due and not (deadline.passed and self._context.point is not None):
+            # Even a turn that has no time may give a rough point, which is better than none.
+            has_point = self._context.found_by not in (None, "obvious")
+            if is_due and not (deadline.passed and has_point):
                 self._give_turn(account, Effort(deadline=deadline))
 
     def improve(self, seconds: float, deadline: Deadline, allowance: float | None = None) -> None:
@@ -97,6 +98,8 @@ class Rota:
         turn = Turn(context, account, effort)
         before, account.has_retired = context.objective, True  # a turn that fails is the last
         with (
+            blas.one_thread(),
+            context.deadline.passing_on_interrupt(),
             context.timing(heuristic.name),
             surviving(f"heuristic {heuristic.name!r}", not self._were_named),
         ):

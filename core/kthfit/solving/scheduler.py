@@ -8,7 +8,7 @@ the heuristics get the rest of their allowance.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import replace
 from threading import Event
@@ -16,9 +16,7 @@ from threading import Event
 from kthfit.backend import Backend, Outlook, Progress, Solver, Specialist, Stop
 from kthfit.errors import UnsupportedError
 from kthfit.model import Point
-from kthfit.model.mending import mended
-from kthfit.polishing import choices_in, obvious_point, polish
-from kthfit.presolve.units import constraints_alone
+from kthfit.polishing import choices_in, polish
 from kthfit.registry import formulation_for, registry
 from kthfit.runtime import blas, costs
 from kthfit.runtime.deadline import Deadline, OutOfTime
@@ -30,10 +28,10 @@ from kthfit.solving.forecast import Forecast
 from kthfit.solving.mip import prove_by_mip
 from kthfit.solving.options import Options
 from kthfit.solving.presolving import Presolve
-from kthfit.solving.relaxation import linear_bound
 from kthfit.solving.rota import Rota
 from kthfit.solving.selection import check_size
 from kthfit.solving.specialists import consult
+from kthfit.solving.starting import StartFinder, offer_obvious_point
 from kthfit.structure import plane_in, regression_in
 
 #: With no time limit, the seconds in which a plugin's bound must be proven again.
@@ -43,22 +41,14 @@ _SECONDS_FOR_A_CONVEX_FIT = 10.0
 
 
 class Scheduler:
-    """Runs one solve on a context, with these solvers in order of preference.
-
-    Attributes:
-        presolve: The restatements of the context's problem.
-    """
+    """Runs one solve on a context, with these solvers in order of preference."""
 
     def __init__(
-        self,
-        context: Context,
-        options: Options,
-        solvers: Sequence[Solver] = (),
-        start: Point | None = None,
+        self, context: Context, options: Options, solvers: Sequence[Solver], start: Point | None
     ) -> None:
         self._context, self._options = context, options
         self._solvers, self._start = solvers, start
-        self._rota, self.presolve = Rota(context, options), Presolve(context, options.tuning)
+        self._rota, self._presolve = Rota(context, options), Presolve(context, options.tuning)
 
     def run(self) -> None:
         context, options = self._context, self._options
@@ -68,11 +58,11 @@ class Scheduler:
             self._prove()
         finally:
             if options.warm_start and not (context.is_proven or context.unbounded):
-                self._offer_obvious_point(context)
+                offer_obvious_point(context)
 
     def _prove(self) -> None:
         context, options = self._context, self._options
-        problem = self.presolve.for_any_solver.problem
+        problem = self._presolve.for_any_solver.problem
         first, passed_over = choice.first_choice(self._solvers, problem, options, context.deadline)
         if isinstance(first, Specialist):
             self._by_specialist(first)
@@ -84,7 +74,7 @@ class Scheduler:
                 with _unless_proven_forgetting_the_run(context):
                     self._consult(passed_over)
         if options.is_automatic and options.warm_start and context.run.stop is Stop.WORK_LIMIT:
-            self._improve(shares.allowance(context.problem, options, 1.0), context.deadline)
+            self._rota.improve(shares.allowance(context.problem, options, 1.0), context.deadline)
 
     @property
     def _backends(self) -> list[Backend]:
@@ -94,7 +84,7 @@ class Scheduler:
 
     def _by_specialist(self, solver: Specialist) -> None:
         context, options = self._context, self._options
-        problem, context.run.solver = self.presolve.for_any_solver.problem, solver.name
+        problem, context.run.solver = self._presolve.for_any_solver.problem, solver.name
         outlook = solver.outlook(problem, options.settings(context.deadline))
         will_begin = options.time_limit is not None or not outlook.is_hopeless
         must_wait = options.is_automatic and will_begin and not solver.is_ready(problem)
@@ -114,24 +104,24 @@ class Scheduler:
         context, options, deadline = self._context, self._options, self._context.deadline
         never_proves = outlook.seconds == math.inf
         # A point of the problem as stated is the only check on a plugin's presolve step.
-        is_restated = self.presolve.for_any_solver.problem is not context.problem
+        is_restated = self._presolve.for_any_solver.problem is not context.problem
         if self._start is not None and not never_proves:
-            self._open(deadline, cheaper_than=0.0)
+            self._rota.open(deadline, cheaper_than=0.0)
         else:
-            self._open(deadline, math.inf if must_wait or is_restated else outlook.seconds)
+            self._rota.open(deadline, math.inf if must_wait or is_restated else outlook.seconds)
         if context.point is None and outlook.seconds >= costs.FIRST_TURN:
-            self._offer_obvious_point(context)
+            offer_obvious_point(context)
         is_timed = options.time_limit is not None and not options.for_a_long_proof
         if never_proves or (outlook.is_hopeless and is_timed):
             if self._start is not None:
                 with deadline.passing_on_interrupt():
                     context.offer(polish(context.problem, self._start), "start")
             share = shares.HEURISTICS if outlook.gives_a_bound else 1.0
-            self._improve(shares.allowance(context.problem, options, share), deadline)
+            self._rota.improve(shares.allowance(context.problem, options, share), deadline)
         elif self._start is None and self._rota.is_active:
             with suppress(OutOfTime):
                 seconds = shares.before_a_specialist(context.problem, outlook.seconds)
-                self._improve(seconds, deadline.share(shares.HEURISTICS))
+                self._rota.improve(seconds, deadline.share(shares.HEURISTICS))
 
     def _work_until(self, is_ready: Callable[[], bool]) -> None:
         """While a specialist gets ready, let a general solver try a small problem."""
@@ -142,15 +132,15 @@ class Scheduler:
             with _unless_proven_forgetting_the_run(context), suppress(UnsupportedError, OutOfTime):
                 self._by_general_solver(deadline, _stopped_by(lambda _: is_ready(), options))
         if options.time_limit is not None and options.warm_start:
-            self._improve(math.inf, deadline)
+            self._rota.improve(math.inf, deadline)
 
     def _consult(self, solver: Specialist) -> None:
-        context, restatement = self._context, self.presolve.for_any_solver
+        context, restatement = self._context, self._presolve.for_any_solver
         consult(solver, context, restatement, self._options, self._by_built_in_solvers)
 
     def _by_built_in_solvers(self) -> Context:
         """The same problem solved by `auto` with kthfit's own solvers, from the best point."""
-        context, options = self._context, _quiet(self._options)
+        context, options = self._context, self._options.quiet
         options = replace(options, solver=None, cluster=None, checkpoint=None, heuristics=None)
         solvers = [each for each in choice.solvers_for(options) if registry().is_built_in(each)]
         limited = Deadline(_SECONDS_TO_CONFIRM) if options.time_limit is None else context.deadline
@@ -179,7 +169,9 @@ class Scheduler:
         run.solver = self._backends[0].name
         run.formulation = formulation_for(options.formulation).name if options.formulation else None
         check_size(context.problem)
-        start = self.start_for_a_formulation(deadline)
+        start = StartFinder(context, options, self._rota, self._backends).find(
+            deadline, self._start
+        )
         if start is None and regression_in(context.problem):
             return
         allowance = shares.allowance(context.problem, options)
@@ -188,7 +180,7 @@ class Scheduler:
         def prove(options: Options) -> None:
             is_strong = self._rota.confirmations > 0
             prove_by_mip(
-                context, self.presolve, self._backends, options, start, deadline, is_strong
+                context, self._presolve, self._backends, options, start, deadline, is_strong
             )
 
         if not may_gain or self._rota.is_settled(allowance):
@@ -201,110 +193,8 @@ class Scheduler:
             forecast = Forecast(context, deadline, trial, 1.2 * (allowance - self._rota.spent))
             prove(_stopped_by(forecast.gives_up, options))
             if forecast.has_given_up and not context.is_proven:
-                self._improve(math.inf, deadline)
+                self._rota.improve(math.inf, deadline)
                 run.stop = Stop.at(deadline)
-
-    def start_for_a_formulation(self, deadline: Deadline) -> Point | None:
-        """The point from which each M is derived, after the heuristics' turns before a solver."""
-        context, options = self._context, self._options
-        is_regression = regression_in(context.problem) is not None
-        if not options.warm_start:
-            # A solver that is not given the start may never find a point under its objective.
-            return self._hidden_start(deadline) if is_regression else None
-        self.first_point(deadline)
-        if context.point is None and (is_regression or _may_lack_a_point_in_time(context, options)):
-            self._solve_the_constraints_alone(deadline, is_regression)
-        if context.point is None and is_regression:
-            return None
-        seconds = 0.0
-        with suppress(OutOfTime):
-            if self._rota.is_active and not deadline.passed:
-                seconds = shares.before_a_general_solver(context.problem, context.point is not None)
-        if not is_regression and (seconds or options.time_limit is not None):
-            self._bound_early(deadline.share(shares.RELAXATION))
-        self._warm_up(seconds, deadline)
-        return context.point
-
-    def first_point(self, deadline: Deadline) -> None:
-        """The heuristics' first turns, and the obvious point if they find none."""
-        context = self._context
-        has_integers = any(block.integer for block in context.problem.variables)
-        if self._start is not None or regression_in(context.problem) or not self._backends:
-            self._open(deadline, math.inf if self._start is None else 0.0)
-        else:
-            latest = deadline.share(shares.LONGEST_OPENING)
-            with latest.enforced() if has_integers else nullcontext():
-                self._open(deadline.share(shares.OPENING if has_integers else 1.0))
-        if context.point is None:
-            self._offer_obvious_point(context)
-
-    def _warm_up(self, seconds: float, deadline: Deadline) -> None:
-        options, problem = self._options, self._context.problem
-        share = shares.HEURISTICS if options.is_automatic else shares.HEURISTICS / 2
-        allowance = shares.allowance(problem, options, share)
-        if options.time_limit is not None:
-            seconds, left = min(seconds, allowance), deadline.remaining or 0.0
-            for_the_rest = (1 - share) * options.time_limit
-            deadline = deadline.share(max(1 - for_the_rest / left, 0.0) if left else 0.0)
-        self._improve(seconds, deadline, allowance)
-
-    def _hidden_start(self, deadline: Deadline) -> Point | None:
-        """With no warm start, a regression's first fit sets the scale, and is no answer."""
-        context, options = self._context, replace(self._options, warm_start=True)
-        aside = Context(context.problem, options.attainable_gap, deadline)
-        aside.timings, scheduler = context.timings, Scheduler(aside, options, self._solvers)
-        if start := self._start or context.point:
-            aside.offer(start, "start")
-        else:
-            scheduler.first_point(deadline)
-        if aside.point is None:
-            aside.run = context.run
-            scheduler._solve_the_constraints_alone(deadline, is_needed=True)
-        if aside.bound == math.inf:
-            context.prove(math.inf)
-        if aside.point is not None:
-            context.witness(aside.point)
-            if aside.check_exact():
-                context.offer(aside.point, aside.found_by or "start")
-        return aside.point
-
-    def _solve_the_constraints_alone(self, deadline: Deadline, is_needed: bool) -> None:
-        """A first point from a general solver. The objective has no say in what is feasible."""
-        context, alone = self._context, constraints_alone(self._context.problem)
-        if not (backends := self._backends):
-            return
-        options = replace(_quiet(self._options), formulation=None, big_m=None, heuristics=())
-        deadline = deadline if is_needed else deadline.share(shares.FEASIBILITY)
-        inner = Context(alone.problem, options.attainable_gap, deadline)
-        with context.timing("feasibility"), suppress(*[UnsupportedError] * (not is_needed)):
-            prove_by_mip(inner, Presolve(inner, options.tuning), backends, options, None, deadline)
-            if inner.point is not None:
-                point = mended(context.problem, alone.restore(inner.point))
-                context.offer(point, inner.run.solver)
-                with suppress(OutOfTime), deadline.enforced():
-                    context.offer(polish(context.problem, point), inner.run.solver)
-        if is_needed:
-            context.run.solver, context.run.stop = inner.run.solver, inner.run.stop
-            if inner.bound == math.inf:
-                context.prove(math.inf)
-
-    def _bound_early(self, deadline: Deadline) -> None:
-        context = self._context
-        if not (deadline.passed or context.is_proven):
-            with context.timing("relaxation"), suppress(OutOfTime), deadline.enforced():
-                context.prove(linear_bound(context.problem), "relaxation")
-
-    # The heuristics' turns
-
-    @blas.one_thread()
-    def _open(self, deadline: Deadline, cheaper_than: float = math.inf) -> None:
-        with self._context.deadline.passing_on_interrupt():
-            self._rota.open(deadline, cheaper_than)
-
-    def _improve(self, seconds: float, deadline: Deadline, allowance: float | None = None) -> None:
-        if seconds > self._rota.spent:
-            with blas.one_thread(), self._context.deadline.passing_on_interrupt():
-                self._rota.improve(seconds, deadline, allowance)
 
     @contextmanager
     def _heuristics_beside(self, deadline: Deadline) -> Iterator[None]:
@@ -324,27 +214,11 @@ class Scheduler:
                 is_over.set()
         running.result()
 
-    @staticmethod
-    def _offer_obvious_point(context: Context) -> None:
-        # The point is cheap, and is owed even when the time is up.
-        with suppress(OutOfTime), Deadline().enforced():
-            context.offer(obvious_point(context.problem), "obvious")
-
-
-def _may_lack_a_point_in_time(context: Context, options: Options) -> bool:
-    """Whether the constraints alone are an easier problem, and the time for the whole is short."""
-    return options.time_limit is not None and not context.problem.objective.is_affine
-
 
 def _stopped_by(condition: Callable[[Progress], bool], options: Options) -> Options:
     """The options, with a callback that also stops the solver once the condition holds."""
     report = options.callback or (lambda _: False)
     return replace(options, callback=lambda now: report(now) or condition(now))
-
-
-def _quiet(options: Options) -> Options:
-    """The options for a side solve, whose figures mean nothing to the user."""
-    return replace(options, verbose=False, callback=None)
 
 
 @contextmanager

@@ -6,11 +6,11 @@ from kthfit.runtime.effort import Effort
 from kthfit.solving.options import Options
 from kthfit.structure import needs_no_big_m, plane_in, regression_in
 
-#: Of the clock's time: for the heuristics' first turns before a general solver. A turn on a model
-#: with integers is abandoned at the second share, since the solver is good at finding such points.
-OPENING, LONGEST_OPENING = 0.2, 0.4
-#: Of the clock's time: for solving the constraints alone, and for the early bound.
-FEASIBILITY, RELAXATION = 0.3, 0.1
+#: The share of the clock's time at which a first turn on a model with integers is told to stop,
+#: and the share at which that turn is abandoned.
+OPENING, LONGEST_OPENING = 0.35, 0.4
+#: The most of the clock's time for solving the constraints alone, and for the early bound.
+FEASIBILITY, RELAXATION = 0.25, 0.15
 #: Of the time limit: what `auto` promises to a general solver, and likewise to the heuristics.
 SOLVER = HEURISTICS = 0.5
 #: The share of a specialist's expected work that goes on a better start, and the least that pays.
@@ -30,15 +30,19 @@ def allowance(problem: Problem, options: Options, share: float = HEURISTICS) -> 
     return 0.0 if _is_free_fit(problem) else _USUAL_SECONDS
 
 
+def is_large(problem: Problem) -> bool:
+    """Whether a general solver is likely to take longer than a few turns of the heuristics."""
+    form = regression_in(problem)
+    has_squares = form is not None and form.summed and form.power == 2
+    return choices_in(problem) > (_FEW_WITH_SQUARES if has_squares else _FEW_CHOICES)
+
+
 def before_a_general_solver(problem: Problem, has_point: bool) -> float:
     """The work on a better start, in proportion to the solver's own task."""
-    form, choices = regression_in(problem), choices_in(problem)
-    has_squares = form is not None and form.summed and form.power == 2
-    if choices <= (_FEW_WITH_SQUARES if has_squares else _FEW_CHOICES):
+    if not is_large(problem) or (has_point and needs_no_big_m(problem)):
         return 0.0
-    if has_point and needs_no_big_m(problem):
-        return 0.0
-    return min(_SECONDS_PER_CHOICE * choices, _MOST_FOR_A_FIT if form else _MOST_FOR_A_MODEL)
+    most = _MOST_FOR_A_FIT if regression_in(problem) else _MOST_FOR_A_MODEL
+    return min(_SECONDS_PER_CHOICE * choices_in(problem), most)
 
 
 def before_a_specialist(problem: Problem, expected: float) -> float:

@@ -16,7 +16,8 @@ from kthfit.presolve import renamed
 from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.solving import Options, Result
 from kthfit.solving.context import Context
-from kthfit.solving.scheduler import Scheduler
+from kthfit.solving.rota import Rota
+from kthfit.solving.starting import offer_obvious_point
 from kthfit.user_model.variables import numbers_for
 
 Start: TypeAlias = Result | Sequence[tuple[Expression, Any]]
@@ -94,5 +95,6 @@ def _good_point(problem: Problem, seed: int, deadline: Deadline) -> Point | None
     options = Options(seed=seed)
     context = Context(problem, options.attainable_gap, deadline)
     with suppress(OutOfTime, UnsupportedError), deadline.enforced():
-        Scheduler(context, options).first_point(deadline)
+        Rota(context, options).open(deadline)
+    offer_obvious_point(context)
     return context.point
