@@ -9,9 +9,12 @@ import numpy as np
 
 from kthfit.arrays import EPS, Floats
 
+#: The shears are chosen on about this many rows.
 _SAMPLE = 600
-#: The most cycles of shears, which end sooner once one leaves this share of the length.
-_CYCLES, _SETTLED = 4, 0.99
+#: The most cycles of shears over all the columns.
+_CYCLES = 4
+#: The cycles end once every column keeps more than this share of its length.
+_SETTLED = 0.99
 _TINY = 1e-300
 
 
@@ -22,7 +25,8 @@ def sheared_axes(design: Floats, transform: Floats) -> Floats:
     farthest = np.argpartition(-lengths, len(transform) - 1)[: len(transform)]
     sample = np.zeros(len(rows), dtype=bool)
     sample[:: len(rows) // _SAMPLE + 1] = sample[farthest] = True
-    # A very far row must lie along one axis, or rounding swamps it. The root damps the rest.
+    # A very far row must lie along one axis, or rounding swamps the row. Dividing each row by the
+    # root of its length keeps the far rows heaviest, but lets the others count too.
     damping = np.sqrt(lengths[sample])
     columns, axes = rows[sample].T / damping, np.eye(len(transform))
     for _ in range(min(_CYCLES, len(axes) - 1)):

@@ -1,6 +1,6 @@
 """Rough forecasts of a proof's work, in the units that the kernels count: a nanosecond or two each.
 
-They choose how to begin and whether `auto` tries a proof. No bound rests on them.
+The forecasts choose how to begin, and whether `auto` tries a proof. No bound rests on a forecast.
 """
 
 import math
@@ -77,12 +77,12 @@ def are_boxes_out_of_reach(loss: TrimmedLoss, work: float) -> bool:
 
 
 def allowed(loss: TrimmedLoss) -> float:
-    """The budget for a loss. A unit takes longer with square roots, or once rows miss the cache."""
+    """The work that `auto` allows. A unit takes longer for LTS, and once rows miss the cache."""
     return BUDGET / (1 + loss.squares) / (1 + (loss.design.size > 10**6))
 
 
 def first_bound(rows: int, columns: int) -> float:
-    """The work for any bound above 0, most of which goes on ruling out the very far fits."""
+    """The work for a first bound above 0. Most of that work rules out the very far fits."""
     return float(max(rows, 100) * 5.7 ** min(columns, _MOST_COLUMNS))
 
 
@@ -93,7 +93,7 @@ def row_pass_nodes(loss: TrimmedLoss, budgeted: bool) -> int:
 
 
 def _row_nodes(loss: TrimmedLoss) -> int:
-    """The size of the tree on rows, whose branches drop all spare rows or keep just over p."""
+    """The nodes of the tree on rows. A branch ends on dropping n - h or keeping just over p."""
     kept = loss.p + (2 + (int(loss.h) - loss.p) // 8 if loss.squares else 1)
     return min(math.comb(loss.n - int(loss.h) + kept, kept), _HUGE)
 
@@ -116,7 +116,10 @@ def _work_for(rows: int, columns: int, is_summed: bool) -> float:
 
 
 def is_a_panel(loss: TrimmedLoss) -> bool:
-    """Whether to take the largest factor out of the boxes. With it in, ties are less trouble."""
+    """Whether to leave the largest factor's intercepts out of the boxes.
+
+    The search on all columns copes better with ties, so it is preferred unless it is far slower.
+    """
     plain = min(_work_on_rows(loss), work_on_boxes(loss))
     if plain < BUDGET / 4 or not loss.factors or loss.h <= loss.p or loss.gross_rows.any():
         return False
@@ -144,7 +147,7 @@ def work_on_panel(loss: TrimmedLoss) -> float:
 
 
 def cost_of_restrictions(dense: DenseProblem) -> float:
-    """What a box costs, beside one of a free fit."""
+    """The cost of a box, as a multiple of the cost of a box of a free fit."""
     count, height, _ = dense.rows.shape
     return float(1 + dense.is_summed + 0.7 * height + len(dense.functions.forms) / min(count, 50))
 
@@ -158,7 +161,7 @@ def work_on_restricted(dense: DenseProblem) -> float:
 
 
 def first_restricted_bound(dense: DenseProblem, axes: int) -> float:
-    """The work for a first bound in one set of non-zeros. A count has none before its proof."""
+    """The work for a first bound in one set of non-zeros. A count gets no bound until the end."""
     count, height, _ = dense.rows.shape
     if dense.form.statistic is Aggregate.COUNT:
         return math.inf
@@ -167,7 +170,10 @@ def first_restricted_bound(dense: DenseProblem, axes: int) -> float:
 
 
 def work_of_a_mip_solver(dense: DenseProblem) -> float:
-    """Its nodes grow with the ways to drop scenarios at a vertex, and each costs about one row."""
+    """The work to expect of a MIP solver on the same problem.
+
+    The nodes grow with the ways to drop scenarios at a vertex, and a node visits every row.
+    """
     scenarios, count = dense.form.scenarios, len(dense.rows)
     is_count = dense.form.statistic is Aggregate.COUNT
     dropped = count // 3 if is_count else round(count * scenarios.spare / scenarios.counts.sum())

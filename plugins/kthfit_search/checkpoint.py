@@ -1,7 +1,7 @@
 """The file from which a stopped proof goes on.
 
-It is a line with the format's version, a line with the SHA-256 of the rest, and then a NumPy
-archive of plain arrays, which is read with pickles refused.
+The file is a line with the format's version, a line with the SHA-256 of the rest, and then a
+NumPy archive of plain arrays, which is read with pickles refused.
 """
 
 import hashlib
@@ -24,18 +24,20 @@ from kthfit_search.fingerprint import ProblemNumbers, digest
 
 State: TypeAlias = dict[str, NDArray[Any]]
 
-#: Version 1 has no fingerprint, and so needs the same numbers to the last bit. Its boxes of some
-#: restricted problems were pruned wrongly: see `RestrictedJob.resumed`.
+#: A file of version 1 has no fingerprint, and so needs the same numbers to the last bit. For some
+#: restricted problems such a file holds wrongly pruned boxes: see `RestrictedJob.resumed`.
 VERSION = 2
 _TITLE = b"kthfit checkpoint "
-#: Saves are this share of the run so far apart, within these seconds.
-_INTERVAL, _SECONDS = 0.02, (0.1, 60.0)
-#: On a slow disk they are further apart, so as to take no more than this share of the time.
+#: The time between saves, as a share of the run so far.
+_INTERVAL = 0.02
+#: The least and the most seconds between saves.
+_SECONDS = 0.1, 60.0
+#: On a slow disk, saves are put off so that they take no more than this share of the time.
 _MOST_OVERHEAD = 0.05
 
 
 class Checkpoint:
-    """One proof's file, and the `state` that it held when it was opened, which may be empty."""
+    """One proof's file. `state` is what the file held on opening, and is empty for a new proof."""
 
     def __init__(self, path: Path, problem: Sequence[Any], gap: float) -> None:
         self._path, self._problem = path, problem
@@ -49,14 +51,14 @@ class Checkpoint:
             if self.state and self.state["problem"] != self._identity["problem"]:
                 if not (self._fingerprint and ProblemNumbers(problem).matches(self._fingerprint)):
                     raise self._refusal("belongs to other data, or to another method, h or model")
-                # Cuts name rows by their places, which may have changed. They are found again.
+                # Cuts name rows by their places, which may have changed, so the cuts are dropped.
                 self.state["cuts/scores"] = np.empty(0)
             if self.state and self.state["gap"] != gap:
                 raise self._refusal("belongs to a proof with another gap")
 
     @classmethod
     def of(cls, settings: Settings, *problem: Any) -> Self | None:
-        """The one that the settings name, for the problem that these arrays and values make."""
+        """The checkpoint that the settings name, if any. The arrays and values are the problem."""
         path = settings.checkpoint
         return None if path is None else cls(path, problem, settings.gap)
 
@@ -119,7 +121,7 @@ class Checkpoint:
 
 
 def within(state: State, prefix: str) -> State:
-    """The arrays whose names have this prefix, named without it."""
+    """The arrays whose names have this prefix, named without the prefix."""
     return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
 
 

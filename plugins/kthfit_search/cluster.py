@@ -1,7 +1,7 @@
 """Rounds on a Dask cluster.
 
-The open boxes stay here, and a task only borrows a stack for one round. So whatever happens to a
-worker, its boxes are still there to be given to another.
+The open boxes stay in the user's process, and a task only borrows a stack for one round. So if a
+worker is lost, its boxes can be given to another worker.
 """
 
 import math
@@ -29,10 +29,11 @@ from kthfit_search.kernels.jit import source_digest
 from kthfit_search.kernels.losses import Goal
 from kthfit_search.workers import MOST_QUOTA, Workers
 
-#: With this many tasks each, workers wait little for the last of a round.
+#: With this many tasks for each thread, workers wait little for a round's last task.
 _TASKS_PER_THREAD = 8
 #: A round is at most this share of the work so far, so that better fits spread soon enough.
 _ROUND_SHARE = 0.5
+#: How often to try a round whose workers die.
 _MOST_TRIES = 10
 _SECONDS_BETWEEN_LOOKS = 0.002
 #: Once the search is to stop, a call to the cluster has this many seconds left to return.
@@ -45,7 +46,7 @@ _halts: WeakValueDictionary[str, Indices] = WeakValueDictionary()
 
 
 class _Parcel:
-    """Keeps Dask from looking into its contents, or taking a tuple apart."""
+    """A wrapper that keeps Dask from looking into a value, or taking a tuple apart."""
 
     def __init__(self, contents: Any) -> None:
         self.contents = contents
@@ -55,12 +56,12 @@ class ClusterWorkers(Workers):
     def __init__(self, explorer: Explorer, kind: str, client: Any, deadline: Deadline) -> None:
         self._explorer, self._client, self._deadline = explorer, client, deadline
         self._order = _Parcel((uuid.uuid4().hex, kind, source_digest()))
-        #: The rows and the cuts as they were last sent, each with the future of its copies.
+        #: The rows and the cuts as they were last sent, each with Dask's future for the copies.
         self._sent: dict[str, tuple[Any, Any]] = {}
 
     @property
     def size(self) -> int:  # type: ignore[override]
-        """Asked anew for each round, since workers come and go."""
+        """The cluster's threads, counted anew for each round, since workers come and go."""
         try:
             return max(sum(self._unless_stopped(self._client.nthreads, {}).values()), 1)
         except (OSError, AttributeError, RuntimeError):  # the next round says what is wrong
@@ -82,7 +83,7 @@ class ClusterWorkers(Workers):
                 return self._unless_stopped(run, None) or untouched
             except (CancelledError, KilledWorker, OSError) as error:
                 failure, self._sent = error, {}  # the last copy may have gone with a worker
-            except (ImportError, RuntimeError) as error:  # the latter from the scheduler
+            except (ImportError, RuntimeError) as error:  # Dask's scheduler raises the latter
                 raise UnavailableError(
                     f"The cluster cannot run the search: {error} Install this version of kthfit "
                     "on the scheduler and on every worker."
@@ -96,7 +97,10 @@ class ClusterWorkers(Workers):
         self._sent = {}
 
     def _unless_stopped(self, call: Callable[[], Answer], otherwise: Answer) -> Answer:
-        """Dask waits minutes for a silent worker or scheduler, so the call may be left behind."""
+        """The call's answer, or `otherwise` once the search is to stop.
+
+        Dask waits minutes for a silent worker or scheduler, so the call gets a thread of its own.
+        """
         answer: Future[Answer] = Future()
 
         def run() -> None:
@@ -134,7 +138,7 @@ class ClusterWorkers(Workers):
         return self._sent[name][1]
 
     def _results(self, tasks: list[Any]) -> list[Any] | None:
-        """Those of all the tasks, or None if the search is to stop."""
+        """The results of all the tasks, or None if the search is to stop."""
         for task in tasks:
             while not task.done():
                 if self._deadline.passed:
@@ -150,9 +154,9 @@ class ClusterWorkers(Workers):
 
 
 def round_on(threads: int, work: int, least_quota: int) -> tuple[int, int]:
-    """As many tasks as keep the threads busy, but not so many that they wait for the scheduler."""
+    """A round's tasks and quota: enough to keep the threads busy, without swamping Dask."""
     most = _TASKS_PER_THREAD * threads
-    # With a shorter task for each thread, the scheduler would be busy over half the time.
+    # With less work than this in a task, Dask's scheduler would be busy over half the time.
     enough = 2 * WORK_TO_SCHEDULE * threads
     total = max(_ROUND_SHARE * work, min(least_quota + work, _TASKS_PER_THREAD * enough))
     total = min(max(total, least_quota), most * max(MOST_QUOTA, enough))

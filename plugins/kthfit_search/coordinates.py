@@ -22,33 +22,34 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Plan:
-    """Where the passes begin, and the work to expect of them."""
+    """The boxes with which the passes begin, and the work to expect of the passes."""
 
-    #: Boxes that hold every point between them.
+    #: Boxes that together hold every point.
     boxes: Floats
-    #: The entries of the data, which set how much work a round must have to pay.
+    #: The number of entries in the data. A round must be long enough to pay for reading them.
     entries: int
     #: The work for the whole proof.
     work: float
-    #: What a unit of the kernels' counted work costs, beside one of free LMS.
+    #: The cost of a unit of the kernels' counted work, as a multiple of its cost for free LMS.
     cost: float = 1.0
     #: The work for the first bounding pass.
     first_bound: float = math.inf
-    #: The shares of the passes to finish before the main one, so that it has a good cutoff.
+    #: The cutoffs, as shares of the best value, of passes that run first to find a good point.
     leading: tuple[float, ...] = ()
-    #: The boxes of the row pass, if it looks the quicker, and the nodes to expect in each.
+    #: If branching on rows alone looks quicker: its boxes, and the nodes to expect in each box.
     row_pass: tuple[Floats, int] | None = None
     #: Whether a `Goal` is to have a floor, so that the kernels look for tied rows.
     has_ties: bool = False
 
 
 class AxisChoices(dict[str, NDArray[Any]]):
-    """What fixes a set of coordinates. Saved boxes mean nothing in any others.
+    """The arrays that fix a set of coordinates. Saved boxes mean nothing in other coordinates.
 
     Another machine may round differently, and so choose differently. A saved choice therefore wins.
     """
 
     def make(self, name: str, value: ArrayLike) -> Any:
+        """The saved choice of this name or, if there is none, the value, which is recorded."""
         fresh = np.asarray(value)
         chosen = self.setdefault(name, fresh)
         if chosen.shape != fresh.shape or chosen.dtype != fresh.dtype:
@@ -80,5 +81,5 @@ class Coordinates(ABC):
     def separator(self) -> Separator: ...
 
     def quick_bound(self, work: float, halt: Indices) -> float | None:
-        """A bound on the objective that needs no boxes, or None if it takes more than this work."""
+        """A bound on the objective that needs no boxes, or None if `work` is too little for one."""
         return -math.inf

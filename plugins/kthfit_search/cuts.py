@@ -2,7 +2,7 @@
 
 Where more than h rows share one level of a factor, they fit equally well however far the other
 levels' coefficients go. Boxes along such a ray are never pruned by their bound, but a cut
-rules them out: some optimum keeps a row whose residual changes along the ray.
+rules those boxes out: some optimum keeps a row whose residual changes along the ray.
 """
 
 import numpy as np
@@ -15,13 +15,16 @@ from kthfit_search.kernels.boxes import HIGH, LOW, ROUNDING_SHARE
 from kthfit_search.kernels.depth_first import PackedCuts
 from kthfit_search.kernels.rows import ROW_ERROR, aligned, in_blocks
 
+#: A box is widened by this much before its rows are judged out of the band.
 _MARGIN = 1e-11
-#: With no cut to be had, boxes that keep surviving at this scale never will be pruned.
-_HOPELESS_SCALE, _MOST_SURVIVORS = 1e-12, 40
+#: A box whose scale s is below this is at infinity, and only a cut could prune it.
+_HOPELESS_SCALE = 1e-12
+#: With no cuts, a pass fails once boxes at infinity have survived in this many rounds.
+_MOST_SURVIVORS = 40
 
 
 class Separator:
-    """Has no cuts, as under restrictions, where an optimum may keep rows of any rank."""
+    """A separator with no cuts. Under restrictions, an optimum may keep rows of any rank."""
 
     def __init__(self, width: int, reaches_infinity: bool = True) -> None:
         self._width, self._survivors = width, 0
@@ -29,7 +32,7 @@ class Separator:
         self.packed = PackedCuts(aligned(0, width + 1), np.empty(0, np.intp), age)
 
     def separate(self, boxes: list[Floats], band: float) -> bool:
-        """Deal with boxes that survive near infinity, and tell whether it is worth going on."""
+        """Deal with boxes that survive near infinity, and tell whether the pass should go on."""
         if boxes:
             age = self.packed.separation_age
             self.packed = self.packed._replace(separation_age=age + 1 + age // 16)
@@ -52,7 +55,7 @@ class CutSeparator(Separator):
         self.packed = self._pack()
 
     def separate(self, boxes: list[Floats], band: float) -> bool:
-        """Add cuts that these boxes violate. If there are none, have the kernels ask less often."""
+        """Add cuts that these boxes violate. With no new cut, the kernels ask less often."""
         known = len(self._cuts.found)
         for box in boxes:
             low, high = box[[LOW, HIGH], : self._width]
@@ -73,7 +76,7 @@ class CutSeparator(Separator):
         super().restore(state)
 
     def _reachable(self, low: Floats, high: Floats, band: float) -> Mask:
-        """The rows that come within the band in a box, or too near it for the kernels to tell."""
+        """The rows that come within the band in a box, or so near that rounding hides which."""
         half_widths = (high - low) / 2
         half_widths[:-1] += _MARGIN
         spreads = np.abs(self._entries) @ half_widths + ROW_ERROR / ROUNDING_SHARE

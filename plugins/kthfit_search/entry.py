@@ -32,7 +32,7 @@ def claim_for(
         known = [early.solution]
     if is_tiny or not known:
         with deadline.passing_on_interrupt():
-            # A tiny job's start takes but a moment, so it is made even if the time is up.
+            # A tiny job's start takes only a moment, so that start ignores the time limit.
             known.insert(0, job.own_start(settings, Deadline() if is_tiny else deadline))
     return _as_claim(job, search(job, job.best_of(known), settings, deadline, checkpoint))
 
@@ -49,7 +49,7 @@ def search(
     if found := job.without_search(start):
         return found
     forecast = budget.seconds_for(job.work, settings)
-    if deadline.passed and not (checkpoint and checkpoint.state):  # which may hold a bound
+    if deadline.passed and not (checkpoint and checkpoint.state):  # a file may hold a bound
         return Found(Stop.at(deadline), start, job.floor, forecast=forecast)
     if settings.budgeted and job.is_out_of_reach(budget.BUDGET):
         return Found(Stop.WORK_LIMIT, start, job.floor, 0, forecast)

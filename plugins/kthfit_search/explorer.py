@@ -1,4 +1,4 @@
-"""All that the kernels need of a problem, and their work on one stack of boxes."""
+"""Running the kernels on one stack of boxes, with all that they need of the problem."""
 
 from typing import Any, NamedTuple, TypeVar
 
@@ -28,7 +28,7 @@ class StackResult(NamedTuple):
 
 
 class Explorer:
-    """Any number of threads may share one. A result does not depend on which took the stack.
+    """Threads may share an explorer. A result does not depend on which thread took the stack.
 
     `loss` holds working arrays of the type that selects the bound. Each thread gets a copy.
     """
@@ -61,7 +61,7 @@ def _received(loss: Any, blocks: Floats, needed: float, width: int) -> Explorer:
 
 
 def copied(value: Arrays) -> Arrays:
-    """Named tuples of arrays, with each array new, writable and aligned for the kernels."""
+    """A copy of named tuples of arrays, with each array new, writable and aligned for SIMD."""
     result: Any = value
     if isinstance(value, tuple):
         result = type(value)(*map(copied, value))

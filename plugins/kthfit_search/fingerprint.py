@@ -2,8 +2,9 @@
 
 A spline's columns, or even a logarithm, differ in their last bits between processors. So each
 number is counted in units of rounding, and the fingerprint keeps the last byte of each count and a
-digest of all the counts. Numbers that are within 127 units, corrected to end in those bytes, give
-the digest again. No others do, so a match holds for every single number.
+digest of all the counts. Numbers that have moved by at most 127 units give the same digest, once
+their counts are corrected to end in the saved bytes. No other numbers do, so a match vouches for
+every single number.
 """
 
 import hashlib
@@ -15,17 +16,19 @@ from numpy.typing import NDArray
 
 from kthfit.arrays import Floats
 
-#: The rows from which a column's usual size and spread are taken.
+#: The number of rows from which a column's usual size and spread are taken.
 _SAMPLE = 2000
-#: A column's floor is at most this many times its lowest decile, so large entries hide no others.
+#: Below a column's *floor*, the unit of rounding stops shrinking. The floor is at most this many
+#: times the column's lowest decile, so that large entries cannot hide a change in small ones.
 _MOST_FLOOR = 1024
-#: An entry may move by this share of its column's spread. Last bits are more in a far-off column.
+#: An entry may move by at most this share of its column's spread. In a column that lies far from
+#: zero, the last bits alone would allow more.
 _MOST_DRIFT = 1e-12
 _TINY = np.finfo(np.float64).tiny
 
 
 def digest(*parts: Any) -> str:
-    """Of numbers, arrays, words and Nones, to the last bit."""
+    """The SHA-256 of numbers, arrays, words and Nones, to the last bit."""
     result = hashlib.sha256()
     for part in parts:
         if _is_word(part):
@@ -38,7 +41,7 @@ def digest(*parts: Any) -> str:
 
 
 class ProblemNumbers:
-    """A problem's parts, as for `digest`: a table of those with a row for each case, and the rest.
+    """A problem's numbers: a table of the parts that have a row for each case, and the rest.
 
     The order of the table's rows does not count, since rounding may decide how ties are sorted.
     """
@@ -77,7 +80,7 @@ class ProblemNumbers:
     def _counts(self, floors: Floats) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
         """All the numbers in units of rounding, and the order in which the table's rows come."""
         table = _in_units_of_rounding(self._table, floors)
-        # Rows whose keys are too close for a firm order are, but for a rare chance, equal rows.
+        # Two rows whose sort keys are too close to order firmly are almost surely equal rows.
         order = np.argsort(sum(column * np.cos(place) for place, column in enumerate(table.T)))
         return np.append(table[order], _in_units_of_rounding(self._rest, _TINY)), order
 
@@ -91,7 +94,7 @@ def _in_units_of_rounding(values: Floats, floors: Floats | float) -> NDArray[np.
 
 
 def _floor(column: Floats) -> float:
-    """The size at which a column's small entries were rounded, if they come from cancellation."""
+    """A column's floor: the size of terms that may have cancelled to give its small entries."""
     sizes = np.unique(np.abs(column[np.isfinite(column) & (column != 0)]))
     if not len(sizes):
         return float(_TINY)
@@ -100,7 +103,7 @@ def _floor(column: Floats) -> float:
 
 
 def _centre_and_spread(column: Floats) -> tuple[float, float]:
-    """Medians over the distinct values. A constant column has its size for a spread."""
+    """The distinct values' median and median deviation. A constant has its size for a spread."""
     values = np.unique(column)
     centre = values[(len(values) - 1) // 2]
     return centre, np.sort(np.abs(values - centre))[len(values) // 2] or abs(centre)

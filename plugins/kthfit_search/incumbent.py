@@ -14,7 +14,7 @@ from kthfit_search.job import SearchJob, Solution
 
 
 class Incumbent(ABC, Generic[Solution]):
-    """Holds the best solution and the bound. Each kind says how to centre on it, and to refit."""
+    """Holds the best solution and the bound. A subclass makes coordinates, and refits."""
 
     #: None while new coordinates are due.
     coordinates: Coordinates | None = None
@@ -22,11 +22,11 @@ class Incumbent(ABC, Generic[Solution]):
     def __init__(self, job: SearchJob[Solution], start: Solution, deadline: Deadline) -> None:
         self._job, self._deadline = job, deadline
         value = job.value(start)
-        # The pair is replaced whole, because `result` may read it from another thread.
+        # The pair is replaced whole, because `result` may run in another thread.
         self._checked = start, value if value < math.inf else math.inf
         #: Whether the best solution needs no proof.
         self.is_exact = False
-        #: The least value seen. It only sets the cutoff, so an error cannot make a bound false.
+        #: The least value seen. Only the cutoff rests on it, so an error makes no bound false.
         self.upper_bound = self._value_at_origin = self.value
         self.bound = self.floor = job.floor
 
@@ -50,7 +50,7 @@ class Incumbent(ABC, Generic[Solution]):
         return 1
 
     def offer(self, solution: Solution, tolerance: float = 0.0) -> None:
-        """Take the solution if it is an exact fit, or worse by less than the relative tolerance."""
+        """Take a solution that is exact, better, or worse by less than the relative tolerance."""
         value, is_exact = self._job.value(solution), self._job.is_exact(solution)
         if value - tolerance * abs(value) < self.value or (is_exact and not self.is_exact):
             self._checked, self.is_exact = (solution, value), is_exact
@@ -62,7 +62,7 @@ class Incumbent(ABC, Generic[Solution]):
         return self.upper_bound < before
 
     def recentre(self, choices: AxisChoices) -> bool:
-        """Make new coordinates if they are due, and tell whether to search in them."""
+        """Make new coordinates if any are due, and tell whether there is a search to begin."""
         if self.coordinates is not None or self.is_exact or not self._prepare_origin():
             return False
         self.coordinates = self._centred(choices)
@@ -91,7 +91,7 @@ class Incumbent(ABC, Generic[Solution]):
         return True
 
     def _leave_origin(self) -> None:
-        """Call for new coordinates, if the best solution is below all that these have shown."""
+        """Call for new coordinates, if `best` has a value below `upper_bound`."""
         if self.value < self.upper_bound:
             self.upper_bound, self.coordinates = self.value, None
 

@@ -33,7 +33,7 @@ class Found(Generic[Solution]):
 class SearchJob(ABC, Generic[Solution]):
     """What `entry` needs of one kind of problem. A job is built once, and no solve changes it."""
 
-    #: No solution has a lower value.
+    #: A lower bound on the value of every solution, known without any search.
     floor: float = 0.0
 
     # The problem.
@@ -115,7 +115,7 @@ class SearchJob(ABC, Generic[Solution]):
 
     @abstractmethod
     def incumbent(self, start: Solution, gap: float, deadline: Deadline) -> Incumbent[Solution]:
-        """The holder of one search's best solution. This imports the kernels."""
+        """A new holder for one search's best solution. Making one imports the kernels."""
 
     def salvaged(
         self, found: Found[Solution], settings: Settings, deadline: Deadline

@@ -1,6 +1,7 @@
-"""The lock around importing Numba and compiling, apart so that it exists before either."""
+"""The lock to hold while importing Numba or compiling. This module imports no Numba."""
 
 from kthfit.runtime.processes import fork_safe_lock
 
-#: A child forked meanwhile would inherit Python's import locks, or Numba's own lock, shut for good.
+#: A fork waits for this lock. A child forked during an import or a compilation would inherit
+#: Python's import locks, or Numba's compiler lock, shut for good.
 LOADING = fork_safe_lock()

@@ -1,7 +1,7 @@
 """The caller's side of a search: the clock, the callback and Ctrl-C.
 
 The search runs in a thread of its own. So the caller never waits long for a step that cannot be
-cut short, such as a refit on a million rows, and an interrupt never lands in the middle of one.
+cut short, such as a refit on a million rows, and an interrupt never lands within such a step.
 """
 
 import math
@@ -17,9 +17,10 @@ from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit_search.budget import seconds_for
 
 _SECONDS_BETWEEN_CALLS = 0.2
-#: How long to wait for a search that has been told to stop, and for one that must then save its
-#: checkpoint or call off its cluster.
-_GRACE, _GRACE_TO_TIDY = 0.2, 10.0
+#: The seconds to wait for a search that has been told to stop.
+_GRACE = 0.2
+#: The seconds to wait for a stopped search that must save its checkpoint or call off its cluster.
+_GRACE_TO_TIDY = 10.0
 
 
 class Monitor(Deadline):
@@ -44,14 +45,14 @@ class Monitor(Deadline):
         self.stop, self.halt[0] = self.stop or reason, 1
 
     def run_briefly(self, task: Callable[[], None]) -> None:
-        """Run a task that is over before a thread would pay, or progress be due."""
+        """Run a task in this thread. The task must end before any progress would be due."""
         self._poll()
         if not self.passed:
             with suppress(OutOfTime):
                 task()
 
     def run(self, task: Callable[[], None]) -> None:
-        """Run the task in another thread, and report progress until it ends or must stop."""
+        """Run the task in another thread, and report progress until the task ends or must stop."""
         self._poll()
         if self.passed:
             return

@@ -1,9 +1,9 @@
 """Passes: runs of branch and bound over all of space, each with its own cutoff.
 
-The *row pass* branches on rows alone. If it gives up, the *main pass* branches on boxes. Being
-depth first, that gives no bound until it ends. So a *bounding pass* now and then takes the boxes
-that it has left, and prunes them against a lower cutoff, which for many rows is far quicker.
-Where better points are many and close together, *leading passes* at falling gaps go first instead.
+The *row pass* branches on rows alone. If the row pass gives up, the *main pass* branches on boxes.
+Being depth first, the main pass gives no bound until it ends. So now and then a *bounding pass*
+takes the main pass's open boxes, and prunes them against a lower cutoff, which is far quicker.
+Where better points are many and close together, *leading passes* at falling gaps go first.
 """
 
 import heapq
@@ -18,12 +18,13 @@ from kthfit_search.coordinates import Plan
 from kthfit_search.kernels.boxes import HIGH, LOW, empty_boxes
 from kthfit_search.kernels.depth_first import BOXES_PER_AXIS
 
-#: The bounding passes' cutoffs, as shares of the best loss. A lower one would cost nearly as much.
+#: The bounding passes' cutoffs, as shares of the best loss. Below 0.5, a pass is hardly quicker.
 _BOUNDING_SHARES = (0.5, 0.85, 0.97, 0.995, 0.9995, 0.99995, 0.999995)
-#: Their work as a share of the main pass's, which first does `_BOUNDING_DELAY` units alone.
+#: The work for bounding passes, as a share of the main pass's work.
 _BOUNDING_WORK = 0.1
+#: The work that the main pass does before any bounding pass begins.
 _BOUNDING_DELAY = 3e7
-#: The first of them waits no longer than that, if it should take under this share of the proof.
+#: The first bounding pass runs early if its forecast is under this share of the whole proof's.
 _CHEAP_BOUND = 0.08
 #: The row pass gives up after this many times the nodes expected.
 _NODE_MARGIN = 4
@@ -40,18 +41,18 @@ class Pass:
     node_limit: int = 0
     work: int = 0
     has_failed: bool = False
-    #: Whether its end is that of the search.
+    #: Whether finishing this pass closes the gap.
     is_final: bool = False
 
     def split(self, count: int) -> list[Floats]:
-        """The stacks, with the tallest dealt into two until there are this many."""
+        """The stacks, with the tallest dealt into two until there are `count` stacks."""
         heap = [(-len(stack), place, stack) for place, stack in enumerate(self.stacks)]
         heapq.heapify(heap)
         while len(heap) < count and len(heap[0][2]) > 1:
             _, place, stack = heap[0]
             heapq.heapreplace(heap, (-len(stack[::2]), place, stack[::2]))
             heapq.heappush(heap, (-len(stack[1::2]), len(heap), stack[1::2]))
-        # The tall ones go first, so that a round does not end with one of them.
+        # Tall stacks go first, so that no thread is left with a long task at the end of a round.
         return [stack for *_, stack in sorted(heap)]
 
     def state(self) -> State:
@@ -63,7 +64,7 @@ class Pass:
 
     @classmethod
     def restored(cls, state: State, width: int, is_final: bool = False) -> Self:
-        """From its state, which must hold boxes with this many axes."""
+        """The pass that a saved state describes. The saved boxes must have `width` axes."""
         (share, node_limit, work, has_failed), heights = state["figures"].tolist(), state["heights"]
         boxes = (
             state["boxes"]
@@ -91,11 +92,11 @@ class PassSelector:
 
     @property
     def work(self) -> int:
-        """That of the passes on boxes towards the whole proof."""
+        """The work done so far by the main pass and the leading passes."""
         return self.main.work + sum(each.work for each in self._leading)
 
     def next(self, proven: float) -> Pass | None:
-        """The pass whose turn it is, given the share proven so far, or None if all are over."""
+        """The pass for the next round, or None if all are over. `proven` is 1 less the gap."""
         if not self.row_pass.stacks or not self.main.stacks:
             return None
         if not self.row_pass.has_failed:
@@ -107,7 +108,7 @@ class PassSelector:
                 return None if leading.has_failed else leading
         if self.main.has_failed:
             return self._bounding_pass(proven)
-        # The first bounding pass waits until it can expect to finish: the main one may end sooner.
+        # The first bounding pass waits until its share of the work would cover its forecast.
         spent = self._bounding_work or self._plan.first_bound
         if spent < _BOUNDING_WORK * (self.main.work - _BOUNDING_DELAY):
             return self._bounding_pass(proven) or self.main
@@ -124,7 +125,7 @@ class PassSelector:
         }
 
     def restore(self, state: State, width: int, has_same_rows: bool) -> None:
-        """The parts of a row pass are those of one order of the rows, so it may begin again."""
+        """Go on from a saved state. An unfinished row pass restarts if the rows have changed."""
 
         def numbered(name: str) -> list[Pass]:
             count = sum(key.startswith(name) and key.endswith("figures") for key in state)
@@ -141,7 +142,10 @@ class PassSelector:
         return sum(each.work for each in self._bounding)
 
     def _is_first_bound_due(self, proven: float) -> bool:
-        """With many rows it is cheap, and comes early. A forecast that proves wrong ends that."""
+        """Whether to run the first bounding pass early, as pays where the rows are many.
+
+        The pass loses that privilege once it has taken eight times its forecast.
+        """
         first_bound, is_lacking = self._plan.first_bound, proven < _BOUNDING_SHARES[0] / 2
         is_cheap = first_bound <= _CHEAP_BOUND * self._plan.work
         is_unfinished = not self._bounding or bool(self._bounding[0].stacks)

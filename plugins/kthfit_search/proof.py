@@ -17,7 +17,7 @@ from kthfit_search.job import Found, Solution
 from kthfit_search.monitor import Monitor
 from kthfit_search.rounds import Rounds
 
-#: A fit's rounded coefficients may miss the gap aimed for by this factor.
+#: A gap up to this many times the one asked for counts as closed, since coefficients are rounded.
 _GAP_TOLERANCE = 10
 
 
@@ -93,14 +93,14 @@ class ProofRun(Generic[Solution]):
         with checkpoint.reading():
             if not best.recentre(choices):
                 return None
-            # The boxes that are gone were pruned under the saved cutoff, so it must not rise.
+            # Earlier runs pruned boxes under the saved cutoff, so the cutoff must not rise.
             best.upper_bound = min(best.upper_bound, float(checkpoint.state["best/upper_bound"]))
             rounds = new()
             rounds.restore(checkpoint.state)
         return rounds
 
     def _saved_choices(self, checkpoint: Checkpoint) -> AxisChoices | None:
-        """Those of the saved boxes, if this run is to begin with them."""
+        """The choices that fix the saved boxes' coordinates, or None if the boxes are of no use."""
         if self._rounds or "rows" not in checkpoint.state:
             return None
         choices = AxisChoices(within(checkpoint.state, "coordinates/"))

@@ -1,8 +1,8 @@
 """Deterministic parallel branch and bound, in rounds.
 
 In a *round*, each stack of boxes gets a fixed *quota* of counted work. The incumbent, the bound and
-the cuts are updated only between rounds. So nothing depends on the number of threads or on which
-finishes first, and a search that is not cut short from outside always takes the same steps.
+the cuts are updated only between rounds. So nothing depends on the number of threads or on their
+timing, and a search that is not cut short from outside always takes the same steps.
 """
 
 import time
@@ -27,13 +27,18 @@ from kthfit_search.passes import Pass, PassSelector
 from kthfit_search.sampling import nodes_left
 from kthfit_search.workers import MOST_QUOTA, Workers, WorkerThreads
 
-#: Rounding leaves no room to aim for a smaller gap, and past the larger one no cutoff is left.
-_LEAST_GAP, _MOST_GAP = 1e-10, 0.99
-#: A quota is enough, for each entry of the data, to pay for remaking the lists of rows.
-_LEAST_QUOTA, _QUOTA_PER_ENTRY = 4_000_000, 30
+#: The least gap to aim for. Rounding leaves no room for a smaller gap.
+_LEAST_GAP = 1e-10
+#: The largest gap to aim for. At a gap of 1, the cutoff would be 0.
+_MOST_GAP = 0.99
+#: The least work for one stack in a usual round.
+_LEAST_QUOTA = 4_000_000
+#: A quota has this much work for each entry of the data, to pay for remaking the lists of rows.
+_QUOTA_PER_ENTRY = 30
 #: A pass fails after this many points in a row that only rounding made look better.
 _MOST_MISSES = 300
-#: While the work so far is in this range, the quick bound may take as much again, on one thread.
+#: `Coordinates.quick_bound` is tried while the work so far is in this range. The quick bound runs
+#: on one thread, and may cost as much as the work so far.
 _QUICK_BOUND_RANGE = 2e7, 2e10
 #: The nodes to spend on each box that a forecast samples.
 _NODES_PER_SAMPLE = 24
@@ -44,7 +49,7 @@ def attainable(gap: float) -> float:
 
 
 class Rounds:
-    """Runs the rounds in one set of coordinates, for as long as some work is `allowed`."""
+    """Runs the rounds in one set of coordinates, until the `allowed` work is spent."""
 
     def __init__(self, best: Incumbent[Any], settings: Settings, monitor: Monitor, allowed: float):
         assert best.coordinates is not None
@@ -56,7 +61,7 @@ class Rounds:
         self.separator, self.explorer = self.coordinates.separator(), self.coordinates.explorer()
         self.workers = self._workers()
         self.misses, self.has_tried_quick_bound = 0, False
-        #: The start, and the nodes and work since then, which give the pace.
+        #: When these rounds began, and their nodes and work so far. The three give the pace.
         self.began, self.nodes, self.work = time.monotonic(), 0, 0
 
     def run(self, after_round: Callable[[], None]) -> None:
@@ -79,7 +84,7 @@ class Rounds:
         return self.best.coordinates is self.coordinates
 
     def state(self) -> State:
-        """All that a later run needs to go on. It is empty once new coordinates are due."""
+        """All that a later run needs to go on, or nothing once new coordinates are due."""
         if not self.is_centred:
             return {}
         state = prefixed("coordinates/", self.coordinates.choices)
@@ -93,7 +98,7 @@ class Rounds:
         self.passes.restore(within(state, "passes/"), self.explorer.width, has_same_rows)
 
     def seconds_left(self) -> float | None:
-        """A rough forecast of the rest of the proof, at the pace so far."""
+        """A rough forecast of the rest of the proof at the pace so far, or None if too early."""
         main, seconds = self.passes.main, time.monotonic() - self.began
         is_on_boxes = self.passes.row_pass.has_failed and main.stacks and not main.has_failed
         if not (is_on_boxes and self.is_centred and self.work > self.quota):
@@ -114,7 +119,7 @@ class Rounds:
         return ClusterWorkers(self.explorer, self.best.kind, self.settings.cluster, self.monitor)
 
     def _rows(self) -> str:
-        """A key for all that the parts of an unfinished row pass depend on."""
+        """A digest of the rows and the kernels, which fix how a row pass is cut into parts."""
         is_over = self.passes.row_pass.has_failed
         return "" if is_over else digest(self.explorer.blocks, source_digest())
 
@@ -122,7 +127,7 @@ class Rounds:
         return self.is_centred and not self.best.is_exact and not self.monitor.passed
 
     def _branch_on_rows(self, current: Pass) -> None:
-        """Try to solve each box without splitting. One that yields a better fit is tried again."""
+        """Try to solve each box without splitting. A box that yields a better fit is retried."""
         before, stacks = self.best.upper_bound, current.stacks
         # A box cannot be saved half done, so a checkpoint needs rounds of few boxes.
         count = len(stacks) if self.settings.checkpoint is None else self.workers.size

@@ -1,7 +1,7 @@
-"""How many nodes a pass has left, by sampling its open boxes. No bound rests on this.
+"""How many nodes a pass has left, by sampling its open boxes. No bound rests on the answer.
 
-Boxes of like volume form a stratum, and a few of them stand for all (Chen, SIAM Journal on
-Computing 21, 1992). What is left of those after a little work joins the strata below.
+Boxes of like volume form a stratum, and a few boxes stand for the stratum (Chen, SIAM Journal on
+Computing 21, 1992). Each sampled box is explored a little, and its open parts join lower strata.
 """
 
 from collections import defaultdict
@@ -15,17 +15,20 @@ from kthfit.runtime.deadline import Deadline
 from kthfit_search.explorer import StackResult
 from kthfit_search.kernels.boxes import HIGH, LOW
 
-#: A stratum spans this many halvings, and this many boxes stand for it.
-_HALVINGS, _SAMPLE = 3, 12
+#: A stratum spans this many halvings of volume.
+_HALVINGS = 3
+#: The boxes that are sampled from each stratum.
+_SAMPLE = 12
+#: The most time for a forecast, and the most estimates to average.
 _SECONDS, _MOST_ESTIMATES = 0.08, 16
-#: A few boxes hold most of the work, and a sample usually misses them.
+#: Estimates are multiplied by this, since a sample usually misses the few boxes with most work.
 _USUAL_SHORTFALL = 1.5
 
 Explore: TypeAlias = Callable[[Floats], StackResult]
 
 
 def nodes_left(stacks: list[Floats], width: int, explore: Explore) -> float | None:
-    """The mean of as many estimates as a moment allows, or None if that is not even one."""
+    """The mean of several estimates of the nodes left, or None if time allows no estimate."""
     boxes, random, deadline = np.concatenate(stacks), np.random.default_rng(0), Deadline(_SECONDS)
     tries = (_estimate(boxes, width, explore, random, deadline) for _ in range(_MOST_ESTIMATES))
     estimates = [estimate for estimate in tries if estimate is not None]
@@ -61,7 +64,7 @@ def _estimate(
 
 
 def _sample(weights: Floats, random: np.random.Generator) -> list[tuple[int, float]]:
-    """A few places, drawn systematically by weight, and the weight that each stands for."""
+    """A few boxes' indices, drawn systematically by weight, and the weight that each carries."""
     if len(weights) <= _SAMPLE:
         return list(enumerate(weights.tolist()))
     share = float(weights.sum()) / _SAMPLE

@@ -1,4 +1,4 @@
-"""Who explores the stacks of a round, and how large a round is."""
+"""The workers that explore a round's stacks of boxes, and the size of a round."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -12,18 +12,18 @@ from kthfit_search.kernels.losses import Goal
 
 #: The most work for one stack in one round.
 MOST_QUOTA = 200_000_000
-#: The first rounds are this many times shorter, so that a brief search has several threads too.
+#: The first quotas are this many times smaller, so that even a brief search uses several threads.
 _HEAD_START = 4
 #: Rounds double until they have this many stacks or this much work.
 _USUAL_STACKS, _USUAL_WORK = 32, 1_600_000_000
-#: From then on a round is this share of the work so far, which is all that a killed proof loses.
+#: Later rounds are this share of the work so far. A killed proof loses at most one round.
 _ROUND_SHARE = 1 / 32
-#: Past this many stacks their quota grows instead, or Python could not keep the threads busy.
+#: The most stacks in a round. With more and smaller tasks, Python could not keep the threads busy.
 _MOST_STACKS = 1024
 
 
 class Workers(ABC):
-    #: How many stacks they can explore at once.
+    #: How many stacks the workers can explore at once.
     size: int
 
     @abstractmethod
@@ -47,7 +47,7 @@ def _divided(total: float, least_quota: int, most_stacks: int) -> tuple[int, int
 
 
 class WorkerThreads(Workers):
-    """Their rounds are the same however many they are, and so is every step of the search."""
+    """Threads of this process. The size of a round does not depend on the number of threads."""
 
     def __init__(self, explorer: Explorer, threads: int) -> None:
         self._explorer, self.size = explorer, threads

@@ -22,15 +22,18 @@ from kthfit_search.kernels.product import multiply
 from kthfit_search.kernels.rows import ROW_ERROR, in_blocks
 from kthfit_search.kernels.simd import SIMD_WIDTH
 
-#: Rounding of a residual by no more than this is harmless.
+#: Rounding is harmless if it moves a residual by no more than this, in the coordinates' unit.
 _HARMLESS = 1e-10
 #: The half-width of the central face, in units of the kept residuals.
 RADIUS = 2.0
-#: A response is discrete if no more than this share of a sample's values are distinct.
-_DISTINCT, _SAMPLE = 0.25, 2000
-#: Repeats in this share of the rows are not worth merging. A minimax fit alone leaves a few.
+#: A response counts as discrete if no more than this share of its values are distinct.
+_DISTINCT = 0.25
+#: The distinct values are counted on about this many rows.
+_SAMPLE = 2000
+#: Equal rows are merged only if more than this share of the residuals repeat. A minimax fit makes
+#: a few residuals equal even where no rows are.
 _FEW_REPEATS = 2e-4
-#: A leading pass at this share proves the floor that deals with tied rows.
+#: For tied rows, a leading pass at this share of the best loss proves `Goal.floor`.
 _FLOOR_SHARE = 0.9
 
 
@@ -39,7 +42,7 @@ def aim_at_loss(cutoff: float, slack: float, squares: bool) -> tuple[float, floa
 
 
 class FreeCoordinates(Coordinates):
-    """Coordinates that are centred on a fit, whitened and sheared, and the rows in them.
+    """The rows, in coordinates that are centred on a fit, whitened and sheared.
 
     At the point z = (u, s), the residuals are entries @ z / s, in units of `frame.unit`.
     """
@@ -67,7 +70,7 @@ class FreeCoordinates(Coordinates):
         self.unit = self.frame.unit * self.frame.unit if loss.squares else self.frame.unit
 
     def plan(self, budgeted: bool) -> Plan:
-        """LTS's least squares need no box, whereas each linear program of LMS needs one face."""
+        """The row pass takes all of space at once for LTS, and one face at a time for LMS."""
         loss, row_pass = self.loss, None
         nodes, boxes = budget.row_pass_nodes(loss, budgeted), faces(loss.p, RADIUS)
         if nodes and loss.squares:
@@ -107,11 +110,11 @@ class FreeCoordinates(Coordinates):
         return self.unit * (squares if self.loss.squares else math.sqrt(squares / count))
 
     def distinct_rows(self) -> tuple[Floats, Floats]:
-        """The entries of each, and its weight in all."""
+        """The entries of each distinct row, and the total weight of its repeats."""
         entries, weights = merged(self.entries, self.loss.weights)
         if len(entries) <= MOST_ROWS:  # branching on rows ends soonest if the worst come first
             ranking = np.argsort(-np.abs(entries[:, -1]), kind="stable")
-        else:  # the first rows of a long list serve as a sample of it
+        else:  # the kernels take a long list's first rows as a sample
             ranking = np.random.default_rng(0).permutation(len(entries))
         return entries.take(ranking, axis=0), weights[ranking]
 
@@ -141,7 +144,7 @@ def merged(entries: Floats, weights: Floats | None = None) -> tuple[Floats, Floa
     )
     if np.count_nonzero(responses[1:] == responses[:-1]) <= _FEW_REPEATS * len(entries):
         return entries, weights
-    # Equal rows get equal keys. Should unequal ones too, some repeats merely stay apart.
+    # Equal rows get equal keys. If unequal rows share a key too, some repeats merely stay apart.
     ranking = np.argsort(sum(column * np.cos(index) for index, column in enumerate(entries.T)))
     ranked = entries[ranking]
     firsts = np.flatnonzero(np.append(True, (ranked[1:] != ranked[:-1]).any(axis=1)))

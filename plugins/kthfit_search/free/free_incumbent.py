@@ -1,4 +1,4 @@
-"""The best fit so far, and the coordinates that are centred on it."""
+"""The best coefficients of a free fit, and when to refit them or move the coordinates."""
 
 import math
 
@@ -15,15 +15,15 @@ from kthfit_search.free.local_refits import improved
 from kthfit_search.incumbent import Incumbent
 from kthfit_search.job import SearchJob
 
-#: New coordinates are due once the kept residuals fall to this share.
+#: New coordinates are due once the kept residuals fall to this share of those at the origin.
 _MUCH_BETTER = 0.25
-#: They are also due if the fit moves this far, or to where rounding in them matters.
+#: New coordinates are also due once the best fit is this many units from the origin.
 _FAR_AWAY = 1e3
 #: A change in the loss by this share may be mere rounding.
 _ROUNDING = 1e-10
-#: The extremeness of a row that takes harmfully large coefficients to fit.
+#: From this `TrimmedLoss.extremeness` on, fitting a row takes harmfully large coefficients.
 _FAR_ROW = 1e4
-#: For LMS a descent costs more than a few small gains, so it only breaks up long runs of them.
+#: For LMS, one candidate in this many gets a descent, which costs as much as several candidates.
 _POINTS_PER_DESCENT = 8
 
 
@@ -40,7 +40,7 @@ class FreeIncumbent(Incumbent[Floats]):
     ) -> None:
         super().__init__(job, start, deadline)
         self.loss, self.cuts = loss, RankCuts(loss)
-        # The pair is replaced whole, because `result` may read it from another thread.
+        # The pair is replaced whole, because `result` may run in another thread.
         self._pending: tuple[FreeCoordinates, Floats] | None = None
         self._points = 0
         #: The sets of rows that have been refitted. A second refit would give the same fit.
@@ -100,7 +100,7 @@ class FreeIncumbent(Incumbent[Floats]):
         self.offer(fit, tolerance)
 
     def _replace_far_row(self) -> None:
-        """Refit without a kept far row that alone gives full rank, as a near one does as well."""
+        """If a far row is kept only to give full rank, refit with a nearer row in its place."""
         if self.loss.extremeness.max() < _FAR_ROW:
             return
         kept = self.loss.kept(self.best)

@@ -41,7 +41,7 @@ class FreeJob(SearchJob[Floats]):
 
     @classmethod
     def of(cls, problem: Problem) -> Self | None:
-        """The job, if the problem is free LMS or LTS with no weights but modest whole ones."""
+        """The job, or None unless the problem is free LMS or LTS with modest whole weights."""
         framing = framing_of(problem)
         if not (isinstance(framing, FreeFraming) and framing.form.is_trimmed_loss):
             return None
@@ -152,7 +152,7 @@ class FreeJob(SearchJob[Floats]):
     def salvaged(
         self, found: Found[Floats], settings: Settings, deadline: Deadline
     ) -> Found[Floats]:
-        """Try also without the rows that are so far out that floats cannot follow them."""
+        """Search again without the rows that are too far out for floats, and take the best fit."""
         seed, quiet = settings.seed or 0, replace(settings, callback=None, checkpoint=None)
 
         def best_fit(rest: TrimmedLoss) -> Floats:

@@ -12,9 +12,9 @@ from kthfit.runtime.deadline import Deadline
 from kthfit_search.free.free_coordinates import FreeCoordinates
 
 _MOST_STEPS = 29
-#: A step that gains a smaller share is rounding, and is not taken.
+#: A step that lowers the loss by a smaller share than this is mere rounding, and is not taken.
 _LEAST_GAIN = 1e-10
-#: A Chebyshev fit is all but sure to rest on rows among this many of the farthest, for each column.
+#: A Chebyshev step uses only the kept rows with the largest residuals: this many for each column.
 _OUTER_ROWS = 100
 
 
@@ -25,7 +25,7 @@ class _Candidate(NamedTuple):
 
 
 def improved(coordinates: FreeCoordinates, start: Floats, deadline: Deadline) -> Floats:
-    """The point reached by refitting on the kept rows for as long as that lowers the loss."""
+    """The point reached by refitting on the kept rows until the loss stops falling."""
 
     def at(point: Floats) -> _Candidate:
         residuals = coordinates.residuals(point)

@@ -1,4 +1,4 @@
-"""A regression with a large factor. Its intercepts follow from the slopes, so need no boxes."""
+"""A regression with a large factor. The intercepts follow from the slopes, so need no boxes."""
 
 import math
 from functools import cached_property
@@ -28,10 +28,14 @@ from kthfit_search.kernels.panel_lts import PanelLts
 from kthfit_search.kernels.product import multiply
 from kthfit_search.kernels.rows import in_blocks
 
-#: A depth-first pass at the last gap would creep from one slightly better fit to the next.
+#: The leading passes' cutoffs, as shares of the best loss. Without those passes, the main pass
+#: would creep from one slightly better fit to the next.
 _LEADING_SHARES = (0.9, 0.99, 0.999, 0.9999)
-#: New coordinates are due once the loss falls to this share, or the slopes move this far.
-_MUCH_BETTER, _FAR_AWAY = 0.1, 1e3
+#: New coordinates are due once the loss falls to this share of the loss at the origin.
+_MUCH_BETTER = 0.1
+#: New coordinates are also due once the slopes are this many units from the origin.
+_FAR_AWAY = 1e3
+#: A descent ends after this many steps, or at a step that gains less than this share.
 _MOST_STEPS, _LEAST_GAIN = 20, 1e-10
 
 
@@ -65,7 +69,7 @@ class PanelCoordinates(Coordinates):
         )
 
     def plan(self, budgeted: bool) -> Plan:
-        # Outlying responses would make the outer faces of a smaller cube dear for squares.
+        # For LTS the cube covers the outlying responses, or its outer faces would be slow to prune.
         radius = max(np.abs(self.loss.response).max(), RADIUS) if self.loss.squares else RADIUS
         cost = budget.work_per_panel_box(self._whole) / (
             (len(self._blocks[0]) + 6) * (self.loss.p + 9)
@@ -83,7 +87,7 @@ class PanelCoordinates(Coordinates):
         return aim_at_loss(cutoff / self.unit, slack / self.unit, self.loss.squares)
 
     def separator(self) -> CutSeparator:
-        """Two kept rows of one level differ by at most twice the band, whatever its intercept."""
+        """Cuts on pairs of rows: two kept rows of one level differ by at most twice the band."""
         ends = self._edges[self._levels + 1]
         partners = ends - np.arange(len(ends)) - 1
         first = np.repeat(np.arange(len(ends)), partners)
@@ -94,7 +98,7 @@ class PanelCoordinates(Coordinates):
         return CutSeparator(entries, pairs, RankCuts(pairs, replaces_far_rows=False))
 
     def residuals(self, slopes: Floats) -> Floats:
-        """With the best intercepts for these slopes."""
+        """The residuals at these slopes, with each level's best intercept."""
         residuals = self.loss.response - self.loss.design @ slopes
         return residuals - self.loss.best_intercepts(residuals)[self._levels]
 

@@ -1,7 +1,7 @@
 """A first bound above 0, by the pigeonhole principle, long before the boxes give one.
 
-Deal the rows into groups. Any fit keeps at least the average number of rows in some group, and if
-that is over p, they cannot all fit exactly. The bound is weak, but it rules out an exact fit.
+Deal the rows into groups. Any fit keeps at least the average number of rows in some group. If that
+number is over p, the kept rows cannot all fit exactly. The bound is weak, but it is above 0.
 """
 
 import math
@@ -17,7 +17,7 @@ from kthfit_search.kernels.lts_branching import Lts
 from kthfit_search.kernels.rows import aligned
 from kthfit_search.kernels.simd import SIMD_WIDTH
 
-#: The most rows beyond p to ask of a group.
+#: The bound rests on at most this many kept rows of a group, beyond the p that can fit exactly.
 _MOST_SURPLUS = 12
 
 
@@ -33,7 +33,7 @@ class RowGroups:
         return self._work(self._width)
 
     def bound(self, work: float, halt: Indices) -> tuple[float, int]:
-        """For no more than this work: a bound on the sum of some kept squares, and their number."""
+        """A bound on the sum of squares of some kept rows, and how many rows the bound is for."""
         choices = range(self._width + 1, self._width + _MOST_SURPLUS)
         kept = max([self._width, *(each for each in choices if self._work(each) <= work / 8)])
         count, size = self._shape(kept)
@@ -46,7 +46,7 @@ class RowGroups:
         return bound_groups(lts, goal, groups[enough], sizes[enough], box, point), kept
 
     def _shape(self, kept: int) -> tuple[int, int]:
-        """The most groups of which one must keep so many rows, and the size of the largest."""
+        """The most groups such that some group must keep `kept` rows, and the largest size."""
         count = (self._h - 1) // (kept - 1)
         return count, -(-self._n // max(count, 1))
 
@@ -59,7 +59,7 @@ class RowGroups:
         return float(subsets * self._width * (self._width + 10))
 
     def _dealt(self, count: int, size: int) -> tuple[Floats, Floats]:
-        """The groups in blocks, and their sizes. Neighbours, which may be alike, are parted."""
+        """The groups in blocks, and their sizes. Neighbouring rows may be alike, so are parted."""
         places, owners = np.divmod(np.arange(self._n), count)
         groups = aligned(count, -(-size // SIMD_WIDTH), self._width + 1)
         blocks, slots = np.divmod(places, SIMD_WIDTH)

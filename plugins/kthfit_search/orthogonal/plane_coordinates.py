@@ -19,12 +19,12 @@ from kthfit_search.kernels.planes import Normal, PlaneLms, PlaneLts
 from kthfit_search.kernels.rows import in_blocks
 from kthfit_search.kernels.simd import SIMD_WIDTH
 
-#: The normal's length is kept this much shorter than a box's other sides, so none is split on it.
+#: The axis for the normal's length is this many times shorter than the rest, so is never split.
 _SHORTER = 16
 
 
 class PlaneCoordinates(Coordinates):
-    """Those of a regression of the steepest column, with one more axis for the normal's length.
+    """The coordinates of a regression of the steepest column, and an axis for the normal's length.
 
     The regression's faces at infinity hold the planes that are parallel to that column.
     """

@@ -14,8 +14,10 @@ from kthfit_search.incumbent import Incumbent
 from kthfit_search.job import SearchJob
 from kthfit_search.orthogonal.plane_coordinates import PlaneCoordinates
 
-#: New coordinates are due once the kept distances fall to this share, or the plane moves this far.
-_MUCH_BETTER, _FAR_AWAY = 0.25, 64.0
+#: New coordinates are due once the kept distances fall to this share of those at the origin.
+_MUCH_BETTER = 0.25
+#: New coordinates are also due once the plane is this many units from the origin.
+_FAR_AWAY = 64.0
 
 
 class PlaneIncumbent(Incumbent[Floats]):

@@ -64,7 +64,7 @@ class PlaneJob(SearchJob[Floats]):
         return self, list(checkpoint.points(self._loss.p + 1))
 
     def own_start(self, settings: Settings, deadline: Deadline) -> Floats:
-        """The plane of the ordinary regression."""
+        """The plane of a good fit of the response on the other columns."""
         return normal_of(good_fit(self._loss, settings.seed or 0, deadline))
 
     def incumbent(self, start: Floats, gap: float, deadline: Deadline) -> Incumbent[Floats]:

@@ -26,8 +26,9 @@ from kthfit.numerics import order
 from kthfit.structure import Aggregate, ScenarioProblem
 from kthfit_search.kernels import ABSOLUTE, LINEAR, SQUARE
 
+#: The search's limits: on variables, entries of the rows, convex terms, and sets of non-zeros.
 _MOST_VARIABLES, _MOST_ENTRIES, _MOST_TERMS, _MOST_CASES = 40, 4 * 10**7, 5000, 500
-#: The most units by which the two sides of a maximum may lie apart, to be stated by their gap.
+#: max(a, b) is restated by |a - b| only if a and b lie no more than this many units apart.
 _WIDEST_GAP = 1e5
 
 
@@ -41,7 +42,7 @@ class Terms(NamedTuple):
     forms: Floats
     weights: Floats
     kinds: Indices
-    #: The function of each term, in rising order.
+    #: For each term, the index of the function that it belongs to. The indices never fall.
     owners: Indices
 
     @classmethod
@@ -51,14 +52,14 @@ class Terms(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """The functions of each part in turn."""
+        """All the parts' functions, numbered one part after another."""
         parts = [part for part in parts if len(part.owners)]
         counts = np.cumsum([0, *(part.owners[-1] + 1 for part in parts)])
         shifted = (part._replace(owners=part.owners + counts[i]) for i, part in enumerate(parts))
         return cls(*map(np.concatenate, zip(*shifted, strict=True)))
 
     def values(self, bases: Floats) -> Floats:
-        """Each function's value, from those of the forms."""
+        """Each function's value, given the value of each form."""
         terms = np.choose(self.kinds, [bases, np.abs(bases), bases**2])
         return np.asarray(np.bincount(self.owners, self.weights * terms), dtype=np.float64)
 
@@ -68,15 +69,15 @@ class DenseProblem:
     """Minimise factor * statistic(rows) ** power + penalty + constant, under constraints."""
 
     form: ScenarioProblem
-    #: The variables, but for binaries that only switch scenarios on.
+    #: The variables, without any binaries that only switch scenarios on.
     blocks: tuple[Variable, ...]
-    #: As [scenario, row, column]. A trimmed sum has one row, whose size counts.
+    #: The forms, as [scenario, row, column]. In a trimmed sum a scenario is one row's magnitude.
     rows: Floats
     #: The penalty, and then the functions that must not be positive.
     functions: Terms
     constant: float
     equalities: Floats
-    #: Further equalities, of which one set must hold.
+    #: For each allowed set of non-zeros, the equalities that hold the other entries at zero.
     cases: list[Floats]
 
     @property
@@ -98,7 +99,7 @@ class DenseProblem:
 
     @property
     def definition(self) -> tuple[object, ...]:
-        """All that tells it from another problem."""
+        """The arrays and values by which a checkpoint tells this problem from another."""
         form, scenarios = self.form, self.form.scenarios
         statistic = (
             form.statistic.name,
@@ -115,7 +116,7 @@ class DenseProblem:
 
     @property
     def has_idle_variable(self) -> bool:
-        """Whether one can go to infinity at no cost, as a dummy's can. Boxes would never end."""
+        """Whether a variable can go to infinity at no cost, so that boxes would never end."""
         scenarios, functions = self.form.scenarios, self.functions
         is_dear = (functions.owners == 0) | (functions.kinds != LINEAR)
         is_open = np.isinf(self.bounds).any(axis=0) & ~functions.forms[is_dear, :-1].any(axis=0)
@@ -199,7 +200,7 @@ def _rows(form: ScenarioProblem, blocks: Sequence[Variable]) -> Floats:
     heights = np.diff(firsts, append=len(scenarios.owners))
     if len(firsts) * heights.max() * width > _MOST_ENTRIES:
         raise Objection("its scenarios have too many rows")
-    # A short scenario repeats its last row.
+    # A scenario with fewer rows than the others repeats its last row.
     places = firsts[:, None] + np.minimum(np.arange(heights.max()), heights[:, None] - 1)
     return np.asarray(_forms(scenarios.rows, blocks)[places])
 
@@ -227,7 +228,7 @@ def _terms(values: Expression, blocks: Sequence[Variable]) -> Terms:
 
 
 def _by_gaps(atom: Largest) -> Expression:
-    """The larger of a and b as (a + b + |a - b|) / 2, which cancels if they lie far apart."""
+    """max(a, b) as (a + b + |a - b|) / 2. The sum loses digits if a and b lie far apart."""
     firsts = order.run_starts(atom.owners)
     counts = np.diff(firsts, append=len(atom.owners))
     first, last = atom.values[firsts], atom.values[firsts + counts - 1]

@@ -1,8 +1,8 @@
 """A mean of two adjacent ranks, such as the median of an even count, restated with one rank.
 
-Take two copies of n scenarios. Those of the first weigh n, and must be within a lower level. Those
-of the second weigh 1, and must be within a higher one. Then a weight of n k + k + 1 holds exactly
-when k scenarios are within the lower level and k + 1 within the higher.
+Take two copies of n scenarios. A scenario of the first copy weighs n, and holds if within a lower
+level. A scenario of the second weighs 1, and holds if within a higher level. Then a weight of
+n k + k + 1 holds exactly when k scenarios are within the lower level and k + 1 within the higher.
 """
 
 from dataclasses import replace
@@ -16,7 +16,7 @@ from kthfit.structure import ScenarioProblem, recognise
 
 
 def with_one_rank(problem: Problem) -> Restatement:
-    """The problem itself, unless its statistic is a mean of two adjacent ranks."""
+    """The problem restated with one rank, or as it is if it has no two adjacent ranks."""
     form = recognise(problem)
     factors = None if form is None or form.is_simple else _factors(form)
     if form is None or factors is None:
@@ -57,7 +57,7 @@ def with_one_rank(problem: Problem) -> Restatement:
 
 
 def _factors(form: ScenarioProblem) -> Floats | None:
-    """Those of the lower and the higher rank, if the statistic is just these two."""
+    """The factors on the lower and the higher rank, or None unless the statistic is just two."""
     ranks: dict[float, float] = {}
     for term, matrix in form.problem.objective.terms.items():
         if isinstance(term, KthSmallest) and term not in form.penalty.terms:

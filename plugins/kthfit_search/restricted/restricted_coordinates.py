@@ -26,14 +26,16 @@ from kthfit_search.kernels.squares import Squares
 from kthfit_search.restricted.dense import DenseProblem, Terms
 from kthfit_search.restricted.subspace import Subspace
 
-#: A point that misses a constraint by this share of its terms may set the cutoff.
+#: A point may set the cutoff if it misses no constraint by more than this share of the terms.
 _TOLERANCE = 1e-11
 #: A scenario is on the level if its distance from the level is within this share of the level.
 _TIED = 1e-9
 #: A scenario's value may be off by this share of its own terms, which matters at a level of zero.
 _ROUNDING = 1e-13
 #: With this many scenarios for each axis, local optima are so close that leading passes pay.
-_MANY_ROWS, _LEADING_SHARES = 1000, (0.99, 0.999)
+_MANY_ROWS = 1000
+#: The leading passes' cutoffs, as shares of the best objective.
+_LEADING_SHARES = 0.99, 0.999
 
 
 class RestrictedCoordinates(Coordinates):
@@ -132,7 +134,7 @@ class RestrictedCoordinates(Coordinates):
         return Separator(self._rows.shape[2])
 
     def objective_at(self, point: Floats) -> float:
-        """In plain arithmetic. It is infinite where the point seems infeasible."""
+        """The objective, with no allowance for rounding. Infinite if the point seems infeasible."""
         functions, scenarios, point = self._functions, self._scenarios, point / point[-1]
         values = functions.values(functions.forms @ point)
         sizes = functions.values(np.abs(functions.forms) @ np.abs(point))
@@ -159,7 +161,7 @@ class RestrictedCoordinates(Coordinates):
         return np.sort(ranking[is_kept]).tobytes()
 
     def spread_at(self, point: Floats) -> float:
-        """The unit that would suit this point, as a share of the present one."""
+        """The unit that would suit this point, as a share of the present unit."""
         return self._spread(self._rows @ (point / point[-1]), self._rounding)
 
     def _values(self, rows: Floats) -> Floats:
@@ -178,11 +180,11 @@ class RestrictedCoordinates(Coordinates):
         return float(np.median(distances)) if len(distances) else abs(level) or 1.0
 
     def _mapped(self, functions: Terms) -> tuple[Terms, float]:
-        """The functions of z with their weights taken in, and the objective's unit."""
+        """The functions of z, with each weight multiplied into its form. The objective's unit."""
         space, originals = self.space, functions.forms
         forms, doubts = space.forms(originals), space.doubts(originals)
         firsts = np.searchsorted(functions.owners, np.arange(1, functions.owners[-1] + 1))
-        forms[firsts] = space.limits(originals[firsts])  # each begins with its linear term
+        forms[firsts] = space.limits(originals[firsts])  # a function's first term is linear
         # The absolute and square terms of a constraint have been rounded too.
         curved = functions._replace(weights=functions.weights * (functions.kinds != LINEAR))
         at_origin = np.abs(forms[:, -1])
@@ -216,14 +218,15 @@ class RestrictedCoordinates(Coordinates):
         """A power of two whose multiples add up without rounding, as far as the total weight.
 
         A trimmed sum's kernels prune a box whose rows weigh less than is needed, by however little.
-        Rounding each weight up to such a multiple, and the weight to keep down, lowers the sum.
+        So each weight is rounded up to a multiple, and the weight to keep is rounded down. Both
+        can only lower the sum, which keeps the bound valid.
         """
         weights = self._scenarios.weights
         return 1.0 if weights is None else 4 * EPS * power_of_two(float(weights.sum()))
 
 
 def _directions(dense: DenseProblem, near: Floats) -> tuple[Floats, Mask]:
-    """The coefficients of every form, and which of them are to set the coordinates' shape."""
+    """The coefficients of every form, and a mask of the forms that shape the coordinates."""
     scenarios, functions = dense.form.scenarios, dense.functions
     is_paired = dense.rows.shape[1] == 2 and np.array_equal(
         dense.rows[:, 0, :-1], -dense.rows[:, 1, :-1]

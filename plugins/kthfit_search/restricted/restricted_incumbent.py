@@ -21,13 +21,15 @@ from kthfit_search.restricted.dense import DenseProblem
 from kthfit_search.restricted.restricted_coordinates import RestrictedCoordinates
 from kthfit_search.rounds import attainable
 
-#: New coordinates are due once the best point is this far away, or its rows this much closer.
-_FAR_AWAY, _MUCH_CLOSER = 64.0, 0.125
-#: A point that keeps running away suggests that there is no optimum.
+#: New coordinates are due once the best point is this many units from the origin.
+_FAR_AWAY = 64.0
+#: New coordinates are also due once the scenarios lie this share of a unit from their level.
+_MUCH_CLOSER = 0.125
+#: The most sets of coordinates for one set of non-zeros. Needing more suggests no optimum exists.
 _MOST_MOVES = 61
-#: A refit costs as much as many small gains, so it comes after 4, 8, 16, ... of them.
+#: A refit costs as much as many small gains, so refits come after 4, 8, 16, ... gains.
 _FIRST_REFIT = 4
-#: The most refits in a row that gain nothing.
+#: After this many refits in a row that gain nothing, candidates get no more until the next gain.
 _MOST_TRIES = 12
 
 
@@ -89,11 +91,11 @@ class RestrictedIncumbent(Incumbent[Point | None]):
         for values in state["points"].reshape(-1, self._dense.size):
             self.offer(point := self._dense.point_of(values))
             self._refit(point)
-        # The earlier cases were ruled out under the saved cutoff, so it must not rise.
+        # The earlier cases were ruled out under the saved cutoff, so the cutoff must not rise.
         self.upper_bound = min(self.upper_bound, float(state["upper_bound"]))
 
     def can_resume(self, choices: AxisChoices) -> bool:
-        """A first point, or a higher count, changes what the kernels are asked."""
+        """A first point or a higher count changes the weight to keep, and voids saved boxes."""
         return bool(choices["needed"] == self._needed())
 
     def _prepare_origin(self) -> bool:
@@ -123,7 +125,7 @@ class RestrictedIncumbent(Incumbent[Point | None]):
         self._misses = 0 if is_gain else self._misses + 1
         if is_gain:
             self._tried.clear()
-            if self.best is not None and self.pending is None:  # a refit may have leapt
+            if self.best is not None and self.pending is None:  # a refit may have gone far
                 refitted = coordinates.space.point_of(self._dense.values_of(self.best))
                 moves_origin |= self._outgrows(coordinates, refitted)
             self.coordinates = None if moves_origin else coordinates
@@ -140,7 +142,7 @@ class RestrictedIncumbent(Incumbent[Point | None]):
             self._refit(self.pending)
 
     def prove(self, cutoff: float, is_final: bool) -> None:
-        """Cutoffs only fall, so the earlier cases have been ruled out at this one too."""
+        """Only the last set of non-zeros gives a bound. The others fell under higher cutoffs."""
         if self._case + 1 == len(self._dense.cases):
             super().prove(self.upper_bound if self._is_next_count else cutoff, is_final)
         elif is_final:
@@ -167,7 +169,7 @@ class RestrictedIncumbent(Incumbent[Point | None]):
             self.pending = None
 
     def _needed(self) -> float:
-        """The weight to keep, in the scenarios' counts. Any feasible point is a start."""
+        """The weight to keep, in the scenarios' counts, or 0 while seeking a first point."""
         dense, scenarios = self._dense, self._dense.form.scenarios
         counts, total = scenarios.counts, float(scenarios.counts.sum())
         is_whole = not np.any(counts % 1) and total < 2**52

@@ -1,4 +1,4 @@
-"""The job for any other problem. A solution is a point of the problem with one rank, or None."""
+"""The job for a problem with restrictions, or with a statistic other than LMS and LTS."""
 
 from __future__ import annotations
 
@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 
 class RestrictedJob(SearchJob[Point | None]):
-    """Making one raises `Objection` if the search does not take the problem."""
+    """A solution is a point of `problem`, as `with_one_rank` restates it, or None for no point.
+
+    The constructor raises `Objection` if the search does not take the problem.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self._stated, self._regression = problem, regression_in(problem)
@@ -83,14 +86,17 @@ class RestrictedJob(SearchJob[Point | None]):
         return is_suited and not needs_no_big_m(self._stated)
 
     def resumed(self, checkpoint: Checkpoint) -> tuple[Self, list[Point | None]]:
-        """The incumbent checks and takes the saved points itself, unless the proof starts anew."""
+        """No solutions, since `RestrictedIncumbent.restore` checks and takes the saved points.
+
+        If the file's boxes were pruned wrongly, the proof starts anew from the best saved point.
+        """
         if checkpoint.version > 1 or not _was_pruned_wrongly_in_version_1(self.dense):
             return self, []
         saved, checkpoint.state = checkpoint.points(self.dense.size)[:1], {}
         return self, [self.dense.point_of(values) for values in saved]
 
     def own_start(self, settings: Settings, deadline: Deadline) -> None:
-        """The search itself looks for a first feasible point."""
+        """No point: the search itself looks for a first feasible one."""
 
     def incumbent(
         self, start: Point | None, gap: float, deadline: Deadline

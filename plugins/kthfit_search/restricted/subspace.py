@@ -26,7 +26,7 @@ _NOISE = 1e-14
 class Subspace:
     """The point z = (u, s) stands for x / s, where (x, s) = `basis` @ z, moved onto the equalities.
 
-    Floats miss the equalities slightly. That miss is computed in twice the precision and taken
+    The basis misses the equalities slightly. The miss is computed in twice the precision and taken
     out of every form, so no feasible point is lost. A form that the equalities hold at one value,
     such as a pinned variable, then cancels to rounding noise, which must not pass for a slope.
     """
@@ -42,7 +42,7 @@ class Subspace:
     ) -> Self | None:
         """Coordinates about `near`, in which the `typical` rows of the design have size 1.
 
-        None if some direction moves no row, or moves them too little to tell.
+        None if some direction moves no row, or moves the rows by no more than rounding does.
         """
         scales = spreads(design[:: len(design) // 10_000 + 1], centred=False)
         tied = equalities[:, :-1] / scales
@@ -80,7 +80,7 @@ class Subspace:
     def doubts(self, originals: Floats) -> Floats:
         """How far each entry of `forms` may be off if the data of the problem have been rounded.
 
-        The rounding of the equalities counts too, as far as they determine the form.
+        The rounding of the equalities counts too, as far as the equalities determine the form.
         """
         multipliers = np.abs(originals[:, :-1] @ self.inverse)
         sizes = np.abs(originals) + multipliers @ np.abs(self.equalities)
@@ -90,7 +90,7 @@ class Subspace:
     def limits(self, originals: Floats) -> Floats:
         """Forms that must not be positive, loosened by their doubt at the origin.
 
-        One that the equalities hold still, up to the rounding of the data, loses its slopes.
+        A form that the equalities hold still, up to the rounding of the data, loses its slopes.
         """
         forms, doubts = self.forms(originals), self.doubts(originals)
         forms[np.all(np.abs(forms[:, :-1]) <= doubts[:, :-1], axis=1), :-1] = 0
@@ -104,7 +104,7 @@ class Subspace:
 
     @cached_property
     def _error_of_moving(self) -> Floats:
-        """A bound on the error in each entry of the basis, once it is moved onto the equalities."""
+        """A bound on the error in each entry of the basis after the move onto the equalities."""
         coefficients, inverse = self.equalities[:, :-1], np.abs(self.inverse)
         rounding, identity = len(self.basis) * EPS, np.eye(len(coefficients))
         defect = np.abs(identity - coefficients @ self.inverse)
@@ -117,7 +117,7 @@ class Subspace:
         return np.asarray(self.basis[:-1] @ (point / point[-1]))
 
     def point_of(self, values: Floats) -> Floats:
-        """The nearest z, with s = 1."""
+        """The point z, with s = 1, that is nearest to these values of the variables."""
         axes, origin = self.basis[:-1, :-1], self.basis[:-1, -1]
         return np.append(np.linalg.lstsq(axes, values - origin)[0], 1.0)
 
