@@ -4,6 +4,7 @@ There it may print, redirect its output, hold the interpreter's lock, take over 
 it can be killed, which alone keeps a time limit through a step that never looks at the clock.
 """
 
+import math
 import os
 import warnings
 from collections.abc import Callable
@@ -27,7 +28,7 @@ Solve: TypeAlias = Callable[[Program, Settings, Deadline], Outcome]
 #: The seconds past the time limit at which a solver is asked to stop.
 _LATE = 0.3
 #: The seconds that it then has to hand over its result, at a time limit and after Ctrl-C.
-_GRACE = {Stop.TIME_LIMIT: 0.6, Stop.INTERRUPTED: 3.0}
+_GRACE = {Stop.TIME_LIMIT: 0.4, Stop.INTERRUPTED: 3.0}
 #: Loading a library takes from the time limit, but leaves the solver this many seconds of it.
 _LEAST_SECONDS = 0.25
 #: Up to this many coefficients, no step takes long enough to matter to a time limit.
@@ -122,11 +123,14 @@ class _WorkerSolve:
         self._cancelled_by: Stop | None = None
 
     def run(self, program: Program, settings: Settings) -> Outcome:
+        late = _late(settings)
         try:
-            if stop := self._send_and_wait(program, settings):
+            if stop := self._send_and_wait(program, settings, late):
                 self._cancelled_by = stop
                 self._worker.interrupt()
-                grace = Deadline(_GRACE[stop])
+                # An interrupt just before the time limit must not put the limit off.
+                left = math.inf if late.remaining is None else late.remaining
+                grace = Deadline(min(_GRACE[stop], left + _GRACE[Stop.TIME_LIMIT]))
                 while not self._is_answered and grace.remaining:
                     self._receive()
         except WorkerDied as death:
@@ -145,9 +149,8 @@ class _WorkerSolve:
             return replace(self._outcome, stop=Stop.INTERRUPTED)
         return self._outcome
 
-    def _send_and_wait(self, program: Program, settings: Settings) -> Stop | None:
+    def _send_and_wait(self, program: Program, settings: Settings, late: Deadline) -> Stop | None:
         """None once the outcome has arrived, or else the reason to cancel the solve."""
-        late = _late(settings)
         try:
             self._worker.send(program, settings)
             while not self._is_answered:

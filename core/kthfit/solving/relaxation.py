@@ -3,19 +3,27 @@
 import math
 
 from kthfit.errors import UnsupportedError
-from kthfit.lowering import Assembly, Formulation, lower
+from kthfit.lowering import Assembly, Formulation, Lowering, lower
 from kthfit.model import Linear, Problem
 from kthfit.numerics.duality import DualBounds
 from kthfit.presolve.tightening import well_scaled
+from kthfit.structure import Scenarios
 
 #: The bound is lowered by this share of its terms, for the rounding in scaling the program.
 _MARGIN = 1e-9
 
 
+class _WithoutChanceConstraints(Formulation):
+    """Saves the time to lower rows that the relaxation would leave out in any case."""
+
+    def chance_constraint(self, lowering: Lowering, scenarios: Scenarios) -> None:
+        pass
+
+
 def linear_bound(problem: Problem) -> float:
     """A bound that rests on duals, and on no M. Infeasibility is left for the solver to report."""
     try:
-        lowering = lower(well_scaled(problem).problem, Formulation())
+        lowering = lower(well_scaled(problem).problem, _WithoutChanceConstraints())
     except UnsupportedError:
         return -math.inf
     relaxed = lowering.without_constraints()

@@ -22,9 +22,10 @@ from kthfit.structure import regression_in
 
 
 def offer_obvious_point(context: Context) -> None:
-    """The point is cheap, and is owed even when the time is up."""
-    with suppress(OutOfTime), Deadline().enforced():
-        context.offer(obvious_point(context.problem), "obvious")
+    """Once in a solve. The point is cheap, and is owed even when the time is up."""
+    if "obvious" not in context.timings:
+        with context.timing("obvious"), suppress(OutOfTime), Deadline().enforced():
+            context.offer(obvious_point(context.problem), "obvious")
 
 
 class StartFinder:
@@ -75,12 +76,13 @@ class StartFinder:
         """With no warm start, a regression's first fit only sets the scale, unless it is exact."""
         context, options = self._context, self._options
         aside = Context(context.problem, options.attainable_gap, context.deadline)
-        aside.run, aside.timings = context.run, context.timings
+        aside.run = context.run
         if given is not None:
             aside.offer(given, "start")
         StartFinder(aside, options, Rota(aside, options), self._backends)._first_fit(
             deadline, given
         )
+        context.timings |= aside.timings
         if aside.bound == math.inf:
             context.prove(math.inf)
         if aside.point is not None:
