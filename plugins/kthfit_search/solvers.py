@@ -48,7 +48,6 @@ class Search(Specialist):
         seconds = max(seconds, budget.WORK_OF_A_GOOD_START / budget.WORK_PER_SECOND)
         return Outlook(seconds, is_hopeless, not has_no_bound)
 
-    @blas.one_thread()
     def is_ready(self, problem: Problem) -> bool:
         return compiling.is_ready(job_for(problem).kind)
 
