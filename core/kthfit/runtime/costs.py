@@ -4,7 +4,8 @@ Work is counted, and not timed, so that a seed gives the same result on any mach
 here is in seconds, and every function returns seconds. An *entry* is a stored number of a matrix.
 The costs share out the time, and no bound rests on them.
 
-Each function is linear in its constants, which lets tests/calibration/costs.py fit them again.
+Each function is linear in the constants above it, which lets tests/calibration/costs.py fit them
+again. The public constants are round figures, and are not fitted.
 """
 
 import math
@@ -18,7 +19,9 @@ LEAST_TURN = 2e-3
 #: The charge for a turn in which the heuristic counted no work.
 UNCOUNTED_TURN = 0.1
 
+#: For each column of the design, and once more.
 _MULTISTART_COLUMN = 8e-3
+#: For each entry of the design.
 _MULTISTART_ENTRY = 2e-6
 
 
@@ -27,6 +30,7 @@ def multistart(rows: int, columns: int) -> float:
     return _MULTISTART_COLUMN * (1 + columns) + _MULTISTART_ENTRY * (rows * columns)
 
 
+#: For a model of any size.
 _LOCAL_SEARCH_SETUP = 0.02
 
 
@@ -35,7 +39,9 @@ def local_search_setup() -> float:
     return _LOCAL_SEARCH_SETUP
 
 
+#: For each walk.
 _WALK_SETUP = 5e-3
+#: For each entry of the inequalities.
 _WALK_SETUP_ENTRY = 1e-7
 
 
@@ -46,6 +52,7 @@ def walk_setup(entries: int) -> float:
 
 # Polishing
 
+#: For a model of any size.
 _ALTERNATION_STEP = 6e-3
 
 
@@ -54,6 +61,7 @@ def alternation_step() -> float:
     return _ALTERNATION_STEP
 
 
+#: For each entry of the inequalities.
 _CONVEX_SOLVE_ENTRY = 3e-6
 
 
@@ -62,7 +70,9 @@ def convex_solve(columns: int, entries: int) -> float:
     return _CONVEX_SOLVE_ENTRY * (entries + 10 * columns)
 
 
+#: For each refit.
 _SQUARES_REFIT = 5e-4
+#: For each entry of the design.
 _SQUARES_REFIT_ENTRY = 1e-8
 
 
@@ -73,8 +83,11 @@ def squares_refit(entries: int) -> float:
 
 # Linear programs that are solved again from the last basis
 
+#: For each solve.
 _WARM_SOLVE = 3e-4
+#: For each row, at each pivot.
 _WARM_PIVOT_ROW = 5e-8
+#: For each entry, at each pivot.
 _WARM_PIVOT_ENTRY = 1e-9
 
 
@@ -83,8 +96,11 @@ def warm_solve(rows: int, entries: int, pivots: int) -> float:
     return _WARM_SOLVE + (pivots + 10) * (_WARM_PIVOT_ROW * rows + _WARM_PIVOT_ENTRY * entries)
 
 
+#: For each solve on a tiny working set.
 _LAZY_ROUND = 4e-4
+#: For each thousand entries of the working set, at each pivot.
 _LAZY_PIVOT = 8e-6
+#: For each entry of the rows that are checked. A row counts as ten entries.
 _LAZY_CHECK_ENTRY = 1.5e-9
 
 
@@ -100,7 +116,9 @@ def lazy_round(rows: int, entries: int, working_entries: int, pivots: int) -> fl
 
 # Presolve
 
+#: For each relaxation.
 _RELAXATION_SETUP = 0.02
+#: For each entry of the scenarios' rows.
 _RELAXATION_SETUP_ENTRY = 1e-6
 
 
@@ -109,7 +127,9 @@ def relaxation_setup(entries: int) -> float:
     return _RELAXATION_SETUP + _RELAXATION_SETUP_ENTRY * entries
 
 
+#: For each entry of the forms, where a maximum needs only the largest.
 _KNAPSACK_ENTRY = 3e-9
+#: For each entry of the forms, where a maximum needs several of the largest.
 _RANKED_KNAPSACK_ENTRY = 2e-8
 
 
@@ -118,6 +138,7 @@ def knapsack_maxima(entries: int, is_ranked: bool) -> float:
     return entries * (_RANKED_KNAPSACK_ENTRY if is_ranked else _KNAPSACK_ENTRY)
 
 
+#: For each pair of a row and a patch.
 _BOX_EXIT = 5e-8
 
 
@@ -126,6 +147,7 @@ def box_exits(count: int) -> float:
     return _BOX_EXIT * count
 
 
+#: For each entry of the design.
 _SUBSTITUTION_ENTRY = 2e-7
 
 
@@ -136,6 +158,7 @@ def substitution(entries: int) -> float:
 
 # Library calls that cannot be interrupted, and so are not begun without the time for them
 
+#: For each multiplication, on one thread of BLAS.
 _MULTIPLICATION = 1e-10
 
 
@@ -144,6 +167,7 @@ def multiplications(count: float) -> float:
     return _MULTIPLICATION * count
 
 
+#: For each entry of the matrix, times its rows.
 _SVD_MULTIPLICATION = 5e-10
 
 
@@ -152,6 +176,7 @@ def singular_values(rows: int, columns: int) -> float:
     return _SVD_MULTIPLICATION * rows * rows * columns
 
 
+#: For each entry of the constraints. A row counts as ten entries.
 _CONVEX_SETUP_ENTRY = 1e-6
 
 
@@ -162,14 +187,16 @@ def convex_setup(rows: int, entries: int) -> float:
 
 # General solvers
 
+#: For each entry or column of the program, at each node.
 _MIP_NODE_ENTRY = 2e-6
 
 
-def mip_node(columns: int, entries: int, squares: int) -> float:
-    """One node of a MIP solver on a lowered program. A square counts as fifty entries."""
-    return _MIP_NODE_ENTRY * (columns + entries + 50 * squares)
+def mip_nodes(count: int, columns: int, entries: int, squares: int) -> float:
+    """This many nodes of a MIP solver on a lowered program. A square counts as fifty entries."""
+    return _MIP_NODE_ENTRY * count * (columns + entries + 50 * squares)
 
 
+#: For each row of the scenarios, at each node.
 _MIP_NODE_ROW = 5e-6
 
 
@@ -194,6 +221,7 @@ GOOD_START = 0.05
 #: Dask's handling of one task.
 CLUSTER_TASK = 1.25e-3
 
+#: For each unit.
 _SEARCH_UNIT = 1.25e-9
 
 

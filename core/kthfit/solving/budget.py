@@ -31,13 +31,13 @@ class NodeBudget:
         if program.integer.sum() > MOST_INTEGERS:
             return 0
         # Rounding must not take a node off a whole quotient.
-        return max(math.floor(self._left / _seconds_per_node(program) + 1e-8) - _ROOT, 0)
+        return max(math.floor(self._left / _seconds_for(1, program) + 1e-8) - _ROOT, 0)
 
     def spend(self, program: Program, nodes: int) -> None:
-        self._left -= (_ROOT + nodes) * _seconds_per_node(program)
+        self._left -= _seconds_for(_ROOT + nodes, program)
 
 
-def _seconds_per_node(program: Program) -> float:
+def _seconds_for(nodes: int, program: Program) -> float:
     linear = program.inequalities, program.equalities, program.indicators
     entries = sum(rows.matrix.nnz for rows in linear)
-    return costs.mip_node(program.size, entries, len(program.quadratics))
+    return costs.mip_nodes(nodes, program.size, entries, len(program.quadratics))

@@ -98,11 +98,11 @@ def proven_box(
     cones = _Cones(loss, band, needed, cuts, limits)
     patches = _Patches.faces(loss.p)
     lower, upper = np.zeros(loss.p), np.zeros(loss.p)
-    target, work = band, 0
+    target, seconds = band, 0.0
     exits_per_patch = loss.n + (len(limits.matrix) + 4 * loss.p if limits else 0)
     while len(patches):
-        work += len(patches) * exits_per_patch
-        if costs.box_exits(work) > _MOST_SECONDS or deadline.passed:
+        seconds += costs.box_exits(len(patches) * exits_per_patch)
+        if seconds > _MOST_SECONDS or deadline.passed:
             return None
         target = max(target, _SLACK * cones.largest_at_centres(patches))
         if target > _WIDEST * band:
