@@ -15,14 +15,17 @@ from kthfit.backend import Backend, Specialist
 from kthfit.comparison import Comparison
 from kthfit.embedding import Handle
 from kthfit.export import LoweredModel
+from kthfit.heuristic import Heuristic
 from kthfit.lowering import Builder, Formulation, Rewrite
 from kthfit.methods import Method
 from kthfit.model import Statistic
+from kthfit.presolve import Step
 from kthfit.registry import registry
 from kthfit.solving import Options
 
 CALLED_BY_USERS = [kthfit.Model, kthfit.Fit, kthfit.Result, Comparison, LoweredModel, Handle]
 EXTENDED_BY_PLUGINS = [Backend, Builder, Formulation, Method, Rewrite, Specialist, Statistic]
+EXTENDED_BY_PLUGINS += [Heuristic, Step]
 PUBLIC = {
     **{each.__name__: each for each in CALLED_BY_USERS + EXTENDED_BY_PLUGINS},
     **{

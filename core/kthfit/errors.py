@@ -60,6 +60,10 @@ class NoAnswerError(KthfitError):
     """
 
 
+class PluginError(InputError):
+    """A heuristic or a presolve step broke its contract."""
+
+
 class PluginWarning(RuntimeWarning):
     """An installed heuristic or presolve step failed, and the solve went on without it."""
 

@@ -1,7 +1,7 @@
 """scikit-learn estimators. Their parameters are the keywords of `kthfit.fit`."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from os import PathLike
 from typing import Any, Self
@@ -13,9 +13,10 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from kthfit.arrays import EPS, Floats, unmasked
-from kthfit.backend import Progress
+from kthfit.backend import Progress, Solver
 from kthfit.cloud import scatter
 from kthfit.errors import InputError
+from kthfit.heuristic import Heuristic
 from kthfit.lowering import Formulation
 from kthfit.numerics import compensated
 from kthfit.numerics.scale import trimmed_error
@@ -51,7 +52,9 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     constraints: "Constraints | None" = None
     max_nonzero: int | None = None
     start: ArrayLike | None = None
-    solver: str | None = None
+    solver: str | Solver | None = None
+    trust: bool = False
+    heuristics: Sequence[str | Heuristic] | None = None
     formulation: str | Formulation | None = None
     time_limit: float | None = None
     node_limit: int | None = None

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
-from kthfit.errors import InputError
+from kthfit.errors import PluginError
 from kthfit.model import Point, Problem
 from kthfit.model.problem import copy_of_point
+from kthfit.runtime import costs
 from kthfit.runtime.effort import Effort
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 _Kept = TypeVar("_Kept")
 #: Two objectives this close, relatively, belong to the same optimum.
 _SAME = 1e-7
+#: Each of a heuristic's first turns is longer than the last by this factor.
+_GROWTH, _GROWING_TURNS = 1.25, 15
 
 
 class Turn:
@@ -36,6 +39,11 @@ class Turn:
         self.problem: Problem = context.problem
         self.number: int = account.turns
         self.effort = effort
+        first = max(account.heuristic.first_turn_seconds, costs.FIRST_TURN)
+        #: The counted seconds after which `is_over` gives another heuristic its turn.
+        self._length = first * _GROWTH ** min(self.number, _GROWING_TURNS)
+        #: How often `is_over` has been read.
+        self._checks = 0
         self.has_retired = False
         #: Whether a fresh point came to the objective that was already the best.
         self.has_confirmed = False
@@ -63,8 +71,13 @@ class Turn:
 
     @property
     def is_over(self) -> bool:
-        """Whether to return now, since the work or the time is used up, or the user has stopped."""
-        return self.effort.is_over
+        """Whether to return now: the turn's work or the time is used up, or the user has stopped.
+
+        A turn is short even with no time limit. Until some work is counted, each check counts.
+        """
+        self._checks += 1
+        spent = self.effort.spent or self._checks * costs.LEAST_TURN
+        return spent > self._length or self.effort.is_over
 
     def spend(self, seconds: float) -> None:
         """Count work that would take an ordinary core these `seconds`. Do not read a clock."""
@@ -81,7 +94,7 @@ class Turn:
         own, before = copy_of_point(point, self.problem), self.objective
         name = self._account.heuristic.name
         if own is None:
-            raise InputError(
+            raise PluginError(
                 f"The heuristic {name!r} must offer a point that maps each block of "
                 "`problem.variables` to a flat array of its size."
             )
@@ -126,10 +139,14 @@ class Heuristic(ABC):
     priority: int = 0
     first_turn_seconds: float = 0.0
 
+    @property
+    def description(self) -> str:
+        return (self.__doc__ or "").strip().split("\n")[0]
+
     def applies(self, problem: Problem) -> bool:
         """Whether it wants turns on this `problem`. Every solve asks, so be quick."""
         return True
 
     @abstractmethod
     def run(self, turn: Turn) -> None:
-        """Take one `turn`. The first should be short, and each later one may be a little longer."""
+        """Take one `turn`: offer points, count the work, and return by the time that it is over."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -31,6 +32,10 @@ _Part = TypeVar("_Part", bound=_Named)
 
 #: The source of the parts that `register` was given.
 RUN_TIME = "kthfit.register"
+_NO_PREPARERS = (
+    "The hook kthfit_preparers is gone. Offer a Heuristic through kthfit_heuristics, and a Step "
+    "through kthfit_presolve_steps: see the changelog."
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class Catalogue(Generic[_Part]):
 
     def __init__(self, kind: str, faults: list[PluginFault]) -> None:
         self.kind = kind
+        #: As in the name of its hook.
+        self.plural = f"{kind.replace(' ', '_')}s"
         self.parts: dict[str, _Part] = {}
         #: The plugin that offered each.
         self.sources: dict[str, str] = {}
@@ -117,8 +124,8 @@ class Registry:
     """Everything on offer. A broken plugin is recorded in `faults`, and stops nothing else."""
 
     faults: list[PluginFault] = field(default_factory=list)
-    #: The solvers that come with kthfit itself.
-    built_in: list[Solver] = field(default_factory=list)
+    #: The parts that come with kthfit itself.
+    built_in: list[object] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.solvers = SolverCatalogue(self.faults)
@@ -142,8 +149,8 @@ class Registry:
     def catalogues(self) -> list[Catalogue[Any]]:
         return [*self._by_class.values(), self.statistics]
 
-    def is_built_in(self, solver: Solver) -> bool:
-        return any(solver is each for each in self.built_in)
+    def is_built_in(self, part: object) -> bool:
+        return any(part is each for each in self.built_in)
 
     def catalogue_or_none(self, part: object) -> Catalogue[Any] | None:
         if isinstance(part, type) and issubclass(part, Statistic):
@@ -166,12 +173,15 @@ class Registry:
         manager = pluggy.PluginManager("kthfit")
         manager.add_hookspecs(hooks)
         manager.register(plugin)
+        if hasattr(manager.hook, "kthfit_preparers"):
+            self.faults.append(PluginFault(source, _NO_PREPARERS))
+            delattr(manager.hook, "kthfit_preparers")
         manager.check_pending()
         for libraries in manager.hook.kthfit_libraries():
             for library in libraries:
                 self.solvers.libraries.add(library, source)
         for catalogue in self.catalogues:
-            for parts in getattr(manager.hook, f"kthfit_{catalogue.kind.replace(' ', '_')}s")():
+            for parts in getattr(manager.hook, f"kthfit_{catalogue.plural}")():
                 for part in parts:
                     try:
                         self.catalogue_for(part).add(part, source)
@@ -244,10 +254,20 @@ def registry() -> Registry:
         try:
             found.load(point.load(), point.value)
         except (Exception, SystemExit) as error:
-            found.faults.append(PluginFault(point.value, f"{type(error).__name__}: {error}"))
+            found.faults.append(PluginFault(point.value, _why_it_failed(error)))
         if not _is_foreign(point):
-            found.built_in = list(found.solvers.parts.values())
+            found.built_in = [part for each in found.catalogues for part in each.parts.values()]
     return found
+
+
+def _why_it_failed(error: BaseException) -> str:
+    message = f"{type(error).__name__}: {error}"
+    names_a_preparer = re.search(r"'(\w*Presolver|Preparer|\w+_presolver)'", message)
+    return (
+        f"{message}. {_NO_PREPARERS}"
+        if names_a_preparer and "kthfit.presolve" in message
+        else message
+    )
 
 
 def _is_foreign(point: EntryPoint) -> bool:

@@ -1,4 +1,7 @@
 import json
+from importlib.metadata import EntryPoint, entry_points
+
+import pytest
 
 from kthfit.registry import PluginFault, registry
 
@@ -10,6 +13,8 @@ def test_json_lists_every_kind(command):
     assert names["formulations"] >= {"bigm", "bertsimas-mazumder"}
     assert names["methods"] >= {"lms", "lasso"}
     assert names["statistics"] >= {"kth_smallest", "sum_smallest", "largest"}
+    assert names["heuristics"] >= {"concentration", "exchange"}
+    assert names["presolve_steps"] >= {"tightening", "strengthening"}
     assert listing["errors"] == []
 
 
@@ -23,3 +28,38 @@ def test_a_broken_plugin_is_listed(command, monkeypatch):
     assert "ImportError: gone" in command("plugins").stdout
     errors = json.loads(command("plugins", "--json").stdout)["errors"]
     assert errors == [{"plugin": "broken", "message": "ImportError: gone"}]
+
+
+OLD_PLUGIN = """
+from kthfit.hooks import hookimpl
+from kthfit.methods import Chebyshev
+{imports}
+
+class Minimax(Chebyshev):
+    name = "minimax"
+
+@hookimpl
+def kthfit_methods():
+    return [Minimax()]
+
+@hookimpl
+def kthfit_preparers():
+    return []
+"""
+
+
+@pytest.mark.parametrize("name", ["", "Presolver", "Preparer", "regression_presolver"])
+def test_a_plugin_with_preparers_is_told_the_new_hooks(
+    name, command, tmp_path, monkeypatch, request
+):
+    imports = name and f"from kthfit.presolve import {name}"
+    (tmp_path / f"old_{name}.py").write_text(OLD_PLUGIN.format(imports=imports))
+    monkeypatch.syspath_prepend(tmp_path)
+    points = [*entry_points(group="kthfit"), EntryPoint("old", f"old_{name}", "kthfit")]
+    monkeypatch.setattr("kthfit.registry.entry_points", lambda group: points)
+    registry.cache_clear()
+    request.addfinalizer(registry.cache_clear)
+    [error] = json.loads(command("plugins", "--json").stdout)["errors"]
+    assert "kthfit_heuristics" in error["message"]
+    assert "kthfit_presolve_steps" in error["message"]
+    assert ("minimax" in registry().methods.parts) == (not imports)

@@ -40,6 +40,7 @@ def test_the_solvers_log_stays_out_of_the_results():
     done = subprocess.run([*KTHFIT, *arguments], capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)["status"] == "optimal"
     assert "HiGHS" in done.stderr
+    assert "found the answer" in done.stderr
 
 
 def test_a_file_on_standard_input_is_not_overwritten(tmp_path):

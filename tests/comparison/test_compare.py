@@ -14,11 +14,15 @@ import numpy as np
 import pytest
 
 import kthfit
+from kthfit.backend import Claim, Specialist, Stop
 from kthfit.comparison import Comparison
+from kthfit.comparison.cell import Cell
 from kthfit.comparison.journal import Journal
 from kthfit.comparison.profile import ratios
 from kthfit.formulations import BigM
+from kthfit.heuristic import Heuristic
 from kthfit.model import Expression
+from kthfit.presolve import Restatement, Step
 from kthfit.registry import registry
 from kthfit_highs import Highs
 from reference import DATA, load, optimum
@@ -258,3 +262,64 @@ def test_families_are_named_and_a_maximum_is_judged_as_one():
 def test_a_faulty_family_is_explained(source, keywords, message):
     with pytest.raises(kthfit.InputError, match=message):
         kthfit.compare(source, **keywords)
+
+
+def test_solvers_and_heuristics_may_be_objects(tmp_path):
+    class Centre(Heuristic):
+        name = "centre"
+
+        def run(self, turn):
+            turn.offer({block: np.full(block.size, 1.5) for block in turn.problem.variables})
+            turn.retire()
+
+    class Bounding(Specialist):
+        name = "bounding"
+
+        def __init__(self, bound):
+            self.bound = bound
+
+        def objection(self, problem):
+            return None
+
+        def solve(self, problem, settings, start):
+            return Claim(Stop.WORK_LIMIT, start, self.bound)
+
+    grid, data = {"trust": True, "heuristics": [Centre()]}, {"d": (None, [1, 1.25, 2, 6, 9])}
+    grid |= {"solvers": [Bounding(0.25), Bounding(0.5)], "journal": tmp_path / "cells"}
+    found = kthfit.compare(data, "bigm", **grid)
+    assert [(c["solver"], c["status"], c["found_by"]) for c in found.cells] == [
+        ("bounding(bound=0.25)", "feasible", "centre"),
+        ("bounding(bound=0.5)", "optimal", "centre"),
+    ]
+    assert "centre" in str(found)
+    assert [row["found_by"] for row in csv.DictReader(found.to_csv().splitlines())] == [
+        "centre"
+    ] * 2
+    assert kthfit.compare(data, "bigm", **grid).cells == found.cells  # the same timings: a resume
+
+
+def test_a_cell_runs_afresh_if_a_heuristic_or_a_step_differs():
+    class Walk(Heuristic):
+        name = "walk"
+
+        def __init__(self, reach):
+            self.reach = np.array(reach)
+
+        def run(self, turn):
+            turn.retire()
+
+    class Idle(Step):
+        name = "idle"
+
+        def restate(self, problem, best, tuning):
+            return Restatement(problem)
+
+    def key(**keywords):
+        return Cell("portfolio", kthfit.families.portfolio(8, 2), keywords).key
+
+    keys = [key(heuristics=each) for each in ([], ["exchange"], [Walk(1)], [Walk(2)])]
+    assert key(heuristics=(Walk(1),)) == keys[2]
+    for part in Walk(1), Walk(2), Idle():
+        keys.append(key())
+        kthfit.register(part)
+    assert len({*keys, key()}) == 8

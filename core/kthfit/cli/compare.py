@@ -94,7 +94,7 @@ def compare(
 
 
 def _split(names: str | None) -> list[Any] | None:
-    return None if names is None else [name.strip() for name in names.split(",") if name.strip()]
+    return None if names is None else inputs.names_in(names)
 
 
 def _seeds(text: str) -> list[int]:

@@ -38,7 +38,7 @@ Formula = Annotated[
 Solver = Annotated[str | None, option("--solver", "S", "See `kthfit plugins`. By default, auto.")]
 Formulation = Annotated[str | None, option("--formulation", "F", "See `kthfit plugins`.")]
 Seed = Annotated[int | None, option("--seed", "N", "The random seed (default 0).")]
-Verbose = Annotated[bool, switch("--verbose", "Show the solver's log on standard error.")]
+Verbose = Annotated[bool, switch("--verbose", "Log the solve on standard error.")]
 
 # The output
 Cutoff = Annotated[float, option("--cutoff", "C", "Flag residuals beyond C scales (default 2.5).")]

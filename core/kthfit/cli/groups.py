@@ -49,6 +49,7 @@ ORTHOGONAL = [
     ),
 ]
 TUNING = [
+    _flag("--heuristics", str, "H,H..|none", "See `kthfit plugins`. By default, all that apply."),
     _flag("--big-m", float, "M", "Your own big-M, in place of proven ones."),
     _switch("--no-warm-start", "Give the solver no starting fit."),
     _switch("--no-scaling", "Give the solver the data unscaled."),
@@ -60,6 +61,7 @@ SOLVING = [
     _flag("--time-limit", float, "SECONDS", "Work this long, then report the best fit."),
     _flag("--node-limit", int, "N", "The most nodes for a MIP solver."),
     _flag("--gap", float, "G", "The relative gap to prove (default 1e-6)."),
+    _switch("--trust", "Take the named solver's bound at its word."),
     _flag("--threads", int, "N", "The most threads to use."),
     _flag(
         "--solver-option", list[str], "NAME=VALUE", "One of the solver's own options. Repeatable."

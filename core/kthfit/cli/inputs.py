@@ -62,7 +62,24 @@ def solve_keywords(flags: Flags) -> dict[str, Any]:
     """The keywords of `kthfit.fit` that say how to minimise it."""
     switches = {name: not flags.get(f"no_{name}") for name in _NEGATED}
     options = dict(map(_solver_option, flags.get("solver_option") or ()))
-    return {**_given(flags, _SOLVE), **switches, "solver_options": options}
+    keywords = {**_given(flags, _SOLVE), **switches, "solver_options": options}
+    # These two are left out unless given, so that the cells of older journals keep their keys.
+    if flags.get("trust"):
+        keywords["trust"] = True
+    if flags.get("heuristics") is not None:
+        keywords["heuristics"] = _heuristics(flags["heuristics"])
+    return keywords
+
+
+def names_in(text: str) -> list[str]:
+    """The names in a flag's value, which has commas between them."""
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _heuristics(text: str) -> list[str]:
+    if not (names := names_in(text)):
+        raise InputError("--heuristics takes names with commas between, or none.")
+    return [] if names == ["none"] else names
 
 
 def _given(flags: Flags, names: Iterable[str]) -> dict[str, Any]:

@@ -34,11 +34,17 @@ def _listing(check: bool) -> dict[str, list[dict[str, Any]]]:
     }
     solvers = [_solver(name, source, check) for name, source in sources.items()]
     described = {
-        f"{catalogue.kind}s": [
+        catalogue.plural: [
             {"name": name, "description": part.description, "plugin": catalogue.sources[name]}
             for name, part in catalogue.parts.items()
         ]
-        for catalogue in (found.formulations, found.methods, found.statistics)
+        for catalogue in (
+            found.formulations,
+            found.methods,
+            found.statistics,
+            found.heuristics,
+            found.presolve_steps,
+        )
     }
     others = [
         {"name": f"{name}:NAME", "description": "Any other solver that it knows", "plugin": source}
@@ -64,7 +70,8 @@ def _solver(name: str, plugin: str, check: bool) -> dict[str, Any]:
 def _section(kind: str, entries: list[dict[str, Any]]) -> str:
     rows = [_row(kind, entry) for entry in entries]
     width = max(len(name) for name, _ in rows)
-    return "\n".join([kind.capitalize(), *(f"  {name:{width}}  {text}" for name, text in rows)])
+    heading = kind.capitalize().replace("_", " ")
+    return "\n".join([heading, *(f"  {name:{width}}  {text}" for name, text in rows)])
 
 
 def _row(kind: str, entry: dict[str, Any]) -> tuple[str, str]:

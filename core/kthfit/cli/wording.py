@@ -14,6 +14,7 @@ _TOKENS = re.compile(
     rf"""(?P<row>\b[Rr]ow)\ index\ (?P<position>-?\d+)
     | drop_rows=\[(?P<dropped>\d+(?:,\ \d+)*)\]
     | \b(?P<negated>warm_start|scaling|proven_bounds|strengthening|rewrites|intercept)=False
+    | \b(?P<switched>trust)=True
     | (?<![-\w])(?P<assigned>{_UNMISTAKABLE}|{_WORDS})=(?P<value>'[\w:-]+'|(?=[.,]\s|\.$))?
     | \b(?P<named>{_UNMISTAKABLE} | ^(?:{_WORDS})(?=\ (?:must|does|needs)) | penalty(?=\ 'l1'))\b
     | (?<=\ use\ )(?P<remedy>h)\b
@@ -37,7 +38,7 @@ def _respelled(token: re.Match[str]) -> str:
     if token["assigned"]:
         value = token["value"]
         return _flag(token["assigned"]) + ("" if value == "" else " " + (value or "").strip("'"))
-    name = token["named"] or token["remedy"]
+    name = token["named"] or token["switched"] or token["remedy"]
     return _flag(name) if name else token[0]
 
 

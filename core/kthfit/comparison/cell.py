@@ -4,7 +4,7 @@ import hashlib
 import platform
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
 from importlib import metadata
 from typing import Any, TypeAlias
@@ -15,8 +15,7 @@ from kthfit.comparison.fingerprints import code_of, fingerprint
 from kthfit.errors import KthfitError
 from kthfit.export import root_bound
 from kthfit.families import portfolio
-from kthfit.lowering import Formulation
-from kthfit.registry import RUN_TIME, register, registry
+from kthfit.registry import RUN_TIME, heuristics_for, label_of, register, registry
 from kthfit.regression.data import Data
 from kthfit.regression.fitting import fit
 from kthfit.regression.formulating import pop_restrictions
@@ -47,8 +46,8 @@ class Cell:
     keywords: Mapping[str, Any]
     #: The parts that were registered at run time, which another process would not know.
     parts: tuple[Any, ...] = ()
-    #: What to call the formulation, if it is an object.
-    label: str | None = None
+    #: What to call the "formulation" and the "solver", if they are objects.
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     def run(self) -> Record:
         for part in self.parts:
@@ -65,7 +64,9 @@ class Cell:
             "root_bound": self._root_bound(found),
         }
         record = found.record() if isinstance(found, Fit) else report_of(found)
-        record["formulation"] = self.label or found.formulation
+        record["formulation"] = self.labels.get("formulation", found.formulation)
+        if "solver" in self.labels and found.solver == self.keywords["solver"].name:
+            record["solver"] = self.labels["solver"]
         return {**self.failure(found.status, None), **record, **plain(run | size)}
 
     def failure(self, status: str, error: str | None) -> Record:
@@ -82,25 +83,34 @@ class Cell:
         """A hash of all that could change the cell's result, including the code of its plugins."""
         import cloudpickle
 
-        chosen = [(each, self.keywords.get(each.kind)) for each in registry().catalogues]
-        parts = [each.parts.get(it) if isinstance(it, str) else it for each, it in chosen]
         digest = hashlib.sha256()
         for piece in fingerprint(self.name, self.data, versions()):
             digest.update(piece)
         for name, value in sorted(self.keywords.items()):
-            if name == "progress" or isinstance(value, Formulation):
+            if name == "progress" or name in self.labels:
                 continue
+            if name == "heuristics" and value is not None:
+                value = repr([label_of(each) for each in value])
             is_plain = isinstance(value, str | int | float | None)
             digest.update(repr((name, value if is_plain else cloudpickle.dumps(value))).encode())
-        digest.update((self.label or "").encode())
-        for part in filter(None, parts):
+        digest.update("".join(self.labels.values()).encode())
+        for part in self._parts_in_use:
             digest.update(code_of(part))
         return digest.hexdigest()
 
     @property
+    def _parts_in_use(self) -> list[object]:
+        """The parts that the keywords choose, and other packages' parts that run unasked."""
+        known, named = registry(), self.keywords.get("heuristics")
+        chosen = [(each, self.keywords.get(each.kind)) for each in known.catalogues]
+        parts = [each.parts.get(it) if isinstance(it, str) else it for each, it in chosen]
+        running = [*heuristics_for(named), *known.presolve_steps.parts.values()]
+        return [*filter(None, parts), *(part for part in running if not known.is_built_in(part))]
+
+    @property
     def _asked(self) -> Record:
         asked = {key: self.keywords.get(key) for key in ("method", "formulation", "solver", "seed")}
-        return asked | {"formulation": self.label or asked["formulation"]}
+        return {**asked, **self.labels}
 
     def _solved(self) -> Fit | Result:
         if isinstance(self.data, Model):
@@ -119,9 +129,8 @@ class Cell:
     def _warm_up(self) -> None:
         """Load the solver's library on a tiny fit, so that the cell's time is that of solving."""
         x, is_general = np.arange(6.0), isinstance(self.data, Model)
-        route: Record = {
-            key: self.keywords.get(key) for key in ("formulation", "solver", "solver_options")
-        }
+        keys = "formulation", "solver", "solver_options", "heuristics", "trust"
+        route: Record = {key: self.keywords.get(key) for key in keys}
         with suppress(KthfitError):
             if is_general:
                 portfolio(8, 2).solve(**route)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from kthfit._utils.text import distinct
-from kthfit.backend import Specialist
+from kthfit.backend import Solver, Specialist
 from kthfit.comparison.cell import Cell, Record, registered_parts, stated
 from kthfit.comparison.isolation import run_isolated
 from kthfit.comparison.journal import Journal
@@ -17,7 +17,7 @@ from kthfit.comparison.results import Comparison
 from kthfit.errors import InputError
 from kthfit.families import member
 from kthfit.lowering import Formulation
-from kthfit.registry import formulation_for, label_of, registry
+from kthfit.registry import formulation_for, heuristics_for, label_of, solver_for
 from kthfit.regression.data import Data, PerRow
 from kthfit.regression.fitting import gather
 from kthfit.solving import Options
@@ -28,10 +28,10 @@ Choice: TypeAlias = str | Formulation | None
 
 class _Route(NamedTuple):
     formulation: Choice
-    #: What to call a formulation that is an object.
-    label: str | None
-    solver: str
+    solver: str | Solver
     seed: int
+    #: What to call the "formulation" and the "solver", if they are objects.
+    labels: Mapping[str, str]
 
 
 #: Seconds that a cell may take beyond twice its time limit, to start and to compile.
@@ -42,7 +42,7 @@ _OPTIONS = {each.name for each in fields(Options)}
 def compare(
     data: Mapping[str, Any] | Iterable[str] | str | Model,
     formulations: Sequence[Choice] | Choice = None,
-    solvers: Sequence[str] | str | None = None,
+    solvers: Sequence[str | Solver] | str | Solver | None = None,
     seeds: Sequence[int] = (0,),
     *,
     formula: str | None = None,
@@ -60,10 +60,10 @@ def compare(
         data: Files, bundled data sets or `kthfit.families` by name; or a mapping from names to
             models, tables or pairs (X, y).
         formulations: Their names, or objects. By default, each solver's own.
-        solvers: Their names. By default, "highs" and "scip".
+        solvers: Their names, or objects. By default, "highs" and "scip".
         seeds: Each cell is run once with each.
         formula: For every table. `method` and other `keywords` are as in `fit`, and a model
-            gets those that `solve` takes.
+            gets those that `solve` takes. `trust` is for every solver but "auto".
         time_limit: Seconds for each cell. One that hangs is killed after `patience` seconds.
         jobs: How many cells joblib runs at once.
         journal: A file of finished cells, which are not run again. By default, a temporary one.
@@ -83,7 +83,7 @@ def compare(
     _check(sets, routes, jobs, keywords)
     parts = registered_parts()
     cells = [
-        Cell(name, each, _keywords_for(each, keywords, route), parts, route.label)
+        Cell(name, each, _keywords_for(each, keywords, route), parts, route.labels)
         for (name, each), route in product(sets.items(), routes)
     ]
     kept = Journal(Path(journal) if journal else _default_journal(cells))
@@ -136,23 +136,36 @@ def _data_sets(
     return {str(name): gathered(given) for name, given in data.items()}
 
 
-def _routes(formulations: list[Choice], solvers: list[str], seeds: Sequence[int]) -> list[_Route]:
+def _routes(
+    formulations: list[Choice], solvers: list[str | Solver], seeds: Sequence[int]
+) -> list[_Route]:
     """Every formulation, solver and seed. A solver that uses no formulation is paired with None."""
-    unique = list(
-        {each if isinstance(each, str) else id(each): each for each in formulations}.values()
-    )
-    # Names come first, so that an object never takes one of them.
-    objects = [each for each in unique if isinstance(each, Formulation)]
-    names = [each for each in unique if isinstance(each, str)]
-    labels = distinct([*names, *(str(label_of(each)) for each in objects)])[len(names) :]
-    label_by_id = dict(zip(map(id, objects), labels, strict=True))
+    for each in formulations:
+        if each is not None:
+            formulation_for(each)
+    specialists = [s for s in solvers if s != "auto" and isinstance(solver_for(s), Specialist)]
     routes = {}
-    for formulation, solver, seed in product(unique, solvers, seeds):
-        if isinstance(registry().solvers.parts.get(solver), Specialist):
-            formulation = None
-        label = label_by_id.get(id(formulation))
-        routes[label or formulation, solver, seed] = _Route(formulation, label, solver, seed)
+    grid = product(_by_label(formulations).items(), _by_label(solvers).items(), seeds)
+    for (formulation_label, formulation), (solver_label, solver), seed in grid:
+        if solver in specialists:
+            formulation_label, formulation = None, None
+        labels = {}
+        if isinstance(formulation, Formulation):
+            labels["formulation"] = str(formulation_label)
+        if isinstance(solver, Solver):
+            labels["solver"] = str(solver_label)
+        routes[formulation_label, solver_label, seed] = _Route(formulation, solver, seed, labels)
     return list(routes.values())
+
+
+def _by_label(choices: Sequence[Any]) -> dict[str | None, Any]:
+    """Each name or object once, in order, under a label that no other has."""
+    names = list(dict.fromkeys(each for each in choices if isinstance(each, str)))
+    objects = {id(each): each for each in choices if not isinstance(each, str | None)}
+    # Names come first, so that an object never takes one of them.
+    labels = distinct([*names, *(str(label_of(each)) for each in objects.values())])[len(names) :]
+    label_by_id = dict(zip(objects, labels, strict=True))
+    return {label_by_id.get(id(each), each): each for each in choices}
 
 
 def _keywords_for(
@@ -164,13 +177,15 @@ def _keywords_for(
         "solver": route.solver,
         "seed": route.seed,
     }
+    if route.solver == "auto":
+        chosen.pop("trust", None)
     if isinstance(problem, Data):
         return chosen
     return {name: value for name, value in chosen.items() if name in _OPTIONS}
 
 
 def _listed(names: Any) -> list[Any]:
-    return [names] if isinstance(names, str | Formulation | None) else list(names)
+    return [names] if isinstance(names, str | Formulation | Solver | None) else list(names)
 
 
 def _check(
@@ -189,6 +204,11 @@ def _check(
             raise InputError(
                 f"{name} is for one proof. A comparison has its own ways to share and resume work."
             )
+    if keywords.get("trust") is not None:  # it is valid only beside a solver's name
+        keywords = {
+            **keywords,
+            "solver": next((r.solver for r in routes if r.solver != "auto"), None),
+        }
     is_all_models = all(isinstance(each, Model) for each in sets.values())
     given = (
         {k: v for k, v in keywords.items() if v is not None and (k, v) != ("method", "lms")}
@@ -197,10 +217,7 @@ def _check(
     )
     for route in routes:
         Options.of({**given, "seed": route.seed})
-        if route.formulation is not None:
-            formulation_for(route.formulation)
-        if route.solver != "auto":
-            registry().solvers[route.solver]
+    heuristics_for(Options.of({"heuristics": keywords.get("heuristics")}).heuristics)
     for name, data in sets.items():
         try:
             stated(data, keywords) if isinstance(data, Data) else data.problem

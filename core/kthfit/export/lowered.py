@@ -159,8 +159,14 @@ def root_bound(problem: Problem, options: Options, ran: Report, maximizes: bool 
     It is lowered for the solver that `ran` or, if that was a specialist, for any.
     """
     is_general = isinstance(registry().solvers.parts.get(ran.solver), Backend) or ":" in ran.solver
-    solver, formulation = ran.solver if is_general else None, options.formulation or ran.formulation
-    options = replace(options, solver=solver, formulation=formulation, solver_options={})
+    named = ran.solver if is_general else None
+    options = replace(
+        options,
+        solver=options.solver if isinstance(options.solver, Backend) else named,
+        formulation=options.formulation or ran.formulation,
+        solver_options={},
+        trust=False,
+    )
     selection, good_point = _prepared(problem, options)
     is_exact = all(rewrite.exact for rewrite in selection.rewritten()[1])
     start = None if is_exact else good_point()

@@ -108,6 +108,10 @@ class Step(ABC):
     is_for_mip: bool = False
     needs_best: bool = False
 
+    @property
+    def description(self) -> str:
+        return (self.__doc__ or "").strip().split("\n")[0]
+
     def applies(self, problem: Problem, tuning: Tuning) -> bool:
         """Whether to run on this `problem`, under this `tuning`. Every solve asks, so be quick."""
         return True

@@ -81,7 +81,10 @@ def fit(
         **options: How to solve, as below.
 
     Keyword Args:
-        solver (str): "auto" by default, "heuristic" for no proof, or any in `kthfit plugins`.
+        solver (str): "auto" by default, "heuristic" for no proof, or any in `kthfit plugins`;
+            or an object.
+        trust (bool): Take the named solver's bound at its word. Its points are still verified.
+        heuristics (list): Names or objects, or [] for none. By default, every one that applies.
         formulation (str): How to state the problem to a MIP solver, such as "bigm"; or an object.
         time_limit (float): Seconds. With none, "auto" gives a trimmed fit a fixed amount of work.
         node_limit (int): The most nodes for a MIP solver.
@@ -92,7 +95,7 @@ def fit(
         seed (int): For every random choice: 0.
         callback (Callable): Gets the `Progress` a few times a second, and returns True to stop.
         progress (bool): False hides the line that a long solve shows in a terminal or notebook.
-        verbose (bool): Show the solver's log.
+        verbose (bool): Show the solver's log, and then each part's seconds and finds.
         solver_options (dict): The named solver's own options.
         big_m (float): Your own big-M, in place of the proven ones.
         warm_start (bool): False keeps the heuristic's fit from the solver.

@@ -51,12 +51,16 @@ class SavedFit(Equation):
         save(self, self._record, path)
 
     def summary(self) -> "Summary":
-        from kthfit.regression.summary.page import Facts, Section, Summary, number
+        from kthfit.regression.summary.page import Facts, Part, Prose, Section, Summary, number
         from kthfit.regression.summary.report import heading_of, table_of
+        from kthfit.regression.summary.verdict import caveat_on_trust
 
         facts = {"method": self.method, "size": f"n = {self.n}, p = {self.p}"}
         facts |= {"status": self.status, "objective": number(self.objective)}
-        outcome = Section(f"Regression of {self.data.response_name}", [Facts([*facts.items()])])
+        parts: list[Part] = [Facts([*facts.items()])]
+        if caveat := caveat_on_trust(self):
+            parts.append(Prose(caveat))
+        outcome = Section(f"Regression of {self.data.response_name}", parts)
         return Summary([outcome, Section(heading_of(self.refit), table_of(self.refit))])
 
 

@@ -84,6 +84,15 @@ class Options:
             if not is_path or not Path(self.checkpoint).name or "\0" in str(self.checkpoint):
                 raise InputError(f"checkpoint must be a file's name, not {self.checkpoint!r}.")
 
+    def __getstate__(self) -> dict[str, Any]:
+        """With no solver or heuristic object, so that a pickled result opens without its plugin."""
+        state = dict(vars(self))
+        if isinstance(self.solver, Solver):
+            state |= {"solver": None, "trust": False}
+        if self.heuristics:
+            state["heuristics"] = [name for name in self.heuristics if isinstance(name, str)]
+        return state
+
     @property
     def attainable_gap(self) -> float:
         return max(self.gap, _LEAST_GAP)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from kthfit.errors import PluginError
 from kthfit.model import Point, Problem
 from kthfit.presolve import Restatement, Step, Tuning
 from kthfit.registry import registry
@@ -64,6 +65,8 @@ class Presolve:
                 with self._context.timing(step.name):
                     point = best and so_far.carry(best, self._context.problem)
                     restatement = step.restate(problem, point, tuning)
+                if not isinstance(restatement, Restatement):
+                    raise PluginError(f"It returned {type(restatement).__name__}, no Restatement.")
                 self._done[step.name] = problem, restatement
                 return restatement
         return None

@@ -166,7 +166,18 @@ class Model:
         Args:
             start: An earlier result, or pairs (variable, values). What it leaves out is filled in,
                 and one that is infeasible is moved to a feasible point near it.
-            **options: `solver`, `time_limit`, `gap` and the other options, as in `kthfit.fit`.
+            **options: `solver`, `heuristics`, `time_limit` and the others, as in `kthfit.fit`.
+
+        Examples:
+            >>> model = kthfit.Model()
+            >>> x = model.variable(lower=0, upper=10)
+            >>> model.minimize(kthfit.kth_smallest(abs(x - [1, 2, 9]), 2))
+            >>> result = model.solve(time_limit=10)
+            >>> result.status, round(result.objective, 6), round(result.value(x), 6)
+            ('optimal', 0.5, 1.5)
+            >>> alone = model.solve(solver="highs", heuristics=[])
+            >>> "highs" in alone.timings, "exchange" in alone.timings
+            (True, False)
         """
         chosen = Options.of(options)
         deadline = Deadline(chosen.time_limit)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kthfit.solving.result import Reason, Status
+from kthfit.solving.result import Reason, Report, Status
 
 if TYPE_CHECKING:
     from kthfit.regression.result import Fit
@@ -47,6 +47,21 @@ _MARGIN = 3
 
 
 def verdict(fit: "Fit", spelling: Spelling) -> str:
+    return " ".join(filter(None, [_finding(fit, spelling), caveat_on_trust(fit)]))
+
+
+def caveat_on_trust(report: Report) -> str:
+    """A sentence for a regression whose bound may rest on a trusted solver's word, or else ""."""
+    if not (report.options.get("trust") and report.bound > 0):
+        return ""
+    claim = "bound" if report.reason else "proof"
+    return (
+        f"The {claim} rests on the word of the solver {report.options['solver']!r}, which you "
+        "chose to trust: kthfit has not proven it again."
+    )
+
+
+def _finding(fit: "Fit", spelling: Spelling) -> str:
     if fit.status is Status.INFEASIBLE:
         return "No coefficients meet the bounds and constraints. Relax or remove one of them."
     if fit.status is Status.UNBOUNDED:
