@@ -8,30 +8,27 @@ import math
 import numpy as np
 
 from kthfit.backend import Settings
+from kthfit.runtime import costs
 from kthfit.runtime.processes import core_count
 from kthfit.structure import Aggregate
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_search.kernels import MOST_ROWS
 from kthfit_search.restricted.dense import DenseProblem
 
-# Timings. All that depends on the speed of a machine is here.
+# The cost model's seconds, in the kernels' units.
 
 #: The counted work that one ordinary core does in a second.
-WORK_PER_SECOND = 8e8
+WORK_PER_SECOND = 1 / costs.search(1)
 #: The work that `auto` allows when there is no time limit.
 BUDGET = 10 * WORK_PER_SECOND
 #: About what the whole heuristic costs on a small fit.
-WORK_OF_A_GOOD_START = 4e7
+WORK_OF_A_GOOD_START = costs.GOOD_START * WORK_PER_SECOND
 #: The work that a thread does while Dask's scheduler handles one task, in about a millisecond.
-WORK_TO_SCHEDULE = 1_000_000
+WORK_TO_SCHEDULE = round(costs.CLUSTER_TASK * WORK_PER_SECOND)
 #: The work to set up the coordinates for one set of non-zeros of a restricted problem.
-_WORK_TO_SET_UP = 1e7
-#: The work that a MIP solver spends on each row at each node.
-_WORK_PER_MIP_ROW = 4000
-#: What presolve and a MIP solver's root cost, in nodes.
-_MIP_ROOT = 1000
+_WORK_TO_SET_UP = costs.SEARCH_CASE_SETUP * WORK_PER_SECOND
 #: A MIP solver that takes no more work than this is done before the kernels would have loaded.
-_QUICK_ENOUGH = 8e8
+_QUICK_ENOUGH = costs.KERNEL_LOADING * WORK_PER_SECOND
 
 # The forecasts' own constants.
 
@@ -170,17 +167,13 @@ def first_restricted_bound(dense: DenseProblem, axes: int) -> float:
 
 
 def work_of_a_mip_solver(dense: DenseProblem) -> float:
-    """The work to expect of a MIP solver on the same problem.
-
-    The nodes grow with the ways to drop scenarios at a vertex, and a node visits every row.
-    """
+    """The work to expect of a MIP solver on the same problem, by the core's forecast."""
     scenarios, count = dense.form.scenarios, len(dense.rows)
     is_count = dense.form.statistic is Aggregate.COUNT
     dropped = count // 3 if is_count else round(count * scenarios.spare / scenarios.counts.sum())
-    nodes = min(math.comb(dropped + dense.dimension + 1, dropped), _HUGE) ** 0.6
     is_squares = dense.is_summed and scenarios.power == 2
-    nodes = nodes * (1 + 50 * is_squares) + _MIP_ROOT
-    return float(nodes * count * dense.rows.shape[1] * _WORK_PER_MIP_ROW)
+    rows = count * dense.rows.shape[1]
+    return WORK_PER_SECOND * costs.mip_proof(rows, dropped, dense.dimension, is_squares)
 
 
 def suits_restricted(dense: DenseProblem, seconds: float | None) -> bool:
