@@ -17,7 +17,16 @@ import pytest
 
 import kthfit
 from backend.routes import ROUTES, on_routes
-from kthfit.backend import IsolatedBackend, Outcome, Settings, Stop, isolated, serving, workers
+from kthfit.backend import (
+    IsolatedBackend,
+    Outcome,
+    Progress,
+    Settings,
+    Stop,
+    isolated,
+    serving,
+    workers,
+)
 from kthfit.backend.programs import market_split, program, rows, violation
 from kthfit.registry import registry
 from kthfit.runtime.deadline import Deadline
@@ -66,6 +75,18 @@ def test_a_solver_that_ignores_the_clock_is_killed_and_its_progress_kept():
 
     outcome = route_that(solve).solve(SMALL, Settings(time_limit=0.1))
     assert (outcome.stop, list(outcome.values), outcome.bound) == (Stop.TIME_LIMIT, [1, 0], -10)
+
+
+def test_the_grace_after_an_interrupt_ends_with_the_time_limit(monkeypatch):
+    def solve(*_):
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        serving.report_progress(Progress(nodes=1))
+        time.sleep(30)
+        return Outcome(Stop.OPTIMAL, np.array([1.0, 0.0]))
+
+    monkeypatch.setitem(isolated._GRACE, Stop.INTERRUPTED, 600)
+    settings = Settings(time_limit=0.3, callback=lambda now: now.nodes > 0)
+    assert route_that(solve).solve(SMALL, settings).values is None
 
 
 @on_routes("scip", "pyomo:scip", "pyomo:highs")

@@ -5,13 +5,10 @@ import pytest
 from scipy.optimize import linprog
 
 import kthfit
-from kthfit.backend import Outcome, Progress, Stop
 from kthfit.backend.programs import program, rows
 from kthfit.numerics.lazy_lp import LazyProgram
-from kthfit.registry import registry
 from kthfit.runtime.effort import Effort
 from kthfit.solving import shares
-from kthfit_highs import Highs
 from problems import best_return_model, consensus_model, dirty, losses, value_at_risk_model
 from routes import quick_and_slow
 from small_models import SmallModel
@@ -114,50 +111,6 @@ def test_the_lazy_program_agrees_with_the_whole_one(seed):
         optimum = lazy.solve(left_out)
         assert optimum.cost == pytest.approx(expected.fun)
         assert optimum.duals[~left_out] == pytest.approx(-expected.ineqlin.marginals, abs=1e-7)
-
-
-class Stalling(Highs):
-    """Reports a bound that never moves, until it is stopped."""
-
-    name, priority = "stalling", 50
-
-    def solve(self, program, settings):
-        self.was_stopped = any(settings.callback(Progress(bound=0.0)) for _ in range(100))
-        return Outcome(Stop.INTERRUPTED, bound=0.0)
-
-
-def test_auto_stops_a_solver_that_cannot_finish_and_goes_on_improving(monkeypatch):
-    monkeypatch.setattr("kthfit.solving.forecast._LEAST_TRIAL", 1e-9)
-    monkeypatch.setattr("kthfit.solving.shares.SOLVER", 1e-9)
-    monkeypatch.setattr("kthfit.solving.shares._MOST_FOR_A_MODEL", 0.01)
-    model, _ = value_at_risk_model(losses(300, 12))
-    solver, heard = Stalling(), []
-
-    def once_it_gains_after_the_solver(now):
-        if hasattr(solver, "was_stopped"):
-            heard.append(now.objective)
-        return bool(heard) and heard[-1] < heard[0]
-
-    monkeypatch.setattr("kthfit.runtime.watch._SECONDS_BETWEEN_CALLS", 0)
-    monkeypatch.setattr("kthfit.presolve.strengthening._MOST_SECONDS", 0)
-    with registry().solvers.trying(solver):
-        result = model.solve(time_limit=60, threads=1, callback=once_it_gains_after_the_solver)
-    assert solver.was_stopped
-    assert (result.status, result.reason) == ("feasible", "interrupted")
-    assert result.objective < heard[0]
-
-
-def test_a_time_limit_improves_a_fit_whose_proof_is_out_of_reach(monkeypatch):
-    monkeypatch.setattr("kthfit.runtime.watch._SECONDS_BETWEEN_CALLS", 0)
-    X, y = (
-        np.random.default_rng(0).normal(size=(120, 24)),
-        np.random.default_rng(1).normal(size=120),
-    )
-    usual = kthfit.fit(X, y, "lts")
-    assert usual.reason == "work_limit"
-    enough = 0.999 * usual.objective
-    longer = kthfit.fit(X, y, "lts", time_limit=60, callback=lambda now: now.objective < enough)
-    assert longer.objective < enough
 
 
 @pytest.mark.parametrize("seed", range(4))

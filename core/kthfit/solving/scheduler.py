@@ -21,6 +21,7 @@ from kthfit.registry import formulation_for, registry
 from kthfit.runtime import blas, costs
 from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.runtime.processes import core_count
+from kthfit.runtime.watch import request_stop
 from kthfit.solving import choice, shares
 from kthfit.solving.budget import MOST_INTEGERS
 from kthfit.solving.context import Context, Run
@@ -131,6 +132,8 @@ class Scheduler:
         if is_small and self._backends:
             with _unless_proven_forgetting_the_run(context), suppress(UnsupportedError, OutOfTime):
                 self._by_general_solver(deadline, _stopped_by(lambda _: is_ready(), options))
+                if context.run.stop is Stop.INTERRUPTED and not is_ready():
+                    request_stop()  # the solver caught a Ctrl-C, which must end the whole solve
         if options.time_limit is not None and options.warm_start:
             self._rota.improve(math.inf, deadline)
 
@@ -169,9 +172,8 @@ class Scheduler:
         run.solver = self._backends[0].name
         run.formulation = formulation_for(options.formulation).name if options.formulation else None
         check_size(context.problem)
-        start = StartFinder(context, options, self._rota, self._backends).find(
-            deadline, self._start
-        )
+        finder = StartFinder(context, options, self._rota, self._backends)
+        start = finder.find(deadline, self._start)
         if start is None and regression_in(context.problem):
             return
         allowance = shares.allowance(context.problem, options)

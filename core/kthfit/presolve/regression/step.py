@@ -19,6 +19,8 @@ from kthfit.structure.frames import Frame, power_of_two
 _ASSUMED_RADIUS = 1000.0
 #: With no box, a solver's indicators and sets are trusted only on data within this range.
 _WIDEST_UNBOXED = 1e6
+#: The most of the time left that goes on proving a box. Past about seven coefficients it fails.
+_SHARE_FOR_BOX = 0.25
 
 
 def framing_of(problem: Problem) -> FreeFraming | RestrictedFraming | None:
@@ -50,7 +52,7 @@ class AroundTheFit(Step):
         needs_box = form.trims or not form.is_simple or bool(problem.constraints)
         box = None
         if tuning.proven_bounds and needs_box:
-            box = framing.box(frame, ceiling, tuning.deadline.share(0.5))
+            box = framing.box(frame, ceiling, tuning.deadline.share(_SHARE_FOR_BOX))
         radius = np.full(len(framing.columns), _ASSUMED_RADIUS)
         assumed: Box = -radius, radius
         widest = max(_largest(frame.scaled.design), _largest(frame.scaled.response))
