@@ -51,6 +51,8 @@ class Turn:
     @property
     def best(self) -> Point | None:
         """A copy of the best feasible point that any part has found, if there is one."""
+        if self._context.point is None:
+            self._context.offer_obvious_point()
         point = self._context.point
         return point and {block: values.copy() for block, values in point.items()}
 

@@ -5,17 +5,20 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from kthfit.backend import Progress, Stop
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_feasible, is_zero
 from kthfit.model.mending import mended, without_noise
-from kthfit.runtime.deadline import Deadline
+from kthfit.polishing import obvious_point
+from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.solving.result import Reason, Result, Size, Status
 from kthfit.structure import plane_in, regression_in
 
+#: The name under which the obvious point is offered.
+OBVIOUS = "obvious"
 _REASONS = {
     Stop.TIME_LIMIT: Reason.TIME_LIMIT,
     Stop.WORK_LIMIT: Reason.WORK_LIMIT,
@@ -96,6 +99,12 @@ class Context:
             if value < self.objective + margin:
                 self.point, self.objective = point, value
         return value
+
+    def offer_obvious_point(self) -> None:
+        """Try the obvious point, once in a solve. It is cheap, and owed even if the time is up."""
+        if OBVIOUS not in self.timings:
+            with self.timing(OBVIOUS), suppress(OutOfTime), Deadline().enforced():
+                self.offer(obvious_point(self.problem), OBVIOUS)
 
     @contextmanager
     def timing(self, name: str) -> Iterator[None]:

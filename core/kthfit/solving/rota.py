@@ -16,7 +16,7 @@ from kthfit.registry import heuristics_for
 from kthfit.runtime import blas, costs
 from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.runtime.effort import Effort
-from kthfit.solving.context import Context
+from kthfit.solving.context import OBVIOUS, Context
 from kthfit.solving.faults import surviving
 from kthfit.solving.options import Options
 
@@ -76,7 +76,7 @@ class Rota:
         for account in self._accounts:
             is_due = not account.turns and account.heuristic.first_turn_seconds <= cheaper_than
             # Even a turn that has no time may give a rough point, which is better than none.
-            has_point = self._context.found_by not in (None, "obvious")
+            has_point = self._context.found_by not in (None, OBVIOUS)
             if is_due and not (deadline.passed and has_point):
                 self._give_turn(account, Effort(deadline=deadline))
 

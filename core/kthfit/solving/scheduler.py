@@ -32,7 +32,7 @@ from kthfit.solving.presolving import Presolve
 from kthfit.solving.rota import Rota
 from kthfit.solving.selection import check_size
 from kthfit.solving.specialists import consult
-from kthfit.solving.starting import StartFinder, offer_obvious_point
+from kthfit.solving.starting import StartFinder
 from kthfit.structure import plane_in, regression_in
 
 #: With no time limit, the seconds in which a plugin's bound must be proven again.
@@ -59,7 +59,7 @@ class Scheduler:
             self._prove()
         finally:
             if options.warm_start and not (context.is_proven or context.unbounded):
-                offer_obvious_point(context)
+                context.offer_obvious_point()
 
     def _prove(self) -> None:
         context, options = self._context, self._options
@@ -111,7 +111,7 @@ class Scheduler:
         else:
             self._rota.open(deadline, math.inf if must_wait or is_restated else outlook.seconds)
         if context.point is None and outlook.seconds >= costs.FIRST_TURN:
-            offer_obvious_point(context)
+            context.offer_obvious_point()
         is_timed = options.time_limit is not None and not options.for_a_long_proof
         if never_proves or (outlook.is_hopeless and is_timed):
             if self._start is not None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from kthfit.backend import Backend
 from kthfit.errors import UnsupportedError
 from kthfit.model import Point
-from kthfit.polishing import obvious_point, polish
+from kthfit.polishing import polish
 from kthfit.presolve.units import constraints_alone
 from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.solving import shares
@@ -19,13 +19,6 @@ from kthfit.solving.presolving import Presolve
 from kthfit.solving.relaxation import linear_bound
 from kthfit.solving.rota import Rota
 from kthfit.structure import regression_in
-
-
-def offer_obvious_point(context: Context) -> None:
-    """Once in a solve. The point is cheap, and is owed even when the time is up."""
-    if "obvious" not in context.timings:
-        with context.timing("obvious"), suppress(OutOfTime), Deadline().enforced():
-            context.offer(obvious_point(context.problem), "obvious")
 
 
 class StartFinder:
@@ -63,7 +56,7 @@ class StartFinder:
         context = self._context
         self._rota.open(deadline, math.inf if given is None else 0.0)
         if context.point is None:
-            offer_obvious_point(context)
+            context.offer_obvious_point()
         if context.point is None and self._backends:
             alone = self._solve_the_constraints_alone(deadline)
             context.run.solver, context.run.stop = alone.run.solver, alone.run.stop
@@ -97,7 +90,7 @@ class StartFinder:
         # A general solver is good at finding whole numbers, so there a slow first turn is given up.
         has_rival = bool(self._backends) and any(block.integer for block in problem.variables)
         turns, latest = (deadline.share(each) for each in (shares.OPENING, shares.LONGEST_OPENING))
-        offer_obvious_point(context)
+        context.offer_obvious_point()
         with suppress(OutOfTime):
             if self._backends and not deadline.passed and shares.is_large(problem):
                 self._bound_early(deadline.share(shares.RELAXATION))

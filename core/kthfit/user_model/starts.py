@@ -17,7 +17,6 @@ from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.solving import Options, Result
 from kthfit.solving.context import Context
 from kthfit.solving.rota import Rota
-from kthfit.solving.starting import offer_obvious_point
 from kthfit.user_model.variables import numbers_for
 
 Start: TypeAlias = Result | Sequence[tuple[Expression, Any]]
@@ -96,5 +95,5 @@ def _good_point(problem: Problem, seed: int, deadline: Deadline) -> Point | None
     context = Context(problem, options.attainable_gap, deadline)
     with suppress(OutOfTime, UnsupportedError), deadline.enforced():
         Rota(context, options).open(deadline)
-    offer_obvious_point(context)
+    context.offer_obvious_point()
     return context.point
