@@ -173,7 +173,9 @@ def work_of_a_mip_solver(dense: DenseProblem) -> float:
     dropped = count // 3 if is_count else round(count * scenarios.spare / scenarios.counts.sum())
     is_squares = dense.is_summed and scenarios.power == 2
     rows = count * dense.rows.shape[1]
-    return WORK_PER_SECOND * costs.mip_proof(rows, dropped, dense.dimension, is_squares)
+    # The search takes one set of non-zeros at a time, but a MIP solver has all the variables.
+    dimension = dense.dimension if len(dense.cases) == 1 else dense.size
+    return WORK_PER_SECOND * costs.mip_proof(rows, dropped, dimension, is_squares)
 
 
 def suits_restricted(dense: DenseProblem, seconds: float | None) -> bool:

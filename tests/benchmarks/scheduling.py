@@ -1,0 +1,122 @@
+"""How well `auto` shares out a time limit, and how soon a first fit ends with no kernel cached.
+
+Give a folder of published instances as the argument to include them.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import kthfit
+from benchmarks.measuring import duration, publish, timed
+from benchmarks.ordinary_models import GENERATED, PUBLISHED
+from problems import dirty, losses, value_at_risk_model
+
+PLAIN = {"solver": "highs", "formulation": "bigm", "warm_start": False, "strengthening": False}
+
+
+def figure(value):
+    return "none" if value is None or not np.isfinite(value) else f"{value:.6g}"
+
+
+def plain_big_m(model):
+    """Each M comes from the variables' own bounds, unless a variable has none."""
+    try:
+        return model.solve(time_limit=10, threads=1, proven_bounds=False, **PLAIN)
+    except kthfit.UnsupportedError:
+        return model.solve(time_limit=10, threads=1, **PLAIN)
+
+
+def models(folder):
+    published = {name: partial(build, folder) for name, build in PUBLISHED.items() if folder}
+    for name, build in (GENERATED | published).items():
+        model = build()
+        short, long = (model.solve(time_limit=limit, threads=1) for limit in (4, 20))
+        alone = model.solve(solver="heuristic", time_limit=10, threads=1)
+        figures = short.objective, short.bound, long.objective, alone.objective, long.bound
+        row = [*map(figure, figures), figure(plain_big_m(model).bound)]
+        row = [name + " (max)" * model.maximizes, duration(short.seconds), *row]
+        print(row, file=sys.stderr, flush=True)
+        yield row
+
+
+def correlated(rows, columns, nonzero, seed=0):
+    """Neighbouring columns correlate by 0.8, and the signal has twice the noise's variance."""
+    random, index = np.random.default_rng(seed), np.arange(columns)
+    X = random.multivariate_normal(np.zeros(columns), 0.8 ** abs(index[:, None] - index), rows)
+    signal = X[:, :: columns // nonzero][:, :nonzero].sum(axis=1)
+    return X, signal + random.normal(0, signal.std() / 2**0.5, rows)
+
+
+def wide(rows, columns, seed=0, leverage=False):
+    """For sparse LTS: five slopes matter, and the first tenth of the rows are outliers."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, columns))
+    for j in range(1, columns):
+        X[:, j] = 0.5 * X[:, j - 1] + 0.75**0.5 * X[:, j]
+    y = X[:, [0, 1, 3, 6, 10]] @ [1.5, 0.5, 1, 1.5, 1] + 0.5 * random.normal(size=rows)
+    y[: rows // 10] += 20
+    if leverage:
+        X[: rows // 10] = random.normal(5, 1, (rows // 10, columns))
+    return X, y
+
+
+def ridge_lts(path):
+    """As Gomez and Neto pose it: centred columns of length 1, y last, and 40% trimmed."""
+    table = pd.read_csv(path).astype(float)
+    table -= table.mean()
+    table /= np.sqrt((table**2).sum())
+    y, h = table.pop(table.columns[-1]), len(table) - int(0.4 * len(table))
+    return table, y, {"method": "lts", "intercept": False, "h": h, "penalty": "l2", "alpha": 0.05}
+
+
+def fits(folder):
+    sparse = {"method": "lts", "h": 75}
+    cases = {
+        "best 6 of 30 columns": (*correlated(200, 30, 6)[:2], {"method": "ols", "max_nonzero": 6}),
+        "LTS, l1, 100 x 40": (*wide(100, 40)[:2], sparse | {"penalty": "l1", "alpha": 5}),
+        "LTS, 5 of 60 columns": (*wide(100, 60)[:2], sparse | {"max_nonzero": 5}),
+        "LMS, `lower=0`, 200 x 10": (*dirty(200, 10)[:2], {"lower": 0}),
+        "LTS, `lower=0`, 80 x 9": (*dirty(80, 9)[:2], {"method": "lts", "lower": 0}),
+    }
+    for name in ("epilepsy", "toxicity") if folder else ():
+        cases[f"ridge LTS, {name}"] = ridge_lts(folder / "ridge_lts" / f"{name}.csv")
+    for name, (X, y, options) in cases.items():
+        fit = partial(kthfit.fit, X, y, threads=1, **options)
+        auto, alone = fit(time_limit=10), fit(solver="heuristic", time_limit=5)
+        yield name, figure(auto.objective), figure(alone.objective)
+
+
+def with_no_cache(*arguments):
+    """The time and the output of a new process. Its compiler is waited for, but not timed."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
+        run = partial(subprocess.run, env=os.environ | {"NUMBA_CACHE_DIR": cache}, text=True)
+        seconds, done = timed(lambda: run([sys.executable, *arguments], stdout=subprocess.PIPE))
+        run([sys.executable, *arguments], capture_output=True)
+        done.check_returncode()
+    return duration(seconds), done.stdout.strip()
+
+
+def first_use():
+    seconds, _ = with_no_cache("-m", "kthfit", "fit", "stars", "--require-optimal")
+    yield "`kthfit fit stars`", seconds, "proven"
+    solving = "value_at_risk_model(losses(3000, 5))[0].solve(time_limit=8)"
+    seconds, found = with_no_cache("-c", f"from problems import *; print({solving}.objective)")
+    excess = float(found) / value_at_risk_model(losses(3000, 5))[0].solve().objective - 1
+    yield "Value at risk, 3,000 x 5, `time_limit=8`", seconds, f"{excess:.2%} above the optimum"
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]) if sys.argv[1:] else None
+    header = "Model", "Time with 4 s", "Objective", "Bound", "Objective with 20 s"
+    header += "Heuristics alone, 10 s", "Bound with 20 s", "Plain big-M's bound, 10 s"
+    publish("benchmarks.md", "scheduled models", header, models(folder))
+    header = "Fit", "`auto`, 10 s", "Heuristics alone, 5 s"
+    publish("benchmarks.md", "scheduled fits", header, fits(folder))
+    publish("benchmarks.md", "first use", ("Job", "Whole process", "Result"), first_use())
