@@ -1,6 +1,7 @@
 """Rules of the source tree that import-linter does not hold."""
 
 import ast
+import re
 from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -39,3 +40,25 @@ def test_the_architecture_page_shows_every_part():
     page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     parts = {name.removeprefix("kthfit.").split(".")[0] for name in TREES} - {"kthfit", "__main__"}
     assert {part for part in parts if f"`{part}" not in page} == set()
+
+
+def test_the_architecture_page_lists_the_parts_in_the_order_of_their_imports():
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    rows = page.split("## The core")[1].split("## The plugins")[0].split("\n| ")
+    row_of = {
+        part: i
+        for i, row in enumerate(rows)
+        for part in re.findall(r"`(\w+)", row.split("|")[0])
+        if i
+    }
+
+    def row(module):
+        return row_of.get(module.removeprefix("kthfit.").split(".")[0])
+
+    core = (name for name in TREES if name.startswith("kthfit.") and row(name))
+    pairs = (
+        (name, used) for name in core for used in imports(TREES[name], name.rpartition(".")[0])
+    )
+    assert [
+        (name, used) for name, used in pairs if used in TREES and (row(used) or 0) > row(name)
+    ] == []
