@@ -1,4 +1,4 @@
-"""Direct routes for the convex regressions. Each proves its answer by duality."""
+"""Solvers that take a convex regression as stated. Each proves its answer by duality."""
 
 from collections.abc import Iterable
 

@@ -25,8 +25,10 @@ from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.structure.frames import ROW_ERROR, power_of_two, rounded_step
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
+#: The most linear programs for one fit, each in a finer unit than the last.
 _MOST_PASSES = 4
-#: A residual of this many units keeps its sign, so its exact size cannot matter.
+#: Residuals are clipped at this many units. Such a residual keeps its sign, so its size cannot
+#: matter.
 _FAR = 1e7
 
 
@@ -63,7 +65,10 @@ class DualLp(Specialist):
 def _least_sum(
     loss: TrimmedLoss, slopes: tuple[float, float], fit: Floats, deadline: Deadline
 ) -> tuple[Floats, float]:
-    """Each pass works in units of the last one's residuals, which outliers inflate at first."""
+    """The coefficients with the least sum of check losses, and a lower bound on that sum.
+
+    Each pass works in units of the residuals from the pass before, which outliers inflate at first.
+    """
     weights = np.ones(loss.n) if loss.weights is None else loss.weights
     limits = np.outer([-slopes[0], slopes[1]], weights)
     bound, unit = 0.0, np.inf
@@ -93,7 +98,7 @@ def _least_sum(
 
 
 def _chebyshev_bound(loss: TrimmedLoss, fit: Floats) -> float:
-    """Only the rows at the edge of the band take part."""
+    """A lower bound on the largest residual, from the rows at the edge of this fit's band."""
     system, residuals = _factored(loss), loss.residuals(fit)
     unit = power_of_two(float(loss.of(residuals)))
     rows, offsets = system.whitened * np.sqrt(loss.n), residuals / unit
@@ -113,7 +118,7 @@ def _chebyshev_bound(loss: TrimmedLoss, fit: Floats) -> float:
 
 
 def _dual_value(offsets: Floats, multipliers: Floats) -> float:
-    """t'y, less what rounding may have added, which is all of it if the fit is far from good."""
+    """The dual objective t'y, less what rounding may have added, which a poor fit makes large."""
     return float(offsets @ multipliers - 1e-11 * np.abs(offsets) @ np.abs(multipliers))
 
 

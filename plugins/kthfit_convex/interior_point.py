@@ -13,7 +13,7 @@ from kthfit.presolve.regression.step import framing_of
 from kthfit.presolve.units import constraints_alone
 from kthfit.runtime.deadline import Deadline, OutOfTime
 
-#: The bound is not believed on a program with a larger coefficient than this.
+#: Clarabel's bound is not believed on a program with a larger coefficient than this.
 _LARGEST_TRUSTED = 1e6
 
 
@@ -44,14 +44,17 @@ class InteriorPoint(Specialist):
 
 
 def _minimiser(framing: RestrictedFraming, deadline: Deadline) -> Point | None:
-    """The problem is convex, so a descent from any guess that ends feasible ends at the optimum."""
+    """The optimal point, or None. By convexity, any descent that ends feasible ends there."""
     point = regressions.best_descent(framing, regressions.plain_guesses(framing.form), deadline)
     point = point or _any_feasible_point(framing)
     return point and regressions.polished(framing, point)
 
 
 def _any_feasible_point(framing: RestrictedFraming) -> Point | None:
-    """The restrictions may lie too far from every guess for one frame to hold both."""
+    """A point that meets the constraints, found with no objective, or None.
+
+    This is needed where the restrictions lie too far from every guess for one frame to hold both.
+    """
     alone = constraints_alone(framing.form.problem)
     found = guess = obvious_point(alone.problem)
     with suppress(OutOfTime):
@@ -61,10 +64,11 @@ def _any_feasible_point(framing: RestrictedFraming) -> Point | None:
 
 
 def _bound(framing: RestrictedFraming, point: Point, deadline: Deadline) -> float | None:
+    """Clarabel's dual bound in a frame around the point, or None if it cannot be trusted."""
     ceiling = 1.001 * framing.form.problem.value(point)
     frame = framing.frame_around(point, ceiling)
     assembly = Assembly(lower(framing.in_frame(frame).problem, Formulation()))
-    # A box limits what a coefficient that is too small for the solver can do.
+    # Within a box, a coefficient that is too small for Clarabel has a bounded effect.
     if assembly.lossy and (box := framing.box(frame, ceiling, deadline.share(0.5))):
         assembly = Assembly(lower(framing.in_frame(frame, box).problem, Formulation()))
     if assembly.largest_coefficient > _LARGEST_TRUSTED or assembly.lossy:

@@ -12,9 +12,12 @@ from kthfit_convex.squares import LocalQuadratic, SumOfSquares
 
 #: A shortfall that is computed through an inverse is doubled, to cover that inverse's error.
 _SAFETY = 2.0
-#: The passes of coordinate descent in all, and the entries to visit between looks at the clock.
-_MOST_PASSES, _BATCH_WORK = 5000, 1e8
-#: With no more entries than this in the triangle, the exact steps are too quick to cut short.
+#: The most passes of coordinate descent over the slopes.
+_MOST_PASSES = 5000
+#: The entries that coordinate descent visits between two looks at the clock.
+_BATCH_WORK = 1e8
+#: Up to this many entries in the triangle, the Newton steps are so quick that they ignore the
+#: clock.
 _SMALL = 2500
 
 
@@ -29,7 +32,7 @@ class Penalty(ABC):
 
     @abstractmethod
     def minimiser(self, at: LocalQuadratic, alpha: float) -> Floats:
-        """The best slopes. They are the more accurate, the nearer the expansion is to them."""
+        """The best slopes, which are more accurate the nearer to them the expansion `at` is."""
 
     @abstractmethod
     def shortfall(self, at: LocalQuadratic, alpha: float) -> float:
@@ -62,7 +65,7 @@ class L1Penalty(Penalty):
         return self._with_exact_signs(at, slopes, alpha)
 
     def shortfall(self, at: LocalQuadratic, alpha: float) -> float:
-        """The duality gap of the residuals scaled to be feasible, or of one Newton step."""
+        """The duality gap of the scaled residuals or, if smaller, the gap after a Newton step."""
         largest = 2 * float(np.abs(at.pull).max())
         scale = min(1.0, alpha / largest) if largest else 1.0
         cost = alpha * self.size(at.slopes)
@@ -94,9 +97,10 @@ class L1Penalty(Penalty):
         return slopes
 
     def _with_exact_signs(self, at: LocalQuadratic, slopes: Floats, alpha: float) -> Floats:
-        """Finish with Newton steps on the non-zero slopes, since coordinate descent only crawls.
+        """The slopes after Newton steps on the non-zeros, as coordinate descent ends slowly.
 
-        A step stops where a slope reaches zero, and a zero that should move then joins.
+        A step stops where a slope reaches zero. After a full step, the zero slope that most
+        violates the optimality conditions joins the non-zeros.
         """
         triangle, slopes = self.squares.triangle, slopes.copy()
         signs = np.sign(slopes)

@@ -52,7 +52,7 @@ def sum_of_squares(problem: Problem) -> Regression | None:
 
 
 def _plain_size(size: Expression, form: Regression) -> tuple[Indices, int, float] | None:
-    """The slopes, the power and the rate, if this is rate * sum(abs(slopes) ** power)."""
+    """The slopes, the power and the rate, if `size` is rate * sum(abs(slopes) ** power)."""
     if len(size.terms) != 1:
         return None
     [(atom, rates)] = size.terms.items()

@@ -18,8 +18,9 @@ from kthfit_convex.penalties import L1Penalty, L2Penalty, Penalty
 from kthfit_convex.shrinkage import Shrinkage, sum_of_squares
 from kthfit_convex.squares import LocalQuadratic, SumOfSquares
 
+#: The most times that a minimiser is refined on its own residuals.
 _MOST_REFINEMENTS = 4
-#: The least alpha tried for a budget, as a share of one that is surely large enough.
+#: The least alpha tried for a budget, as a share of an alpha that surely meets the budget.
 _LEAST_ALPHA = 1e-30
 
 
@@ -75,7 +76,7 @@ def _ordinary(framing: FreeFraming, gap: float) -> Claim:
     penalty = L2Penalty(squares)
     at, bound = _minimum(penalty, squares.at_zero(), 0, gap)
     point = framing.point_of(_corrected(penalty, at, 0))
-    # Where rounding the coefficients shows in the sum, the careful refit does better.
+    # Where the coefficients' rounding shows in the sum of squares, polishing does better.
     terms = np.abs(loss.design[:1000]).max(axis=0) @ np.abs(at.coefficients)
     if at.rss > (1e-7 * terms) ** 2 * loss.total_weight and bound >= at.rss * (1 - gap):
         return Claim(Stop.OPTIMAL, point, framing.form.objective_for(bound))
@@ -119,7 +120,10 @@ def _shrunk(shrinkage: Shrinkage, kind: type[Penalty], gap: float) -> Claim:
 
 
 def _corrected(penalty: Penalty, at: LocalQuadratic, alpha: float) -> Floats:
-    """One more step. The objective no longer shows it, but it doubles the slopes' right digits."""
+    """The coefficients, after one more step if the penalty is a ridge.
+
+    The step is too small to show in the objective, but doubles the slopes' correct digits.
+    """
     with suppress(OutOfTime):
         if len(at.slopes) and isinstance(penalty, L2Penalty):
             return penalty.squares.coefficients(penalty.minimiser(at, alpha), at)
@@ -127,7 +131,7 @@ def _corrected(penalty: Penalty, at: LocalQuadratic, alpha: float) -> Floats:
 
 
 def _residuals(form: Regression, design: Floats) -> Residuals:
-    """The problem's own where they will do, since they keep what they learn of the design."""
+    """The residuals for this design: the problem's own if possible, which cache facts about it."""
     stated = form.sizes.values
     if isinstance(stated, Residuals) and stated.design is design:
         return stated
@@ -147,14 +151,14 @@ def _minimum(
             value = at.rss + alpha * penalty.size(at.slopes)
             shortfall = penalty.shortfall(at, alpha)
             bound = value * (1 - 1e-10) - shortfall
-            # The slopes are only as accurate as the square root of this.
+            # The slopes are only as accurate as the square root of the shortfall.
             if shortfall <= min(gap, 1e-14) * value or not seconds_left():
                 break
     return at, bound
 
 
 def _alpha_for(penalty: Penalty, at_zero: LocalQuadratic, budget: float) -> float:
-    """The alpha whose minimiser spends the budget, or a negligible one if none does."""
+    """The alpha whose minimiser spends the budget, or a negligible alpha if none does."""
     from scipy.optimize import brentq
 
     def overspend(log_alpha: float) -> float:

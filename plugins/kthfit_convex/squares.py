@@ -13,7 +13,8 @@ from kthfit.numerics.whitening import whitening
 from kthfit.runtime import costs
 from kthfit.runtime.deadline import keep_time
 
-#: The Gram matrix loses twice the digits that QR does, so it serves only above this eigenvalue.
+#: The Gram matrix loses twice the digits that QR does, so it is used only if its eigenvalues, at a
+#: unit diagonal, are above this.
 _WELL_CONDITIONED = 1e-6
 
 
@@ -29,7 +30,11 @@ class LocalQuadratic:
 
 
 class SumOfSquares:
-    """One pass over the data gives `triangle`. Each `expansion` reads true residuals in another."""
+    """The residual sum of squares, as a quadratic in the slopes.
+
+    `triangle` is a triangular factor of the centred design, made once. Each `expansion` passes over
+    the data again, for the true residuals at its slopes.
+    """
 
     def __init__(self, residuals: Residuals, weights: Floats | None, has_intercept: bool) -> None:
         self._residuals, self._weights, self._first = residuals, weights, int(has_intercept)
@@ -42,7 +47,7 @@ class SumOfSquares:
             whole = self._by_cholesky()
         self._whole = factoring.triangle(self._weighted()) if whole is None else whole
         self.triangle = self._whole[self._first :, self._first :]
-        #: The last ridge that `inverse` was asked for, with its factor.
+        #: The last ridge that `inverse` was asked for, and a square root of that inverse.
         self._root: tuple[float, Floats] | None = None
 
     def at_zero(self) -> LocalQuadratic:
@@ -52,12 +57,12 @@ class SumOfSquares:
         )
 
     def coefficients(self, slopes: Floats, near: LocalQuadratic) -> Floats:
-        """These slopes, after their best intercept if there is one."""
+        """The best intercept for these slopes, if the model has one, and then the slopes."""
         intercept = near.coefficients[: self._first] - self._offset_of(slopes - near.slopes)
         return np.append(intercept, slopes)
 
     def expansion(self, slopes: Floats, near: LocalQuadratic) -> LocalQuadratic:
-        """The expansion at these slopes. The nearer the other one, the more accurate it is."""
+        """The expansion at these slopes, which is more accurate the closer they are to `near`."""
         coefficients = self.coefficients(slopes, near)
         residuals = self._residuals.evaluate({self._residuals.coefficients: coefficients})
         return self._expanded(coefficients, residuals, slopes)

@@ -1,7 +1,8 @@
 """Simulated annealing on the set of dropped scenarios, with a linear program for each set.
 
-To *peel* is to drop the scenarios with the largest duals, a few at a time, and to put back those
-that then hold, until no room is left. Each move disturbs the set and peels it again.
+To *peel* is to drop the scenarios with the largest duals, a few at a time, and to put back the
+dropped scenarios that then hold, until no more may be dropped. Each move disturbs the set and peels
+it again. A group's *room* is the weight of its scenarios that may be dropped.
 """
 
 import math
@@ -19,12 +20,13 @@ from kthfit.runtime.deadline import OutOfTime
 from kthfit.runtime.effort import Effort
 from kthfit_heuristics.diving import dive
 
-#: The share of the room that one step of peeling fills.
+#: The share of the remaining room that one step of peeling fills with dropped scenarios.
 _PEELED = 0.15
-#: The spread of the logarithm of the factors that blur a ranking.
+#: A ranking is blurred by random factors, whose logarithms have this standard deviation.
 _NOISE = 0.5
-#: The first temperature, as a share of the usual loss from a move.
+#: The first temperature, as a share of the median rise in cost among recent worse moves.
 _TEMPERATURE = 0.7
+#: The share of the moves that shift the point at random. The others release binding scenarios.
 _SHARE_OF_SHIFTS = 0.2
 
 
@@ -39,7 +41,7 @@ class Selected(NamedTuple):
 
 
 class Annealing:
-    """The moves on one program. `own` marks the columns of the problem's own variables."""
+    """The annealing moves on one program. `own` marks the columns of the problem's variables."""
 
     def __init__(
         self,
@@ -53,16 +55,17 @@ class Annealing:
         self._random, self._effort = random, effort
         program = lazy.program
         self._integers = np.flatnonzero(own & program.integer & (program.lower < program.upper))
-        #: A move that leaves the integers alone needs some other variable to move.
+        #: The share of the moves that free some integers. Without scenarios or continuous
+        #: variables, no other move could change anything.
         self._share_of_dives = 0.5 if groups.size and np.any(own & ~program.integer) else 1.0
 
     def at(self, values: Floats, excess: Floats) -> Selected | None:
-        """A selection that is no worse than a point, given the point's excess in each scenario."""
+        """A peeled set of scenarios with a point's integers, begun from its highest `excess`."""
         self._free(np.empty(0, np.intp), values)
         return self._peeled(self._groups.highest(excess))
 
     def afresh(self, samples: int) -> Selected | None:
-        """The best of peeling from all the scenarios and from some random samples of them."""
+        """The best set found by peeling from all the scenarios, and from some random `samples`."""
         self._free(self._integers, self._lazy.program.lower)
         found = [self._made_whole(self._peeled(np.zeros(self._groups.size, dtype=bool)))]
         with suppress(OutOfTime):
@@ -70,7 +73,7 @@ class Annealing:
         return min(filter(None, found), key=lambda each: each.cost, default=None)
 
     def annealed(self, start: Selected, moves: int) -> Selected:
-        """The best selection on a walk that takes a worse one ever less often."""
+        """The best set on a walk of so many moves, which accepts a worse set ever less often."""
         best = current = start
         losses: deque[float] = deque(maxlen=50)
         with suppress(OutOfTime):
@@ -89,7 +92,7 @@ class Annealing:
         return best
 
     def _from_sample(self) -> Selected | None:
-        """Rank the scenarios at the optimum of a few of them, which may hold no outlier."""
+        """A set peeled from the optimum of a few random scenarios, which may hold no outlier."""
         size, columns = self._groups.size, int(np.count_nonzero(self._own))
         count = self._log_uniform(min(columns + 1, size), size)
         self._free(self._integers, self._lazy.program.lower)
@@ -97,6 +100,7 @@ class Annealing:
         return sampled and self._made_whole(self._peeled(self._groups.highest(sampled.excess)))
 
     def _moved(self, current: Selected) -> Selected | None:
+        """A random neighbour of the current set, or None if the move finds no optimum."""
         freed = self._integers[:0]
         if len(self._integers) and self._random.random() < self._share_of_dives:
             count = self._log_uniform(min(2, len(self._integers)), len(self._integers))
@@ -108,7 +112,7 @@ class Annealing:
         return self._made_whole(moved) if len(freed) else moved
 
     def _released(self, current: Selected) -> Floats | None:
-        """The excess, blurred, once some binding scenarios are dropped beyond the room."""
+        """Each scenario's excess, blurred, after dropping binding scenarios beyond the room."""
         binding = self._binding(current)
         dropped = current.dropped.copy()
         dropped[binding[: self._random.integers(1, max(len(binding) * 3 // 5, 3))]] = True
@@ -116,7 +120,7 @@ class Annealing:
         return released and self._blurred(released.excess - TOLERANCE)
 
     def _shifted(self, current: Selected) -> Floats:
-        """The excess after a random step, long enough to take some scenarios past the level."""
+        """Each scenario's excess after a random step that takes some scenarios past the level."""
         direction = self._random.normal(size=len(self._own)) * self._own
         rows = self._lazy.program.inequalities
         values = rows.matrix @ current.values - rows.limit
@@ -127,10 +131,11 @@ class Annealing:
         return self._groups.worst(values + changes * (abs(current.excess[nearest[-1]]) / usual))
 
     def _peeled(self, dropped: Mask) -> Selected | None:
+        """The set that peeling reaches from these dropped scenarios, or None with no optimum."""
         current, cost = self._solved(dropped), math.inf
         with suppress(OutOfTime):
             while current and not self._effort.deadline.passed:
-                # Among tied optima, putting back could go round in circles.
+                # Scenarios are put back only after a gain, since tied optima could cycle.
                 if _is_below(current.cost, cost):
                     current = current._replace(
                         dropped=current.dropped & (current.excess > -TOLERANCE)
@@ -143,7 +148,10 @@ class Annealing:
         return current
 
     def _next_to_drop(self, current: Selected) -> Indices:
-        """Binding scenarios first. With much room the nearest go too, to keep the steps few."""
+        """The scenarios for the next step of peeling, the binding ones first.
+
+        If much room is left, the nearest slack scenarios are dropped too, to keep the steps few.
+        """
         groups = self._groups
         room, ranked = groups.room_left(current.dropped), self._binding(current)
         ranked = ranked[groups.weights[ranked] <= room[groups.group[ranked]]]
@@ -156,7 +164,7 @@ class Annealing:
         return groups.leading(ranked, room, _PEELED) if len(ranked) else ranked
 
     def _binding(self, current: Selected) -> Indices:
-        """The kept scenarios that cost something, roughly the dearest for their weight first."""
+        """The kept scenarios with a positive dual, roughly in falling order of dual per weight."""
         binding = np.flatnonzero((current.duals > 0) & ~current.dropped)
         prices = self._blurred(current.duals[binding] / self._groups.weights[binding])
         return binding[np.argsort(-prices)]
@@ -169,7 +177,7 @@ class Annealing:
         return Selected(dropped, optimum.values, optimum.cost, excess, duals)
 
     def _free(self, freed: Indices, values: Floats) -> None:
-        """Fix the integers at these values, but for some, and for the switches tied to those."""
+        """Fix the integers at these `values`, except the `freed` and switches equated with them."""
         program = self._lazy.program
         if not program.integer.any():
             return
@@ -183,6 +191,7 @@ class Annealing:
         )
 
     def _made_whole(self, relaxed: Selected | None) -> Selected | None:
+        """The set peeled again after a dive has fixed the free integers, or None if none could."""
         if relaxed is None or not len(self._integers):
             return relaxed
         left_out = relaxed.dropped[self._groups.owners]
@@ -193,7 +202,7 @@ class Annealing:
         return numbers * np.exp(_NOISE * self._random.standard_normal(len(numbers)))
 
     def _log_uniform(self, least: int, most: int) -> int:
-        """A whole number in this range, each order of magnitude being as likely."""
+        """A random whole number from `least` to `most`, each order of magnitude being as likely."""
         return min(int(least * ((most + 1) / least) ** self._random.random()), most) if most else 0
 
 

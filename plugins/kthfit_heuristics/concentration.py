@@ -26,7 +26,7 @@ _MOST_AXES = 4
 
 
 class Concentration(Heuristic):
-    """Each turn is one whole multistart, with a seed of its own."""
+    """A heuristic for regressions. Each turn is one whole multistart, with a seed of its own."""
 
     name, priority, first_turn_seconds = "concentration", 20, costs.FIRST_TURN
 
@@ -44,7 +44,7 @@ class Concentration(Heuristic):
         elif framing is not None:
             turn.spend(_seconds_for(framing.loss))
             turn.offer(_good_restricted_fit(framing, seed, deadline))
-            turn.retire()  # another seed would give nearly the same guesses
+            turn.retire()  # another seed would give nearly the same starts for a restricted fit
         if not choices_in(turn.problem):
             turn.retire()
 
@@ -67,7 +67,10 @@ def _good_free_fit(framing: FreeFraming, seed: int, deadline: Deadline) -> Point
 
 
 def _good_restricted_fit(framing: RestrictedFraming, seed: int, deadline: Deadline) -> Point | None:
-    """The free fit ignores the restrictions, but suggests which rows to keep."""
+    """The best feasible point that descents from a few guesses reach, or None.
+
+    One guess is the free fit, which ignores the restrictions but suggests which rows to keep.
+    """
     guesses = regressions.plain_guesses(framing.form)
     if not framing.is_convex:
         free = FreeFraming(framing.form)

@@ -1,4 +1,4 @@
-"""Binaries that switch scenarios on and are only counted, searched as a chance constraint."""
+"""Local search for a model whose binaries only switch scenarios on, and are counted."""
 
 from contextlib import suppress
 from functools import lru_cache
@@ -14,7 +14,11 @@ from kthfit_heuristics.local_search import Attempt, LocalSearch
 
 
 class CountSearch:
-    """The binaries are set last, from the scenarios that hold. A count to maximise is guessed."""
+    """Searches the model as a chance constraint, and then sets the binaries of the held scenarios.
+
+    Where the count is to be maximised, the search guesses a count, and requires that many
+    scenarios.
+    """
 
     def __init__(self, form: ScenarioProblem) -> None:
         self._form, self._size = form, form.scenarios.values.size
@@ -24,6 +28,8 @@ class CountSearch:
         self._search_at = lru_cache(maxsize=4)(lambda count: LocalSearch(with_count(form, count)))
 
     def first_point(self, guess: Point, attempt: Attempt) -> Point | None:
+        """A feasible point, or None. A count to be maximised is found by bisection."""
+
         def at(count: float) -> Point | None:
             return self._switched(self._search_at(count).first_point(guess, attempt))
 
@@ -40,6 +46,7 @@ class CountSearch:
         return min(filter(None, points), key=self._form.problem.value, default=None)
 
     def attempted(self, around: Point, attempt: Attempt) -> Point | None:
+        """The point from one walk, at the required count or at a count near that of `around`."""
         if self._is_fixed:
             return self._switched(
                 self._search_at(self._form.scenarios.k).attempted(around, attempt)

@@ -9,16 +9,21 @@ from kthfit.arrays import Floats, Mask
 from kthfit.numerics.lazy_lp import TOLERANCE, LazyProgram, Optimum
 from kthfit.runtime.deadline import Deadline
 
+#: A value this close to a whole number counts as whole.
 _INTEGRALITY = 1e-7
-_LEAST_NODES, _NODES_PER_INTEGER = 50, 3
+#: The nodes that a dive may visit, however few integers are free.
+_LEAST_NODES = 50
+#: The further nodes that a dive may visit for each free integer.
+_NODES_PER_INTEGER = 3
 
+#: The lower and upper bounds of the columns, and the relaxation's optimum within them.
 _Node = tuple[Floats, Floats, Optimum]
 
 
 def dive(
     lazy: LazyProgram, left_out: Mask, random: np.random.Generator, deadline: Deadline
 ) -> bool:
-    """Fix every integer within its present bounds, and tell whether that could be done."""
+    """Fix every integer within its present bounds, and tell whether whole values were found."""
     integer = lazy.program.integer
     root = lazy.solve(left_out)
     stack: list[_Node] = [(lazy.lower, lazy.upper, root)] if root else []
@@ -39,7 +44,7 @@ def dive(
 
 
 def _misses(lazy: LazyProgram, optimum: Optimum) -> Floats:
-    """How far each integer is from whole or, for a switch whose row is broken, from off."""
+    """How far each integer is from a whole number or, for a switch with a broken row, from 0."""
     program, values = lazy.program, optimum.values
     misses: Floats = np.abs(values - np.round(values)) * program.integer
     broken = program.switches[optimum.excess[len(program.inequalities) :] > TOLERANCE]

@@ -14,8 +14,12 @@ from kthfit.structure import plane_in, regression_in
 from kthfit_heuristics.counts import CountSearch
 from kthfit_heuristics.local_search import Attempt, LocalSearch
 
-#: The moves in the first walk, the factor from each walk to the next, and the most in any walk.
-_FIRST_MOVES, _GROWTH, _MOST_MOVES = 12, 1.25, 2000
+#: The moves in the first walk of the local search.
+_FIRST_MOVES = 12
+#: Each walk has this many times the moves of the walk before.
+_GROWTH = 1.25
+#: The most moves in any walk.
+_MOST_MOVES = 2000
 #: Past this many entries in a free fit's design, more starts are of more use than a local search.
 _MOST_CELLS = 10**6
 
@@ -40,7 +44,7 @@ class Exchange(Heuristic):
 
 
 class _OnModel:
-    """The local search on a well scaled twin of a model, with the model's own points."""
+    """The local search on a well scaled copy of a model. Its points are in the model's units."""
 
     def __init__(self, problem: Problem) -> None:
         self._scaled = well_scaled(problem)

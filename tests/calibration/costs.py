@@ -27,7 +27,7 @@ from kthfit.concentration.multistart import good_fit
 from kthfit.ellipsoids.trials import TrialEllipsoids
 from kthfit.numerics.convex import ConicProgram
 from kthfit.polishing import obvious_point
-from kthfit.polishing.alternation import descent_for
+from kthfit.polishing.alternation import alternation_for
 from kthfit.polishing.deferral import Deferred
 from kthfit.presolve.regression.step import framing_of
 from kthfit.presolve.strengthening.excess import excesses_in, with_bounds_on
@@ -105,12 +105,12 @@ def walk(days, assets, moves):
 
 def convex_descent(days, assets):
     problem, point = scaled_portfolio(days, assets, ridge=1.0)
-    return partial(descent_for(problem).from_point, point, Effort())
+    return partial(alternation_for(problem).from_point, point, Effort())
 
 
 def squares_descent(rows, columns):
     problem = trimmed_fit(rows, columns, ridge=1.0)
-    return partial(descent_for(problem).from_point, obvious_point(problem), Effort())
+    return partial(alternation_for(problem).from_point, obvious_point(problem), Effort())
 
 
 def relaxation_setup(days, assets):

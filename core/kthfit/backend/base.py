@@ -31,14 +31,14 @@ class Feature(StrEnum):
 class Stop(Enum):
     """Why the solver stopped. Whether it has a point is a separate matter."""
 
-    OPTIMAL = auto()  # it closed the gap that it was asked to close
+    OPTIMAL = auto()  # the solver closed the gap that it was asked to close
     INFEASIBLE = auto()
     INFEASIBLE_OR_UNBOUNDED = auto()  # also for "unbounded": the core tells the two apart
     TIME_LIMIT = auto()
     WORK_LIMIT = auto()  # any other limit, such as one on nodes from the solver's own options
     INTERRUPTED = auto()
-    HEURISTIC = auto()  # it never sets out to prove anything
-    UNCONFIRMED = auto()  # it ended by itself, but what it says of that is not believed
+    HEURISTIC = auto()  # the solver never sets out to prove anything
+    UNCONFIRMED = auto()  # the solver ended by itself, but its verdict is not believed
     FAILED = auto()
 
     @staticmethod
@@ -57,7 +57,7 @@ class Progress:
     """Where a running solve stands. An objective or bound that is not yet known is infinite.
 
     Attributes:
-        objective: That of the best point so far.
+        objective: The objective of the best point so far.
         bound: No point is better than this.
         nodes: The nodes of branch and bound so far.
         seconds: The time since the solve began.
@@ -101,14 +101,15 @@ class Settings:
     verbose: bool = False
     #: If false, a specialist runs no heuristic first. A back end just gets no `Program.start`.
     warm_start: bool = True
-    #: The solver's own options, applied last. One that it does not know is an InputError.
+    #: The solver's own options, applied last. An unknown option raises an InputError.
     options: Mapping[str, bool | int | float | str] = field(default_factory=dict)
-    #: Set if anyone is watching. A solver that can calls it often, with a program's cost or a
-    #: problem's objective, and best in the thread that called `solve`. If it returns True, stop.
+    #: Set if anyone is watching. Call it often, if possible in the thread that called `solve`,
+    #: and stop if it returns True. A back end reports the program's cost, and a specialist the
+    #: problem's objective.
     callback: Callable[[Progress], bool | None] | None = None
     #: Set under `auto` with no time limit: stop after about ten seconds' worth of counted work.
     budgeted: bool = False
-    #: The user's, or what that budget comes to for a back end.
+    #: The most nodes: the user's limit or, for a back end, the nodes that `auto`'s budget allows.
     node_limit: int | None = None
     #: Whether a long search led to `Program.start`, so that a solver's own heuristics seldom pay.
     is_start_strong: bool = False
@@ -137,11 +138,11 @@ class Solver:
     """What every solver declares. Derive from `Backend` or from `Specialist`."""
 
     name: str
-    #: The modules that it imports, each with the packages that `pip install` needs for it.
+    #: The modules that the solver imports, each with the packages to `pip install` for it.
     requires: Mapping[str, str] = {}
-    #: `auto` takes the highest that is installed and can express the problem.
+    #: `auto` takes the solver of highest priority that is installed and can express the problem.
     priority: int = 0
-    #: Whether it takes `Settings.cluster` and `Settings.checkpoint`.
+    #: Whether the solver takes `Settings.cluster` and `Settings.checkpoint`.
     is_resumable: bool = False
 
     def install_command(self) -> str | None:
@@ -159,9 +160,10 @@ class Backend(Solver, ABC):
 
     Attributes:
         features: What this route carries correctly. The core rewrites or refuses the rest.
-        formulations: Those to try, in order, when the user names none and they suit the problem.
-        resolution: How far above the truth its bound may lie, through its pruning tolerance.
-        largest_trusted: Its bound is not believed on a program with a larger coefficient.
+        formulations: The formulations to try, in order, if the user names none. One that does not
+            suit the problem is skipped.
+        resolution: How far too high the solver's bound on the cost may be, through its pruning.
+        largest_trusted: No bound is believed on a program with a larger coefficient than this.
 
     Examples:
         >>> from kthfit_highs import Highs

@@ -7,14 +7,15 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from kthfit.backend.base import Progress, Settings
 from kthfit.runtime.watch import must_stop
 
-#: Waits are short: a signal does not end a long one on Windows, or after some solvers ran.
+#: The seconds of one wait. On Windows, or after some solvers have run, Ctrl-C cannot end a long
+#: wait.
 TICK = 0.05
 
 
 class Relay:
     """Carries a solver's progress from its own thread or process to the thread that waits for it.
 
-    The solver's side calls `note`, and `was_interrupted` passes the latest to `settings.callback`.
+    The solver's side calls `note`, and `was_interrupted` passes the latest note to the callback.
 
     Examples:
         >>> from kthfit.backend import Relay, Settings
@@ -34,7 +35,7 @@ class Relay:
         return self._callback is not None
 
     def note(self, cost: float, bound: float, nodes: float, infinity: float = math.inf) -> None:
-        """Take the solver's figures, of which any as large as its `infinity` is unknown."""
+        """Record the solver's figures. A figure as large as the solver's `infinity` is unknown."""
         self.latest = Progress(
             cost if abs(cost) < infinity else math.inf,
             bound if abs(bound) < infinity else -math.inf,
@@ -49,7 +50,7 @@ class Relay:
 def was_interrupted(
     work: Callable[[], object], cancel: Callable[[], object], relay: Relay | None = None
 ) -> bool:
-    """Do the work in a new thread, and cancel it on Ctrl-C or at the callback's wish."""
+    """Run `work` in a new thread, and tell whether Ctrl-C or the callback cancelled it."""
     says_stop = relay.says_stop if relay else must_stop
     with ThreadPoolExecutor(max_workers=1) as thread:
         working = thread.submit(work)
@@ -61,7 +62,7 @@ def was_interrupted(
             return True
         finally:
             while not working.done():
-                cancel()  # repeatedly, as a solver forgets a request from before it began
+                cancel()  # repeated, since a solver forgets a request made before its start
                 wait([working], TICK)
     working.result()
     return False

@@ -1,7 +1,8 @@
 """Routes whose library runs in a worker process, where it cannot harm the caller's.
 
-There it may print, redirect its output, hold the interpreter's lock, take over Ctrl-C or abort. And
-it can be killed, which alone keeps a time limit through a step that never looks at the clock.
+In a worker, the library may print, redirect its output, hold the interpreter's lock, take over
+Ctrl-C or abort. A worker can also be killed, which is the only way to keep a time limit through a
+step that never looks at the clock.
 """
 
 import math
@@ -22,16 +23,17 @@ from kthfit.errors import UnavailableError
 from kthfit.numerics.program import Program
 from kthfit.runtime.deadline import Deadline
 
-#: Translates and solves. The deadline stands in for `Settings.time_limit`, as translating counts.
+#: A function that translates a program and solves it. The deadline replaces `Settings.time_limit`,
+#: since the translation takes time too.
 Solve: TypeAlias = Callable[[Program, Settings, Deadline], Outcome]
 
 #: The seconds past the time limit at which a solver is asked to stop.
 _LATE = 0.3
-#: The seconds that it then has to hand over its result, at a time limit and after Ctrl-C.
+#: The seconds that a solver has to hand over its result once it is asked to stop, by the reason.
 _GRACE = {Stop.TIME_LIMIT: 0.4, Stop.INTERRUPTED: 3.0}
-#: Loading a library takes from the time limit, but leaves the solver this many seconds of it.
+#: Loading a library counts against the time limit, but leaves the solver at least these seconds.
 _LEAST_SECONDS = 0.25
-#: Up to this many coefficients, no step takes long enough to matter to a time limit.
+#: Up to this many coefficients, no step of a solver takes long enough to overrun a time limit.
 _SMALL = 50_000
 
 
@@ -40,12 +42,15 @@ class IsolatedBackend(Backend):
 
     #: Whether the library is safe in the caller's process, which saves starting a worker.
     is_well_behaved = False
-    #: Where its `Solve` is, as "module:function". That module may import the library.
+    #: The route's `Solve`, as "module:function". That module may import the library.
     solve_function: str
 
     @property
     def load(self) -> Callable[[], Solve]:
-        """Imports the `Solve`. A worker is sent only this, as it may not find a subclass."""
+        """A function that imports the `Solve`.
+
+        A worker is sent this function and not the route, whose class it may be unable to import.
+        """
         return partial(resolve_name, self.solve_function)
 
     def solve(self, program: Program, settings: Settings) -> Outcome:
@@ -55,7 +60,7 @@ class IsolatedBackend(Backend):
             if self.is_well_behaved and not may_overrun:
                 solve = self.load()
                 return solve(program, settings, Deadline(_seconds_left(settings, clock)))
-            # A small program may be solved in the moment that is left, so it waits for the library.
+            # A small program takes only a moment, so the library may load past the time limit.
             deadline = _late(settings) if may_overrun else Deadline()
             worker = _loaded_worker(self, settings.verbose, deadline)
         except KeyboardInterrupt:
@@ -90,6 +95,7 @@ def _folder() -> Path:
 
 
 def _loaded_worker(route: IsolatedBackend, verbose: bool, deadline: Deadline) -> Worker | None:
+    """A worker that has loaded the route's library, or None if the deadline passes first."""
     while True:
         worker = Worker.acquire()
         worker.is_verbose = verbose
@@ -106,7 +112,7 @@ def _loaded_worker(route: IsolatedBackend, verbose: bool, deadline: Deadline) ->
             return worker
         except WorkerDied as death:
             worker.kill()
-            if not worker.has_solved:  # one that has solved before only exited when idle
+            if not worker.has_solved:  # a worker that has solved before merely exited when idle
                 raise UnavailableError(f"The solver {route.name!r} did not load: {death}") from None
         except BaseException:
             worker.kill()
@@ -114,7 +120,7 @@ def _loaded_worker(route: IsolatedBackend, verbose: bool, deadline: Deadline) ->
 
 
 class _WorkerSolve:
-    """One solve in a worker. The incumbent and bound that it reports survive if it is killed."""
+    """One solve in a worker. The incumbent and bound so far survive if the worker is killed."""
 
     def __init__(self, worker: Worker, name: str, relay: Relay) -> None:
         self._worker, self._name, self._relay = worker, name, relay
@@ -145,7 +151,7 @@ class _WorkerSolve:
                 self._worker.kill()
         if self._cancelled_by and self._outcome.stop in (Stop.INTERRUPTED, Stop.FAILED):
             return replace(self._outcome, stop=self._cancelled_by)
-        if self._cancelled_by is Stop.INTERRUPTED:  # the caller must learn of it in any case
+        if self._cancelled_by is Stop.INTERRUPTED:  # the caller must always learn of an interrupt
             return replace(self._outcome, stop=Stop.INTERRUPTED)
         return self._outcome
 

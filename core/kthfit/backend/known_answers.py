@@ -1,4 +1,4 @@
-"""Small programs whose optima enumeration or a closed form gives, each aimed at one mistake."""
+"""Small programs with optima from enumeration or a closed form, each aimed at one fault."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""A modelling library as the way to every solver that it knows, by its public call to solve."""
+"""A modelling library, such as Pyomo, as a route to every solver that the library knows."""
 
 import math
 import re
@@ -23,7 +23,7 @@ from kthfit.runtime.deadline import Deadline
 
 #: A solver is given this share of the time that is left, since its answer must still be read.
 _SOLVERS_SHARE = 0.92
-#: Whatever a solver says after this share of its time limit may only mean that the time is up.
+#: A solver that ends after this share of its time limit is taken to have run out of time.
 _NEARLY_UP = 0.8
 _OF_A_LICENCE = re.compile(r"licen[cs]e|community|size.limit|too many rows and col", re.IGNORECASE)
 
@@ -50,9 +50,9 @@ class Library(ABC):
 
     Attributes:
         requires: As for a `Backend`.
-        features: Those that it can pass on to a solver that has them.
+        features: The features that the library can pass on to a solver that has them.
         well_known: The solvers to list without loading the library, in lower case.
-        run_function: Where its function from a `Job` to an `Outcome` is, as "module:function".
+        run_function: The function from a `Job` to an `Outcome`, named as "module:function".
     """
 
     name: str
@@ -63,15 +63,15 @@ class Library(ABC):
 
     @abstractmethod
     def names(self) -> list[str]:
-        """Every solver that it knows, in lower case. This may load the library."""
+        """Every solver that the library knows, in lower case. This may load the library."""
 
     def is_users_own(self, solver: str) -> bool:
-        """Whether this process added the solver to the library, so that no other has it."""
+        """Whether the user added the solver to the library, so that a worker would not have it."""
         return False
 
     @abstractmethod
     def native(self, program: Program) -> Any:
-        """As in `Backend`."""
+        """The `program` as a model of this library, for the user to work on."""
 
 
 @dataclass
@@ -83,7 +83,7 @@ class Job:
     program: Program
     settings: Settings
     deadline: Deadline
-    #: For temporary files. It is removed even if the solve is killed.
+    #: A folder for temporary files, which is removed even if the solve is killed.
     folder: str
     _time_is_up: float = field(default=math.inf, init=False)
 
@@ -97,12 +97,12 @@ class Job:
         if self.deadline.remaining is None:
             return self.settings
         seconds = max(_SOLVERS_SHARE * self.deadline.remaining, 0.01)
-        whole = max(math.floor(seconds), min(seconds, 1))  # some solvers round it down
+        whole = max(math.floor(seconds), min(seconds, 1))  # some solvers round the limit down
         self._time_is_up = time.monotonic() + _NEARLY_UP * whole
         return parameters.within_range(replace(self.settings, time_limit=seconds))
 
     def options(self, settings: Settings) -> dict[str, parameters.Value]:
-        """Those settings in the solver's own words, and then the user's options."""
+        """The `settings` under the solver's own option names, overridden by the user's options."""
         if settings.node_limit is not None and self.family in (None, "glpk"):
             raise UnsupportedError(f"No node limit is known for {self.solver!r}. Leave it out.")
         return parameters.parameters(self.family, settings) | dict(settings.options)
@@ -144,7 +144,7 @@ def run_job(
         return Outcome(stop, values, None, outcome.nodes)
     cost = float(program.cost @ values)
     if stop is Stop.WORK_LIMIT and cost - bound <= settings.gap * abs(cost):
-        stop = Stop.OPTIMAL  # some call a stop at the gap inaccurate
+        stop = Stop.OPTIMAL  # some libraries report a stop at the gap as inaccurate
     return Outcome(stop, values, bound, outcome.nodes)
 
 
@@ -156,7 +156,7 @@ def unavailable(library: str, solver: str) -> UnavailableError:
 
 
 def with_a_row(program: Program) -> Program:
-    """Some file formats cannot do without a row, so a column's bound is stated again as one."""
+    """The program with at least one row, as some file formats need, by restating a bound."""
     if len(program.inequalities) or len(program.equalities):
         return program
     limits = np.append(program.upper, -program.lower)

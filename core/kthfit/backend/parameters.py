@@ -1,4 +1,4 @@
-"""`Settings` in the words of the well-known solvers, whichever library carries them there."""
+"""`Settings` as the options of each well-known solver, for any library that calls the solver."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 from kthfit.backend.base import TOLERANCE, Settings
 
 Value: TypeAlias = bool | int | float | str
-#: With None for one that is left at the solver's default.
+#: A solver's options by name. None leaves an option at the solver's default.
 _Chosen: TypeAlias = dict[str, Value | None]
 
 #: The settings that keep SCIP clear of its known faults.
 SCIP_SAFEGUARDS: dict[str, Value] = {
-    # With less room, propagation through squares cuts off points that are feasible only just.
+    # With less relaxation, propagation through squares cuts off points that are barely feasible.
     "constraints/nonlinear/varboundrelax": "b",
     "constraints/nonlinear/varboundrelaxamount": 1e-6,
     "constraints/nonlinear/conssiderelaxamount": 1e-6,
@@ -21,13 +21,15 @@ SCIP_SAFEGUARDS: dict[str, Value] = {
     "conflict/enable": False,
     # Probing in presolve, with the dual reductions, cuts off optima of models with indicators.
     "propagating/probing/maxprerounds": 0,
-    # Its heuristics call Ipopt, which aborts inside METIS on large models. Bounds come from LPs.
+    # NLP heuristics call Ipopt, which aborts inside METIS on large models. Bounds come from LPs.
     "nlp/disable": True,
 }
-#: Longer than any run, and within every solver's range.
+#: A time limit is capped at these seconds: longer than any run, and within every solver's range.
 _MOST_SECONDS = 1e6
-#: Likewise, more nodes and threads than any run has.
-_MOST_NODES, _MOST_THREADS = 2**31 - 1, 1024
+#: A node limit is capped here, at the largest 32-bit integer.
+_MOST_NODES = 2**31 - 1
+#: A number of threads is capped here, within every solver's range.
+_MOST_THREADS = 1024
 
 
 def solver_in(name: str) -> str | None:
@@ -37,7 +39,7 @@ def solver_in(name: str) -> str | None:
 
 
 def parameters(solver: str | None, settings: Settings) -> dict[str, Value]:
-    """The time limit, gap, tolerances and the rest. The user's own options are not among them."""
+    """The solver's options for the time limit, gap, tolerances and so on, without the user's."""
     chosen = _SOLVERS[solver](within_range(settings)) if solver else {}
     return {name: value for name, value in chosen.items() if value is not None}
 
@@ -65,7 +67,10 @@ def as_words(solver: str | None, options: Mapping[str, Value]) -> dict[str, str]
 
 
 def bound_and_nodes(solver: str | None, native: Any) -> tuple[float | None, int | None]:
-    """From a solved MIP in the solver's own Python library, or from HiGHS's info on one."""
+    """A solved MIP's bound and node count, or None for each where they cannot be read.
+
+    `native` is the model in the solver's own Python library or, for HiGHS, its info on the run.
+    """
     if solver == "cplex" and hasattr(native, "solution"):
         solution = native.solution
         return solution.MIP.get_best_objective(), solution.progress.get_num_nodes_processed()
@@ -102,7 +107,7 @@ def _scip(settings: Settings) -> _Chosen:
         "limits/gap": settings.gap,
         "limits/absgap": 0.0,
         "numerics/feastol": TOLERANCE,  # for integrality too
-        "numerics/epsilon": TOLERANCE / 10,  # by default it would be level with the tolerance
+        "numerics/epsilon": TOLERANCE / 10,  # the default would equal the tolerance
         **SCIP_SAFEGUARDS,
         "limits/time": settings.time_limit,
         "limits/totalnodes": settings.node_limit,
@@ -125,14 +130,14 @@ def _gurobi(settings: Settings) -> _Chosen:
 
 
 def _cbc(settings: Settings) -> _Chosen:
-    seed = None if settings.seed is None else 1 + settings.seed % (2**31 - 2)  # 0 is the clock
+    seed = None if settings.seed is None else 1 + settings.seed % (2**31 - 2)  # 0 uses the clock
     threads = settings.threads or 1
     return {
         "ratioGap": settings.gap,
         "allowableGap": 0,
-        "increment": 1e-9,  # a node is pruned unless it may gain this much
+        "increment": 1e-9,  # a node is pruned unless it may lower the cost by this much
         **dict.fromkeys(("integerTolerance", "primalTolerance", "dualTolerance"), TOLERANCE),
-        # On badly conditioned big-M programs, each of these has cut off the optimum.
+        # On badly conditioned big-M programs, preprocessing and cuts have each lost the optimum.
         "preprocess": "off",
         "cuts": "off",
         "timeMode": "elapsed",
@@ -161,7 +166,7 @@ def _cplex(settings: Settings) -> _Chosen:
 def _xpress(settings: Settings) -> _Chosen:
     return {
         "miprelstop": settings.gap,
-        # By default it also prunes nodes that would gain less than a share of 1e-4.
+        # By default Xpress also prunes nodes that would gain less than a share of 1e-4.
         **dict.fromkeys(("mipabsstop", "miprelcutoff", "mipaddcutoff"), 0.0),
         **dict.fromkeys(("miptol", "feastol", "optimalitytol"), TOLERANCE),
         "timelimit": settings.time_limit,

@@ -1,4 +1,4 @@
-"""A route through a `Library`, believed as far as it passes the probes."""
+"""A route through a `Library`, whose claims count only as far as its solver passes the probes."""
 
 import math
 import warnings
@@ -22,9 +22,9 @@ from kthfit.numerics.convex import is_infeasible, is_unbounded
 from kthfit.numerics.program import Program
 from kthfit.runtime.deadline import Deadline
 
-#: The probes take from the time limit, but leave the solver this many seconds of it.
+#: The probes count against the time limit, but leave the solver at least these seconds.
 _LEAST_SECONDS = 0.25
-#: Values that break no row of the scaled program by more are an incumbent, and not leftovers.
+#: Values that break no constraint by more than this are an incumbent, and not a relaxation's point.
 _NEARLY_FEASIBLE = 1e-6
 
 
@@ -45,7 +45,7 @@ class ProbedRoute(Backend):
 
     @cached_property
     def features(self) -> frozenset[Feature]:  # type: ignore[override]
-        # CBC misses the optimum of only some programs with free variables, so no probe will do.
+        # CBC misses the optimum of too few programs with free variables for a probe to show it.
         barred = {Feature.FREE} if solver_in(self._solver) == "cbc" else set()
         return frozenset(
             each for each in self._library.features - barred if not self.complaint(each)
@@ -60,7 +60,10 @@ class ProbedRoute(Backend):
         options: Mapping[str, Value] | None = None,
         deadline: Deadline | None = None,
     ) -> str | None:
-        """Why the solver is not trusted with this subject under these options, if it is not."""
+        """Why the solver is not trusted with this subject under these options, or None if it is.
+
+        The text is empty if the deadline passed before all the probes had run.
+        """
 
         def run(program: Program, settings: Settings) -> Outcome:
             return self._run(program, replace(settings, options=options or {}))
@@ -110,7 +113,7 @@ class ProbedRoute(Backend):
             and settings.callback is None
             and outcome.values is None
         ):
-            raise KeyboardInterrupt  # so that it is not taken for a failed probe
+            raise KeyboardInterrupt  # so that the stop is not taken for a failed probe
         return outcome
 
 
@@ -129,12 +132,12 @@ def _loaded(run_function: str, solver: str, folder: str) -> Solve:
 
 
 def _believed(outcome: Outcome, program: Program, settings: Settings) -> Outcome:
-    """What a route that passed the probes may be taken to have shown."""
+    """The outcome of a route that passed the probes, less any claim that they do not vouch for."""
     is_limited = bool(settings.options) or settings.node_limit is not None
     if outcome.stop.leaves_no_result:
         if outcome.values is None or violation(program, outcome.values) > _NEARLY_FEASIBLE:
             return Outcome(_why_there_is_no_point(outcome.stop, program, is_limited))
-        # A library has no word for some stops, though it has read the incumbent.
+        # A library reports a stop that it has no status for as a failure, even with an incumbent.
         stop = _why_there_is_no_point(Stop.FAILED, program, is_limited)
         if stop is not Stop.WORK_LIMIT:
             return Outcome(stop, outcome.values if stop is Stop.FAILED else None)
@@ -157,7 +160,10 @@ def _believed(outcome: Outcome, program: Program, settings: Settings) -> Outcome
 
 
 def _why_there_is_no_point(stop: Stop, program: Program, is_limited: bool) -> Stop:
-    """Libraries confuse infeasible, unbounded and failed, so the relaxation is asked too."""
+    """The reason for a stop with no point, checked against the linear relaxation.
+
+    Libraries confuse infeasible, unbounded and failed, so their own status is not enough.
+    """
     relaxed = program.relaxation(with_squares=False)
     if is_infeasible(relaxed):
         return Stop.INFEASIBLE

@@ -12,11 +12,12 @@ from kthfit.backend.known_answers import KnownAnswer, known_answers
 from kthfit.backend.programs import market_split, program, rows, violation
 from kthfit.numerics.program import Program
 
-#: The probes would show a relative gap of this size, so no claim counts for more than that.
+#: The least relative gap that the probes would detect. No smaller gap is believed of a probed
+#: route.
 SHOWN_GAP = 4e-7
-#: What they show of a big-M.
+#: The largest M that the probes test, and so the largest coefficient that is trusted.
 LARGEST_M = 3e4
-#: For the hard probe, which a solver with no time limit finishes in some seconds.
+#: The time limit of the hard probe. A solver that ignores the limit still ends in some seconds.
 _SECONDS = 1.2
 
 Run: TypeAlias = Callable[[Program, Settings], Outcome]
@@ -24,7 +25,7 @@ Run: TypeAlias = Callable[[Program, Settings], Outcome]
 
 class Probe(NamedTuple):
     name: str
-    #: What it vouches for: a feature, or the claims about programs with or without integers.
+    #: What the probe vouches for: a feature, or the claims on "integer" or "linear" programs.
     subject: Feature | str
     complaint: Callable[[Run], str | None]
 
@@ -62,6 +63,7 @@ def _near_ties() -> Iterator[KnownAnswer]:
 
 
 def _misses(known: KnownAnswer, run: Run) -> str | None:
+    """A complaint if the route misses this known optimum, and otherwise None."""
     outcome = run(known.program, Settings())
     if outcome.stop is not Stop.OPTIMAL or outcome.values is None:
         return f"it stopped with {outcome.stop.name.lower()}, and no optimum"
@@ -74,6 +76,7 @@ def _misses(known: KnownAnswer, run: Run) -> str | None:
 
 
 def _stops_early(run: Run) -> str | None:
+    """A complaint if the route fails or claims too much when a time limit stops it, or None."""
     problem, planted = market_split(slack=True, size=24, equations=4)
     outcome = run(problem, Settings(time_limit=_SECONDS))
     if outcome.stop.leaves_no_result:
@@ -82,6 +85,7 @@ def _stops_early(run: Run) -> str | None:
 
 
 def _overclaims(problem: Program, outcome: Outcome, optimum: float) -> str | None:
+    """A complaint if the outcome's verdict or bound contradicts the optimum, or None."""
     ceiling = optimum + SHOWN_GAP / 2 * max(abs(optimum), 1)
     if outcome.stop is Stop.OPTIMAL and outcome.values is not None:
         cost = float(problem.cost @ outcome.values)

@@ -1,4 +1,4 @@
-"""Programs made by hand, for testing a back end with nothing in between."""
+"""Programs made by hand, for testing a back end without any lowering."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -92,7 +92,7 @@ class LmsPrograms:
 
     @cached_property
     def fits(self) -> list[Floats]:
-        """The minimax fit to each p + 1 rows, the best first. That one is optimal."""
+        """The minimax fit to each p + 1 rows, in order of loss. The first fit is optimal."""
         n, p = self.design.shape
         fits = []
         for subset in map(list, combinations(range(n), p + 1)):

@@ -20,11 +20,11 @@ from kthfit.arrays import Floats
 from kthfit.backend.base import Progress, Settings
 from kthfit.runtime.deadline import Deadline
 
-#: The request that acts as Ctrl-C.
+#: The request that makes a worker act as if Ctrl-C were pressed.
 STOP = None
-#: The line that follows what is printed at start-up, and each solve's log.
+#: The line that marks the end of a worker's start-up output, and of each solve's log.
 END_OF_LOG = b"\0kthfit\0\n"
-#: An unused worker gives its memory back after this many seconds.
+#: A worker exits after this many idle seconds, to give its memory back.
 _MOST_IDLE = 60.0
 
 
@@ -61,7 +61,7 @@ def report_bound(bound: float) -> None:
 
 
 def report_progress(now: Progress) -> None:
-    """Stands in for the parent's callback, whose wish to stop arrives as Ctrl-C."""
+    """Send progress to the parent's callback. If that asks to stop, the worker gets a Ctrl-C."""
     _reply(Reply.PROGRESS, now)
 
 
@@ -95,7 +95,7 @@ def _solve(first: bytes, requests: SimpleQueue[bytes]) -> tuple[Reply, Any]:
 
 
 def _portable(error: Exception) -> Exception:
-    """The error, or its text if it would not survive the way to the parent."""
+    """The error or, if the parent might be unable to unpickle it, a RuntimeError with its text."""
     trace = "".join(traceback.format_exception(error))
     if type(error).__module__ == "kthfit.errors":
         return error

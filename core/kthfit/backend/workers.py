@@ -25,7 +25,7 @@ _MAIN = (
     f"os.write(replies, {END_OF_LOG!r}); "
     "from kthfit.backend.serving import serve; serve(requests, replies)"
 )
-#: The seconds to wait for the last words of a worker that has died.
+#: The seconds to wait for the last output of a worker that has died.
 _LAST_WORDS = 1.0
 
 _lock = fork_safe_lock()
@@ -61,7 +61,7 @@ class Worker:
 
     @classmethod
     def acquire(cls) -> "Worker":
-        """An idle worker, or else a new one."""
+        """An idle worker, or else a new worker."""
         with _lock:
             if _idle:
                 return _idle.pop()
@@ -74,7 +74,7 @@ class Worker:
 
     def kill(self) -> None:
         if hasattr(os, "killpg") and self._process.returncode is None:
-            with suppress(OSError):  # with any solver that it started
+            with suppress(OSError):  # kill any solver that the worker started too
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._tether.release()
@@ -84,22 +84,22 @@ class Worker:
             self._pipes[0].close()
 
     def send(self, *request: object) -> None:
-        import cloudpickle  # for a route that was defined in a script
+        import cloudpickle  # unlike pickle, it can send a route that a script defines
 
         self._write(cloudpickle.dumps(request))
 
     def interrupt(self) -> None:
-        """Act as Ctrl-C. The worker takes no request after this."""
+        """Make the worker act as if Ctrl-C were pressed. It takes no request afterwards."""
         self._write(STOP)
 
     def receive(self) -> tuple[Reply | None, Any]:
-        """The next reply, or None in its place after a moment without one."""
+        """The next reply's kind and content, or None for both if no reply comes within a tick."""
         has_ended = not self._reply_reader.is_alive()
         try:
             kind, content = self._replies.get(timeout=TICK)
         except Empty:
             if has_ended:
-                self.kill()  # a solver that it started may live on, and hold the log open
+                self.kill()  # a solver that the worker started may still hold the log open
                 self._log_reader.join(_LAST_WORDS)
             self._show_log(to_end=False)
             if has_ended:
@@ -109,12 +109,12 @@ class Worker:
         return kind, content
 
     def _write(self, message: bytes | None) -> None:
-        with suppress(OSError):  # it has died, which `receive` will say
+        with suppress(OSError):  # the worker has died, which `receive` will report
             pickle.dump(message, self._pipes[0])
             self._pipes[0].flush()
 
     def _show_log(self, to_end: bool) -> None:
-        """Print the solver's log if verbose. `to_end` waits for its end, which may lag a reply."""
+        """Print the solver's log if verbose. `to_end` waits for the log's end, which may lag."""
         while not self._log.empty() or (to_end and not self._has_whole_log):
             line = self._log.get()
             self._has_whole_log = line.endswith(END_OF_LOG)
@@ -153,7 +153,7 @@ def _kill_idle() -> None:
 
 @in_forked_child
 def _disown_all() -> None:
-    """A forked child must neither talk to its parent's workers nor keep them alive."""
+    """In a forked child, close the pipes to the parent's workers, so as not to keep them alive."""
     for worker in _living:
         for pipe in worker._pipes:
             pipe.raw.close()

@@ -17,24 +17,32 @@ from kthfit.structure.factors import Factor
 from kthfit.structure.frames import rounded_step
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
-#: Rounding below this share of the residuals is left alone.
+#: Rounding of the coefficients is ignored if it moves the residuals by less than this share.
 _HARMLESS = 1e-10
+#: The most steps of iterative refinement towards least squares.
 _REFINEMENTS = 3
-#: From this many levels on, a Chebyshev fit is quicker without their intercepts.
+#: From this many levels of a factor, a Chebyshev fit is quicker with their intercepts eliminated.
 _MANY_LEVELS = 8
-#: How many roundings to try for one that loses no more than this share.
-_NUDGES, _SLIGHT_LOSS = 300, 2e-8
+#: The most ways of rounding the coefficients that are tried.
+_NUDGES = 300
+#: A rounding of the coefficients is good enough if it raises the residuals' norm by this share at
+#: most.
+_SLIGHT_LOSS = 2e-8
 
 
 class _Iterate(NamedTuple):
     fit: Floats
     value: float
-    #: The shares to refit on, or None if that cannot help.
+    #: The rows' shares for the next refit, or None if another refit cannot help.
     shares: Floats | None
     refits: int = 0
 
     def merit(self) -> float:
-        """On a tie the refit wins: it is free of whatever the start had in idle directions."""
+        """The loss, a little less after each refit.
+
+        So a refit wins a tie, which rids the fit of whatever the start had in directions that the
+        kept rows do not determine.
+        """
         return self.value * (1 - _HARMLESS * self.refits)
 
 
@@ -44,7 +52,10 @@ def polish(
     deadline: Deadline | None = None,
     refitted_on: Floats | None = None,
 ) -> Floats:
-    """Refit on the kept rows until they stay the same. An exact fit beats any other."""
+    """The fit after refitting on the kept rows until they stay the same.
+
+    An exact fit beats any other. `refitted_on` holds the shares on which `fit` is already the best.
+    """
 
     def step(last: _Iterate) -> _Iterate | None:
         if last.shares is None:
@@ -75,14 +86,17 @@ def is_exact(loss: TrimmedLoss, fit: Floats) -> bool:
 
 
 def refit(loss: TrimmedLoss, shares: Floats) -> Floats:
-    """The best coefficients for the rows with a share. Idle directions go to fit further rows."""
+    """The best coefficients for the rows with a share.
+
+    Where those rows leave a direction undetermined, further rows are fitted to restore the rank.
+    """
     rows = with_full_rank(loss.design, shares > 0, loss.extremeness)
     roots = np.sqrt(np.where(shares > 0, shares, 1.0)[rows]) if loss.squares else None
     return _Refit(loss, rows, roots).best()
 
 
 class _Refit(LeastSquaresSystem):
-    """Least squares with row factors `roots` or, with none, Chebyshev regression."""
+    """Least squares on rows that are multiplied by `roots`, or Chebyshev regression for None."""
 
     def __init__(self, loss: TrimmedLoss, rows: Mask, roots: Floats | None) -> None:
         self.response, self.squares = loss.response[rows], roots is not None
@@ -137,9 +151,10 @@ class _Refit(LeastSquaresSystem):
         return fit if is_held else None
 
     def _best_rounding(self, nearest: Floats, ideal: Floats) -> Floats:
-        """Floats near `nearest` whose loss is closest to that of the ideal residuals.
+        """The floats near `nearest` whose loss is closest to that of the `ideal` residuals.
 
-        Each next float for the weightiest slope leaves the intercept another rounding error.
+        Each candidate moves the weightiest slope to its next float, which gives the intercept
+        another rounding error.
         """
         residuals, count = (
             self.residuals(self.response, nearest),

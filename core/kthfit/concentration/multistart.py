@@ -19,35 +19,48 @@ from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.structure.frames import Frame, power_of_two, robust_whitening
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
-#: A factor with this many levels is left out of the trials, and fits its own intercepts.
+#: A factor with this many levels is left out of the trial fits, and gets its intercepts separately.
 _MANY_LEVELS = 5
+#: The most random starts.
 _MOST_STARTS = 600
 #: Roughly the multiplications to spend on the random starts.
 _WORK_ON_STARTS = 2e7
-#: Roughly the residuals to compute in each later stage.
+#: Roughly the residuals to compute in each step of a later stage, over all its trial fits.
 _WORK_ON_FINALISTS = 40_000
+#: The most trial fits that go on to a later stage.
 _MOST_FINALISTS = 12
+#: The most steps in one descent.
 _MOST_STEPS = 50
+#: The rounds of random moves on a minimax loss, each with smaller moves than the last.
 _JOSTLES = 16
-#: From this many slopes beside a factor, the trials are annealed.
+#: With a factor and at least this many slopes, the trial fits are annealed.
 _MANY_SLOPES = 6
-_WORK_ON_CHAINS, _MOST_CHAINS, _COOLING_STEPS = 8000, 8, 20
-#: The first and the last noise, as a multiple of the kept residuals' root mean square.
+#: Roughly the residuals to compute in each step of annealing, over all its chains.
+_WORK_ON_CHAINS = 8000
+#: The most trial fits that are annealed side by side.
+_MOST_CHAINS = 8
+#: The concentration steps in each chain of annealing.
+_COOLING_STEPS = 20
+#: The noise in the first and last step of annealing, in root mean squares of the kept residuals.
 _NOISE = 2.0, 0.3
-#: Up to this many entries, the last refit is worth overrunning a deadline for.
+#: Up to this many entries in the design, the last refit is made even after the deadline.
 _QUICK_TO_POLISH = 150_000
 #: Roughly the entries of the design to visit in each step of a shake.
 _WORK_ON_SHAKES = 200_000
 #: From this many rows for each column, a minimax loss is best lowered by zooming in.
 _ROWS_TO_ZOOM = 2000
-#: For `quick_fit`: the starts for each column, how many go on, and their concentration steps.
-_QUICK_STARTS, _QUICK_FINALISTS, _QUICK_STEPS = 16, 6, 2
-#: Kept residuals below this share of the responses may be an exact fit's rounding.
+#: The random starts of `quick_fit`, for each column.
+_QUICK_STARTS = 16
+#: The best starts of `quick_fit` that get concentration steps.
+_QUICK_FINALISTS = 6
+#: The concentration steps for each finalist of `quick_fit`.
+_QUICK_STEPS = 2
+#: Kept residuals below this share of the largest row's terms may be an exact fit's rounding.
 _NEARLY_EXACT = 1e-6
 
 
 def good_fit(loss: TrimmedLoss, seed: int = 0, deadline: Deadline | None = None) -> Floats:
-    """The same coefficients for the same loss and seed, unless the deadline cuts it short."""
+    """Coefficients with a low loss. They depend only on the seed, unless the deadline cuts in."""
     if not loss.p:
         return np.empty(0)
     deadline = deadline or Deadline()
@@ -64,7 +77,7 @@ def good_fit(loss: TrimmedLoss, seed: int = 0, deadline: Deadline | None = None)
 
 
 def quick_fit(loss: TrimmedLoss, seed: int = 0) -> Floats | None:
-    """A rough fit in the data's own units, or None where those might cost it too many digits."""
+    """A rough fit without rescaling the data, or None where that might cost too many digits."""
     try:
         starts = elemental_starts(loss, _QUICK_STARTS * loss.p, np.random.default_rng(seed))
         trials = Trials.of(loss, starts).best(_QUICK_FINALISTS)
@@ -79,7 +92,7 @@ def quick_fit(loss: TrimmedLoss, seed: int = 0) -> Floats | None:
 
 
 def flat_fit(loss: TrimmedLoss) -> Floats:
-    """No slopes, and any intercept at the median: the fit for when there is no time for another."""
+    """Zero slopes, and any intercept at the median: the fit for when no time is left."""
     fit = np.zeros(loss.p)
     if loss.has_intercept:
         fit[0] = np.median(loss.response) / loss.design[0, 0]
@@ -87,7 +100,11 @@ def flat_fit(loss: TrimmedLoss) -> Floats:
 
 
 def on_ordinary_rows(loss: TrimmedLoss, solve: Callable[[TrimmedLoss], Floats]) -> Floats | None:
-    """A fit that keeps no gross row. Floats may hold it where they cannot hold a better one."""
+    """What `solve` fits to the rows that are not gross, or None if no such fit applies.
+
+    A gross row has a response as far out as a fill value. A fit that keeps such a row may be better
+    in theory, but floats may be too coarse to hold its coefficients.
+    """
     rest = loss.without_gross_rows()
     if rest is None:
         return None
@@ -113,7 +130,7 @@ def _multistart(loss: TrimmedLoss, seed: int, deadline: Deadline) -> Floats:
 def _stages(
     frame: Frame | WithinFrame, p: int, random: np.random.Generator, deadline: Deadline
 ) -> Iterator[Trials]:
-    """The trials after each stage, so that the last survive if time runs out."""
+    """Yield the trial fits after each stage, so that the latest survive if time runs out."""
     loss = frame.loss
     if not loss.p:
         yield Trials.of(frame.scaled, np.empty((1, 0)))
@@ -157,7 +174,7 @@ def _growing_samples(
 def _opening(
     sample: TrimmedLoss, raw_design: Floats, random: np.random.Generator
 ) -> Iterator[Trials]:
-    """The starts, and then each of a few concentration steps for the more promising."""
+    """Yield the robust starts, and then the better starts after each concentration step."""
     central = robust_starts(sample, raw_design)
     yield Trials.of(sample, central)
     count = int(min(_WORK_ON_STARTS / (sample.p**2 * (sample.n + sample.p)) + 1, _MOST_STARTS))
@@ -178,7 +195,11 @@ def _finalists(rows: int) -> int:
 
 
 def _settled(trials: Trials, deadline: Deadline) -> Trials:
-    """Concentration steps to the end. They lower a sum of squares even where a maximum stalls."""
+    """The trial fits after concentration steps to convergence.
+
+    For a minimax loss the steps lower the sum of squares, which goes on falling where the maximum
+    stalls.
+    """
     if trials.loss.squares:
         return _descended(trials, Trials.concentrated, deadline)
     squares = Trials.of(replace(trials.loss, squares=True), trials.fits)
@@ -188,7 +209,7 @@ def _settled(trials: Trials, deadline: Deadline) -> Trials:
 def _descended(
     trials: Trials, step: Callable[[Trials], Floats], deadline: Deadline, gain: float = 1e-9
 ) -> Trials:
-    """Repeat a step while it lowers some trial's loss by the share `gain`."""
+    """The trial fits after repeating a step while it lowers some loss by the share `gain`."""
     for _ in range(_MOST_STEPS):
         if deadline.passed:
             break
@@ -199,7 +220,7 @@ def _descended(
 
 
 def _jostled(trials: Trials, random: np.random.Generator, deadline: Deadline) -> Trials:
-    """Random moves of shrinking size, since a minimax loss has a local minimum at every turn."""
+    """The best fits after ever smaller random moves, as a minimax loss has many local minima."""
     count = min(_WORK_ON_FINALISTS // trials.loss.n, 100)
     for size in np.geomspace(0.5, 0.02, _JOSTLES):
         if deadline.passed or not count:
@@ -210,7 +231,10 @@ def _jostled(trials: Trials, random: np.random.Generator, deadline: Deadline) ->
 
 
 def _shaken(trials: Trials, random: np.random.Generator, deadline: Deadline) -> Trials:
-    """Descents from random moves. A sum of squares has its local minima closer as n grows."""
+    """The best fits after descents from random moves, for a sum of squares.
+
+    The moves shrink as the rows grow in number, since the local minima then lie closer together.
+    """
     loss = trials.loss
     count = min(_WORK_ON_SHAKES // (loss.n * loss.p), 60)
     for size in np.array([2.0, 1.0, 0.5]) * min(1.0, (100 / loss.n) ** (1 / 3)):
@@ -223,9 +247,9 @@ def _shaken(trials: Trials, random: np.random.Generator, deadline: Deadline) -> 
 
 
 def _annealed(trials: Trials, random: np.random.Generator, deadline: Deadline) -> Trials:
-    """Concentration steps that choose their rows by ever less noisy residuals.
+    """The best fits after concentration steps that choose rows by ever less noisy residuals.
 
-    With many coefficients, a random move only spoils a fit, whereas this trades its marginal rows.
+    With many coefficients, a random move only spoils a fit, whereas noise swaps the marginal rows.
     """
     loss = replace(trials.loss, squares=True)
     count = int(np.clip(_WORK_ON_CHAINS // loss.n, 1, _MOST_CHAINS))
@@ -243,7 +267,10 @@ def _annealed(trials: Trials, random: np.random.Generator, deadline: Deadline) -
 
 
 def _moved(trials: Trials, count: int, sizes: Floats, random: np.random.Generator) -> Trials:
-    """Random neighbours of the trials in turn, whose residuals differ by about each one's size."""
+    """`count` random neighbours of the trial fits, taking each fit as the parent in turn.
+
+    A neighbour's residuals differ from its parent's by about the parent's entry of `sizes`.
+    """
     parents, width = np.arange(count) % len(trials.fits), trials.loss.p
     noise = random.standard_normal((count, width)) * sizes[parents, None] / np.sqrt(width)
     return Trials.of(trials.loss, trials.fits[parents] + noise)

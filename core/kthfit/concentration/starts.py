@@ -1,4 +1,4 @@
-"""First guesses at a trimmed fit. Each function returns one guess to a row."""
+"""First guesses at a trimmed fit. Each function returns a matrix with one guess in each row."""
 
 import numpy as np
 
@@ -8,14 +8,16 @@ from kthfit.numerics.whitening import standardised
 from kthfit.runtime.deadline import keep_time
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
+#: A drawn row counts as independent of the earlier rows if its pivot, at unit length, exceeds this.
 _LEAST_PIVOT = 1e-10
+#: With more columns than this, drawing the starts takes long enough to need checks of the clock.
 _WIDE = 100
 
 
 def robust_starts(loss: TrimmedLoss, raw_design: Floats) -> Floats:
     """Least squares on the most central rows, by several measures, and on all of them.
 
-    These need no luck. With 20 columns and 40% bad rows, hardly any random subset is clean.
+    These starts need no luck. With 20 columns and 40% bad rows, hardly any random subset is clean.
     """
     joint = standardised(np.column_stack([raw_design, loss.response]))
     distances = [
@@ -55,6 +57,7 @@ def elemental_starts(loss: TrimmedLoss, count: int, random: np.random.Generator)
 def _draw_moved_rows(
     unit_rows: Floats, directions: Floats, random: np.random.Generator
 ) -> np.typing.NDArray[np.int64]:
+    """For each direction, a random row whose residual changes along that direction."""
     drawn = random.integers(len(unit_rows), size=len(directions))
     stuck = np.abs(np.vecdot(unit_rows[drawn], directions)) <= _LEAST_PIVOT
     if not stuck.any():

@@ -1,4 +1,4 @@
-"""Steps that improve many trial fits at once, one fit to a row, in plain arithmetic."""
+"""Steps that improve many trial fits at once, in plain floating-point arithmetic."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -14,7 +14,7 @@ from kthfit.structure.trimmed_loss import TrimmedLoss
 
 @dataclass(frozen=True)
 class Trials:
-    """Fits, with their residuals and losses."""
+    """Trial fits, one in each row of `fits`, with their residuals and their values of the loss."""
 
     loss: TrimmedLoss
     fits: Floats
@@ -23,7 +23,7 @@ class Trials:
 
     @classmethod
     def of(cls, loss: TrimmedLoss, fits: Floats) -> Self:
-        """Evaluate the fits. For a minimax loss or a factor, give each its intercepts first."""
+        """The fits with their losses. A factor's or a minimax loss's intercepts are set first."""
         fits = np.where(np.isfinite(fits), fits, 0.0)
         residuals = loss.response - fits @ loss.design.T
         if isinstance(loss, WithinLoss):
@@ -36,7 +36,7 @@ class Trials:
         return cls(loss, fits, residuals - centres[:, None], half_widths)
 
     def best(self, count: int) -> Self:
-        """The best few, without those that repeat another's loss."""
+        """The `count` fits with the lowest losses, leaving out any that repeats another's loss."""
         ranking = np.argsort(self.values, kind="stable")
         ranked = self.values[ranking]
         chosen = ranking[np.append(True, ranked[1:] > ranked[:-1] * (1 + 1e-9))][:count]
@@ -50,7 +50,7 @@ class Trials:
         return type(self)(self.loss, fits, residuals, np.append(self.values, other.values))
 
     def or_better(self, fits: Floats) -> Self:
-        """Each trial, or the new fit in its row if that is better."""
+        """These trials, each replaced by the same row of `fits` where that has a lower loss."""
         new = self.of(self.loss, fits)
         worse = ~(new.values < self.values)
         new.fits[worse], new.values[worse] = self.fits[worse], self.values[worse]
@@ -76,7 +76,7 @@ class Trials:
         return self.fits + np.array(steps)
 
     def relocated(self) -> Self:
-        """The trials with new intercepts for each further factor in turn, where that is better."""
+        """The trials, with new intercepts for each further factor where these lower the loss."""
         loss, trials = self.loss, self
         if isinstance(loss, WithinLoss):
             for index in range(len(loss.others)):

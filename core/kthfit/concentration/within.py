@@ -16,24 +16,24 @@ from kthfit.structure.factors import Factor
 from kthfit.structure.frames import power_of_two, robust_whitening
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
-#: The quantiles of a level from which a trial's intercept is chosen.
+#: How many quantiles of a level's residuals stand in for them when its intercept is chosen.
 _RESOLUTION = 48
-#: The best intercepts are worth finding up to this many rows times those of the largest level.
+#: The best intercepts are found exactly if that takes fewer operations than this.
 _QUICK_TO_SOLVE = 3e7
-#: Weights become repeated rows, about this many for each row at most.
+#: To choose intercepts, weights become repeated rows: on average at most about this many for a row.
 _MOST_REPEATS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class WithinLoss(TrimmedLoss):
-    """The design holds only the slopes' columns."""
+    """A trimmed loss whose design holds only the slopes. `levels` gives each row's level."""
 
     levels: Indices = field(kw_only=True)
-    #: The further factors, with their effects in these slopes.
+    #: For each further factor, each row's level, and the slopes that raise each level by 1.
     others: tuple[tuple[Indices, Floats], ...] = field(default=(), kw_only=True)
 
     def centred(self, residuals: Floats) -> Floats:
-        """Each row of residuals, less good intercepts."""
+        """Each vector of residuals, less a good intercept for each level."""
         return np.asarray(residuals - self._intercepts(self._layouts[0], residuals)[:, self.levels])
 
     def best_intercepts(self, residuals: Floats) -> Floats:
@@ -42,7 +42,7 @@ class WithinLoss(TrimmedLoss):
         return layout.best_intercepts(residuals, self._kept_in(layout), self.squares)
 
     def final_intercepts(self, residuals: Floats) -> Floats:
-        """The best intercepts if they are quick to find, and otherwise good ones."""
+        """The best intercepts if they are quick to find, and otherwise good intercepts."""
         if (
             self.n * (self.n / 8 if self.squares else np.bincount(self.levels).max())
             < _QUICK_TO_SOLVE
@@ -51,7 +51,7 @@ class WithinLoss(TrimmedLoss):
         return np.asarray(self._intercepts(self._layouts[0], residuals[None])[0])
 
     def other_factor_steps(self, index: int, residuals: Floats) -> Floats:
-        """The steps that give a further factor's levels good intercepts, with all else fixed."""
+        """The changes in the slopes that give a further factor good intercepts, all else fixed."""
         levels, effects = self.others[index]
         return self._intercepts(self._layouts[1 + index], residuals) @ effects[np.unique(levels)]
 
@@ -63,7 +63,7 @@ class WithinLoss(TrimmedLoss):
         return np.asarray(least_squares_steps(table[:, :-1], shares[None, rows], table[:, -1])[0])
 
     def minimax_step(self, kept: Mask, residuals: Floats) -> Floats:
-        """The same for Chebyshev regression."""
+        """The change in the slopes for Chebyshev regression on the kept rows."""
         design, levels = self.design[kept], self.levels[kept]
         design -= level_means(design, levels, np.ones(len(levels)))[levels]
         return minimax_step(design, residuals[kept], levels)
@@ -100,7 +100,10 @@ class WithinLoss(TrimmedLoss):
 
 
 class WithinFrame:
-    """Whitened slopes, for the columns less their medians in each level of the largest factor."""
+    """Coordinates for the slopes alone, with the intercepts of the largest factor eliminated.
+
+    The columns are centred on their medians in each level of that factor, and then whitened.
+    """
 
     def __init__(self, loss: TrimmedLoss) -> None:
         self._whole, self._factor = loss, loss.factors[0]
@@ -126,7 +129,7 @@ class WithinFrame:
         )
 
     def coefficients(self, point: Floats) -> Floats:
-        """The whole design's coefficients for a point of slopes."""
+        """The coefficients of the whole design, intercepts too, for a point of whitened slopes."""
         slopes, columns = self._to_slopes @ point, self._whole.design[:, self._factor.slopes]
         residuals = compensated.affine(columns, -slopes, self._whole.response)
         return self._factor.coefficients(self.loss.final_intercepts(residuals), slopes)

@@ -14,14 +14,21 @@ from kthfit.numerics.least_squares import RIDGE
 from kthfit.runtime.deadline import Deadline
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
-#: The first radius, in units of the loss over the cube root of n, and each next one's share.
-_FIRST_RADIUS, _SHRINKAGE = 10.0, 0.55
-#: The points tried in each ball. They lie so near its centre that the next balls are inside it.
+#: The first ball's radius, in units of the loss over the cube root of the number of rows.
+_FIRST_RADIUS = 10.0
+#: Each later radius, as a share of the radius before.
+_SHRINKAGE = 0.55
+#: The points tried in each ball. They lie so near the centre that the balls around them fit inside.
 _POINTS = 32
-#: The residuals to compute at each radius: for each row and at least, and what a ball costs too.
-_WORK_PER_ROW, _LEAST_WORK, _WORK_PER_BALL = 12, 500_000, 10_000
+#: The residuals to compute at each radius, for each row of the data.
+_WORK_PER_ROW = 12
+#: The fewest residuals to compute at each radius.
+_LEAST_WORK = 500_000
+#: The overhead of one ball, counted in residuals.
+_WORK_PER_BALL = 10_000
+#: The zoom ends once no more than this many rows for each column may change sides.
 _FEW_ROWS_PER_COLUMN = 8
-#: If a smaller ball has this share of the rows, they are tied, and would stay in any ball.
+#: The zoom ends if a smaller ball retains this share of the rows, which are then tied at the edge.
 _STALLED = 0.9
 
 
@@ -51,7 +58,7 @@ class _Ball:
 def zoomed(
     loss: TrimmedLoss, fit: Floats, random: np.random.Generator, deadline: Deadline
 ) -> Floats:
-    """A fit near this one whose unweighted loss is likely to be lower."""
+    """Coefficients near `fit` whose loss is likely to be lower. The loss must have no weights."""
     residuals = loss.response - loss.design @ fit
     value = float(loss.of(residuals))
     if not 0 < value < np.inf:

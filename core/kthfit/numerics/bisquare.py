@@ -4,9 +4,11 @@ import numpy as np
 
 from kthfit.arrays import Floats
 
-#: Where the weight reaches 0 in an M-estimate that is 95% efficient at the normal.
+#: The residual, in scales, at which the weight reaches 0 in an M-estimate that is 95% efficient at
+#: the normal.
 EFFICIENT = 4.685061
-#: The same in an M-scale with a breakdown point of 50%, which then is consistent at the normal.
+#: The residual, in scales, at which the weight reaches 0 in an M-scale that has a breakdown point
+#: of 50% and is consistent at the normal.
 RESISTANT = 1.547645
 
 

@@ -12,12 +12,15 @@ from kthfit.numerics.program import Program, Rows
 from kthfit.runtime import costs
 from kthfit.runtime.deadline import keep_time, seconds_left
 
+#: The feasibility tolerance for a linear program.
 _TOLERANCE = 1e-10
-#: Past this, an interior-point method is much the faster.
+#: With more inequalities than this, an interior-point method is much faster than the simplex
+#: method.
 _MOST_SIMPLEX_ROWS = 5000
-#: A limit this far off stalls an interior-point method. Leaving it out only relaxes the program.
+#: A row whose limit is this large would stall an interior-point method, so it is left out. That
+#: only relaxes the program.
 _REMOTE = 1e8
-#: SciPy's status.
+#: The status that SciPy's `linprog` gives an unbounded program.
 _UNBOUNDED = 3
 
 
@@ -48,7 +51,10 @@ def with_choices_of(program: Program, values: Floats, among: Mask | None = None)
 
 
 def with_products_linearised(program: Program, values: Floats) -> Program:
-    """Each product replaced by its tangent at these values. For -x**2 that only asks for more."""
+    """The program with each product replaced by its tangent at these values.
+
+    For -x**2 the tangent is the stricter constraint, so no infeasible point is let in.
+    """
     is_product = program.factors[:, 0] != program.factors[:, 1]
     if not is_product.any():
         return program
@@ -97,7 +103,7 @@ def is_unbounded(program: Program) -> bool:
 
 
 def least_cost(program: Program) -> float:
-    """Of a convex program: infinite if it has no point, and minus that if no bound is found."""
+    """A lower bound on a convex program's cost: +inf with no point, and -inf if none is found."""
     if len(program.quadratics) and (bound := ConicProgram(program).dual_bound(None)) is not None:
         return bound
     return DualBounds(program).least(program.cost)
@@ -136,7 +142,7 @@ class ConicProgram:
             curvature = np.diag(curvature) + np.pad(np.triu(hessian), rest)
             cost = cost + np.pad(gradient, rest)
         solution, _ = self._solution(curvature, cost, seconds, _TOLERANCE / 100)
-        # Short of full accuracy it may still be a good point, and the caller checks it anyway.
+        # An inaccurate solution may still be a good point, and the caller checks every point.
         return None if "Infeasible" in str(solution.status) else np.nan_to_num(solution.x)
 
     def dual_bound(self, seconds: float | None) -> float | None:

@@ -1,4 +1,4 @@
-"""The loop that every local search shares: take a step while it lowers the value."""
+"""The loop that every descent shares: take a step for as long as steps lower the value."""
 
 import math
 from collections.abc import Callable

@@ -55,7 +55,7 @@ class DualBounds:
         return self.least_by(np.zeros(len(self._rows)), cost)
 
     def least_by(self, duals: Floats, cost: Floats) -> float:
-        """The bound that these duals prove, with the equalities' first. It allows for rounding."""
+        """The bound that these duals prove, despite rounding. The equalities' duals go first."""
         duals = self._signed(duals)
         bound = self._least_within(self._program.lower, self._program.upper, duals, cost)
         if bound == -math.inf:
@@ -76,7 +76,7 @@ class DualBounds:
         return (lower, upper) if np.all(lower <= upper) else (program.lower, program.upper)
 
     def _least_within(self, lower: Floats, upper: Floats, duals: Floats, cost: Floats) -> float:
-        """Minus infinity if a column has no bound on the side that its reduced cost needs."""
+        """The duals' bound on the cost within a box, or -inf if a column lacks a needed bound."""
         limit, reduced = self._rows.limit, cost + self._columns @ duals
         count = np.count_nonzero(duals) + len(cost)
         doubt = count * EPS * (np.abs(cost) + self._column_sizes @ np.abs(duals))

@@ -1,7 +1,7 @@
 """Exact fits: rows that lie on one plane to within the rounding of their own data.
 
-A residual is held to two limits. One is the rounding of the row's terms. The other takes no
-account of the coefficients, since large ones that cancel would make any residual look like that.
+A residual is held to two limits. The first is the rounding of the row's terms. The second ignores
+the coefficients, since large coefficients that cancel would make any residual pass for rounding.
 """
 
 import numpy as np
@@ -13,8 +13,11 @@ from kthfit.numerics.whitening import damping, distinct_spread, extremeness
 
 #: Data that were saved with 15 digits are this far off, as a share of their size.
 ROUNDING = 32 * EPS
-#: The shares of the response's spread that its own rounding may take, and that of the other terms.
-_OWN_SHARE, _OTHERS_SHARE = 1e-4, 1e-10
+#: The most that a response's own rounding may be, as a share of the responses' spread.
+_OWN_SHARE = 1e-4
+#: The most that the rounding of a row's other terms may be, as a share of the responses' spread.
+_OTHERS_SHARE = 1e-10
+#: How many times the columns are projected out of the residuals, each time removing more rounding.
 _PROJECTIONS = 3
 
 
@@ -25,14 +28,14 @@ def is_rounding(residuals: Floats, design: Floats, response: Floats, coefficient
 
 
 def may_be_rounding(design: Floats, response: Floats, coefficients: Floats) -> Mask:
-    """Those rows and perhaps a few more, from plain arithmetic."""
+    """The rows that `is_rounding` would accept, and perhaps a few more, by plain arithmetic."""
     residuals = (response - design @ coefficients) / (2 + design.shape[1])
     return is_rounding(residuals, design, response, coefficients)
 
 
 def negligible_residuals(response: Floats, rows: Mask) -> Floats:
     """For each of these rows, the largest residual that an exact fit to them may leave."""
-    # With no response but 0, the user's own unit is the only scale.
+    # If every response is 0, the user's own unit is the only scale.
     spread = min(map(distinct_spread, (response[rows], response))) if response.any() else 1.0
     own = np.minimum(ROUNDING * np.abs(response[rows]), _OWN_SHARE * spread)
     return np.asarray(own + _OTHERS_SHARE * spread)
@@ -50,7 +53,10 @@ def fits_exactly(design: Floats, response: Floats, coefficients: Floats, rows: M
 
 
 def exact_solution(design: Floats, response: Floats) -> Floats | None:
-    """The rounded coefficients of a plane through every row, if any. Columns are independent."""
+    """The rounded coefficients of a plane through every row, or None if there is no such plane.
+
+    The design's columns must be independent.
+    """
     if not response.any():
         return np.zeros(design.shape[1])
     factors = damping(extremeness(np.column_stack([design, response]), centred=False))
@@ -58,7 +64,7 @@ def exact_solution(design: Floats, response: Floats) -> Floats | None:
     coefficients = system.solve(response)
     residuals = system.residuals(response, coefficients)
     coefficients += system.transform @ system.step(residuals)
-    # What the plane itself leaves, before its coefficients are rounded.
+    # The residuals of the plane itself, before its coefficients are rounded.
     for _ in range(_PROJECTIONS):
         residuals = system.remainder(residuals)
     allowed = negligible_residuals(response, factors > 0) + 2 * EPS * np.abs(response)

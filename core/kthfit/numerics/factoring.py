@@ -7,8 +7,10 @@ import numpy as np
 from kthfit.arrays import Floats
 from kthfit.runtime.deadline import keep_time
 
-#: Roughly the multiplications for one block, and for a matrix that counts as large.
-_BLOCK_WORK, _LARGE = 4e8, 2e7
+#: Roughly the most multiplications in one block of rows.
+_BLOCK_WORK = 4e8
+#: A matrix counts as large if factoring it takes more multiplications than this.
+_LARGE = 2e7
 #: A block of a narrow matrix has this many entries, so that its copies stay in the cache.
 _CACHED_ENTRIES = 2**15
 
@@ -36,7 +38,7 @@ def triangle(rows: Floats) -> Floats:
 
 
 def has_eigenvalues_above(gram: Floats, least: float) -> bool:
-    """Whether they all are, once the Gram matrix is scaled to a unit diagonal."""
+    """Whether every eigenvalue exceeds `least`, once the matrix is scaled to a unit diagonal."""
     with np.errstate(all="ignore"):
         norms = np.sqrt(np.diagonal(gram))
         cosines = gram / np.outer(norms, norms)
@@ -47,7 +49,7 @@ def has_eigenvalues_above(gram: Floats, least: float) -> bool:
 
 
 def timed_blocks(rows: Floats) -> Iterator[slice]:
-    """Runs of rows. Only for a large matrix is the clock looked at between them."""
+    """Yield slices of the rows. For a large matrix, the clock is checked before each slice."""
     width = max(rows.shape[1], 1)
     step = min(int(_BLOCK_WORK / (width + 10) ** 2), max(_CACHED_ENTRIES // width, 100 * width))
     for first in range(0, len(rows), step):

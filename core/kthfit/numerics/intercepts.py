@@ -14,17 +14,17 @@ from kthfit.runtime.deadline import keep_time
 
 #: Levels whose sizes differ by less than this factor are padded to one size.
 _LIKE_SIZES = 3
-#: With this many entries, the windows take long enough to need an eye on the clock.
+#: With more residuals than this, finding the windows takes long enough to need checks of the clock.
 _LARGE = 20_000
 
 
 class _Windows(NamedTuple):
     """The cheapest window of each length, as [length - 1, trial, level], in like-sized levels."""
 
-    #: The width or the sum of squares. It is infinite where the level is too short.
+    #: A window's width or sum of squares, or infinity where the level has too few rows.
     costs: Floats
     centres: Floats
-    #: The rows that each entry stands for.
+    #: How many rows each of the sampled residuals stands for.
     stride: int
 
 
@@ -32,7 +32,7 @@ class Levels:
     """The levels of a factor, laid out for work on many vectors of residuals at once."""
 
     def __init__(self, levels: Indices, repeats: Indices | None = None) -> None:
-        """Each level up to the last has a row. A row counts as often as `repeats` says."""
+        """Every level up to the highest must have a row. A row counts `repeats` times."""
         rows = np.argsort(levels, kind="stable")
         rows = rows if repeats is None else rows.repeat(repeats[rows])
         sizes = np.bincount(levels[rows])
@@ -46,9 +46,10 @@ class Levels:
             self._rows.append(np.where(places < sizes[members, None], inside, len(levels)))
 
     def intercepts(self, residuals: Floats, h: int, squares: bool, resolution: int) -> Floats:
-        """Good intercepts for each row of `residuals`, from so many quantiles of each level.
+        """Good intercepts for each vector of `residuals`, from `resolution` quantiles per level.
 
-        They are the best if the loss is a maximum and no level has more rows than that.
+        They are the best intercepts if the loss is a maximum and no level has more rows than
+        quantiles.
         """
         tables = self._windows(residuals, squares, resolution)
         prices = [_marginal_costs(each) if squares else each.costs for each in tables]
@@ -101,7 +102,10 @@ def level_medians(table: Floats, levels: Indices) -> Floats:
 
 
 def _cheapest_windows(ranked: Floats, squares: bool, stride: int) -> _Windows:
-    """Sums of squares grow by Welford's update, so that a far row spoils no other's window."""
+    """Each level's cheapest window of each length, from its sorted residuals.
+
+    Sums of squares grow by Welford's update, so that a far row spoils no window that leaves it out.
+    """
     shape, ranked = ranked.shape, ranked.reshape(len(ranked), -1)
     costs, centres, every = np.zeros_like(ranked), ranked.copy(), np.arange(ranked.shape[1])
     centres[0] = ranked[np.abs(ranked).argmin(axis=0), every]  # any one row will do

@@ -1,7 +1,7 @@
 """A program with far more inequalities than columns, solved again and again with some left out.
 
-The simplex method sees only a working set of rows, which grows by those that its answer breaks.
-A square is replaced by its tangents in the same way, so it holds only to a few digits.
+The simplex method sees only a working set of rows, which gains the rows that the answer breaks.
+A square is replaced by its tangents in the same way, so holds only to a few digits.
 """
 
 from dataclasses import replace
@@ -18,9 +18,11 @@ from kthfit.runtime.effort import Effort
 
 #: A row with no more excess than this holds.
 TOLERANCE = 1e-9
+#: A square holds if its excess is below this share of 1 plus the square.
 _TOLERANCE_ON_SQUARES = 1e-5
+#: The most times that the working set grows within one solve.
 _MOST_ROUNDS = 500
-#: The rows to sort, for each that is to be added. Many may share a left side.
+#: For each row to be added, this many of the most broken are sorted, as many may share a left side.
 _SHORTLIST = 200
 
 
@@ -29,7 +31,7 @@ class Optimum(NamedTuple):
     cost: float
     #: For each inequality and then each indicator, by how much it is above its limit.
     excess: Floats
-    #: For each of those, how fast the cost falls as its limit rises.
+    #: For each inequality and then each indicator, how fast the cost falls as its limit rises.
     duals: Floats
 
 
@@ -48,7 +50,7 @@ class LazyProgram:
         relaxed = replace(program, cost=program.cost / self._scale, inequalities=Rows.none())
         self._warm = WarmProgram(relaxed, is_scaled=True)
         self._batch = max(program.size // 2, 8)
-        #: Equal for rows that differ only in their limits, of which the tightest is enough.
+        #: A hash of each row's left side. Of rows that share one, only the tightest is added.
         self._left_sides = self._rows.matrix @ np.sin(np.arange(1.0, program.size + 1))
         self._values = near
         self._excess = self._rows.matrix @ near - self._rows.limit
@@ -63,7 +65,7 @@ class LazyProgram:
         self.lower, self.upper = lower, upper
 
     def solve(self, left_out: Mask) -> Optimum | None:
-        """The optimum without these of the first inequalities, if there is one."""
+        """The optimum, or None, without the rows that `left_out` marks among the first rows."""
         self._switch(left_out)
         batch = self._batch
         for _ in range(_MOST_ROUNDS):
@@ -103,6 +105,7 @@ class LazyProgram:
         return Optimum(vertex.values, cost, self._excess, duals[: len(self._rows)])
 
     def _add_broken(self) -> bool:
+        """Add broken rows, and tangents for broken squares. Tells whether there were any."""
         has_rows = self._add_rows(self._waiting() & (self._excess > TOLERANCE), self._batch)
         if not len(self.program.quadratics):
             return has_rows
@@ -112,7 +115,7 @@ class LazyProgram:
         return has_rows or bool(len(broken))
 
     def _add_nearest(self, count: int) -> bool:
-        """More rows for a working set that leaves the cost unbounded, and then wider tangents."""
+        """Add rows or else wider tangents, to bound the cost. Tells whether any were added."""
         if self._add_rows(self._waiting(), count):
             return True
         squares, reach = np.arange(len(self.program.quadratics)), (count / self._batch) ** 2
@@ -128,7 +131,7 @@ class LazyProgram:
         return is_waiting[: len(self._rows)]
 
     def _add_rows(self, candidates: Mask, most: int) -> bool:
-        """Add those with the most excess, and tell whether there were any."""
+        """Add the `candidates` with the most excess, and tell whether there were any."""
         rows = np.flatnonzero(candidates)
         if not len(rows):
             return False
@@ -156,7 +159,7 @@ class LazyProgram:
         return np.asarray(bases**2 + quadratics.matrix @ self._values - quadratics.limit)
 
     def _discard_slack(self) -> None:
-        """Keep the working set near the size of a basis, since every pivot visits all of it."""
+        """Drop slack rows from a large working set, since every pivot visits each of its rows."""
         if len(self._working) < 3 * self._batch + 20:
             return
         is_row = self._working < len(self._rows)

@@ -9,7 +9,8 @@ from kthfit.numerics import compensated
 from kthfit.numerics.factoring import gram, has_eigenvalues_above
 from kthfit.numerics.whitening import whitening
 
-#: Leaves a direction that the rows do not determine where it is.
+#: The ridge added to a Gram matrix, so that no step is taken in a direction that the rows leave
+#: open.
 RIDGE = 1e-12
 #: The most entries of weighted designs to hold at once.
 _AT_ONCE = 200_000
@@ -42,12 +43,12 @@ class LeastSquaresSystem:
         return np.asarray(self._inverse_gram @ (residuals @ self.whitened))
 
     def remainder(self, residuals: Floats) -> Floats:
-        """What that step leaves of them, which is orthogonal to every weighted column."""
+        """What the best step leaves of these residuals, which is orthogonal to every column."""
         return np.asarray(residuals - self.whitened @ self.step(residuals))
 
     @cached_property
     def _inverse_gram(self) -> Floats:
-        """Rounding keeps the whitened columns from being quite orthonormal."""
+        """The inverse Gram matrix of the whitened columns, which rounding keeps from being I."""
         products = gram(self.whitened)
         if has_eigenvalues_above(products, 0.1) and np.all(np.diagonal(products) > 0.1):
             return np.asarray(np.linalg.inv(products), dtype=np.float64)
@@ -67,6 +68,9 @@ def least_squares_steps(design: Floats, shares: Floats, targets: Floats) -> Floa
 
 
 def fitted_variances(design: Floats, weights: Floats) -> Floats:
-    """For a well-scaled design. Times the weights, they are the diagonal of the hat matrix."""
+    """Each fitted value's variance, in units of the errors' variance, for a well-scaled design.
+
+    Times the weights, these variances are the diagonal of the hat matrix.
+    """
     inverse = np.linalg.inv(gram(design, weights) + RIDGE * np.eye(design.shape[1]))
     return np.asarray(np.vecdot(design @ inverse, design))

@@ -1,6 +1,6 @@
 """Chebyshev regression by the dual simplex method, for well-scaled rows of full rank.
 
-A fit calls this hundreds of times on a few columns, where a general LP solver spends far longer
+A fit needs it hundreds of times on a few columns, where a general LP solver spends far longer
 starting up than solving. The result is only ever evaluated: no bound rests on it.
 """
 
@@ -14,8 +14,12 @@ from kthfit.numerics.least_squares import RIDGE
 from kthfit.numerics.whitening import whitening
 from kthfit.runtime.deadline import seconds_left
 
+#: The pivots end once the largest miss is within this of its lower bound, with the targets scaled
+#: to 1.
 _TOLERANCE = 1e-13
+#: A pivot must be at least this share of the largest candidate.
 _LEAST_PIVOT = 1e-9
+#: The most pivots, for each column.
 _PIVOTS_PER_COLUMN = 30
 #: With this many entries in the rows, the pivots are cut short when time runs out.
 _LARGE = 5000
@@ -37,7 +41,10 @@ def minimax(rows: Floats, targets: Floats, margins: Floats | float = 0.0) -> Flo
 
 
 def minimax_within(rows: Floats, targets: Floats, levels: Indices) -> Floats:
-    """The same where each level has a free intercept, so that half its range is what counts."""
+    """The u that minimises the largest half-range of `targets - rows @ u` within any level.
+
+    This is Chebyshev regression with a free intercept for each level.
+    """
     ranking, scale = np.argsort(levels, kind="stable"), float(np.abs(targets).max()) or 1.0
     rows, targets = rows[ranking], targets[ranking] / scale
     firsts = order.run_starts(levels[ranking])
@@ -72,9 +79,13 @@ def minimax_step(rows: Floats, residuals: Floats, levels: Indices | None = None)
 
 
 def _dual_simplex(rows: Floats, worst: Callable[[Floats], tuple[float, Floats, float]]) -> Floats:
-    """`worst` gives a point's largest miss, and that miss at any u as limit - normal @ u."""
+    """The point u with the least largest miss.
+
+    `worst` gives a point's largest miss, and the normal and limit that give the same row's miss at
+    any u as limit - normal @ u.
+    """
     width = rows.shape[1]
-    # Each row of the basis is a constraint normal @ (u, z) >= limit. The first is a wide box.
+    # Each row of the basis is a constraint normal @ (u, z) >= limit. The first basis is a box.
     normals = np.eye(width + 1)
     limits = np.append(np.full(width, -_reach(rows)), 0.0)
     best, least = np.zeros(width), worst(np.zeros(width))[0]
@@ -95,12 +106,12 @@ def _dual_simplex(rows: Floats, worst: Callable[[Floats], tuple[float, Floats, f
 
 
 def _reach(rows: Floats) -> float:
-    """Far more than any entry of the answer, for targets within 1."""
+    """A size far above any entry of the minimiser, for targets between -1 and 1."""
     return 1e3 * float(np.sqrt(len(rows)) / np.linalg.norm(rows, axis=0).min())
 
 
 def _ratio_test(duals: Floats, rates: Floats) -> int:
-    """The constraint whose dual reaches 0 first; among near ties, that with the largest pivot."""
+    """The constraint whose dual reaches 0 first. The largest pivot wins a near tie."""
     usable = rates > _LEAST_PIVOT * rates.max()
     ratios = (np.maximum(duals, 0) + _TOLERANCE) / np.where(usable, rates, 1.0)
     return int(np.where(usable, ratios, np.inf).argmin())

@@ -7,9 +7,11 @@ import numpy as np
 
 from kthfit.arrays import EPS, Floats, Indices
 
-#: A sum of weights that misses k by this share of the total, through rounding, still reaches it.
+#: A sum of weights that falls short of k by this share of the total weight still counts as reaching
+#: k.
 _ROUNDING = 1e-12
-#: Past this total, a solver's tolerance could no longer tell one unit of weight from none.
+#: Past this total of whole weights, a solver's tolerance could not tell one unit of weight from
+#: none.
 _LARGEST_TOTAL = 10**7
 
 
@@ -21,7 +23,7 @@ def kth(values: Floats, k: float, weights: Floats | None = None) -> Floats:
 
 
 def median(values: Floats) -> Floats:
-    """As `np.median` with no nan. Selecting one rank, not three, is several times as quick."""
+    """As `np.median`, for values with no nan. Selecting only one rank is several times as quick."""
     half = values.shape[-1] // 2
     parted = np.partition(values, half)
     upper = parted[..., half]
@@ -63,20 +65,20 @@ def ranking_within(groups: Indices, values: Floats) -> Indices:
 
 
 def run_starts(owners: Indices) -> Indices:
-    """Where each run of equal numbers begins, as `reduceat` takes it. None may be negative."""
+    """The index at which each run of equal `owners` begins, for `reduceat`. All must be >= 0."""
     return np.flatnonzero(np.diff(owners, prepend=-1))
 
 
 def slack(k: float, weights: Floats) -> float:
     """The weight by which a set may fall short of k and still count as reaching it."""
     total = float(weights.sum())
-    # Beside one huge weight, that share of the total would be whole rows.
+    # Beside one huge weight, a fixed share of the total could outweigh whole light rows.
     lightest = max(float(weights.min()) / 4, math.sqrt(len(weights)) * EPS * total)
     return min(_ROUNDING * total, k / 2, lightest)
 
 
 def counted(size: int, k: float, weights: Floats | None) -> tuple[Floats, float]:
-    """Weights, and the weight that reaches the k-th entry: whole numbers wherever possible."""
+    """The weights, and the total that reaches the k-th entry, in whole numbers if possible."""
     if weights is None:
         return np.ones(size), k
     reached, granule = k - slack(k, weights), _granule(weights)
@@ -95,7 +97,7 @@ def from_the_top(size: int, k: float, weights: Floats | None) -> tuple[float, Fl
 
 
 def _granule(weights: Floats) -> float | None:
-    """A number of which every weight is a whole multiple, but for rounding."""
+    """A number of which every weight is a whole multiple, but for rounding, or None."""
     least, multiple = float(weights.min()), 1
     for ratio in np.unique(weights / least).tolist():
         multiple = math.lcm(multiple, Fraction(ratio).limit_denominator(10**5).denominator)

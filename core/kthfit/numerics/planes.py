@@ -13,7 +13,7 @@ from kthfit.numerics import compensated
 from kthfit.numerics.factoring import gram
 from kthfit.numerics.whitening import whitening
 
-#: A vertical plane has no coefficients, so it is tilted by this much.
+#: A vertical plane has no coefficients, so it is tilted by this share of its normal's size.
 _LEAST_TILT = 2.0**-100
 
 
@@ -24,17 +24,17 @@ class NearestPlane(NamedTuple):
 
 
 def normal_of(coefficients: Floats, axis: int = -1) -> Floats:
-    """For coefficients that give the column `axis` by the others."""
+    """The normal of the plane whose coefficients predict the column `axis` from the others."""
     return np.insert(-coefficients, axis % (len(coefficients) + 1), 1.0)
 
 
 def normal_length(coefficients: Floats, scales: Floats) -> float:
-    """What turns the last column's residuals into distances."""
+    """The number by which the last column's residuals are divided to give distances."""
     return float(np.hypot.reduce(scales * normal_of(coefficients)))
 
 
 def coefficients_of(normal: Floats, scales: Floats) -> Floats:
-    """Those that give the last column by the others."""
+    """The coefficients with which this plane predicts the last column from the others."""
     least = _LEAST_TILT * np.abs(scales * normal).max() / scales[-1]
     return np.asarray(0.0 - normal[:-1] / (normal[-1] if abs(normal[-1]) > least else least))
 
@@ -42,12 +42,12 @@ def coefficients_of(normal: Floats, scales: Floats) -> Floats:
 def nearest_plane(table: Floats, weights: Floats, scales: Floats) -> NearestPlane:
     """Total least squares, from the largest singular value of the scales after whitening.
 
-    That keeps its relative accuracy, which the table's smallest singular value would not.
+    That singular value keeps its relative accuracy, which the table's smallest would not.
     """
     rows, roots = table[weights > 0], np.sqrt(weights[weights > 0])[:, None]
     transform = whitening(rows * roots)
     whitened = roots * compensated.product(rows, transform, 1e-12)
-    # Rounding leaves those columns not quite orthonormal, and far from it if the rows are flat.
+    # The whitened columns are only nearly orthonormal, and far from it if the rows lie in a plane.
     variances, axes = np.linalg.eigh(gram(whitened))
     basis = transform @ (axes / np.sqrt(np.maximum(variances, 1e-30)))
     _, lengths, directions = np.linalg.svd(scales[:, None] * basis)

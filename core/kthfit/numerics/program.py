@@ -79,7 +79,7 @@ class Program:
         return self.integer & (self.lower >= 0) & (self.upper <= 1)
 
     def relaxation(self, with_squares: bool = True) -> "Program":
-        """Without its integers, indicators, sets and products, so that it is convex."""
+        """The convex program that is left without the integers, indicators, sets and products."""
         is_square = (self.factors[:, 0] == self.factors[:, 1]) & with_squares
 
         def sized(rows: Rows) -> Rows:

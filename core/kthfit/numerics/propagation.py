@@ -4,11 +4,12 @@ import numpy as np
 
 from kthfit.arrays import Floats, Sparse, row_of_entries
 
+#: How many times every row tightens the bounds.
 _PASSES = 3
 
 
 def propagated(rows: Sparse, limits: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-    """Tighter bounds on x from rows @ x <= limits, rounded outwards. No entry is a stored zero."""
+    """Tighter bounds on x from rows @ x <= limits, rounded outwards. `rows` stores no zeros."""
     row, column, rises = row_of_entries(rows), rows.indices, rows.data > 0
     lower, upper = lower.copy(), upper.copy()
 

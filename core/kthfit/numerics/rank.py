@@ -1,7 +1,7 @@
-"""Rank, decided on the original columns. In doubt it is full.
+"""Rank, decided on the original columns. In doubt, the rank is taken to be full.
 
-Singular values only raise the suspicion, since an offset or one far row makes them tiny too.
-A column is dependent when the earlier ones fit it exactly in every row.
+A tiny singular value only makes a column suspect, since an offset or one far row causes one too.
+A column is dependent if the earlier columns fit it exactly in every row.
 """
 
 from bisect import bisect_left
@@ -15,8 +15,9 @@ from kthfit.numerics.exact_fits import exact_solution, is_rounding
 from kthfit.numerics.whitening import whitening
 from kthfit.runtime.deadline import keep_time
 
+#: Columns are suspect if their least singular value is at most this share of their largest.
 _SUSPECT = 1e-9
-#: With this many entries in the triangle, a singular value decomposition takes a while.
+#: With more entries than this in the triangle, the clock is checked before each decomposition.
 _LARGE = 2500
 
 
@@ -57,7 +58,7 @@ def moved_by(design: Floats, direction: Floats) -> Mask:
 
 
 def with_full_rank(design: Floats, rows: Mask, reluctance: Floats) -> Mask:
-    """The rows, and the fewest others that restore the rank, least reluctant first."""
+    """The `rows`, plus the fewest others that restore the rank, by lowest `reluctance`."""
     rows = rows.copy()
     while True:
         helpers = [moved_by(design, vector) & ~rows for vector in null_vectors(design[rows])]
@@ -99,7 +100,7 @@ def _dependencies(design: Floats) -> Iterator[tuple[int, Floats]]:
 
 
 def is_plainly_full(design: Floats) -> bool:
-    """A test on the Gram matrix, of a few rows if they will do, which settles most designs."""
+    """Whether a Gram matrix shows the rank to be full. A sample of the rows is tried first."""
     step = len(design) // (2 * design.shape[1] + 500)
     with np.errstate(all="ignore"):
         samples = (design[::step], design) if step > 2 else (design,)
@@ -107,7 +108,7 @@ def is_plainly_full(design: Floats) -> bool:
 
 
 def _count_unsuspected(triangle: Floats, basis: list[int], later: range) -> int:
-    """How many of the later columns can join the basis before it is suspect."""
+    """How many of the `later` columns can join the basis before the basis becomes suspect."""
 
     def is_suspect_with(last: int) -> bool:
         if triangle.size > _LARGE:

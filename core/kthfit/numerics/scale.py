@@ -12,7 +12,9 @@ from kthfit.arrays import Floats
 from kthfit.numerics import order
 
 _NORMAL = NormalDist()
+#: A residual of more than this many scales counts as far.
 _FAR = 2.5
+#: The most times that a scale is estimated again from a new count of good rows.
 _MOST_ROUNDS = 10
 
 
@@ -52,31 +54,31 @@ class AbsoluteResiduals:
         return len(self.sizes) if self.weights is None else float(self.weights.sum())
 
     def default_scale(self, h: float) -> float:
-        """That of LMS if the loss looks at only h of the rows, and otherwise the classical one."""
+        """The LMS scale if the loss looks at only h of the rows, or else the classical scale."""
         return self.lms_scale(h) if h < self.n * (1 - 1e-9) else self.classical_scale()
 
     def lms_scale(self, h: float) -> float:
-        """From the h-th smallest, corrected for a small sample and for many outliers."""
+        """The scale from the h-th smallest size, corrected for small samples and many outliers."""
         return self._among_good_rows(self.quantile_scale, LMS_CORRECTION, h)
 
     def lts_scale(self, h: float) -> float:
-        """From the squares of the h smallest, with the same two corrections."""
+        """The scale from the h smallest squares, corrected for small samples and many outliers."""
         return self._among_good_rows(self.trimmed_scale, LTS_CORRECTION, h)
 
     def quantile_scale(self, h: float, good: float) -> float:
-        """The h-th smallest, over where it would lie among `good` standard normal errors."""
+        """The h-th smallest size, divided by its usual value among `good` standard normals."""
         typical = _NORMAL.inv_cdf((1 + h / (good + 1)) / 2)
         return float(order.kth(self.sizes, h, self.weights)) / typical
 
     def trimmed_scale(self, h: float, good: float) -> float:
-        """The root mean square of the h smallest, over that among `good` standard normal errors."""
+        """The h smallest sizes' root mean square, over its value among `good` standard normals."""
         share = h / good
         edge = _NORMAL.inv_cdf((1 + share) / 2) if share < 1 - 1e-12 else 0.0
         variance = 1 - 2 * edge * _NORMAL.pdf(edge) / share
         return math.sqrt(float(order.sum_smallest(self.sizes**2, h, self.weights)) / h / variance)
 
     def median_scale(self) -> float:
-        """The median, leaving out the p residuals that least absolute deviations makes zero."""
+        """The scale from the median size, less the p zeros that least absolute deviations makes."""
         middle = min((self.n + self.p + 1) // 2, self.n)
         return float(order.kth(self.sizes, middle, self.weights)) / _NORMAL.inv_cdf(0.75)
 
@@ -105,7 +107,7 @@ class AbsoluteResiduals:
 
 
 def trimmed_error(residuals: Floats, share: float, weights: Floats | None = None) -> float:
-    """The root mean square of that share of the residuals which are smallest."""
+    """The root mean square of the smallest residuals, which make up this `share` of the weight."""
     if weights is None:
         kept: float = math.ceil(round(share * len(residuals), 9))
     else:

@@ -8,6 +8,7 @@ from kthfit.arrays import Floats, Indices
 from kthfit.numerics.program import Program, Rows
 from kthfit.runtime.deadline import keep_time, seconds_left
 
+#: HiGHS's primal and dual feasibility tolerance.
 _TOLERANCE = 1e-9
 
 
@@ -21,7 +22,7 @@ class WarmProgram:
     """The linear part of a program. Its rows are the equalities, the inequalities, and any added.
 
     Attributes:
-        pivots: The simplex iterations so far, which measure its work the same on every run.
+        pivots: The simplex iterations so far, a measure of work that is the same on every run.
     """
 
     def __init__(
@@ -37,7 +38,7 @@ class WarmProgram:
             primal_feasibility_tolerance=_TOLERANCE,
             dual_feasibility_tolerance=_TOLERANCE,
         )
-        if is_scaled:  # HiGHS would scale it again after every change
+        if is_scaled:  # HiGHS would otherwise scale the program again after every change
             self._set_options(simplex_scale_strategy=0)
         if changes_cost:  # the basis stays feasible, which the primal method can use
             self._set_options(simplex_strategy=4)
@@ -58,7 +59,7 @@ class WarmProgram:
         self._highs.changeRowsBounds(len(rows), rows, np.full(len(rows), -np.inf), limits)
 
     def add_rows(self, rows: Rows, floors: Floats | None = None) -> bool:
-        """Tell whether they were added, as they are unless a coefficient is huge."""
+        """Add the rows, and tell whether HiGHS took them. It refuses a huge coefficient."""
         matrix, count = rows.matrix, len(rows)
         floors = np.full(count, -np.inf) if floors is None else floors
         status = self._highs.addRows(
@@ -67,7 +68,7 @@ class WarmProgram:
         return bool(status.name != "kError")
 
     def delete_rows(self, rows: Indices) -> None:
-        """Later rows move up. The basis survives if the deleted ones are slack."""
+        """Delete these rows, so that later rows move up. The basis survives if they are slack."""
         self._highs.deleteRows(len(rows), rows)
 
     def solve(self) -> Vertex | None:
@@ -79,7 +80,7 @@ class WarmProgram:
         return Vertex(np.array(solution.col_value), -np.array(solution.row_dual))
 
     def dual_ray(self) -> Floats | None:
-        """Multipliers of the rows that show why the last solve found no point, if it has them."""
+        """Multipliers of the rows that prove the last solve infeasible, or None."""
         if not self.is_infeasible:
             return None
         _, has_ray, ray = self._highs.getDualRay()
@@ -92,7 +93,7 @@ class WarmProgram:
 
     @property
     def is_infeasible(self) -> bool:
-        """Whether that is why the last solve gave nothing."""
+        """Whether the last solve found the program infeasible."""
         return bool(self._highs.getModelStatus().name == "kInfeasible")
 
     def _run(self) -> None:

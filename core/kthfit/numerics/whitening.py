@@ -5,7 +5,7 @@ import numpy as np
 from kthfit.arrays import EPS, Floats
 from kthfit.numerics import factoring, order
 
-#: A row more extreme than this counts as if it were only this extreme.
+#: A row that lies more than this many robust standard units out is scaled back to this distance.
 _ORDINARY = 8.0
 
 
@@ -37,14 +37,17 @@ def standardised(columns: Floats, centred: bool = True) -> Floats:
 
 
 def spreads(columns: Floats, centred: bool) -> Floats:
-    """Each column's median deviation, or 1. Zeros are left out, to allow for dummies."""
+    """Each column's median absolute deviation, or 1. Zeros are left out, to allow for dummies."""
     sizes = np.sort(np.abs((columns - order.median(columns.T) if centred else columns).T))
     zeros = (sizes == 0).sum(axis=1)
     return _or_one(sizes[np.arange(len(sizes)), (zeros + len(columns) - 1) // 2])
 
 
 def distinct_spread(values: Floats) -> float:
-    """The typical deviation or size of the distinct values, which no fill value inflates."""
+    """The distinct values' typical deviation or, if smaller, their typical size.
+
+    A fill value counts only once, and so cannot inflate the result.
+    """
     distinct = np.unique(values)[:, None]
     size = float(spreads(distinct, centred=False)[0]) if distinct.any() else np.inf
     return min(size, float(spreads(distinct, centred=True)[0])) if len(distinct) > 1 else size

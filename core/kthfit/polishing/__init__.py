@@ -12,7 +12,7 @@ __all__ = ["choices_in", "obvious_point", "polish"]
 def polish(problem: Problem, point: Point) -> Point:
     """The best point of the `problem` with the same discrete choices as `point`, or a better one.
 
-    The given point need not be feasible. It is returned as it is if those choices allow no point.
+    The given point need not be feasible. It is returned as it is if its choices allow no point.
 
     Examples:
         >>> model = kthfit.Model()
@@ -30,7 +30,10 @@ def polish(problem: Problem, point: Point) -> Point:
 
 
 def choices_in(problem: Problem) -> int:
-    """About how many binaries an exact model of the `problem` needs. With 0, `polish` solves it."""
+    """About how many binaries an exact model of the `problem` needs.
+
+    If there are none, `polish` reaches the optimum.
+    """
     if plane := plane_in(problem):
         return plane.loss.n if plane.trims or not plane.loss.squares else 0
     if framing := framing_of(problem):

@@ -17,25 +17,28 @@ from kthfit.runtime import costs
 from kthfit.runtime.effort import Effort
 from kthfit.structure import Regression, regression_in
 
-#: With more columns than this, a step must gain this share to be followed by another.
-_LARGE, _LEAST_GAIN = 1000, 1e-3
+#: A program with more columns than this counts as large.
+_LARGE = 1000
+#: On a large program, a step that lowers the objective by less than this share is the last.
+_LEAST_GAIN = 1e-3
+#: The most refits of trimmed squares within one step.
 _MOST_REFITS = 100
 
 
-def descent_for(problem: Problem) -> "Descent":
-    """The problem's descent, which is made once."""
-    return problem.derived(_descent)
+def alternation_for(problem: Problem) -> "Alternation":
+    """The problem's alternation, which is built on the first call and then kept."""
+    return problem.derived(_alternation)
 
 
-def _descent(problem: Problem) -> "Descent":
+def _alternation(problem: Problem) -> "Alternation":
     form = regression_in(problem)
     if form and form.trims and form.summed and form.power == 2:
-        return SquaresDescent(problem, form)
-    return Descent(problem, Deferred(problem))
+        return SquaresAlternation(problem, form)
+    return Alternation(problem, Deferred(problem))
 
 
-class Descent:
-    """A problem, ready to be descended from any number of points."""
+class Alternation:
+    """A problem that is lowered once, so that concentration steps can run from many points."""
 
     def __init__(self, problem: Problem, deferred: Deferred) -> None:
         self.problem, self.deferred = problem, deferred
@@ -47,16 +50,17 @@ class Descent:
 
     @property
     def choices(self) -> int:
-        """About how many binaries an exact model needs. With none, one descent is the optimum."""
+        """About how many binaries an exact model needs. With none, the steps reach the optimum."""
         deferred = self.deferred
         scenarios = np.count_nonzero(deferred.groups.room[deferred.groups.group] > 0)
         others = np.count_nonzero(deferred.choices | deferred.integers)
         return max(int(scenarios + others), int(self.has_hidden_choices))
 
     def from_point(self, point: Point, effort: Effort, dropped: Mask | None = None) -> Point | None:
-        """A feasible point that no step improves, or None. The given one need not be feasible.
+        """A feasible point that no step improves, or None. The given point need not be feasible.
 
-        The first step leaves out the `dropped` scenarios, or else those that are worst there.
+        The first step leaves out the `dropped` scenarios or, by default, the worst scenarios at the
+        given point.
         """
         deferred, deadline = self.deferred, effort.deadline
         tried: list[bytes] = []
@@ -68,7 +72,7 @@ class Descent:
             choices = values[deferred.choices].tobytes() + dropped.tobytes()
             if choices in tried and not deferred.has_products:
                 return None
-            # The first step may use the grace after the deadline: without it there is no point.
+            # The first step may run into the grace after the deadline, or no point would come.
             seconds = deadline.remaining if tried else None
             tried.append(choices)
             effort.spend(costs.alternation_step())
@@ -81,13 +85,14 @@ class Descent:
         return descend(first, step, self.problem.value, deadline, least_gain=gain)
 
     def point_at(self, values: Floats | None) -> Point | None:
-        """The point for a value of each column, if it is feasible."""
+        """The point with these values of the program's columns, or None if it is infeasible."""
         found = None if values is None else self.deferred.read(values)
         return found if found and is_nearly_feasible(self.problem, found) else None
 
     def _solved(
         self, values: Floats, dropped: Mask, effort: Effort, seconds: float | None
     ) -> Floats | None:
+        """The best columns without the `dropped` scenarios, with the choices of these `values`."""
         if self.deferred.is_linear and len(dropped):
             lazy = LazyProgram(self.deferred.convex_at(values), values, effort)
             optimum = lazy.solve(dropped[self.deferred.groups.owners])
@@ -97,14 +102,15 @@ class Descent:
         return minimiser(program, seconds)
 
     def _without(self, dropped: Mask, values: Floats) -> Program:
+        """The convex program with the choices of these `values`, less the `dropped` scenarios."""
         program, owners = self.deferred.convex_at(values), self.deferred.groups.owners
         is_kept = np.ones(len(program.inequalities), dtype=bool)
         is_kept[: len(owners)] = ~dropped[owners]
         return replace(program, inequalities=program.inequalities[is_kept])
 
 
-class SquaresDescent(Descent):
-    """Trimmed squares enter each step as the Gram matrix of the kept rows, which makes it tiny."""
+class SquaresAlternation(Alternation):
+    """For trimmed squares. Each step takes the kept rows as a Gram matrix, and so is tiny."""
 
     def __init__(self, problem: Problem, form: Regression) -> None:
         super().__init__(problem, Deferred(replace(problem, objective=form.penalty)))

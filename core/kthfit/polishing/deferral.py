@@ -1,8 +1,8 @@
-"""A problem lowered with no binary for any scenario, which leaves a search to say which to drop.
+"""A problem lowered with no binary for any scenario, so that a local search picks those to drop.
 
 Each k-th smallest, chance constraint and limit on non-zeros becomes a *group* of scenarios, of
 which a weight of at most its *room* may be dropped. One elastic column, at a high cost, lets the
-kept rows be broken, so that a poor choice of them still shows the way to a better one.
+kept rows be broken, so that an infeasible choice of scenarios still points to a better choice.
 """
 
 from collections.abc import Callable
@@ -41,13 +41,17 @@ _ASSUMED_REACH = 1e4
 class Groups:
     """The scenarios of every group, numbered in one sequence."""
 
-    #: For each scenario, its group, its weight and its first row.
+    #: For each scenario, its group.
     group: Indices
+    #: For each scenario, its weight.
     weights: Floats
+    #: For each scenario, the first of its rows in the program.
     first_rows: Indices
-    #: For each row, its scenario, and the number that it was divided by.
+    #: For each row, its scenario.
     owners: Indices
+    #: For each row, the number that the row was divided by to scale it.
     divisors: Floats
+    #: For each group, the weight of the scenarios that may be dropped.
     room: Floats
 
     @property
@@ -55,12 +59,12 @@ class Groups:
         return len(self.group)
 
     def worst(self, excess: Floats) -> Floats:
-        """Each scenario's largest, from the excess of the program's rows."""
+        """Each scenario's largest excess, unscaled, given the excess of the program's rows."""
         rows = excess[: len(self.owners)] * self.divisors
         return rows if len(rows) == self.size else np.maximum.reduceat(rows, self.first_rows)
 
     def summed(self, duals: Floats) -> Floats:
-        """Each scenario's total, from the duals of the program's rows."""
+        """Each scenario's total dual, unscaled, given the duals of the program's rows."""
         totals = np.bincount(self.owners, duals[: len(self.owners)] / self.divisors, self.size)
         return np.asarray(totals, dtype=np.float64)
 
@@ -68,7 +72,7 @@ class Groups:
         return self.room - np.bincount(self.group[dropped], self.weights[dropped], len(self.room))
 
     def leading(self, ranked: Indices, room: Floats, share: float = 1.0) -> Indices:
-        """The first of these in each group, as far as they fit, until they fill a share of it."""
+        """Each group's first `ranked` scenarios that fit its `room`, until a `share` is filled."""
         ranked = ranked[self.weights[ranked] <= room[self.group[ranked]]]
         ranked = ranked[np.argsort(self.group[ranked], kind="stable")]
         group, weights = self.group[ranked], self.weights[ranked]
@@ -79,7 +83,7 @@ class Groups:
         )
 
     def highest(self, scores: Floats, above: float = -np.inf) -> Mask:
-        """The scenarios to drop, if a high score is the reason to."""
+        """A mask of the scenarios to drop: the highest scores `above` a limit, as room allows."""
         candidates = np.flatnonzero(scores > above)
         dropped = np.zeros(self.size, dtype=bool)
         ranked = candidates[np.argsort(-scores[candidates], kind="stable")]
@@ -92,8 +96,8 @@ class Deferred:
 
     Attributes:
         own: The columns of the problem's own variables.
-        integers: Those of its own integers, and of switches that are affine in them.
-        choices: The other binaries, such as a trimmed sum's or a plugin's. A point decides them.
+        integers: The columns of the problem's integers, and of switches affine in its variables.
+        choices: The columns of the other binaries, such as a trimmed sum's, which a point decides.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -121,7 +125,10 @@ class Deferred:
         return with_choices_of(with_products_linearised(self._program, values), values)
 
     def elastic_at(self, values: Floats, price: float) -> Program:
-        """The program with only its choices fixed. The price is a multiple of its largest cost."""
+        """The program with only its `choices` fixed at these values, and with elastic scenarios.
+
+        The elastic column costs `price` times the largest cost of any other variable.
+        """
         linearised = with_products_linearised(self._program, values)
         program = with_choices_of(linearised, values, among=self.choices)
         cost, upper = program.cost.copy(), program.upper.copy()
@@ -144,7 +151,7 @@ class Deferred:
         return chosen
 
     def _with_scenarios(self, deferred: list[Scenarios]) -> Groups:
-        """Put their rows before the program's own inequalities."""
+        """Put the scenarios' rows before the program's own inequalities, and return the groups."""
         if not deferred:
             none, nothing = np.empty(0, np.intp), np.empty(0)
             return Groups(none, nothing, none, none, nothing, nothing)
@@ -177,7 +184,7 @@ class Deferred:
 
 
 def _with_assumed_bounds(problem: Problem) -> Problem:
-    """The problem with a guess for each missing bound. A local search proves nothing, so it may."""
+    """The problem with a guess for each missing bound, which is safe as no proof rests on it."""
     implied = dict(problem.implied)
     for block in problem.variables:
         lower, upper = block.interval(problem.implied)
@@ -198,7 +205,7 @@ def _with_scenarios(constraint: Constraint) -> Constraint:
 
 
 class _Deferring(Formulation):
-    """Notes the scenarios of each statistic, and adds nothing for them but a level."""
+    """A formulation that only notes each statistic's scenarios, and adds at most a level."""
 
     def __init__(self) -> None:
         self.deferred: list[Scenarios] = []

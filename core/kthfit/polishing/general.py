@@ -5,31 +5,32 @@ import math
 import numpy as np
 
 from kthfit.model import Expression, KthSmallest, Linear, Point, Problem
-from kthfit.polishing.alternation import descent_for
+from kthfit.polishing.alternation import alternation_for
 from kthfit.presolve.tightening import well_scaled
 from kthfit.runtime.effort import Effort
 from kthfit.structure import Aggregate, ScenarioProblem, recognise
 
 
 def polished(problem: Problem, point: Point) -> Point | None:
-    """Where the descent leads from a point, or None if the point's choices are infeasible."""
+    """The point that concentration steps reach, or None if the start's choices are infeasible."""
     scaled = well_scaled(problem)
     point = scaled.express(point)
     if form := counted_switches(scaled.problem):
         is_fixed = form.statistic is Aggregate.CHANCE_CONSTRAINT
         chance = with_count(form, form.scenarios.k if is_fixed else form.count_at(point))
-        found = descent_for(chance).from_point(point, Effort())
+        found = alternation_for(chance).from_point(point, Effort())
         found = found and form.with_switches(found)
     else:
-        found = descent_for(scaled.problem).from_point(point, Effort())
+        found = alternation_for(scaled.problem).from_point(point, Effort())
     return found and scaled.restore(found)
 
 
 def choices_in(problem: Problem) -> int:
+    """About how many binaries an exact model of the `problem` needs."""
     scaled = well_scaled(problem).problem
     if form := counted_switches(scaled):
         return form.scenarios.values.size
-    return descent_for(scaled).choices
+    return alternation_for(scaled).choices
 
 
 def counted_switches(problem: Problem) -> ScenarioProblem | None:

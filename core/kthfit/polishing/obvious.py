@@ -1,4 +1,4 @@
-"""The point that anyone would try first. No result may be worse."""
+"""The point that anyone would try first. No result may be worse than this point."""
 
 import numpy as np
 

@@ -14,12 +14,13 @@ from kthfit.numerics.whitening import whitening
 from kthfit.runtime.deadline import Deadline
 from kthfit.structure import PlaneFit
 
-#: A narrowest slab is all but sure to rest on rows among this many of the farthest, per column.
+#: For each column, how many of the farthest rows take part in narrowing a slab. The narrowest slab
+#: is all but sure to rest on some of these rows.
 _OUTER_ROWS = 100
 
 
 def descended(plane: PlaneFit, normal: Floats, deadline: Deadline | None = None) -> Floats:
-    """Refit on the kept rows for as long as that lowers the loss."""
+    """The normal after refitting on the kept rows for as long as a refit lowers the loss."""
 
     def step(last: Floats) -> Floats:
         return refit(plane, plane.loss.shares(plane.distances(last)), last)
@@ -28,7 +29,10 @@ def descended(plane: PlaneFit, normal: Floats, deadline: Deadline | None = None)
 
 
 def refit(plane: PlaneFit, shares: Floats, near: Floats | None = None) -> Floats:
-    """The best plane for the rows with a share or, for a slab, the best towards `near`."""
+    """The normal of the best plane for the rows with a share.
+
+    For a minimax loss, the result is only a step from the normal `near` towards a narrower slab.
+    """
     rows = plane.table[shares > 0]
     if (flat := next(null_vectors(rows), None)) is not None:
         return flat
@@ -38,12 +42,15 @@ def refit(plane: PlaneFit, shares: Floats, near: Floats | None = None) -> Floats
 
 
 def merit(plane: PlaneFit, normal: Floats) -> float:
-    """The loss, or -1 for an exact fit, which beats any other."""
+    """The loss of the plane with this normal, or -1 for an exact fit, which beats any other."""
     return -1.0 if plane.is_exact(plane.point_of(normal)) else plane.value(normal)
 
 
 def _narrowed(rows: Floats, scales: Floats, normal: Floats) -> Floats:
-    """The Chebyshev fit that measures along this normal. No distance is above such a residual."""
+    """A new normal, from a Chebyshev fit whose residuals are measured along the given normal.
+
+    No row's distance from the new plane exceeds its residual, so the slab is no wider.
+    """
     tilts = np.linalg.svd((scales * normal)[None, :])[2][1:].T
     tilts /= np.where(scales > 0, scales, 1.0)[:, None]
     tilts = tilts @ whitening(compensated.product(rows, tilts, 1e-12))

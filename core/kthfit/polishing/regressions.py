@@ -13,7 +13,7 @@ from kthfit.concentration.multistart import good_fit
 from kthfit.model import Point
 from kthfit.model.feasibility import is_feasible
 from kthfit.numerics.descent import descend
-from kthfit.polishing.alternation import descent_for
+from kthfit.polishing.alternation import alternation_for
 from kthfit.polishing.obvious import obvious_point
 from kthfit.presolve.regression.base import Framing
 from kthfit.presolve.regression.free import FreeFraming
@@ -25,13 +25,14 @@ from kthfit.structure.frames import Frame
 
 #: A coefficient this small, in the frame's units, is tried as an exact zero.
 _NEARLY_ZERO = 1e-7
-#: So is a coefficient that one descent has shrunk to this share of what it was.
+#: A coefficient that one descent has shrunk to this share of its size is tried as an exact zero.
 _VANISHING = 0.1
-#: Once the objective has fallen to this share, the frame that was used is too coarse.
+#: Once a descent lowers the objective to this share, its frame is too coarse for the new fit.
 _MUCH_BETTER = 0.01
 
 
 def choices_in(framing: Framing) -> int:
+    """About how many binaries an exact model of the regression needs."""
     form = framing.form
     rows = form.sizes.size if form.trims or not form.is_simple else 0
     if not isinstance(framing, RestrictedFraming):
@@ -40,6 +41,7 @@ def choices_in(framing: Framing) -> int:
 
 
 def polished(framing: Framing, point: Point) -> Point:
+    """The point after concentration steps, in new frames for as long as the gains are large."""
     if isinstance(framing, FreeFraming):
         return _polished_free(framing, point)
     step, value = partial(_descended, framing, deadline=Deadline()), framing.form.problem.value
@@ -49,7 +51,7 @@ def polished(framing: Framing, point: Point) -> Point:
 
 
 def plain_guesses(form: Regression) -> Iterator[Point]:
-    """Zero slopes, and then least squares. They ignore the restrictions."""
+    """Two points that ignore the restrictions: zero slopes, and then least squares."""
     yield obvious_point(form.problem)
     free = FreeFraming(form)
     yield free.point_of(good_fit(replace(free.loss, h=free.loss.total_weight, squares=True)))
@@ -81,7 +83,10 @@ def _polished_free(framing: FreeFraming, point: Point) -> Point:
 
 
 def _descended(framing: Framing, guess: Point, deadline: Deadline) -> Point | None:
-    """A feasible point that is no worse than a feasible guess. Exact zeros win a near tie."""
+    """The best feasible point among the guess and its descent, or None if neither is feasible.
+
+    On a near tie, a point with exact zeros wins.
+    """
     problem = framing.form.problem
     candidates = [framing.point_of(framing.fit_of(guess))]
     with suppress(OutOfTime):
@@ -92,7 +97,7 @@ def _descended(framing: Framing, guess: Point, deadline: Deadline) -> Point | No
             units = frame.unit * np.abs(frame.transform).max(axis=1)
             candidates[:0] = _with_exact_zeros(framing, point, _NEARLY_ZERO * units), point
             if problem.value(point) < _MUCH_BETTER * at_guess:
-                # Finer and finer frames would otherwise chase a zero until they underflow.
+                # Finer and finer frames would otherwise chase a zero coefficient until underflow.
                 blur = _VANISHING * np.abs(framing.fit_of(guess))
                 candidates.append(_with_exact_zeros(framing, point, blur))
     candidates = [each for each in candidates if is_feasible(problem, each)]
@@ -104,9 +109,11 @@ def _descended(framing: Framing, guess: Point, deadline: Deadline) -> Point | No
 
 
 def _descended_in(frame: Frame, framing: Framing, point: Point, deadline: Deadline) -> Point | None:
-    """Where concentration steps in this frame lead from a point, which may be infeasible."""
+    """The point that concentration steps in this frame reach from any start, or None."""
     framed = framing.in_frame(frame)
-    found = descent_for(framed.problem).from_point(framed.express(point), Effort(np.inf, deadline))
+    found = alternation_for(framed.problem).from_point(
+        framed.express(point), Effort(np.inf, deadline)
+    )
     return found and framed.restore(found)
 
 

@@ -15,12 +15,17 @@ from kthfit.arrays import Floats, Indices, row_of_entries
 from kthfit.model import Atom, Expression, Largest, Problem, Square, Term, Variable
 from kthfit.runtime.deadline import keep_time
 
-#: The units stay as they are unless a balanced one is this many powers of two below or above.
-_TOO_COARSE, _TOO_FINE = 10, 13
-#: A new unit is this many powers of two below the balanced one, so that tolerances stay small.
+#: A unit needs balancing if the balanced unit is more than this many powers of two smaller.
+_TOO_COARSE = 10
+#: A unit needs balancing if the balanced unit is more than this many powers of two larger.
+_TOO_FINE = 13
+#: A new unit is this many powers of two below the balanced unit, so that tolerances stay small.
 _FINER = 3
-_PLAIN_SWEEPS, _MOST_SWEEPS = 6, 40
-#: A misfit counts by its size, and no longer by its square, from this many powers of two.
+#: The first sweeps fit by least squares, and only the later sweeps by absolute values.
+_PLAIN_SWEEPS = 6
+#: The most sweeps over the rows and columns.
+_MOST_SWEEPS = 40
+#: From this many powers of two, a coefficient's misfit counts by its size and not by its square.
 _ROBUST_FROM = 2.0
 #: The sweeps end once no unit moves by more than this many powers of two.
 _SETTLED = 0.05
@@ -30,13 +35,13 @@ _Entries: TypeAlias = tuple[Indices, Indices, Floats]
 
 
 def balanced_units(problem: Problem, units: Mapping[Variable, Floats]) -> dict[Variable, Floats]:
-    """These `units` or, if any is far out of balance with its rows, the balanced ones."""
+    """The given `units` or, if any is far out of balance with its rows, balanced units for all."""
     table = _Table(problem, units)
     effects = _column_effects(*table.entries(), table.width)
     balanced, is_needed = dict(units), False
     for block, columns in table.columns.items():
         if isinstance(block, Variable) and columns.any():
-            # An entry's bounds may be why it has little effect, and then no unit will mend that.
+            # No unit may exceed the variable's bounds, even if its terms then stay tiny.
             reach, unit = block.interval({}).magnitude, units[block]
             most = np.log2(np.where(reach > 0, reach, np.inf) / unit)
             shifts = np.minimum(effects[columns], most)
@@ -46,12 +51,15 @@ def balanced_units(problem: Problem, units: Mapping[Variable, Floats]) -> dict[V
 
 
 def finest_units(block: Variable) -> Floats:
-    """Far from zero, rounding allows no unit finer than this."""
+    """The finest unit that rounding allows for each entry, given its least distance from zero."""
     return np.asarray(np.abs(np.clip(0.0, block.lower, block.upper)) / 1024)
 
 
 class _Table:
-    """The problem as one matrix. An atom's entry is a column, also in its arguments' rows."""
+    """The problem's coefficients as one matrix, with a column for each entry of each term.
+
+    An atom's columns also appear in the rows of its arguments, which ties their units together.
+    """
 
     def __init__(self, problem: Problem, units: Mapping[Variable, Floats]) -> None:
         self._problem, self.width = problem, 1
@@ -64,7 +72,10 @@ class _Table:
             self.width += term.size
 
     def entries(self) -> _Entries:
-        """With the logarithm of each size. A row of one entry says nothing, and is left out."""
+        """The row, the column and the log2 size of each coefficient.
+
+        A row with one coefficient says nothing about units, and is left out.
+        """
         parts, height = [], 0
         for values, owner in self._expressions():
             keep_time()
@@ -93,7 +104,7 @@ class _Table:
 
 
 def _column_effects(rows: Indices, columns: Indices, logs: Floats, width: int) -> Floats:
-    """The logarithm of what to multiply each column by, with column 0 left as it is."""
+    """For each column, the log2 of the factor that balances it. Column 0 keeps the factor 1."""
     effects, weights = np.zeros(width), np.ones(len(logs))
     for sweep in range(_MOST_SWEEPS):
         keep_time()

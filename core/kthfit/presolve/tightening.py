@@ -1,4 +1,4 @@
-"""Bounds that a model's linear constraints imply, found by LP. They make each M smaller."""
+"""Bounds that a model's linear constraints imply, found by LP. Tighter bounds give smaller Ms."""
 
 import math
 from dataclasses import replace
@@ -27,14 +27,16 @@ from kthfit.runtime.deadline import Deadline, keep_time
 from kthfit.runtime.effort import Effort
 from kthfit.structure import regression_in
 
-#: A finite bound is worth an LP only while their number times their size stays below this.
+#: Finite bounds are improved only if their LPs have at most this many coefficients in all.
 _WORTHWHILE = 2e6
-#: What starting an LP costs, counted in coefficients.
+#: Starting an LP counts as this many coefficients towards `_WORTHWHILE`.
 _OVERHEAD = 5e3
-#: Each bound is this share of its terms looser than was proven, so that no solver finds it tight.
+#: Each bound is loosened by this share of its terms, so that no solver finds the bound tight.
 _MARGIN = 1e-6
-#: The share of a time limit for improving finite bounds, and of the time left for finding the rest.
-_SHARE_FOR_FINITE, _SHARE_FOR_MISSING = 0.05, 0.5
+#: The share of a time limit that is allowed, as counted work, for improving finite bounds.
+_SHARE_FOR_FINITE = 0.05
+#: The share of the clock's remaining time after which even missing bounds are no longer sought.
+_SHARE_FOR_MISSING = 0.5
 
 
 class Tightening(Step):
@@ -55,7 +57,7 @@ class Tightening(Step):
 
         halfway = tuning.deadline.share(_SHARE_FOR_MISSING)
         tight = tightened(problem, Effort(_SHARE_FOR_FINITE * tuning.seconds, halfway))
-        # The solver may lack a bound that there was no time for.
+        # If time ran out, an M may lack a bound, and the fallback seeks the missing bounds again.
         return replace(tight, fallback=with_all_the_time) if halfway.passed else tight
 
 
@@ -72,7 +74,7 @@ def _well_scaled(problem: Problem) -> Restatement:
 def tightened(problem: Problem, effort: Effort) -> Restatement:
     """The problem, with implied bounds on its variables and on the rows that it ranks.
 
-    The `effort` limits the work on finite bounds. Only its deadline limits that on missing ones.
+    The `effort` limits the work on finite bounds. Missing bounds are sought until its deadline.
     """
     linear = [c for c in problem.constraints if isinstance(c, Linear) and c.body.is_affine]
     if not linear or not _may_need_big_m(problem):
@@ -81,7 +83,7 @@ def tightened(problem: Problem, effort: Effort) -> Restatement:
     bounds: dict[Term, Interval] = {b: region.bounds_on(b) for b in _bounded_by(problem, linear)}
     twins = {block: _rescaled(block, bounds.get(block)) for block in problem.variables}
     implied: dict[Term, Interval] = {twins[b]: bounds[b] for b in twins if b in bounds}
-    # The two middles of a median share their entries.
+    # The two order statistics of a median rank the same rows, which are bounded only once.
     ranked = {
         id(atom.values): atom.values
         for atom in problem.all_terms()
@@ -100,7 +102,7 @@ def tightened(problem: Problem, effort: Effort) -> Restatement:
 
 
 def implied_bounds(block: Variable, constraint: Linear) -> Interval:
-    """Those that an affine constraint in this block alone implies."""
+    """The bounds on a block that follow from an affine constraint in that block alone."""
     return _Region(Problem((block,), as_expression(0.0), (constraint,)), Effort()).bounds_on(block)
 
 
@@ -147,6 +149,7 @@ class _Region:
         return self.tightened(Expression.of(block), bounds)
 
     def tightened(self, values: Expression, bounds: Interval) -> Interval:
+        """These `bounds` on affine `values`, improved by an LP wherever that is worth the work."""
         (lower, upper), pays = bounds, self._pays_for(values.size)
         if self._effort.deadline.passed:
             return bounds
@@ -155,10 +158,14 @@ class _Region:
         return Interval(np.maximum(lower, least), np.minimum(upper, most))
 
     def _pays_for(self, count: int) -> bool:
+        """Whether it is worth two LPs each to improve the finite bounds of so many entries."""
         return bool(2 * count * self._size <= _WORTHWHILE) and not self._effort.is_over
 
     def _least(self, values: Expression, is_missing: Mask, pays: bool) -> Floats:
-        """Lower bounds on the entries that lack one and, if it `pays`, on others as work allows."""
+        """A lower bound on each entry, or -inf where none is sought or found.
+
+        A missing bound is always sought. Others are sought if that `pays`, while the effort lasts.
+        """
         least = np.full(values.size, -np.inf)
         matrix = self._assembly.matrix_of(values)
         for row in np.flatnonzero((pays | is_missing) & (np.diff(matrix.indptr) > 0)):

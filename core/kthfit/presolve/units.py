@@ -11,7 +11,7 @@ from kthfit.presolve.balancing import balanced_units, finest_units
 from kthfit.presolve.base import Restatement, Step, Tuning, renamed
 from kthfit.structure import regression_in
 
-#: A unit may be this many times the values at which the model's rows change sign.
+#: A unit may be at most this many times the typical value at which its variable cancels a constant.
 _COARSEST = 256.0
 
 
@@ -44,7 +44,10 @@ def constraints_alone(problem: Problem) -> Restatement:
 
 
 def _forced_sizes(block: Variable, problem: Problem) -> Floats:
-    """For each entry, the largest size that a bound or a row may force on it. A cap forces none."""
+    """For each entry, the largest size that a bound or a row may force the entry to have.
+
+    An inequality that zero meets forces no size.
+    """
     sizes = np.abs(np.clip(0.0, block.lower, block.upper))
     loose = [c.body for c in problem.constraints if not (isinstance(c, Linear) and c.equality)]
     for rows in _rows_of(problem):
@@ -57,7 +60,7 @@ def _forced_sizes(block: Variable, problem: Problem) -> Floats:
 
 
 def _refined(block: Variable, problem: Problem) -> Floats:
-    """The units that the block's bounds suggest, less any excess that its rows' constants show."""
+    """The units that the block's bounds suggest, made finer where its rows' constants are small."""
     unit = block.unit()
     if block.scale is not None or np.all(unit <= 1):
         return unit
@@ -68,7 +71,7 @@ def _refined(block: Variable, problem: Problem) -> Floats:
 def _typical_crossings(block: Variable, problem: Problem) -> Floats:
     """For each entry, the lower quartile of the sizes at which it alone cancels a row's constant.
 
-    It is infinite for an entry that is in no row with a constant.
+    The result is infinite for an entry that is in no row with a constant.
     """
     matrices = [
         (rows.constant, rows.terms[block]) for rows in _rows_of(problem) if block in rows.terms

@@ -1,4 +1,4 @@
-"""The built-in rewrites. They register as anyone else's would."""
+"""The built-in rewrites. They register through the same hook as a plugin's."""
 
 from collections.abc import Iterable
 from typing import Any

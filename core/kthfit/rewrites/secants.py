@@ -9,12 +9,15 @@ from kthfit.lowering import Builder, ConcaveSquare, Rewrite
 from kthfit.model import Expression, Point
 from kthfit.model.completions import is_positive, positive_part
 
-#: Breakpoints closer than this, in units, would make a piece that no solver can see.
+#: Breakpoints closer than this, in the base's unit, would make a piece too short for any solver.
 _SHORTEST = 1e-7
 
 
 class Secants(Rewrite[ConcaveSquare]):
-    """The chords through a few breakpoints lie above the square. Binaries fill them in order."""
+    """Replaces a square by its chords through a few breakpoints, which lie above the square.
+
+    Binaries make the pieces between the breakpoints fill in order.
+    """
 
     name = "secants"
     replaces = ConcaveSquare

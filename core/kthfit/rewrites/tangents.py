@@ -8,14 +8,15 @@ from kthfit.arrays import Floats, Indices
 from kthfit.lowering import Builder, Primitive, Quadratic, Rewrite
 from kthfit.model import Expression, Point, Variable
 
-#: Where every entry gets a tangent from the start, in its own unit and on both sides.
+#: The places where every square gets a tangent from the start, on both sides of zero, in the base's
+#: unit.
 _SEEDS = np.array([0.0, 0.125, 0.25, 0.5, 1.0, 2.0])
-#: Tangents this close together, in units, differ by less than any solver's tolerance.
+#: Tangents at places this close, in the base's unit, differ by less than any solver's tolerance.
 _GRID = 2.0**-30
 
 
 class TangentCuts(Rewrite[Quadratic]):
-    """x**2 <= limit holds exactly when 2 a x - a**2 <= limit for every a. This takes a few a."""
+    """Replaces x**2 <= limit by its tangents 2 a x - a**2 <= limit at a few places a."""
 
     name = "tangent-cuts"
     replaces = Quadratic
@@ -32,7 +33,7 @@ class TangentCuts(Rewrite[Quadratic]):
 
 
 def _touching_points(base: Variable, visited: Sequence[Floats]) -> tuple[Indices, Floats]:
-    """Each distinct pair of an entry and a place to touch its square."""
+    """The entries and the places of the tangents, with no pair twice."""
     unit = base.unit()
     seeds = np.outer(np.concatenate([_SEEDS, -_SEEDS]), unit)
     places = np.clip(np.vstack([seeds, *visited]), base.lower, base.upper)

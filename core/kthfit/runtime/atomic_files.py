@@ -34,7 +34,7 @@ def writing_to(path: Path) -> Iterator[None]:
 
 
 def refuse_special_file(path: Path) -> None:
-    """Replacing a device or a pipe would destroy it, and opening one may wait for ever."""
+    """Raise for a device, pipe or socket, which replacing would destroy and opening may block."""
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise InputError(f"{str(path)!r} is a device, a pipe or a socket. Name an ordinary file.")
 

@@ -1,4 +1,4 @@
-"""Keep BLAS to one thread. More would change the last bits of a sum, and slow small products."""
+"""Keep BLAS to one thread, as more would change a sum's last bits and slow small products."""
 
 import threading
 from collections.abc import Iterator
@@ -11,7 +11,8 @@ from threadpoolctl import ThreadpoolController
 from kthfit.runtime.processes import fork_safe_lock, in_forked_child
 
 _lock = fork_safe_lock()
-#: The thread of each caller that is inside. The limit is the whole process's, so the last lifts it.
+#: The thread of each caller inside `one_thread`. The limit holds for the whole process, so only the
+#: last caller to leave lifts it.
 _callers: list[int] = []
 _limit = ExitStack()
 

@@ -1,7 +1,7 @@
 """One clock for all the steps of a solve.
 
-A step that can stop early with something to show is given the `Deadline`, and asks whether it has
-passed. A long step that cannot calls `keep_time`, which abandons it soon afterwards.
+A step that can stop early with something to show is given the `Deadline`, and asks if the time is
+up. Any other long step calls `keep_time`, which raises `OutOfTime` soon after the deadline.
 Either way, a request to stop the solve counts as the time being up: see `watch`.
 """
 
@@ -16,23 +16,24 @@ from contextvars import ContextVar
 from kthfit.runtime.processes import in_forked_child
 from kthfit.runtime.watch import must_stop, request_stop
 
-#: How long past the deadline a step may run, so that the work so far can be made an answer.
+#: The seconds past the deadline that a step may run, to turn the work so far into an answer.
 _GRACE = 0.4
+#: The deadline that `keep_time` enforces in this context, if any.
 _enforced: ContextVar["Deadline | None"] = ContextVar("enforced", default=None)
 
 
 class OutOfTime(Exception):
-    """A step was abandoned. The solve catches this, so it never reaches the user."""
+    """A step was abandoned for lack of time. The solve catches this, so no user sees it."""
 
 
 def seconds_left() -> float:
-    """The time until the steps of the running solve are abandoned."""
+    """The seconds until the running solve's steps are abandoned, or infinity with no deadline."""
     deadline = _enforced.get()
     return math.inf if deadline is None else deadline.remaining_with_grace
 
 
 def keep_time(needed: float = 0.0) -> None:
-    """Abandon this step if the time is up, or if it `needed` more seconds than are left."""
+    """Raise `OutOfTime` if the time is up, or if the step `needed` more seconds than are left."""
     deadline = _enforced.get()
     if deadline is not None and deadline.remaining_with_grace <= needed:
         deadline.has_cut_a_step = True
@@ -48,7 +49,7 @@ class Deadline:
         self._whole: Deadline | None = None
         self._has_had_ctrl_c = False
         self._is_called_off: Callable[[], bool] = bool
-        #: When the grace began, if an interrupt began it.
+        #: The elapsed seconds when an interrupt was first seen, from which the grace then runs.
         self._cut_at = math.inf
         self.has_cut_a_step = False
 
@@ -58,10 +59,12 @@ class Deadline:
 
     @property
     def remaining(self) -> float | None:
+        """The seconds that are left, or None if there is no limit."""
         return None if math.isinf(self._seconds) else max(self._seconds - self.elapsed, 0.0)
 
     @property
     def remaining_with_grace(self) -> float:
+        """The seconds until steps are abandoned, shortly after the deadline or an interrupt."""
         if self.interrupted:
             self._cut_at = min(self._cut_at, self.elapsed)
         return max(min(self._seconds, self._cut_at) + _GRACE - self.elapsed, 0.0)
@@ -78,7 +81,7 @@ class Deadline:
         return self.interrupted or self.remaining == 0
 
     def share(self, fraction: float) -> "Deadline":
-        """An earlier deadline, for a step that must leave time for the next."""
+        """A deadline after this `fraction` of the remaining time, to leave time for later steps."""
         remaining = self.remaining
         part = Deadline(None if remaining is None else fraction * remaining)
         part._whole = self

@@ -4,14 +4,14 @@ import math
 
 from kthfit.runtime.deadline import Deadline
 
-#: Counted work fills this share of a time limit, so that the clock seldom has the last word.
+#: Counted work fills only this share of a time limit, so that the clock seldom ends the work first.
 _SHARE_OF_LIMIT = 0.8
 
 
 class Effort:
-    """Work in the seconds that an ordinary core would take. It is counted, so runs end alike.
+    """An allowance of work, in the counted seconds of `costs`, so that every run ends alike.
 
-    The deadline cuts it short only on a machine that is much slower, or on an interrupt.
+    The deadline cuts the work short only on a machine that is much slower, or on an interrupt.
     """
 
     def __init__(self, seconds: float = math.inf, deadline: Deadline | None = None) -> None:
@@ -20,7 +20,7 @@ class Effort:
 
     @staticmethod
     def filling(seconds: float) -> float:
-        """The counted work that fits in this many seconds of the clock."""
+        """The counted seconds of work that fit in this many seconds of the clock."""
         return _SHARE_OF_LIMIT * seconds
 
     def spend(self, seconds: float) -> None:

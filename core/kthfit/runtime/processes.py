@@ -1,4 +1,4 @@
-"""Start other processes and see that they end, and keep locks usable in a forked one."""
+"""Start other processes and see that they end, and keep locks usable in a forked process."""
 
 import os
 import subprocess
@@ -39,7 +39,10 @@ def _unlock_cached_properties() -> None:
 
 
 def start_python(code: str, **popen: Any) -> subprocess.Popen[bytes]:
-    """Run code that sees this process's modules, out of reach of the terminal's Ctrl-C."""
+    """Start a Python process that runs `code` with this process's import path.
+
+    The terminal's Ctrl-C does not reach the new process.
+    """
     if not sys.executable or getattr(sys, "frozen", False):
         raise FileNotFoundError("this program has no Python interpreter to start")
     path = [str(folder) for folder in sys.path]
@@ -52,11 +55,11 @@ _watchers: set[subprocess.Popen[bytes]] = set()
 
 
 class Tether:
-    """Kills a process, or the group that it leads, if this process ends before `release`.
+    """Kills another process, or the group that it leads, if this process ends before `release`.
 
-    A shell waits for the end of a pipe from this process. No thread could do that job: this
-    process may be killed outright, and the other may be in a solver that holds Python's lock.
-    The victim gets a second to remove its files. A system with no POSIX shell has no tether.
+    A shell waits for the end of a pipe from this process. No thread could do that job: this process
+    may be killed outright, and the other process may be in a solver that holds Python's lock. The
+    other process gets a second to remove its files. A system with no POSIX shell has no tether.
     """
 
     def __init__(self, pid: int, *, with_group: bool = False) -> None:
@@ -82,7 +85,7 @@ class Tether:
 
 @in_forked_child
 def _drop_tethers() -> None:
-    """A forked child's copy of a tether's pipe would hide the end of the parent."""
+    """Close a forked child's copies of the tethers' pipes, which would hide the parent's end."""
     while _watchers:
         watcher = _watchers.pop()
         assert watcher.stdin is not None

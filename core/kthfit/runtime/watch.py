@@ -1,10 +1,10 @@
 """How a running solve learns that it should stop.
 
-To be stopped, a step need do no more than for a time limit. `Deadline.passed` and `keep_time` give
-the user's callback its turn, a few times a second and only in the thread that began the solve. Once
-the callback or Ctrl-C asks to stop, every `Deadline` within the solve has passed.
+A step that keeps a time limit can be stopped with no further code. `Deadline.passed` and
+`keep_time` call the user's callback, a few times a second and only in the thread that began the
+solve. Once the callback or Ctrl-C asks to stop, every `Deadline` within the solve has passed.
 
-Outside a solve, none of this has any effect.
+Outside a solve, this module has no effect.
 """
 
 import threading
@@ -29,7 +29,7 @@ class Watch:
         self.is_stopped = False
         self._has_answer, self._has_told_of_answer = has_answer, False
         self._listener = listener
-        #: What the listener raised. It is held back until every solver has been wound up.
+        #: The listener's exception, which is held back until every solver has stopped.
         self._error: BaseException | None = None
         self._thread, self._context = threading.get_ident(), copy_context()
         self._calling = threading.Lock()
@@ -48,7 +48,7 @@ class Watch:
                 raise self._error
 
     def poll(self, from_any_thread: bool = False) -> bool:
-        """Call the listener if that is due, and tell whether to stop."""
+        """Call the listener if a call is due, and tell whether the solve should stop."""
         if self._listener is None or self.is_stopped:
             return self.is_stopped
         has_news = not self._has_told_of_answer and self._has_answer()
@@ -63,7 +63,7 @@ class Watch:
             return
         self._has_told_of_answer = self._has_answer()
         try:
-            # In the caller's own context, which this solve's deadline does not bind.
+            # The listener runs in the user's context, free of this solve's deadline.
             if self._context.run(listener):
                 self.is_stopped = True
         except KeyboardInterrupt:

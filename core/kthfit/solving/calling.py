@@ -14,6 +14,8 @@ from kthfit.solving.options import Options
 
 
 class Caller:
+    """Makes one back end's calls for one lowered problem, which share any budget of nodes."""
+
     def __init__(
         self,
         backend: Backend,
@@ -28,24 +30,28 @@ class Caller:
         self._budget = NodeBudget() if is_budgeted else None
 
     def splits(self, program: Program) -> bool:
-        """Whether the program's free columns must be rewritten."""
+        """Whether the back end needs the program's free columns split into differences of two."""
         return Feature.FREE not in self._backend.features and free_columns.has_any(program)
 
     def solve(
         self, program: Program, shown: Callable[[Progress], Progress] = lambda _: Progress()
     ) -> Outcome:
-        """`shown` turns the solver's progress on this program into what the user may see."""
+        """The back end's outcome, with any claim of infeasibility checked.
+
+        `shown` turns the solver's progress on this program into the progress that the user may see.
+        """
         return infeasibility.confirmed(partial(self._solve_bounded, shown), program)
 
     def _solve_bounded(self, shown: Callable[[Progress], Progress], program: Program) -> Outcome:
         solve_once = partial(self._solve_once, shown)
-        if open_relaxations.needs_one(program, self._deadline.remaining):
-            return open_relaxations.solve_above_one(solve_once, program)
+        if open_relaxations.needs_a_floor(program, self._deadline.remaining):
+            return open_relaxations.solve_above_a_floor(solve_once, program)
         return solve_once(program, -math.inf)
 
     def _solve_once(
         self, shown: Callable[[Progress], Progress], program: Program, floor: float
     ) -> Outcome:
+        """One call of the back end. A bound at or below `floor` is left out of the progress."""
         if self._deadline.passed:
             return Outcome(Stop.at(self._deadline))
         settings = self._options.settings(self._deadline)
@@ -55,7 +61,7 @@ class Caller:
             settings = replace(settings, callback=lambda now: report(shown(_above(floor, now))))
         if self._budget and program.integer.any():
             settings = replace(settings, node_limit=self._budget.nodes_for(program))
-        if self._options.node_limit is not None:  # for all the calls of one solve
+        if self._options.node_limit is not None:  # the user's limit covers all of a solve's calls
             left = int(self._options.node_limit) - (self._run.nodes or 0)
             settings = replace(settings, node_limit=max(left, 0))
         if settings.node_limit == 0:

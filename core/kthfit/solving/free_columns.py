@@ -1,4 +1,4 @@
-"""Free columns, for a solver that goes wrong on them: each becomes a difference of two."""
+"""Free columns, for a solver that mishandles them: each becomes a difference of two columns."""
 
 from dataclasses import replace
 
@@ -7,6 +7,7 @@ from scipy import sparse
 
 from kthfit.backend import Backend, Outcome, Program, Rows, Settings
 
+#: The name of this split among a result's rewrites.
 NAME = "free-to-split"
 
 
@@ -15,7 +16,7 @@ def has_any(program: Program) -> bool:
 
 
 def solve_without(backend: Backend, program: Program, settings: Settings) -> Outcome:
-    """Solve with x = plus - minus for each column that has no lower bound."""
+    """The outcome in the program's own columns, solved with each free column as plus - minus."""
     free = np.flatnonzero(np.isneginf(program.lower))
 
     def widened(rows: Rows) -> Rows:

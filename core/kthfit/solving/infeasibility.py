@@ -1,4 +1,4 @@
-"""A solver's word that a program has no point, which counts only once it is borne out.
+"""Checking a solver's claim that a program is infeasible, by duals or by a second solve.
 
 Where the feasible points have no room around them, as under an equality between coefficients of
 very different sizes, a solver's tolerances can lose them all.
@@ -13,15 +13,17 @@ import numpy as np
 from kthfit.backend import Outcome, Program, Rows, Stop
 from kthfit.numerics.duality import DualBounds
 
-#: The room that each scaled row is given: a hundred times the solvers' tolerance, and the share of
-#: the row's largest numbers that a solver's own eliminations may lose.
-_ROOM, _SHARE_OF_ROW = 1e-7, 1e-11
+#: Each scaled row is loosened by this much, which is a hundred times the solvers' tolerance.
+_ROOM = 1e-7
+#: Each row is also loosened by this share of its numbers, which a solver's eliminations may lose.
+_SHARE_OF_ROW = 1e-11
 
 
 def confirmed(solve: Callable[[Program], Outcome], program: Program) -> Outcome:
-    """Solve, and if there is said to be no point, solve again with room around every row.
+    """The program's outcome or, if that claims infeasibility, the outcome with every row loosened.
 
-    The second program is a relaxation, so its bound holds. Its points are verified like any other.
+    No second solve is needed if duals prove the claim. The loosened program is a relaxation, so its
+    bound holds. Its points are verified like any others.
     """
     outcome = solve(program)
     if outcome.stop not in (Stop.INFEASIBLE, Stop.INFEASIBLE_OR_UNBOUNDED):
@@ -38,6 +40,8 @@ def confirmed(solve: Callable[[Program], Outcome], program: Program) -> Outcome:
 
 
 def _loosened(program: Program) -> Program:
+    """The program with room around each row. An equality of integers alone stays exact."""
+
     def loose(rows: Rows) -> Rows:
         sizes = np.abs(rows.limit) + abs(rows.matrix).sum(axis=1)
         return Rows(rows.matrix, rows.limit + _ROOM + _SHARE_OF_ROW * sizes)

@@ -16,11 +16,12 @@ from kthfit.backend import Outcome, Program, Rows, Stop
 from kthfit.lowering.assembly import COST_OF_UNIT
 from kthfit.numerics.convex import is_unbounded, minimiser, with_choices_of
 
-#: The floors to try, in multiples of the start's cost.
+#: The floors to try, as distances below zero in multiples of the size of the start's cost.
 _DEPTHS = 1e3, 1e6, 1e9
 
 
-def needs_one(program: Program, seconds: float | None) -> bool:
+def needs_a_floor(program: Program, seconds: float | None) -> bool:
+    """Whether the program has indicators or SOS1 sets, and its relaxation may be unbounded."""
     if not (len(program.indicators) or len(program.sos1)):
         return False
     is_open = np.isinf(np.where(program.cost > 0, program.lower, program.upper))
@@ -29,10 +30,10 @@ def needs_one(program: Program, seconds: float | None) -> bool:
     )
 
 
-def solve_above_one(solve: Callable[[Program, float], Outcome], program: Program) -> Outcome:
-    """Lower the floor until the optimum clears it, or a ray shows that none will.
+def solve_above_a_floor(solve: Callable[[Program, float], Outcome], program: Program) -> Outcome:
+    """The outcome under ever lower floors, until an optimum clears the floor or a ray is found.
 
-    `solve` is also told the cost up to which a bound may be owed to the floor alone.
+    The second argument of `solve` is the cost up to which a bound may come from the floor alone.
     """
     constant = program.cost[-1]
     at_start = 0.0 if program.start is None else program.cost @ program.start - constant
@@ -55,7 +56,7 @@ def solve_above_one(solve: Callable[[Program, float], Outcome], program: Program
 
 
 def _floored(program: Program, floor: float) -> Program:
-    """The program with a new column, at least the cost and the floor, as its objective."""
+    """The program whose objective is a new column, which is at least the old cost and the floor."""
 
     def widened(rows: Rows) -> Rows:
         blank = sparse.csr_array((len(rows), 1))
@@ -79,10 +80,10 @@ def _floored(program: Program, floor: float) -> Program:
 
 
 def _piece_at(program: Program, values: Floats) -> Program:
-    """A linear program around these values, all of whose rays the program has too."""
+    """A linear program around these values, whose every ray is a ray of the whole program too."""
     values = np.where(program.integer, np.round(values), values)
     piece = with_choices_of(program, values)
-    # General integers may follow a ray, since a multiple of it is whole.
+    # General integers may follow a ray, since some multiple of the ray is whole.
     is_general = program.integer & (program.upper - program.lower == np.inf)
     lower = np.where(is_general, program.lower, piece.lower)
     upper = np.where(is_general, program.upper, piece.upper)

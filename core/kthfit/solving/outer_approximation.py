@@ -1,4 +1,4 @@
-"""Run the solver: once, or where a rewrite only relaxes, until the gap closes."""
+"""Run the solver once or, if a rewrite only relaxes the problem, again until the gap closes."""
 
 import math
 from collections.abc import Callable
@@ -22,10 +22,12 @@ from kthfit.solving.selection import Selection
 from kthfit.solving.trust import believed_bound, is_trusted, lowered_near_zero
 from kthfit.structure import regression_in
 
+#: The most runs of the solver, each on a relaxation that is tight at more points.
 _MOST_ROUNDS = 200
-#: The loop gives up after this many rounds in a row that leave the gap as it was.
+#: The loop gives up after more than this many rounds in a row that do not narrow the gap.
 _MOST_IDLE_ROUNDS = 8
-#: A point this far below the start makes it pay to prepare the problem again.
+#: Once the objective is below this share of the ceiling, the rounds end so that presolve can derive
+#: smaller Ms.
 _OUTDATED = 0.1
 
 
@@ -45,11 +47,11 @@ class OuterApproximation:
         self._run.formulation = (
             selection.lowered.formulation.name if selection.lowered.consulted else None
         )
-        #: Where a relaxation must be tight.
+        #: The points at which the next relaxation must be tight.
         self._points: list[Point] = []
-        #: The best bound on the restated problem, whether or not that rests on a guess.
+        #: The best bound on the restated problem, even if it rests on an assumed box or M.
         self._bound = -math.inf
-        #: Whether the last program left out a number that may be all that bounds it.
+        #: Whether the last program lost an extreme number, and so may only seem unbounded.
         self._is_lossy = False
 
     def run(self, start: Point | None) -> None:
@@ -73,10 +75,10 @@ class OuterApproximation:
             gap = self._context.objective - self._bound
             idle = 0 if gap < least_gap or math.isinf(gap) else idle + 1
             least_gap = min(gap, least_gap)
-            if is_exact or idle > _MOST_IDLE_ROUNDS or not self._is_worth_another(gap):
+            if is_exact or idle > _MOST_IDLE_ROUNDS or not self._is_worth_another_round(gap):
                 return
 
-    def _is_worth_another(self, gap: float) -> bool:
+    def _is_worth_another_round(self, gap: float) -> bool:
         objective, ceiling = self._context.objective, self._selection.restatement.problem.ceiling
         is_closed = gap <= self._options.attainable_gap * abs(objective) < math.inf
         is_outdated = 0 < objective < _OUTDATED * ceiling < math.inf
@@ -96,13 +98,13 @@ class OuterApproximation:
         if outcome.values is not None:
             claimed = assembly.objective_for(float(program.cost @ outcome.values))
             run.claimed = self._selection.lowered.map_back(claimed)
-            with suppress(OutOfTime):  # the bound is still to be taken
+            with suppress(OutOfTime):  # the bound below must be taken even with no time left
                 self._take_point(assembly.read(outcome.values))
         self._is_lossy = assembly.lossy or assembly.loosened
         self._take_bound(assembly, outcome)
 
     def _shown(self, assembly: Assembly, is_exact: bool) -> Callable[[Progress], Progress]:
-        """From the solver's progress to the problem's, keeping only what would be believed."""
+        """A map from the solver's progress to the problem's, which hides any untrusted figure."""
         backend, map_back = self._selection.backend, self._selection.lowered.map_back
         # The cost of a relaxation's incumbent may be below the objective of every point.
         is_attained = is_exact and not assembly.loosened
@@ -131,6 +133,7 @@ class OuterApproximation:
         )
 
     def _take_point(self, solved: Point) -> None:
+        """Offer the solver's point and its polish, and make the next relaxation tight at both."""
         restatement = self._selection.restatement
         point = restatement.restore(
             {block: solved[block] for block in restatement.problem.variables}
@@ -141,11 +144,12 @@ class OuterApproximation:
         self._points += [solved, self._lowered_point(polished)]
 
     def _take_bound(self, assembly: Assembly, outcome: Outcome) -> None:
+        """Give the context the believed part of the solver's bound, unless it rests on a guess."""
         context, unit = self._context, assembly.unit
         bound = believed_bound(assembly, self._selection.backend, outcome, self._options.solver_gap)
         if bound == -math.inf:
             return
-        # A regression's zero is judged by the rule for exact fits instead.
+        # Whether a regression's objective is zero is judged by the rule for exact fits instead.
         objective = self._selection.restatement.problem.objective
         negligible = 0.0 if regression_in(context.problem) else _negligible(objective)
         slack = min(1e-8 * unit, 1e5 * negligible)
@@ -161,7 +165,10 @@ class OuterApproximation:
         return self._selection.lowered.complete(self._selection.restatement.express(point))
 
     def _settle_unbounded(self, is_exact: bool) -> bool:
-        """Tell infeasible from unbounded. An unbounded relaxation alone settles nothing."""
+        """Decide between infeasible and unbounded, and tell whether the rounds should end.
+
+        An unbounded relaxation alone settles nothing.
+        """
         context = self._context
         if context.point is None and not self._find_any_point():
             return True
@@ -183,6 +190,7 @@ class OuterApproximation:
         return True
 
     def _find_any_point(self) -> bool:
+        """Solve with no objective, and tell whether a feasible point is now known."""
         for _ in range(_MOST_ROUNDS):
             model, rewrites = self._selection.rewritten(self._points)
             model.objective = as_expression(0.0)
@@ -199,7 +207,7 @@ class OuterApproximation:
         return self._context.point is not None
 
     def _widen(self, reach: float) -> None:
-        """Make the relaxation tight far out on both sides, where it was open."""
+        """Make the next relaxation tight at `reach` units on both sides of zero, to bound it."""
         blocks = self._selection.lowered.variables
         for sign in (1, -1):
             self._points.append(
@@ -208,7 +216,11 @@ class OuterApproximation:
 
 
 def _negligible(objective: Expression) -> float:
-    """The rounding in the objective's largest term, but never as much as its smallest term."""
+    """The size below which the objective counts as zero.
+
+    This is the rounding in the objective's largest term, but always far less than its smallest
+    term.
+    """
     costs = [np.abs(m.data) * term.unit()[m.indices] for term, m in objective.terms.items()]
     sizes = np.concatenate(costs) if costs else np.ones(1)
     return float(min(1e-12 * sizes.max(), 1e-9 * sizes.min()))

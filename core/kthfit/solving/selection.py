@@ -26,7 +26,7 @@ _FORMULATION = "formulation"
 
 @dataclass(frozen=True)
 class Selection:
-    """A problem that is lowered, and that the back end can take once it is rewritten."""
+    """A lowered problem, with a back end and the rewrites that let the back end take it."""
 
     restatement: Restatement
     lowered: Lowering
@@ -70,7 +70,7 @@ def _best(
     backends: Sequence[Backend],
     options: Options,
 ) -> Selection:
-    """The first combination that works, unless a later one spares the solver a huge M."""
+    """The first combination that works, unless a later one has numbers that can be trusted."""
     refusals: list[UnsupportedError] = []
     for restatement in restatements:
         with context.timing(_FORMULATION):
@@ -90,7 +90,7 @@ def _candidates(
 ) -> Iterator[Selection]:
     """Each back end and formulation that can take the problem, those with no rewrite first.
 
-    If the most preferred pair cannot, its error is added to `refusals`.
+    If the most preferred pair cannot take the problem, its error is added to `refusals`.
     """
     rewrites = list(registry().rewrites.parts.values()) if options.rewrites else []
     lowered = _once_each(restatement.problem)
@@ -111,7 +111,10 @@ def _suited(restatement: Restatement, backend: Backend) -> list[str]:
 
 
 def _once_each(problem: Problem) -> Callable[[str | Formulation], Lowering | UnsupportedError]:
-    """Lowers the problem, and remembers. A formulation with parameters may not be hashable."""
+    """A function that lowers the problem once for each formulation, or returns the refusal.
+
+    The results are kept by identity, since a formulation with parameters may not be hashable.
+    """
     done: dict[int, Lowering | UnsupportedError] = {}
 
     def lowered(choice: str | Formulation) -> Lowering | UnsupportedError:
@@ -133,6 +136,7 @@ def _checked(
     rewrites: Sequence[Rewrite[Any]],
     options: Options,
 ) -> Selection:
+    """The selection of these parts. Raises `UnsupportedError` if they do not work together."""
     if isinstance(lowered, UnsupportedError):
         raise lowered
     if options.formulation and not lowered.consulted:

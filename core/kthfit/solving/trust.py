@@ -9,13 +9,13 @@ from kthfit.lowering import Assembly
 from kthfit.lowering.assembly import COST_OF_UNIT
 from kthfit.model.expression import split_signs
 
-#: A value past this may have been held back only by the solver's own infinity.
+#: A column's value past this size may have been held back only by the solver's own infinity.
 _FARTHEST = 1e17
-#: Past this, the rounding of a square is far above the tolerance, and SCIP has lost the optimum.
+#: The rounding of a square past this size is far above the tolerance. SCIP has lost optima there.
 _LARGEST_SQUARE = 1e9
 #: The share of a bound that may be owed to the solver's feasibility tolerance.
 _TOLERATED = 1e-8
-#: Past this, SCIP's presolve has cut off the optimum of a model with indicators.
+#: Where bounds give an indicator an M past this size, SCIP's presolve has cut off the optimum.
 _LARGEST_IMPLIED_M = 1e9
 
 
@@ -28,7 +28,7 @@ def is_trusted(assembly: Assembly, backend: Backend) -> bool:
 def believed_bound(assembly: Assembly, backend: Backend, outcome: Outcome, gap: float) -> float:
     """The bound on the lowered objective, less what tolerances could have added to it.
 
-    `gap` is the one that the solver was asked to close.
+    `gap` is the relative gap that the solver was asked to close.
     """
     program, cost = assembly.program, outcome.bound
     if not is_trusted(assembly, backend) or _is_far(program, outcome):
@@ -46,7 +46,7 @@ def believed_bound(assembly: Assembly, backend: Backend, outcome: Outcome, gap: 
 
 
 def lowered_near_zero(assembly: Assembly, bound: float) -> float:
-    """A believed bound with more room, if it is so near zero that tolerances are all there is."""
+    """A believed bound, lowered further if it is so near zero that tolerances could explain it."""
     return bound - 1e-7 * assembly.unit if abs(bound) < 1e-5 * assembly.unit else bound
 
 

@@ -12,7 +12,7 @@ from kthfit.numerics.rank import with_full_rank
 from kthfit.numerics.whitening import damping, whitening
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
-#: How far an entry of a frame's design may be off, as a share of the largest in its row.
+#: How far an entry of a frame's design may be off, as a share of the largest entry in its row.
 ROW_ERROR = 2.0**-44
 
 
@@ -25,7 +25,7 @@ class Frame:
 
     loss: TrimmedLoss
     origin: Floats
-    #: A power of two, so that dividing by it loses nothing.
+    #: The size of an ordinary residual. It is a power of two, so dividing by it loses nothing.
     unit: float
     transform: Floats
     row_error: float = ROW_ERROR
@@ -46,11 +46,11 @@ class Frame:
         return replace(self.loss, design=design, response=residuals / self.unit)
 
     def coefficients(self, point: Floats) -> Floats:
-        """The b for a point u."""
+        """The coefficients b at a point u of the frame."""
         return rounded_step(self.origin, self.unit * self.transform, point)
 
     def point(self, coefficients: Floats) -> Floats:
-        """The u for some b."""
+        """The point u of the frame for some coefficients b."""
         step = (coefficients - self.origin) / self.unit
         inverse = np.asarray(np.linalg.inv(self.transform), dtype=np.float64)
         point = inverse @ step
@@ -65,9 +65,9 @@ def robust_whitening(loss: TrimmedLoss, rows: Mask) -> Floats:
 
 
 def rounded_step(origin: Floats, transform: Floats, point: Floats) -> Floats:
-    """origin + transform @ point, where each entry makes up for the rounding of the later ones.
+    """origin + transform @ point, with each entry making up for the later entries' rounding.
 
-    With x near 1e12, half an ulp of a slope moves every residual, and the intercept must follow.
+    With a predictor near 1e12, rounding its slope moves every residual. The intercept must follow.
     """
     point, result = point.copy(), origin.copy()
     for index in reversed(range(len(point))):

@@ -31,11 +31,11 @@ class Framing(ABC):
     @property
     @abstractmethod
     def columns(self) -> Indices:
-        """The coefficients that the frame covers, in its order. The rest stay at zero."""
+        """The coefficients that the frame covers, in the frame's order. The rest stay at zero."""
 
     @abstractmethod
     def fit_of(self, point: Point) -> Floats:
-        """A point's coefficients on those columns."""
+        """A point's coefficients on the frame's `columns`."""
 
     @abstractmethod
     def frame_around(self, start: Point, ceiling: float) -> Frame:
@@ -43,9 +43,10 @@ class Framing(ABC):
 
     @abstractmethod
     def box(self, frame: Frame, ceiling: float, deadline: Deadline) -> Box | None:
-        """Bounds, in the frame, that some optimum is proven to meet."""
+        """Bounds on u that some optimum is proven to meet, or None if no such box is found."""
 
     def point_of(self, fit: Floats) -> Point:
+        """The problem's point for a fit on the frame's `columns`, moved within the bounds."""
         coefficients = np.zeros(self.form.design.shape[1])
         coefficients[self.columns] = fit
         point = self.form.point(np.clip(coefficients, *self.form.bounds))
@@ -58,7 +59,11 @@ class Framing(ABC):
         ceiling: float = np.inf,
         proven: Box | None = None,
     ) -> Restatement:
-        """The problem in the frame's variables. `box` is imposed, and `proven` is only known."""
+        """The problem in the frame's variables u.
+
+        The `box` becomes the bounds of u. The `proven` box is only recorded, and constrains
+        nothing.
+        """
         size = len(self.columns)
         lower, upper = box or (np.full(size, -np.inf), np.full(size, np.inf))
         u = Variable("u", lower, upper, scale=np.ones(size))
@@ -73,7 +78,7 @@ class Framing(ABC):
         )
 
     def unit_at(self, loss: TrimmedLoss, fit: Floats) -> float:
-        """The size of an ordinary residual, among those that count."""
+        """A power of two near the size of an ordinary residual, among the rows that `fit` keeps."""
         residuals = np.abs(loss.residuals(fit))
         counted = residuals[loss.shares(residuals) > 0]
         if not self.form.summed:

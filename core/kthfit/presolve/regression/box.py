@@ -1,8 +1,9 @@
 """A box that is proven to hold an optimum, and so a proven big-M for every row.
 
-Write u = s v, with s >= 0 and v on a face of the unit cube. Over a patch of directions v, a row
-whose slope x'v keeps one sign leaves the band for good at some s, its exit. Past the s at which
-too few rows are left, no fit in that cone is good enough. Patches are halved until that s is small.
+A good fit keeps enough residuals within a *band* around zero. Write u = s v, with s >= 0 and v on a
+face of the unit cube. Over a *patch* of directions v, a row whose slope x'v keeps one sign leaves
+the band for good at some s, its *exit*. The patch's *radius* is the s past which too few rows are
+left for a good fit. Patches are halved until every radius is small.
 """
 
 from dataclasses import dataclass
@@ -22,16 +23,17 @@ from kthfit.runtime.deadline import Deadline
 from kthfit.structure.frames import ROW_ERROR
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
-#: A patch is settled once its radius is within this factor of the largest at any centre.
+#: A patch is settled once its radius is within this factor of the largest radius at any centre.
 _SLACK = 2.0
 #: After a round that computes more exits than this, a wider box is accepted.
 _MANY_EXITS = 3e5
 #: The counted work after which the search for a box is given up.
 _MOST_SECONDS = 5.0
+#: The search for a box is given up if the radius must exceed this many half-widths of the band.
 _WIDEST = 1e6
-#: A box that only the limits give is of use up to this half-width, in the frame's units.
+#: A box that rests on the limits alone is used up to this half-width, in the frame's units.
 _WIDEST_ENCLOSURE = 1e3
-#: Bounds that were propagated through a few rows are this share of those rows' terms too wide.
+#: Rounding widens a bound that is propagated through a few rows by this share of their terms.
 _PINNED = 1e-11
 
 
@@ -44,7 +46,7 @@ class Limits:
     upper: Floats
 
     def with_implied_bounds(self) -> Self:
-        """These limits, and the bounds on single entries that follow from several of them."""
+        """These limits, and any much tighter bounds on single entries of u that they imply."""
         size, rows = self.matrix.shape[1], self._rows
         free = np.full(size, np.inf)
         lower, upper = propagated(rows.matrix, rows.limit, -free, free)
@@ -58,7 +60,7 @@ class Limits:
         )
 
     def enclosure(self, deadline: Deadline) -> tuple[Floats, Floats] | None:
-        """The least box around the limits alone, unless that is open or wide."""
+        """The least box around the limits alone, or None if that box is open or too wide."""
         size = self.matrix.shape[1]
         free, ends = np.full(size, np.inf), []
         program = Program(np.zeros(size), -free, free, free < 0, self._rows)
@@ -75,12 +77,16 @@ class Limits:
         return Rows(csr_array(rows), ends)[np.isfinite(ends)]
 
     def rounding_at(self, point: Floats) -> Floats:
-        """The width that rounding alone leaves between limits that the other rows pin together."""
+        """For each row, the gap between its limits that rounding alone could leave near `point`.
+
+        A narrower gap means that the other rows pin this row to a single value.
+        """
         sizes = np.abs(self.matrix)
         entries = _ratios((sizes @ np.abs(point))[:, None] + 0 * sizes, sizes)
         return np.asarray(_PINNED * sizes @ entries.max(axis=0, where=sizes > 0, initial=0))
 
     def exits(self, centres: Floats, half_widths: Floats) -> Floats:
+        """For each patch, the s past which every direction breaks some limit."""
         slopes, least = _slopes(self.matrix, centres, half_widths)
         room = np.maximum(np.where(slopes > 0, self.upper, -self.lower), 0) * (1 + 1e-9)
         return np.asarray(_ratios(room, least).min(axis=1, initial=np.inf))
@@ -94,7 +100,10 @@ def proven_box(
     deadline: Deadline,
     limits: Limits | None = None,
 ) -> tuple[Floats, Floats] | None:
-    """Bounds on every u that keeps a weight `needed` within the band and satisfies the cuts."""
+    """Bounds on every u that keeps a weight `needed` within the band and satisfies the cuts.
+
+    The result is None if the box would be too wide, or the work or the time runs out.
+    """
     cones = _Cones(loss, band, needed, cuts, limits)
     patches = _Patches.faces(loss.p)
     lower, upper = np.zeros(loss.p), np.zeros(loss.p)
@@ -162,7 +171,7 @@ class _Cones:
     limits: Limits | None
 
     def measure(self, centres: Floats, half_widths: Floats) -> tuple[Floats, Floats]:
-        """For each patch, every row's exit, and the radius."""
+        """For each patch, the exit of every row, and the patch's radius."""
         exits = self._exits(centres, half_widths)
         radii = -order.kth(-exits, self.needed, self.loss.weights)
         for scores in self.cuts.found if self.cuts else ():
@@ -173,7 +182,10 @@ class _Cones:
         return exits, radii
 
     def largest_at_centres(self, patches: _Patches) -> float:
-        """The radius that no halving can beat, once no more cuts can be separated there."""
+        """The largest radius along a sample of the patches' centres, which halving cannot lower.
+
+        Any rank cuts that shorten this radius are added first.
+        """
         centres = patches.centres[:: len(patches) // 256 + 1]
         while True:
             exits, radii = self.measure(centres, np.zeros_like(centres))
@@ -186,13 +198,13 @@ class _Cones:
         slopes, least = _slopes(design, centres, half_widths)
         reach = self.band + 1e-9 * (self.band + np.abs(offsets))
         exits = _ratios(np.maximum(np.sign(slopes) * offsets + reach, 0), least)
-        # A row of zeros never moves, so it is in the band everywhere or nowhere.
+        # The residual of a row of zeros never changes, so is in the band everywhere or nowhere.
         exits[:, ~design.any(axis=1) & (np.abs(offsets) > reach)] = 0
         return exits
 
 
 def _slopes(rows: Floats, centres: Floats, half_widths: Floats) -> tuple[Floats, Floats]:
-    """Each row's slope at each centre, and its least size over the patch, rounded down."""
+    """Each row's slope at each centre, and the slope's least size over the patch, rounded down."""
     slopes = centres @ rows.T
     doubt = 2 * rows.shape[1] * ROW_ERROR * np.abs(rows).max(axis=1, initial=0)
     return slopes, np.abs(slopes) - half_widths @ np.abs(rows.T) - doubt

@@ -18,7 +18,7 @@ from kthfit.structure.trimmed_loss import TrimmedLoss
 
 
 class FreeFraming(Framing):
-    """Redundant columns can go, and some optimum keeps rows of full rank."""
+    """A free regression's framing, on independent columns. Some optimum keeps rows of full rank."""
 
     @property
     def columns(self) -> Indices:
@@ -42,7 +42,7 @@ class FreeFraming(Framing):
         unit = self.unit_at(self.loss, fit)
         if self.form.trims:
             return replace(Frame.around(self.loss, fit), unit=unit)
-        # A far row cannot be dropped, so it rightly sets the scale of its direction.
+        # With no trimming a far row always counts, so the whitening does not damp far rows.
         return Frame(self.loss, fit, unit, whitening(self.loss.design) * np.sqrt(self.loss.n))
 
     def box(self, frame: Frame, ceiling: float, deadline: Deadline) -> Box | None:

@@ -1,9 +1,9 @@
 """Rank cuts: which rows some optimum must keep, when the coefficients are free.
 
 If the kept rows lack full rank, move along a null direction: their residuals stay, and another
-row's reaches 0. So for every direction, some optimum keeps a row that the direction moves. If it
-keeps only one such row, any other could take its place, so a lone far row need not be considered.
-Without this, a dummy column would leave the coefficients unbounded.
+row's residual reaches 0. So for every direction, some optimum keeps a row that the direction moves.
+If the optimum keeps only one such row, any other could take its place, so a lone far row need not
+be considered. Without these cuts, a dummy column would leave the coefficients unbounded.
 """
 
 from functools import cached_property
@@ -14,7 +14,7 @@ from kthfit.arrays import Floats, Mask
 from kthfit.numerics.rank import moved_by, null_vectors, with_full_rank
 from kthfit.structure.trimmed_loss import TrimmedLoss
 
-#: The extremeness past which a row is far.
+#: A row is far if a predictor lies more than this many robust standard units from the bulk.
 _FAR = 100.0
 
 
@@ -29,7 +29,7 @@ class RankCuts:
         self.found: list[Floats] = []
 
     def separate(self, rows: Mask) -> bool:
-        """Add a new cut that keeping just these rows would violate. Tells whether there was one."""
+        """Add a new cut that keeping just these rows would violate, and tell if one was found."""
         for direction in null_vectors(self._loss.design[rows & self._near]):
             scores = self._scores(moved_by(self._loss.design, direction))
             is_new = not any(np.array_equal(scores, known) for known in self.found)
@@ -46,6 +46,7 @@ class RankCuts:
         return with_full_rank(self._loss.design, extremeness <= _FAR, extremeness)
 
     def _scores(self, moved: Mask) -> Floats:
+        """A direction's cut: 1 for each row that is `moved`, or 1/2 if far and replaceable."""
         weights = np.ones(self._loss.n) if self._loss.weights is None else self._loss.weights
         replaceable = ~self._near & (weights <= weights[moved & self._near].max(initial=0))
         return np.where(replaceable, 0.5, 1.0) * moved

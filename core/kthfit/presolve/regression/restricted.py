@@ -19,7 +19,11 @@ from kthfit.structure.trimmed_loss import TrimmedLoss
 
 
 class RestrictedFraming(Framing):
-    """An optimum may now keep rows of deficient rank, so only the restrictions can bound it."""
+    """The framing of a regression with restrictions.
+
+    An optimum may keep rows of deficient rank, so the box rests on the restrictions, and on no rank
+    cuts.
+    """
 
     @cached_property
     def columns(self) -> Indices:
@@ -37,7 +41,7 @@ class RestrictedFraming(Framing):
         return self.form.coefficients(point)[self.columns]
 
     def frame_around(self, start: Point, ceiling: float) -> Frame:
-        """Whiten the kept rows together with whatever confines the coefficients."""
+        """A frame that whitens the kept rows together with the limits on the coefficients."""
         fit, loss = self.fit_of(start), self.loss
         unit = max(self.unit_at(loss, fit), self._unit_of_penalty(start))
         rows = with_full_rank(loss.design, loss.kept(fit), loss.extremeness)
@@ -53,9 +57,10 @@ class RestrictedFraming(Framing):
         return Frame(loss, fit, unit, whitening(np.vstack([stacked, idle])))
 
     def _with_idle_columns(self, sizes: Floats, unit: float) -> Floats:
-        """A column that moves no residual is sized to match the others in its constraints.
+        """The columns' `sizes`, with each zero replaced to match the other columns in its rows.
 
-        In any other unit, its coefficients there could be so tiny that they pass for rounding.
+        Such a column moves no residual. In any other unit, its coefficients in the constraints
+        could be so tiny that they pass for rounding.
         """
         problem, sizes = self.form.problem, sizes.copy()
         atoms = (term for term in problem.all_terms() if isinstance(term, Atom))
@@ -97,13 +102,16 @@ class RestrictedFraming(Framing):
         )
 
     def _unit_of_penalty(self, point: Point) -> float:
-        """The residuals that would cost as much as the penalty. They matter in a close fit."""
+        """The size of residuals that would cost as much as the penalty at this point, or 0.
+
+        In a close fit the true residuals are smaller, and would give too fine a unit.
+        """
         share = self.form.penalty.evaluate(point)[0] / self.form.factor
         size = (share / self.form.h if self.form.summed else share) ** (1 / self.form.power)
         return power_of_two(size) if size else 0.0
 
     def _limits(self, ceiling: float) -> Limits:
-        """Linear forms of the coefficients that stay within limits, below the ceiling."""
+        """Limits on linear forms of the coefficients, met by any feasible fit below a ceiling."""
         problem, form = self.form.problem, self.form
         parts = [(np.eye(form.design.shape[1]), form.bounds[0], form.bounds[1])]
         for constraint in problem.constraints:

@@ -13,16 +13,18 @@ from kthfit.runtime.deadline import keep_time
 from kthfit.structure import Regression
 from kthfit.structure.frames import Frame
 
-#: A larger entry in the frame's design would swamp the other rows in a QR factorisation.
+#: Squares are compressed by QR only up to this entry of the frame's design. A larger entry would
+#: swamp the other rows.
 _WIDEST_COMPRESSED = 1e4
-#: A smaller entry in the frame's design changes the objective by far less than any bound's margin.
+#: An entry of the frame's design below this size changes the objective far less than a bound's
+#: margin.
 _DUST = 1e-10
 
 
 def substituted(
     form: Regression, frame: Frame, columns: Indices, u: Variable
 ) -> tuple[Problem, dict[Term, Expression]]:
-    """The problem in u, penalty, bounds and constraints too, and what each old term has become."""
+    """The whole problem in the variables u, and the expression that replaces each old term."""
     keep_time(costs.substitution(frame.loss.design.size))
     step = frame.unit * Expression.of(u)
     placing = np.eye(form.design.shape[1])[:, columns]
@@ -49,9 +51,10 @@ def substituted(
 
 
 def _without_dust(design: Floats) -> Floats:
-    """Zeros again where centring left a trace, which on an unbounded u would void every bound.
+    """The design, with exact zeros where centring left only a trace of rounding.
 
-    Every row counts, so a column with ordinary entries keeps its u too small for these to matter.
+    On an unbounded u, such a trace would void every bound. Zeroing it is safe only if every row
+    counts: a column's ordinary entries then keep its u too small for the trace to matter.
     """
     sizes = np.abs(design)
     is_ordinary = sizes.max(axis=0, initial=0) > 0.1
@@ -65,7 +68,7 @@ def _bounds_on(coefficients: Expression, lower: Floats, upper: Floats) -> Iterat
 
 
 def _compressed(frame: Frame, step: Expression, shares: Floats) -> Expression | None:
-    """A sum of many squares as one of p + 1, by QR, if that is shorter and as accurate."""
+    """The sum of many squares as a sum of p + 1 squares, by QR, or None if that is no better."""
     rows, roots = shares > 0, np.sqrt(shares[shares > 0])
     design = frame.scaled.design[rows]
     if len(design) <= step.size + 1 or np.abs(design).max() > _WIDEST_COMPRESSED:

@@ -1,7 +1,7 @@
 """Smaller M values: bounds on how far each scenario's rows can lie above their level.
 
-They hold at every feasible point whose objective is within the problem's ceiling. They are left
-with the problem as known bounds, so every formulation and rewrite finds them.
+The bounds hold at every feasible point whose objective is within the problem's ceiling. They are
+stored in the problem's implied bounds, where every formulation and rewrite finds them.
 """
 
 import math
@@ -19,13 +19,20 @@ __all__ = ["Strengthening", "strengthened"]
 _STEP = "Each M is cut down by comparing the scenarios with each other."
 #: With no more binaries than this, a solver is done before the linear programs would be.
 FEW_BINARIES = 60
+#: The most passes of linear programs, each on a new and tighter relaxation.
 _MOST_PASSES = 12
-_LEAST_SECONDS, _SECONDS_PER_SCENARIO, _MOST_SECONDS = 0.1, 0.03, 120.0
+#: The counted work that strengthening is allowed on the smallest problem.
+_LEAST_SECONDS = 0.1
+#: The further counted work that is allowed for each scenario that needs a binary.
+_SECONDS_PER_SCENARIO = 0.03
+#: The most counted work that is allowed on any problem.
+_MOST_SECONDS = 120.0
+#: The most counted work that is allowed, as a share of the time limit.
 _SHARE_OF_LIMIT = 0.25
 
 
 class Strengthening(Step):
-    """Cuts each M down to what the points that beat the best one can need."""
+    """Cuts each M down to what a point can need if it is no worse than the best known point."""
 
     name, priority, is_for_mip, needs_best = "strengthening", 10, True, True
 
@@ -57,7 +64,7 @@ def strengthened(problem: Problem, tuning: Tuning, ceiling: float | None = None)
 
 
 def _tighten(excesses: list[Excess], problem: Problem, effort: Effort) -> None:
-    """Each kind of bound gains from the others, so they take turns until little changes."""
+    """Bound the excesses by pairs and by the relaxation in turn, as each gains from the other."""
     for excess in excesses:
         bound_by_parallel_rows(excess)
     pending = [excess for excess in excesses if not excess.is_tight]
@@ -74,7 +81,7 @@ def _tighten(excesses: list[Excess], problem: Problem, effort: Effort) -> None:
             relaxation.bound_level(excess)
             if excess.quantile.statistic is not None:
                 bound_by_pairs(excess, problem, effort)
-            if count:  # the first pass leaves them to a relaxation that has the level's bound
+            if count:  # the rows wait for a relaxation that includes the level's new bound
                 relaxation.bound_rows(excess)
                 if not excess.has_gained_on(before):
                     pending.remove(excess)

@@ -12,20 +12,22 @@ from kthfit.model.linear_forms import LinearForms
 from kthfit.numerics import order
 from kthfit.structure import Aggregate, Quantile, Scenarios, quantiles_in, recognise
 
-#: Every bound is this share of its row's unit and of its own size looser than was computed.
-#: A margin near a solver's own tolerance would leave vertices that are whole only within that.
+#: Every computed bound is loosened by this share of its row's unit plus its own size. A margin near
+#: a solver's tolerance would leave vertices that are whole only within that tolerance.
 _MARGIN = 1e-4
-#: A positive M is at least this share of its row's unit, since solvers mishandle tiny ones.
+#: A positive M is at least this share of its row's unit, since solvers mishandle a tiny M.
 _LEAST_M = 1e-3
 #: A step that takes less than this share off the M values is not repeated.
 _LEAST_GAIN = 0.03
 
 
 class Excess:
-    """Bounds that only ever tighten. The level is the quantile's statistic, or else zero.
+    """Bounds on how far the rows of some scenarios can exceed their level. They only tighten.
+
+    The level is the quantile's statistic or, for a chance constraint, zero.
 
     Attributes:
-        most: For each row, the most by which it can exceed the level.
+        most: For each row, the most by which the row can exceed the level.
         lowest, highest: The range of the level.
     """
 
@@ -49,26 +51,27 @@ class Excess:
         return len(np.unique(self.scenarios.owners[self.most > 0]))
 
     def has_gained_on(self, before: Floats, rows: Indices | slice = slice(None)) -> bool:
-        """Whether the M values of these rows are enough below those `before` to go on."""
+        """Whether these rows' M values have fallen enough since `before` to repeat the step."""
         old, new = (each[rows].clip(0) / self.units[rows] for each in (before, self.most))
         is_finite = np.isfinite(old)
         has_closed = np.isfinite(new[~is_finite]).any()
         return bool(has_closed or new[is_finite].sum() < (1 - _LEAST_GAIN) * old[is_finite].sum())
 
     def limit(self, rows: Indices | slice, most: Floats) -> None:
-        """Take computed bounds on the excess of these rows."""
+        """Lower the bounds on these rows' excess to the computed `most`, plus a safety margin."""
         units = self.units[rows]
         most = most + _MARGIN * (units + np.abs(most))
         most = np.where(most > 0, np.maximum(most, _LEAST_M * units), most)
         self.most[rows] = np.fmin(self.most[rows], most)
 
     def raise_level(self, lowest: float) -> None:
-        """Take a computed lower bound on the level."""
+        """Raise the level's lower bound to the computed `lowest`, less a safety margin."""
         lowest -= _MARGIN * (float(np.median(self.units)) + abs(lowest))
         if self.lowest < lowest <= self.highest:
             self.lowest = lowest
 
     def known(self) -> dict[Term, Interval]:
+        """The bounds so far, as entries for `Problem.implied`."""
         statistic, values = self.quantile.statistic, self.scenarios.values
         if statistic is None:
             return dict([_at_most(self.rows, self.most)])
@@ -102,7 +105,7 @@ def _at_most(rows: Expression, most: Floats) -> tuple[Term, Interval]:
 
 
 def _implied_quantiles(problem: Problem) -> list[Quantile]:
-    """The chance constraint that counted indicators state, or that the ceiling amounts to."""
+    """Any chance constraint that follows from counted binaries, or from the objective's ceiling."""
     form = recognise(problem)
     if form is None:
         return []
@@ -113,14 +116,14 @@ def _implied_quantiles(problem: Problem) -> list[Quantile]:
         scenarios = replace(scenarios, k=k)
     elif form.statistic is Aggregate.SUM_SMALLEST:
         scenarios = replace(scenarios, level=_last_of_sum(problem, scenarios, known))
-    elif len(form.stated_by) < 2:  # it is stated as a quantile
+    elif len(form.stated_by) < 2:  # `quantiles_in` has found this one already
         return []
     is_telling = scenarios.k > 0 and scenarios.trims and math.isfinite(scenarios.level)
     return [Quantile(scenarios)] if is_telling else []
 
 
 def _last_of_sum(problem: Problem, scenarios: Scenarios, known: KnownBounds) -> float:
-    """The most that the largest of the summed entries can be."""
+    """An upper bound on the largest of the k entries that a trimmed sum adds up, or infinity."""
     if scenarios.weights is not None or not scenarios.trims:
         return math.inf
     total = next(term for term in problem.objective.terms if isinstance(term, SumSmallest))

@@ -10,13 +10,13 @@ from kthfit.arrays import EPS, Floats, Mask
 from kthfit.model import Expression, Linear, Problem, Variable, as_expression
 from kthfit.runtime import costs
 
-#: The most entries of the dense rows.
+#: No knapsack is built if its rows, as a dense array, would have more entries than this.
 _LARGEST = 2 * 10**7
 
 
 @dataclass(frozen=True)
 class Knapsack:
-    """The points 0 <= y <= caps whose first `shared` entries sum to `total`, or to no more.
+    """The points 0 <= y <= caps whose first `shared` entries sum to `total`, or to at most that.
 
     An affine form is an array whose first axis holds its coefficients, and then its constant.
     """
@@ -25,11 +25,11 @@ class Knapsack:
     shared: int
     total: float
     is_equality: bool
-    #: For each coordinate, the size of the terms that it was made from.
+    #: For each coordinate, the size of the terms behind it, which scales its rounding error.
     reach: Floats
 
     def largest(self, forms: Floats) -> Floats:
-        """An upper bound on each form. By duality any price for the total gives one."""
+        """An upper bound on each form. By duality, any price on the sum gives a valid bound."""
         items, loose = forms[: self.shared], forms[self.shared : -1]
         most = forms[-1] + np.tensordot(self.caps[self.shared :], loose.clip(0), axes=1)
         if not self.shared:
@@ -42,12 +42,13 @@ class Knapsack:
         return np.asarray(most + self.total * price)
 
     def at_centre(self, forms: Floats) -> Floats:
+        """Each form's value at a central point of the set."""
         centre = self.caps / 2
         centre[: self.shared] *= self.total / (centre[: self.shared].sum() or 1.0)
         return np.asarray(forms[-1] + centre @ forms[:-1])
 
     def rounding(self, forms: Floats) -> Floats:
-        """More than the error in any value of each form."""
+        """For each form, an upper bound on the rounding error in any of its values."""
         sizes = self.reach @ np.abs(forms[:-1]) + np.abs(forms[-1])
         return np.asarray(8 * (len(forms) + 2) * EPS * sizes)
 
@@ -63,7 +64,10 @@ class Knapsack:
 
 
 def knapsack_around(rows: Expression, problem: Problem) -> tuple[Knapsack, Floats] | None:
-    """A set that holds every feasible point, and the rows as forms on it. None if it is open."""
+    """A knapsack that holds every feasible point, and the `rows` as forms on the knapsack.
+
+    The result is None if a variable of the rows is unbounded, or the forms would be too large.
+    """
     blocks = [block for block in problem.variables if block in rows.terms]
     matrix = _matrix(rows, blocks)
     lower, upper = np.hstack([block.interval(problem.implied) for block in blocks])
@@ -88,7 +92,7 @@ def knapsack_around(rows: Expression, problem: Problem) -> tuple[Knapsack, Float
 def _widest_constraint(
     problem: Problem, blocks: list[Variable], is_bounded: Mask
 ) -> tuple[Floats, float, bool]:
-    """The weights and limit of the constraint that ties most of these bounded columns together."""
+    """The weights, limit and kind of the constraint on the most columns, all of them bounded."""
     best: tuple[Floats, float, bool] = np.zeros(len(is_bounded)), 0.0, False
     linear = [c for c in problem.constraints if isinstance(c, Linear) and c.body.is_affine]
     for is_equality in True, False:

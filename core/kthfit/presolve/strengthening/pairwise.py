@@ -1,8 +1,8 @@
 """Bounds from pairs of scenarios (Luedtke, Mathematical Programming 146, 2014).
 
-Among scenarios that are too heavy to drop together, one holds. So a row's excess is at most a low
-quantile, over the scenarios j, of the most that it can be while j holds. For any multiplier
-m >= 0 and any row of j, that is at most the largest value of
+Among scenarios that are too heavy to drop together, at least one holds. So a row's excess is at
+most a low quantile, over the *rival* scenarios j, of the row's largest excess while j holds. For
+any multiplier m >= 0 and any row of j, that largest excess is at most the maximum of
 
     (row - level) - m (row of j - level).
 """
@@ -16,16 +16,19 @@ from kthfit.presolve.strengthening.excess import Excess
 from kthfit.presolve.strengthening.knapsack import Knapsack, knapsack_around
 from kthfit.runtime.effort import Effort
 
-#: The most useful first.
+#: The multipliers m to try, the most useful first.
 _MULTIPLIERS = (1.0, 0.5, 2.0, 0.7, 1.4)
-#: A row is compared with the worst scenarios only, up to this many times the weight that may go.
+#: The rivals are the worst scenarios, up to a multiple of the weight that may be dropped. The first
+#: of these multiples that the effort can pay for is used.
 _RIVALS = (8.0, 4.0, 2.0, 1.2)
+#: The entries of the differences between rows to hold in one array.
 _ENTRIES_AT_ONCE = 2**17
+#: The share of the remaining counted work that one round of comparisons may take.
 _SHARE_OF_EFFORT = 0.5
 
 
 def bound_by_parallel_rows(excess: Excess) -> None:
-    """Where rows share a left side, the comparison is of their constants alone."""
+    """Bound the rows that share a left side, by comparing their constants alone."""
     parallel = excess.quantile.parallel_rows
     grouped = np.flatnonzero(parallel.is_grouped)
     heights = excess.rows.constant / parallel.scales
@@ -36,6 +39,7 @@ def bound_by_parallel_rows(excess: Excess) -> None:
 
 
 def bound_by_pairs(excess: Excess, problem: Problem, effort: Effort) -> None:
+    """Bound the level, and each row's excess by comparison with rivals, as the effort allows."""
     found = None if excess.is_tight else knapsack_around(excess.rows, problem)
     if found is None:
         return
@@ -58,7 +62,7 @@ def bound_by_pairs(excess: Excess, problem: Problem, effort: Effort) -> None:
 
 
 def _heaviest_needed(excess: Excess, ranked: Indices, share: float) -> Indices:
-    """The first scenarios, up to one past this multiple of the weight that may be dropped."""
+    """The first `ranked` scenarios, just enough to outweigh `share` times what may be dropped."""
     scenarios = excess.scenarios
     is_enough = scenarios.must_keep_one_of(np.cumsum(scenarios.counts[ranked]) / share)
     return np.sort(ranked[: np.count_nonzero(~is_enough) + 1])

@@ -18,6 +18,7 @@ from kthfit.presolve.strengthening.excess import Excess
 from kthfit.runtime import costs
 from kthfit.runtime.effort import Effort
 
+#: About this many rows are bounded first, to see whether the rest are worth their LPs.
 _TRIAL_ROWS = 10
 
 
@@ -31,7 +32,10 @@ class Relaxation:
 
     @classmethod
     def of(cls, problem: Problem, excesses: list[Excess], effort: Effort) -> Self | None:
-        """None if the effort would not cover its first solve, or the numbers are too extreme."""
+        """The problem's relaxation, or None if it cannot be built or paid for.
+
+        The effort must cover a first solve, and the numbers must not be too extreme for a solver.
+        """
         entries = sum(m.nnz for excess in excesses for m in excess.rows.terms.values())
         rows = sum(excess.rows.size for excess in excesses)
         if costs.warm_solve(rows, entries, pivots=rows) > effort.allowed - effort.spent:
@@ -52,7 +56,7 @@ class Relaxation:
             excess.raise_level(least + float(level.constant[0]))
 
     def bound_rows(self, excess: Excess) -> None:
-        """As many as the effort allows, unless the first few show that little is to be gained."""
+        """Bound the rows' excess while the effort lasts, unless the first few rows gain little."""
         level = _level_of(excess, self._lowering)
         rows = excess.rows if level is None else excess.rows - level
         matrix, before = self._assembly.matrix_of(rows), excess.most.copy()
@@ -69,7 +73,11 @@ class Relaxation:
                 return
 
     def _largest(self, form: Floats) -> float:
-        """A bound on a linear form of the columns. With no point, the start was only nearly one."""
+        """An upper bound on a linear form of the columns.
+
+        An infeasible relaxation gives no bound: the point behind the ceiling may be only nearly
+        feasible.
+        """
         least = self._bounds.least(-form, self._effort)
         return -least if least < math.inf else math.inf
 
@@ -80,7 +88,7 @@ def _level_of(excess: Excess, lowering: Lowering) -> Expression | None:
 
 
 def _relaxed(lowering: Lowering, ceiling: float) -> Lowering:
-    """Its linear rows, a big-M row for each indicator that has one, and the ceiling."""
+    """The lowering's linear rows, a big-M row for each indicator with an M, and the ceiling."""
     relaxed = lowering.without_constraints()
     for each in lowering.constraints:
         if isinstance(each, Linear):
@@ -96,6 +104,9 @@ def _relaxed(lowering: Lowering, ceiling: float) -> Lowering:
 
 
 def _in_like_order(matrix: Sparse, rows: Indices) -> Indices:
-    """Rows with the same largest column have nearly the same optimum, so few pivots apart."""
+    """The rows sorted by the column of their largest coefficient.
+
+    Rows that share this column have nearly the same optimum, so their LPs are few pivots apart.
+    """
     leading = np.ravel(matrix[rows].argmax(axis=1)) if len(rows) else rows
     return rows[np.argsort(leading, kind="stable")]
