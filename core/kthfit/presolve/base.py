@@ -35,7 +35,8 @@ class Restatement:
     Attributes:
         problem: The new problem.
         restore: From a feasible point of the new problem to an original point that is no worse.
-        express: From a point of the original problem to a point of the new one.
+        express: From a feasible point of the original problem to a new point that is no worse.
+            For a point that the step has cut off, any new point will do.
         assumed: Whether the new problem rests on guessed bounds, and so may have lost every
             optimum. Then no bound on the new problem is reported.
         originals: After a change of variables, each original block as an affine expression in
