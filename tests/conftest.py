@@ -1,5 +1,6 @@
 import os
 import signal
+from contextlib import suppress
 
 import pytest
 
@@ -14,18 +15,12 @@ pytest.register_assert_rewrite("routes")
 
 def pytest_sessionstart(session):
     """Fill the cache, or `auto` would turn to a MIP solver, here and in the tests' processes."""
+    from kthfit import UnavailableError
+    from kthfit_search.solvers import Search
+
     if not hasattr(session.config, "workerinput"):
-        from kthfit_search.compiling import compile_for
-
-        for kind in "lms", "lts", "quantile":
-            compile_for(kind)
-
-
-@pytest.fixture(autouse=True)
-def _waiting_for_the_other_kernels(monkeypatch):
-    from kthfit_search import compiling
-
-    monkeypatch.setattr(compiling, "is_ready", lambda kind: compiling.compile_for(kind) or True)
+        with suppress(UnavailableError):  # with no cache, each solve waits for its kernels anyway
+            Search().compile()
 
 
 @pytest.fixture(autouse=True)

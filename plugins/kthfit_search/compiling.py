@@ -44,7 +44,7 @@ in_forked_child(_compilers.clear)
 
 def is_ready(kind: str) -> bool:
     """Whether no compiler need be waited for. If the cache lacks the kernels, this starts one."""
-    if kind in ready or (kind not in _compilers and _was_compiled(kind) and _loads(kind)):
+    if kind in ready or (kind not in _compilers and _folder_with(kind) and _loads(kind)):
         return True
     return not _is_running(_compiler(kind, is_awaited=False))
 
@@ -87,19 +87,21 @@ def fill_cache(processes: int) -> Path:
             f"The search's kernels could not be compiled into {str(folder)!r}. Check that the "
             "disk has room, and that there is about half a gigabyte of memory for each core."
         )
-    return folder
+    return _folder_with(KINDS[0]) or folder
 
 
 def _loads(kind: str) -> bool:
     """Load the kernels if the cache has them, and tell whether they are now ready."""
     if kind not in ready:
         with LOADING:
+            from kthfit_search.kernel_cache import NotCached, only_from_cache
             from kthfit_search.kernel_calls import call_kernels
-            from kthfit_search.kernels.caching import NotCached, only_from_cache
 
             with only_from_cache(), suppress(NotCached):
                 call_kernels(kind)
-                _note_compiled(kind)
+                ready.add(kind)
+        if kind in ready and not _folder_with(kind):
+            _note_compiled(kind)
     return kind in ready
 
 
@@ -108,16 +110,18 @@ def _compile_here(kind: str) -> None:
         from kthfit_search.kernel_calls import call_kernels
 
         call_kernels(kind)
+    ready.add(kind)
     _note_compiled(kind)
 
 
-def _was_compiled(kind: str) -> bool:
-    return any(os.access(folder / f"{kind}.compiled", os.F_OK) for folder in folders())
+def _folder_with(kind: str) -> Path | None:
+    """The last of the cache's folders into which this kind has been compiled."""
+    having = [each for each in folders() if os.access(each / f"{kind}.compiled", os.F_OK)]
+    return having[-1] if having else None
 
 
 def _note_compiled(kind: str) -> None:
-    ready.add(kind)
-    if not _was_compiled(kind) and (folder := writable_folder()):
+    if folder := writable_folder():
         with suppress(OSError):
             (folder / f"{kind}.compiled").touch()
 

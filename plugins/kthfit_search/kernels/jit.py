@@ -16,8 +16,7 @@ from numba.extending import overload, register_jitable
 
 from kthfit import arrays
 from kthfit.numerics import compensated
-
-from .caching import KernelCache
+from kthfit_search.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,8 +27,6 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wra
 #: All that goes into the machine code: this folder, and the modules that it takes from the core.
 SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 SOURCES += [Path(arrays.__file__), Path(compensated.__file__)]
-#: The kernels for which no directory is writable.
-uncacheable: list[str] = []
 
 
 def inlined(function: Function) -> Function:
@@ -59,15 +56,10 @@ def specialises(
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached if possible."""
-    # Numba watches only the kernel's own file, so the name of the cache covers all the others.
-    function.__qualname__ += f"_{source_digest()}"
     with _compiler_switched_on():
         dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher.compile = _compiler_switched_on()(dispatcher.compile)
-    try:
-        dispatcher._cache = KernelCache(function)
-    except RuntimeError:
-        uncacheable.append(function.__name__)
+    dispatcher._cache = KernelCache(f"{function.__name__}-{source_digest()}")
     return cast(Function, dispatcher)
 
 

@@ -1,6 +1,7 @@
 """The first run, later runs, and installs that cannot be written to."""
 
 import importlib
+import json
 import os
 import re
 import shutil
@@ -13,8 +14,9 @@ import numba
 import pytest
 
 import kthfit_search
+from kthfit_search import cache_folders, kernel_cache
+from kthfit_search.kernel_cache import KernelCache
 from kthfit_search.kernels import jit
-from kthfit_search.kernels.caching import KernelCache
 
 SCRIPT = """
 import kthfit
@@ -53,7 +55,7 @@ def test_the_cache_is_keyed_on_the_kernels_and_on_just_what_they_import():
     for package, name in re.findall(r"^from (kthfit\S*) import (\w+)", code, re.MULTILINE):
         module = sys.modules.get(f"{package}.{name}") or importlib.import_module(package)
         imported.add(Path(module.__file__))
-    assert {*jit.SOURCES} == kernels | imported
+    assert {*jit.SOURCES} == kernels | imported - {Path(kernel_cache.__file__)}
 
 
 @pytest.mark.slow
@@ -77,6 +79,19 @@ def test_a_read_only_install_works(install, has_home):
     assert notices(HOME=home, XDG_CACHE_HOME=home) == 1
     if has_home:
         assert notices(HOME=home, XDG_CACHE_HOME=home) == 0
+
+
+@pytest.mark.slow
+def test_a_small_fit_is_proven_in_silence_while_the_kernels_compile(tmp_path):
+    command = [sys.executable, "-m", "kthfit", "fit", "stars", "--json"]
+    cache = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    run = subprocess.run(command, env=cache, capture_output=True, text=True, check=True)
+    first = json.loads(run.stdout)
+    assert (first["status"], run.stderr) == ("optimal", "")
+    assert first["solver"] != "search"
+    wait_for_every_kernel(tmp_path)
+    later = json.loads(subprocess.check_output(command, env=cache))
+    assert (later["solver"], later["objective"]) == ("search", pytest.approx(first["objective"]))
 
 
 def python(code, **environment):
@@ -133,49 +148,57 @@ def triple(x):
     return 3 * x
 
 
+def compilations(argument=2):
+    """Whether a new dispatcher of one function has to compile it."""
+    function = numba.njit(triple)
+    function._cache = KernelCache("triple")
+    assert function(argument) == 3 * argument
+    return function.stats.cache_misses.total()
+
+
 @pytest.mark.parametrize("damage", DAMAGES)
-@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
-def test_a_damaged_file_is_compiled_again_once(pattern, damage, tmp_path, monkeypatch):
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-
-    def compilations():
-        function = numba.njit(triple)
-        function._cache = KernelCache(triple)
-        assert function(2) == 6
-        return function.stats.cache_misses.total()
-
+def test_a_damaged_file_is_compiled_again_once(damage, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     assert [compilations(), compilations()] == [1, 0]
-    [file] = tmp_path.rglob(pattern)
+    [file] = tmp_path.rglob("*.kernel")
     file.write_bytes(DAMAGES[damage](file.read_bytes()))
     assert [compilations(), compilations()] == [1, 0]
+
+
+def test_other_types_and_another_numba_get_files_of_their_own(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert [compilations(each) for each in (2, 0.5, 2, 0.5)] == [1, 1, 0, 0]
+    monkeypatch.setattr(numba, "__version__", "0.0")
+    assert compilations() == 1
+
+
+def test_a_cache_that_is_moved_and_not_writable_is_still_read(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "built"))
+    assert compilations() == 1
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str((tmp_path / "built").rename(tmp_path / "image")))
+    monkeypatch.setattr(cache_folders, "_is_writable", lambda folder: False)
+    assert [compilations(), compilations(0.5), compilations(0.5)] == [0, 1, 1]
 
 
 @pytest.mark.slow
 def test_a_damaged_cache_is_rebuilt(tmp_path):
     assert notices(NUMBA_CACHE_DIR=str(tmp_path)) == 1
-    for file in tmp_path.rglob("*.nb[ci]"):
+    for file in tmp_path.rglob("*.kernel"):
         os.truncate(file, 100)
     assert [notices(NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == [1, 0]
 
 
-LOAD_ONLY = """
-from kthfit_search import compiling
-print(compiling._loads("lms"))
-"""
-
-
-def has_every_kernel(cache):
-    """Whether a fresh process that may not compile can load all the kernels for LMS."""
-    return python(LOAD_ONLY, NUMBA_CACHE_DIR=str(cache)).strip() == "True"
+def wait_for_every_kernel(cache):
+    give_up = time.monotonic() + 600
+    while not any(cache.rglob("lms.compiled")):
+        assert time.monotonic() < give_up
+        time.sleep(0.2)
 
 
 @pytest.mark.slow
 def test_compiling_outlives_a_process_whose_time_is_up(tmp_path):
     hurried = SCRIPT.replace("time_limit=None", "time_limit=0.3")
     assert python(hurried, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["time_limit"] * 2
-    assert not any(tmp_path.rglob("depth_first.explore*.nbc"))
-    give_up = time.monotonic() + 600
-    while not has_every_kernel(tmp_path):
-        assert time.monotonic() < give_up
-        time.sleep(1)
+    assert not any(tmp_path.rglob("explore*.kernel"))
+    wait_for_every_kernel(tmp_path)
     assert notices(NUMBA_CACHE_DIR=str(tmp_path)) == 0
