@@ -51,9 +51,9 @@ class Absolutes(NamedTuple):
     plane: Floats
     row: Floats
     kept: float
-    #: For each list, the sum of the rows that left it with a known sign, and of their sizes.
+    #: For each list, the signed and the absolute sum of the rows that have left as surely kept.
     fixed: Floats
-    #: How many times the rounding of one row has built up in such a sum.
+    #: How many times the rounding of one row can build up in a sum in `fixed`.
     growth: float
 
     @staticmethod
@@ -160,7 +160,7 @@ def fix_rows(
     node: Node,
     scratch: Scratch,
 ) -> bool:
-    """Drop the rows that are surely trimmed, and add up those surely kept with a known sign."""
+    """Drop the rows that are surely trimmed, and add up the surely kept rows of known sign."""
     low, high = lts_bound.last_kept_range(rows, box, scratch)
     if not has_room(lists, rows, lts_bound.mark_undecided(rows, scratch, low, high, _TINY)):
         return False

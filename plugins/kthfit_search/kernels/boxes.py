@@ -15,15 +15,18 @@ from kthfit.arrays import EPS, Floats
 from .jit import inlined
 
 LOW, HIGH, STATE = range(3)
-#: The state. LIST: the place of the box's list of rows. AGE: the steps since that list was made.
-#: UNDECIDED_COUNT: undecided rows plus spare weight. STALL: the steps since that changed. For LTS,
-#: THRESHOLD: a guess at the last kept residual. PART: the part of the row tree to take, 0 for all.
+#: The entries of a box's state.
+#: LIST: the place of the box's list of rows. AGE: the steps since that list was made.
+#: UNDECIDED_COUNT: undecided rows plus spare weight. STALL: the steps since that count changed.
+#: THRESHOLD, for LTS: a guess at the last kept residual.
+#: PART, for LTS: which part of the tree on rows to search, or 0 for the whole tree.
 LIST, AGE, UNDECIDED_COUNT, STALL, THRESHOLD, PART = range(6)
+#: The number of parts into which a tree on rows is cut, for threads to share.
 PARTS = 13
 
 #: Rounding moves a row's residual by at most this share of its spread over the padded widths.
 ROUNDING_SHARE = 2.0**-10
-#: Where every score is 0, this makes the longest axis the one to split.
+#: Added to each axis's score, so that the longest axis is split where every score is 0.
 _LEAST_SCORE = 1e-200
 #: A range of small s is split geometrically once its ends differ by this factor.
 _WIDE_RATIO = 64.0
@@ -54,7 +57,7 @@ def empty_boxes(count: int, width: int) -> Floats:
 
 
 def faces(p: int, radius: float) -> Floats:
-    """The cube's faces, which hold every fit. The last, s = 1, holds those near the origin."""
+    """The cube's faces, which hold every fit. The last face, s = 1, holds the nearest fits."""
     boxes = empty_boxes(2 * p + 1, p + 1)
     boxes[:, LOW, :p], boxes[:, HIGH, :p], boxes[:, HIGH, p] = -radius, radius, 1.0
     for axis in range(p):
@@ -86,7 +89,7 @@ def load_box(node: Node, box: Floats) -> None:
 
 @inlined
 def greatest_slack(node: Node, at_centre: float) -> float:
-    """How far below zero the relaxation gets in the box. If negative, the box can be pruned."""
+    """How far below zero the relaxation gets in the box. A negative slack prunes the box."""
     slack = -at_centre
     for axis in range(len(node.centre)):
         slack += abs(node.gradient[axis]) * node.half_widths[axis]
@@ -141,7 +144,7 @@ def _middle_scale(low: float, high: float) -> float:
 
 @inlined
 def count_stall(box: Floats, count: float) -> int:
-    """Record the box's undecided count, and return for how many steps it has stayed the same."""
+    """Record the box's undecided count, and return for how many steps the count has held."""
     box[STATE, STALL] = box[STATE, STALL] + 1 if count == box[STATE, UNDECIDED_COUNT] else 0.0
     box[STATE, UNDECIDED_COUNT] = count
     return int(box[STATE, STALL])

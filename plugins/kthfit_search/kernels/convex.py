@@ -1,7 +1,7 @@
 """Convex functions of a point: a penalty and some constraints, which enter by their tangents.
 
-Each is a sum of linear forms, their absolute values and their squares. Function 0 is the penalty,
-and the others must not be positive. At the point z = (u, s), all are multiplied by s.
+Each function is a sum of linear forms, their absolute values and their squares. Function 0 is the
+penalty, and the others must not be positive. At the point z = (u, s), each is multiplied by s.
 """
 
 import math
@@ -16,7 +16,7 @@ from .boxes import Node
 from .jit import inlined, subroutine
 from .rows import ROW_ERROR
 
-#: A square's tangent is taken no further out than this.
+#: A square's tangent is taken where the squared form is no larger than this.
 _STEEPEST = 1e8
 _TINY = 1e-300
 
@@ -29,7 +29,7 @@ class Convex(NamedTuple):
     #: Function f has the terms from edges[f] up to edges[f + 1].
     edges: Indices
     tangents: Floats
-    #: How far rounding may move each tangent in the box. It is nan if the box meets the constraint.
+    #: How far rounding may move each tangent in the box, or nan if the whole box is feasible.
     margins: Floats
     spare_row: Floats
 
@@ -102,7 +102,7 @@ def curvature(convex: Convex, function: int, node: Node) -> float:
 def confine(convex: Convex, cap: float, box: Floats, node: Node) -> bool:
     """Shrink the box towards the points that meet every constraint, and have a penalty <= `cap`.
 
-    Tells whether any may be left.
+    Tells whether any such point may be left.
     """
     for function in range(len(convex.margins)):
         convex.margins[function] = math.nan
@@ -142,9 +142,9 @@ def allows_centre(convex: Convex, node: Node) -> bool:
 
 @subroutine
 def with_multipliers(convex: Convex, node: Node, value: float) -> float:
-    """Add to the relaxation the multiple of each constraint that most raises its least value.
+    """Add to the relaxation the multiple of each constraint that most raises the minimum.
 
-    Returns its new value at the centre.
+    Returns the relaxation's new value at the centre.
     """
     for function in range(len(convex.margins)):
         if cuts_box(convex, function):
@@ -159,7 +159,10 @@ def with_multipliers(convex: Convex, node: Node, value: float) -> float:
 
 @inlined
 def _best_multiple(node: Node, tangent: Floats, excess: float) -> float:
-    """The least value is concave in the multiple, and bends only where a slope changes sign."""
+    """The multiple of the tangent that most raises the relaxation's minimum over the box.
+
+    That minimum is concave in the multiple, and bends only where a slope changes sign.
+    """
     best, highest = 0.0, -reach(node.gradient, node.half_widths)
     for bend in range(len(tangent)):
         multiple = -node.gradient[bend] / tangent[bend]

@@ -20,21 +20,23 @@ from .losses import (
 from .rows import Lists, RowList, Scratch, interval, listed, weights_of
 from .simd import total, where
 
-#: Why `explore` returns: it ran out of boxes or work, `node.point` may be a better fit, the top
-#: box survives near infinity and may need a rank cut, or it can be neither pruned nor split.
+#: Why `explore` returns. PAUSED: the boxes or the work ran out. CANDIDATE: `node.point` may be a
+#: better fit. AT_INFINITY: the top box survives near infinity, and may need a rank cut. STUCK: the
+#: top box can be neither pruned nor split.
 PAUSED, CANDIDATE, AT_INFINITY, STUCK = range(4)
 
-#: Decided rows leave a list once no more than this share of it is undecided.
+#: Decided rows leave a list once no more than this share of the list is undecided.
 _FEW_UNDECIDED = 0.6
 #: A box that shrinks to this share of its volume is looked at again rather than split.
 _SHRUNK = 0.5
-#: How many boxes from the top of a stack share a list when `explore` begins.
+#: `restore_lists` makes a list for the hull of the top 5 boxes of a stack, and for the top 12.
 _SMALL_HULL, _LARGE_HULL = 5, 12
-#: On a list this long, every third hull gets one too, unless a side is longer than this.
+#: While a list has more rows than `_LONG_LIST`, the hull from every third box up gets a list too,
+#: unless a side of that hull is longer than `_WIDEST_HULL`: a wide hull decides too few rows.
 _LONG_LIST, _WIDEST_HULL = 10_000, 0.3
-#: The height of a stack. An axis runs out of digits after 53 halvings.
+#: A stack has room for this many boxes per axis. An axis runs out of digits after 53 halvings.
 BOXES_PER_AXIS = 96
-#: A box that reaches this scale is as good as at infinity.
+#: A box whose scale s gets below this counts as near infinity.
 _SMALL_SCALE = 1e-2
 
 
@@ -67,7 +69,7 @@ class Workspace(NamedTuple):
 def restore_lists(workspace: Workspace, goal: Goal, count: int) -> int:
     """Give each box on a newly loaded stack its list of undecided rows. Returns the work done.
 
-    Lists are not kept between calls, since they hold only for one cutoff. The small boxes on top
+    Lists are not kept between calls, since a list holds only for one cutoff. The small boxes on top
     lie close together, so one list made for their hull spares each a scan of all the rows.
     """
     loss, lists, node, scratch, stack = workspace
@@ -145,7 +147,7 @@ def explore(
 
 @inlined
 def _has_loaded_a_hull(stack: Floats, first: int, count: int, rows: RowList, node: Node) -> bool:
-    """Load the hull of the boxes from `first` up, if it is worth a list of its own."""
+    """Load the hull of the boxes from `first` up, and tell whether to make a list for it."""
     height = count - first
     is_usual = height in (_SMALL_HULL, _LARGE_HULL)
     if not (is_usual or (rows.length > _LONG_LIST and height % 3 == 0)):

@@ -49,7 +49,7 @@ def add_row(factor: Floats, row: Floats, weight: float) -> None:
 
 @inlined
 def add_tangent(factor: Floats, node: Node, growth: float) -> float:
-    """Add the sum's gradient at the centre to the node's. Returns its value, less rounding."""
+    """Add the sum's gradient at the centre to the node's. Returns the sum, less rounding."""
     width = len(node.centre)
     value = error = 0.0
     for axis in range(width):

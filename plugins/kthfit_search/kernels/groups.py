@@ -8,7 +8,7 @@ from .losses import PRUNED, Goal
 from .lts_branching import Lts, keep_or_drop
 from .rows import RowList
 
-#: Below this, some rows fit exactly but for rounding.
+#: If the cutoff must fall below this, some rows fit exactly but for rounding, and the bound is 0.
 _LEAST_CUTOFF = 1e-24
 _NO_LIMIT = 2**50
 
@@ -17,7 +17,7 @@ _NO_LIMIT = 2**50
 def bound_groups(
     lts: Lts, goal: Goal, groups: Floats, sizes: Floats, box: Floats, point: Floats
 ) -> float:
-    """A cutoff, from the goal's down, that `lts.kept` rows of one group cannot get below."""
+    """A lower bound, at most `goal.cutoff`, on the squares of `lts.kept` rows of a group."""
     cutoff, group = goal.cutoff, 0
     while group < len(groups):
         if cutoff < _LEAST_CUTOFF or goal.halt[0]:

@@ -55,7 +55,7 @@ def specialises(
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It releases the GIL, and is cached if possible."""
+    """Compile a function that Python calls. The kernel releases the GIL, and is cached."""
     with _compiler_switched_on():
         dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher.compile = _compiler_switched_on()(dispatcher.compile)
@@ -78,6 +78,6 @@ def _compiler_switched_on() -> Iterator[None]:
 
 @cache
 def source_digest() -> str:
-    """The same on every system: reading as text turns each kind of line ending into one."""
+    """A digest of `SOURCES`. They are read as text, so line endings make no difference."""
     source = "".join(path.read_text(encoding="utf-8") for path in SOURCES)
     return hashlib.sha256(source.encode()).hexdigest()[:12]

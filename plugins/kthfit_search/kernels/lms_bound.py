@@ -2,7 +2,7 @@
 
 Over a row's interval of residuals, its 0-or-1 count lies under a line that falls from 1 at the edge
 of the band to 0 at the interval's far end. The lines add up to one linear function of the point.
-Rows that pull in opposite directions cancel in it, which they cannot when each is bounded alone.
+Rows that pull in opposite directions cancel in that sum, as they cannot if each is bounded alone.
 """
 
 from kthfit.arrays import EPS, Floats
@@ -16,7 +16,7 @@ from .rows import Lists, RowList, Scratch, has_room, measure, push, sum_rows, we
 from .simd import SIMD_WIDTH, Vector, VectorMask, larger, load, splat, store, total, where
 
 #: A list is bounded in strips of this many blocks, whose working figures stay in the cache. The
-#: rows of a longer one are in no order, so its first strip chooses the axis as well as all would.
+#: rows of a longer list are shuffled, so its first strip chooses the axis as well as all would.
 _STRIP = MOST_ROWS // SIMD_WIDTH
 #: Stands in for the half-width of a scale that is fixed.
 _TINY = 1e-100
@@ -30,7 +30,7 @@ def relax(
     possible = lost = 0.0
     for axis in range(len(node.gradient)):
         node.gradient[axis] = 0.0
-    # The first strip goes last, so that `score_axes` finds it in the scratch arrays.
+    # The first strip goes last, so that its figures are in the scratch arrays for `score_axes`.
     for end in range(_STRIP, len(rows.blocks) + _STRIP, _STRIP):
         first = end if end < len(rows.blocks) else 0
         strip = rows.blocks[first : first + _STRIP]
@@ -48,7 +48,7 @@ def relax(
 def bound_count(blocks: Floats, scratch: Scratch) -> tuple[float, float, float]:
     """Set each measured row's slope, and return three sums.
 
-    They are the weight that can be in the band, the part lost at the centre, and the slopes.
+    The sums are of the weight that can be in the band, the weight lost at the centre, and slopes.
     """
     possible = lost = slope_sum = splat(0.0)
     for block in range(len(blocks)):
@@ -83,7 +83,7 @@ def score_axes(
         by_near_edge, by_far_edge = _may_leave(goal, node, sizes, spreads)
         priorities = where(by_near_edge, load(scratch.priorities, block), 0.0)
         store(priorities, scratch.priorities, block)
-        # If a row can leave the band only by the far edge, it is the scale that decides it.
+        # If a row can leave the band only by the far edge, splitting the scale decides the row.
         beyond = where(by_near_edge, 0.0, where(by_far_edge, weights, 0.0))
         undecided += where(priorities + beyond > 0.0, 1.0, 0.0)
         at_centre += where(sizes + ROUNDING_SHARE * spreads > 0.0, 0.0, weights)
@@ -120,7 +120,7 @@ def mark_undecided(
 def _may_leave(
     goal: Goal, node: Node, sizes: Vector, spreads: Vector
 ) -> tuple[VectorMask, VectorMask]:
-    """Whether each row may be past the near edge of the band in the box, and past the far one."""
+    """Whether each row may be past the near edge of the band in the box, and past the far edge."""
     breadth = 2 * goal.band * (node.centre[-1] - node.half_widths[-1])
     return (1 + ROUNDING_SHARE) * spreads + sizes > 0.0, spreads - sizes > breadth
 
@@ -129,7 +129,7 @@ def _may_leave(
 def fix_rows(
     lms: Lms, goal: Goal, lists: Lists, rows: RowList, box: Floats, node: Node, scratch: Scratch
 ) -> bool:
-    """Drop the decided rows. Those that are always in the band count towards the weight needed."""
+    """Drop the decided rows. A row that is always in the band lowers the weight needed."""
     length, inside = losses.mark_undecided(lms, goal, rows, node, scratch)
     if not has_room(lists, rows, length):
         return False

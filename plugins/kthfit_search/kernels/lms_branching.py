@@ -18,6 +18,7 @@ from .rows import ROW_ERROR, RowList, Scratch, values_at, weights_of
 from .simd import SIMD_WIDTH, SLOTS, Vector, larger, largest, load, splat, store, total, where
 from .simplex import Basis, is_in_conflict, offer, solve
 
+#: The tree is given up where a branch has dropped this many rows.
 _MOST_DROPPED = 64
 
 
@@ -25,7 +26,7 @@ class Lms(NamedTuple):
     """The working arrays for least median of squares."""
 
     basis: Basis
-    #: At each depth, the rows in conflict, how many they are, and how many have been tried.
+    #: At each depth, the rows in conflict, their number, and how many have been dropped in turn.
     members: Indices
     sizes: Indices
     tried: Indices
@@ -44,7 +45,7 @@ class Lms(NamedTuple):
 def branch_on_rows(
     lms: Lms, goal: Goal, rows: RowList, box: Floats, node: Node, scratch: Scratch, node_limit: int
 ) -> tuple[int, int]:
-    """Solve a linear program at each node, and branch on the rows that it finds in conflict."""
+    """Solve a linear program at each node, and branch on the rows that are in conflict there."""
     inside = losses.mark_undecided(lms, goal, rows, node, scratch)[1]
     undecided, unit = _scale_alike(rows, scratch.slopes)
     spare = inside + undecided - rows.needed
@@ -100,7 +101,7 @@ def _worst_row(rows: RowList, scales: Floats, point: Floats, limit: float) -> tu
 
 @inlined
 def worse(excess: Vector, scales: Floats, block: int, worst: int, most: float) -> tuple[int, float]:
-    """The row with the largest scaled excess, of the one so far and those of a block."""
+    """The row with the largest scaled excess, and that excess, among `worst` and one block."""
     scale = load(scales, block)
     violations = where(scale > 0.0, larger(excess * scale, 0.0), 0.0)
     if not largest(violations) > most:
@@ -126,7 +127,7 @@ def _scale_alike(rows: RowList, marks: Floats) -> tuple[float, float]:
 def _record(lms: Lms, depth: int, rows: RowList, spare: float) -> None:
     """Store this depth's branches, from the rows that the LP showed cannot all be kept.
 
-    A row is a branch if no earlier one keeps it, and its weight is within the `spare` weight.
+    A row gets a branch if its weight is within the `spare` weight, and no earlier branch keeps it.
     """
     size = 0
     for member in range(len(lms.basis.vertex)):

@@ -15,18 +15,18 @@ PRUNED, IMPROVED, UNDECIDED = range(3)
 
 
 class Goal(NamedTuple):
-    """To show that no fit has a loss below `cutoff`."""
+    """What a pass sets out to show: that no fit has a loss below `cutoff`."""
 
     cutoff: float
-    #: The half-width within which such a fit would have its kept residuals.
+    #: A fit below the cutoff would have every kept residual within this distance of 0.
     band: float
-    #: A fit whose loss is above the cutoff by this much still improves on the best one known.
+    #: A fit whose loss is above the cutoff by this much still beats the best fit known.
     tolerance: float
     #: In the pass that branches on rows alone, the nodes that each box may take. Otherwise 0.
     node_limit: int
-    #: Its one entry is set to stop every worker.
+    #: An array of one entry, which is set to 1 to stop every worker.
     halt: Indices
-    #: For a loss whose rows may tie: bounds on the optimum's band, from below and above. Or 0.
+    #: Lower and upper bounds on the optimum's band, for `tied_rows`. Both are 0 if ties are rare.
     floor: float = 0.0
     ceiling: float = 0.0
 
@@ -39,7 +39,7 @@ def relax(
 
 
 def holds_no_optimum(loss: Any, goal: Goal, root: Floats, node: Node) -> bool:
-    """Whether no optimum below the cutoff is in the box, though other fits below it may be."""
+    """Whether no optimum below the cutoff is in the box, though other better fits may be."""
     raise NotImplementedError
 
 
@@ -58,7 +58,7 @@ def mark_undecided(
 ) -> tuple[float, float]:
     """For a loss that counts rows, set the slopes to the undecided rows' spreads, and others to 0.
 
-    Returns how many are undecided, and the weight of the rows that are kept all over the box.
+    Returns how many rows are undecided, and the weight of the rows that are kept all over the box.
     """
     raise NotImplementedError
 
@@ -83,5 +83,8 @@ def branch_on_rows(
 def offer_broken(
     loss: Any, goal: Goal, rows: RowList, scales: Floats, unit: float, node: Node
 ) -> None:
-    """Offer the simplex method what `node.point` breaks most. An excess of 1 is `unit` in a row."""
+    """Offer the simplex method the constraint that `node.point` breaks most.
+
+    An excess of 1 in the linear program is an excess of `unit` in a row's residual.
+    """
     raise NotImplementedError

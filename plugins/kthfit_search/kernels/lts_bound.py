@@ -30,9 +30,9 @@ from .simd import (
     where,
 )
 
-#: The relative change in the threshold for a relative surplus of trimmed rows.
+#: The threshold grows by this share for each share of the kept weight that was trimmed too much.
 _THRESHOLD_GAIN = 0.7
-#: A bracket is narrow enough once it holds this share of the rows.
+#: `bracket` stops once less than this share of the rows' weight lies between its two bounds.
 _LOOSE = 0.05
 _MOST_PROBES = 64
 _TINY = 1e-300
@@ -69,7 +69,7 @@ def relax(
 
 @inlined
 def next_threshold(threshold: float, surplus: float) -> float:
-    """A Newton step, for the boxes that follow from one that trimmed this share too much."""
+    """The threshold for a box's children, by a Newton step on the surplus of trimmed weight."""
     return threshold * min(max(1 + _THRESHOLD_GAIN * surplus, 0.5), 2.0)
 
 
@@ -96,9 +96,9 @@ def score_axes(
 
 @inlined
 def _envelope(sizes: Vector, spreads: Vector, threshold: float) -> tuple[Vector, Vector, Vector]:
-    """The value and slope of the envelope at the centre, and the share of the row that it trims.
+    """The value and slope of the envelope at the centre, and the share of the row trimmed.
 
-    It follows the parabola up to a knee, and then a line to the far end of the interval.
+    The envelope follows the parabola up to a knee, and then a line to the far end of the interval.
     """
     cap, near, far = threshold * threshold, sizes - spreads, sizes + spreads
     knee = smaller(larger(cap / (far + sqrt(larger(far * far - cap, 0.0))), near), threshold)
@@ -115,7 +115,7 @@ def _envelope(sizes: Vector, spreads: Vector, threshold: float) -> tuple[Vector,
 def fix_rows(
     lts: Lts, goal: Goal, lists: Lists, rows: RowList, box: Floats, node: Node, scratch: Scratch
 ) -> bool:
-    """Drop the rows whose residuals are wholly below or wholly above the last kept one's range."""
+    """Drop the rows whose residuals lie wholly below or wholly above the last kept residual."""
     low, high = last_kept_range(rows, box, scratch)
     high = min(high, goal.band * (node.centre[-1] + node.half_widths[-1] + node.errors[-1]))
     return push_undecided(lts, lists, rows, scratch, mark_undecided(rows, scratch, low, high, 0.0))
@@ -123,7 +123,10 @@ def fix_rows(
 
 @subroutine
 def last_kept_range(rows: RowList, box: Floats, scratch: Scratch) -> tuple[float, float]:
-    """Bounds on the last kept residual. Each row's own replace its slope and its priority."""
+    """Lower and upper bounds on the last kept residual.
+
+    Each row's least size is left in `scratch.slopes`, and its largest in `scratch.priorities`.
+    """
     for block in range(len(rows.blocks)):
         sizes, spreads = load(scratch.sizes, block), load(scratch.spreads, block)
         store(larger(sizes - spreads, 0.0), scratch.slopes, block)
@@ -139,7 +142,8 @@ def last_kept_range(rows: RowList, box: Floats, scratch: Scratch) -> tuple[float
 def mark_undecided(rows: RowList, scratch: Scratch, low: float, high: float, least: float) -> float:
     """Count the rows that reach into [low, high], or below `least`.
 
-    Their weights replace the slopes, and those of the rows that are surely kept the priorities.
+    The counted rows' weights are left in `scratch.slopes`. The weights of the rows that are surely
+    kept are left in `scratch.priorities`.
     """
     length = splat(0.0)
     for block in range(len(rows.blocks)):
@@ -154,7 +158,7 @@ def mark_undecided(rows: RowList, scratch: Scratch, low: float, high: float, lea
 
 @subroutine
 def push_undecided(lts: Lts, lists: Lists, rows: RowList, scratch: Scratch, length: float) -> bool:
-    """Push the rows that were marked as undecided, and add those surely kept to the factor."""
+    """Push a list of the rows marked as undecided, and add surely kept rows to the factor."""
     if not has_room(lists, rows, length):
         return False
     undecided, kept = scratch.slopes, scratch.priorities

@@ -21,7 +21,7 @@ from .simd import SIMD_WIDTH
 
 #: For parallel work, the subtrees at this depth are shared out among `PARTS` copies of a box.
 _FORK_DEPTH = 10
-# A repeated row may be kept only in part. One such row is enough, and it is deferred to the end.
+# The choices for a row. Some optimum keeps at most one repeated row in part: that row is deferred.
 _KEEP, _DROP, _DEFER = range(3)
 
 
@@ -30,9 +30,9 @@ class Lts(NamedTuple):
 
     #: The weight that the loss keeps in all.
     kept: float
-    #: For each list, the factor of the rows that left it because they are surely kept.
+    #: For each list, the factor of the rows that have left the list as surely kept.
     fixed_factors: Floats
-    #: How many times the rounding of one row has built up in such a factor.
+    #: How many times the rounding of one row can build up in one of `fixed_factors`.
     growth: float
     row: Floats
     #: At each depth: the factor so far, the next choice, the weights needed and to spare, and
@@ -61,7 +61,7 @@ def exceeds(loss: Any, factor: Floats, cutoff: float, point: Floats) -> bool:
 
 
 def improves(loss: Any, factor: Floats, cutoff: float, point: Floats) -> bool:
-    """Whether it is within the cutoff. If so, `point` is set to such a fit."""
+    """Whether the factor's least sum is within the cutoff. If so, `point` is set to that fit."""
     raise NotImplementedError
 
 
@@ -87,7 +87,7 @@ def keep_or_drop(
     cutoff: float,
     node_limit: int,
 ) -> tuple[int, int]:
-    """Decide each row in turn, depth first, and add those that are kept to the first factor."""
+    """Decide each row in turn, depth first, adding the kept rows to `lts.factors[0]`."""
     lts.needed[0], lts.spare[0] = rows.needed, rows.weight - rows.needed
     lts.choices[0], lts.deferred[0] = _KEEP, -1
     width, depth, nodes, outcome = len(point), 0, 0, PRUNED
@@ -111,7 +111,7 @@ def keep_or_drop(
 
 @inlined
 def _is_in_other_part(lts: Lts, part: int) -> bool:
-    """Whether this subtree falls to another part. Only the choices that led to it decide that."""
+    """Whether this subtree falls to another part. Only the choices above the fork count."""
     digits = 0
     for depth in range(_FORK_DEPTH):
         digits = 2 * digits + lts.choices[depth]
@@ -120,7 +120,7 @@ def _is_in_other_part(lts: Lts, part: int) -> bool:
 
 @inlined
 def _descend(lts: Lts, rows: RowList, depth: int) -> bool:
-    """Make the next choice for the row at this depth, if one is left."""
+    """Make the next choice for the row at this depth, and tell whether any choice was left."""
     needed, spare, deferred = lts.needed[depth], lts.spare[depth], lts.deferred[depth]
     row = depth if depth < rows.length else deferred
     weight = rows.blocks[row // SIMD_WIDTH, -1, row % SIMD_WIDTH]
@@ -144,9 +144,9 @@ def _descend(lts: Lts, rows: RowList, depth: int) -> bool:
 
 @inlined
 def _add_ridge(lts: Lts, node: Node, most: float) -> float:
-    """Add a penalty that stays below `most` within the box, and return the most that it adds.
+    """Add a penalty that stays below `most` in the box. Returns the most that is added.
 
-    Without it, rows of deficient rank would seem to fit better far along their rounding errors.
+    Otherwise rows of deficient rank would seem to fit better far along their rounding errors.
     """
     last = len(node.centre) - 1
     least_scale = node.centre[last] - node.half_widths[last] - node.errors[last]

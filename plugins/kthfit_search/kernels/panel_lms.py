@@ -68,9 +68,9 @@ def score_axes(
 def _spare_weight(
     panel: PanelLms, rows: RowList, sizes: Floats, spreads: Floats, depths: Floats
 ) -> float:
-    """The deepest overlaps in all, less the weight needed. It stops once that is negative.
+    """The levels' deepest overlaps in all, less the weight needed, if that is not negative.
 
-    `depths` gets the overlap at the low end of each interval.
+    Otherwise some negative number. `depths` gets the overlap at the low end of each interval.
     """
     spare = rows.weight - rows.needed
     for level in range(len(panel.edges) - 1):
@@ -102,9 +102,9 @@ def solve_for_sure_rows(
     scratch: Scratch,
     limit: int,
 ) -> tuple[int, int]:
-    """With none to spare, a level keeps the rows that are in all of its deepest overlaps.
+    """With no row to spare, a level keeps the rows that are in all of its deepest overlaps.
 
-    A linear program on those ends the search where the best slopes are not a single point.
+    A linear program on those rows ends the search where the best slopes are not a single point.
     """
     spare = -rows.needed
     for level in range(len(panel.edges) - 1):
@@ -118,7 +118,7 @@ def solve_for_sure_rows(
 
 @inlined
 def _mark_sure_rows(rows: RowList, scratch: Scratch, first: int, end: int) -> float:
-    """Give those of one level a positive slope, and return its deepest overlap."""
+    """Give one level's surely kept rows a positive slope. Returns its deepest overlap."""
     deepest, lowest, highest = splat(0.0), splat(-math.inf), splat(-math.inf)
     for block in range(first, end):
         deepest = larger(load(scratch.signs, block), deepest)
@@ -175,7 +175,7 @@ def _range_of(
 
 @inlined
 def point_to_origin(node: Node) -> None:
-    """With no relaxation, a tiny gradient makes the half nearer the best fit go first."""
+    """With no relaxation, a tiny gradient makes a split try the half nearer the origin first."""
     for axis in range(len(node.centre)):
         node.gradient[axis] = 1e-200 * node.centre[axis]
     node.gradient[-1] = 0.0

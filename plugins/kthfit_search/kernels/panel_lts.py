@@ -21,12 +21,12 @@ from .panel_lms import keep_all_rows, point_to_origin
 from .rows import ROW_ERROR, RowList, Scratch
 
 _BISECTIONS = 12
-#: The price of a row is sought up to this many times the mean square that is to be exceeded.
+#: The price of a row is sought up to this many times the target loss divided by h.
 _HIGHEST_PRICE = 32.0
 
 
 class PanelLts(NamedTuple):
-    #: The rows, level by level. Level l has those from edges[l] up to edges[l + 1].
+    #: The rows, level by level. Level l has the rows from edges[l] up to edges[l + 1].
     entries: Floats
     edges: Indices
     gram: Floats
@@ -68,7 +68,7 @@ def leave_undecided(
 def relax(
     panel: PanelLts, goal: Goal, rows: RowList, box: Floats, node: Node, scratch: Scratch
 ) -> tuple[float, float]:
-    """The spare weight is 0 if some corner is below its target, and else -1."""
+    """The spare weight is 0 if the loss at some corner is below its target, and else -1."""
     point_to_origin(node)
     for corner in range(1 << len(node.centre)):
         if _set_corner(panel, node, corner) and not _exceeds(
@@ -91,7 +91,10 @@ def score_axes(
 
 @inlined
 def _set_corner(panel: PanelLts, node: Node, corner: int) -> bool:
-    """Tell whether it is a new one. Those nearest the best fit come first, as likeliest to fail."""
+    """Set `node.point` to a corner, and tell whether that corner differs from all earlier ones.
+
+    The corners nearest the best fit come first, since those are likeliest to keep the box open.
+    """
     for axis in range(len(node.centre)):
         is_far = corner >> axis & 1
         if is_far and not node.half_widths[axis]:
@@ -104,7 +107,7 @@ def _set_corner(panel: PanelLts, node: Node, corner: int) -> bool:
 
 @inlined
 def _target(panel: PanelLts, goal: Goal, node: Node) -> float:
-    """What the computed loss at the corner must exceed."""
+    """What the computed loss at the corner must exceed for the box to be pruned."""
     curving = size = 0.0
     for axis in range(len(panel.step)):
         curving += panel.step[axis] * dot(panel.gram[axis], panel.step)
@@ -117,7 +120,7 @@ def _target(panel: PanelLts, goal: Goal, node: Node) -> float:
 
 @subroutine
 def _exceeds(panel: PanelLts, point: Floats, target: float) -> bool:
-    """Whether the loss at a point is above the target. A price on rows mostly shows that it is."""
+    """Whether the loss at a point is above the target. A Lagrangian bound usually decides."""
     longest = _price_windows(panel, point)
     low, high = 0.0, _HIGHEST_PRICE * target / panel.h
     target *= 1 + EPS * (4 * longest**2 + 4 * _HIGHEST_PRICE * len(panel.entries))
@@ -157,7 +160,7 @@ def _price_windows(panel: PanelLts, point: Floats) -> int:
 
 @inlined
 def _best_window(panel: PanelLts, level: int, price: float) -> tuple[float, int]:
-    """A level's least cost if each row kept earns the price, and how many it then keeps."""
+    """A level's least cost if each row kept earns the price, and how many rows are then kept."""
     first, least, best = panel.edges[level], 0.0, 0
     for length in range(1, panel.edges[level + 1] - first + 1):
         cost = panel.costs[first + length - 1] - price * length
@@ -170,7 +173,7 @@ def _best_window(panel: PanelLts, level: int, price: float) -> tuple[float, int]
 def _least_regret(panel: PanelLts, price: float, most: float) -> float:
     """By how much keeping exactly h rows costs more than the priced bound, if no more than `most`.
 
-    Dynamic programming over the levels, on only the windows that lose no more than that.
+    Dynamic programming over the levels, on only the windows that lose no more than `most`.
     """
     old, new = panel.totals[0], panel.totals[1]
     old[0], low, high = 0.0, 0, 0

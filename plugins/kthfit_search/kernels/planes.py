@@ -1,6 +1,6 @@
 """Orthogonal LMS and LTS, by the bounds for regression.
 
-At a point z = (u, s), the residuals are linear in u. They are distances once divided by s, if s is
+At a point z = (u, s), the residuals are linear in u. Divided by s they are distances, if s is
 the length of the plane's normal, metric @ u. So each box gets the range of s that its u allow, and
 in the relaxation s gives way to a linear function that is never below that length.
 """
@@ -24,10 +24,11 @@ from .simd import splat, total, where
 
 class Normal(NamedTuple):
     metric: Floats
-    #: The products of its columns.
+    #: metric.T @ metric.
     products: Floats
-    #: Of the linear function, and of how far each axis can move the length within the box.
+    #: The slopes of the linear function that is never below the normal's length.
     slopes: Floats
+    #: How far a unit step along each axis can move the normal's length within the box.
     reaches: Floats
     #: Room for a factorisation.
     triangle: Floats
@@ -66,7 +67,7 @@ def relax(
 
 @subroutine
 def _bound_length(normal: Normal, box: Floats, node: Node) -> float:
-    """Set the box's range of s, and the linear function's slopes. Returns it at the centre."""
+    """Set the box's range of s and `normal.slopes`. Returns the linear function at the centre."""
     metric, slopes = normal.metric, normal.slopes
     square = square_reach = error = 0.0
     for axis in range(len(slopes)):
@@ -87,7 +88,7 @@ def _bound_length(normal: Normal, box: Floats, node: Node) -> float:
         rise += abs(slopes[axis]) * node.half_widths[axis]
         bend = math.sqrt(normal.products[axis, axis]) * (reach / length if is_narrow else 1.0)
         normal.reaches[axis] = abs(slopes[axis]) + bend
-    # The length lies above its tangent, and under (its square + square) / (2 * length).
+    # A normal's length L lies above its tangent, and under (L ** 2 + square) / (2 * length).
     at_centre = length + error + (square_reach / (2 * length) if is_narrow else reach)
     box[LOW, len(slopes)] = max(length - rise - error, 0.0) if is_narrow else 0.0
     box[HIGH, len(slopes)] = at_centre + rise
@@ -114,7 +115,7 @@ def _score_for_lts(
 
 @inlined
 def _hand_on_score(normal: Normal, node: Node) -> None:
-    """The range of s narrows only as the other axes are split."""
+    """Give the score of s to the other axes, since only splitting those axes narrows s."""
     for axis in range(len(normal.reaches)):
         node.scores[axis] += node.scores[-1] * normal.reaches[axis]
     node.scores[-1] = 0.0
@@ -138,7 +139,7 @@ def _branch_for_lms(
     scratch: Scratch,
     node_limit: int,
 ) -> tuple[int, int]:
-    """The linear programs may take s for longer than the normal is, so their points are checked."""
+    """A linear program may put s above the normal's length, so its point is checked."""
     lms = plane.regression
     outcome, work = losses.branch_on_rows(lms, goal, rows, box, node, scratch, node_limit)
     if outcome == IMPROVED and not _keeps_enough(plane.normal, goal, rows, node.point):
@@ -196,7 +197,7 @@ def _improves(plane: PlaneLts, factor: Floats, cutoff: float, point: Floats) -> 
 
 @subroutine
 def _first_flat_axis(normal: Normal, factor: Floats, cutoff: float, margin: float) -> int:
-    """Where elimination finds that the sum of squares less cutoff * length ** 2 is not positive.
+    """The first axis with no positive pivot, in the sum of squares less cutoff * length ** 2.
 
     If there is no such axis, no plane has these rows within the cutoff, and the result is -1.
     """

@@ -5,7 +5,7 @@ from kthfit.numerics.compensated import halves, product_error
 
 from .jit import inlined, kernel
 
-# This makes the core's functions callable from a kernel, and leaves them as they are for Python.
+# This makes the core's functions callable from a kernel. Python still calls the originals.
 inlined(halves)
 inlined(product_error)
 

@@ -1,8 +1,8 @@
 """The bound of LMS, for scenarios of one-sided rows and with a penalty and constraints.
 
 A scenario holds where none of its rows is above the *level*, a linear form. For a k-th smallest,
-the level is the cutoff less a tangent to the penalty. In a chance constraint it is zero, and the
-cutoff caps the penalty instead. In a block, the entries of each row follow those of the last.
+the level is the cutoff less a tangent to the penalty. In a chance constraint the level is zero,
+and the cutoff caps the penalty instead. In a block, a scenario's rows lie one after another.
 """
 
 import math
@@ -34,7 +34,7 @@ from .simplex import Basis, offer
 
 
 class Counting(NamedTuple):
-    """The working arrays. The first six are those of `Lms`."""
+    """The working arrays. The first six fields are the same as in `Lms`."""
 
     basis: Basis
     members: Indices
@@ -43,13 +43,13 @@ class Counting(NamedTuple):
     row: Floats
     factor: Floats
     convex: Convex
-    #: The rows in each scenario.
+    #: The number of rows in each scenario.
     height: int
     has_level: bool
     level: Floats
-    #: For each scenario, the row that stands for it in the box, and the most that any row's excess
-    #: can be there.
+    #: For each scenario, the row that stands for the scenario in the box.
     chosen: Floats
+    #: For each scenario, the most by which any of its rows can exceed the level in the box.
     highest: Floats
 
     @staticmethod
@@ -113,7 +113,7 @@ def mark_undecided(
 def offer_broken(
     loss: Counting, goal: Goal, rows: RowList, scales: Floats, unit: float, node: Node
 ) -> None:
-    """Offer the row that is farthest above the level, as the penalty's tangent here sets that."""
+    """Offer the row that is farthest above the level, with the level taken at `node.point`."""
     point, width = node.point, len(node.point)
     margin = _set_level(loss, goal, point, node)
     limit = dot(loss.level, point) + unit * loss.basis.vertex[-1]
@@ -134,7 +134,7 @@ def offer_broken(
 
 @inlined
 def _set_level(loss: Counting, goal: Goal, point: Floats, node: Node) -> float:
-    """Returns the rounding of a row's excess, beyond that of its own entries."""
+    """Set the level from the penalty's tangent at a point. Returns a margin for rounding."""
     if not loss.has_level:
         return ROW_ERROR
     margin = tangent_at(loss.convex, 0, point, node, loss.level)

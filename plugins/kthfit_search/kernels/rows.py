@@ -1,7 +1,7 @@
 """Lists of the rows that are still undecided, and their residuals over a box.
 
 Rows come in blocks of eight, as blocks[block, column, slot]. After a row's entries comes its
-weight, the number of times that it occurs. Rows of weight 0 fill the last block.
+weight, the number of times that the row occurs. Rows of weight 0 fill the last block.
 """
 
 import math
@@ -15,8 +15,9 @@ from .boxes import ROUNDING_SHARE, Node
 from .jit import inlined, subroutine
 from .simd import SIMD_WIDTH, SLOTS, Vector, gather, load, splat, store, total, where
 
+#: The most lists on the stack of lists.
 MOST_LISTS = 96
-#: A list is worth making only if it is shorter than this share of the last.
+#: A new list is worth making only if it is shorter than this share of the list before it.
 _WORTHWHILE = 0.85
 #: Covers the error of changing a row's coordinates, beyond the rounding of each entry.
 ROW_ERROR = 2.0**-62
@@ -29,12 +30,12 @@ class RowList(NamedTuple):
     weight: float
     needed: float
     length: int
-    #: Its index in the stack of lists.
+    #: The list's index in the stack of lists.
     place: int
 
 
 class Lists(NamedTuple):
-    """A stack of ever shorter lists. The first is `root`, and the others lie in `arena`."""
+    """A stack of ever shorter lists. The first list is `root`, and the others lie in `arena`."""
 
     root: Floats
     arena: Floats
@@ -158,7 +159,7 @@ def measure(blocks: Floats, node: Node, band: float, scratch: Scratch) -> None:
 
 @inlined
 def _axis(node: Node, axis: int) -> tuple[int, float, float]:
-    """Its column, centre and padded width. From the scale on, an axis that adds nothing."""
+    """An axis's column, centre and padded width. For the scale or a later axis, zeros."""
     if axis < len(node.centre) - 1:
         return axis, node.centre[axis], node.padded_widths[axis]
     return 0, 0.0, 0.0
@@ -214,7 +215,7 @@ def _entries(blocks: Floats, block: int, axis: int, absolute: bool) -> Vector:
 def has_room(lists: Lists, rows: RowList, length: float) -> bool:
     """Whether a new list of this length is worth making, and fits on the stack after `rows`."""
     free = len(lists.arena) - lists.ends[rows.place] - (MOST_LISTS - rows.place)
-    # The last places are kept for lists that halve, so one of those always fits.
+    # The later places are kept for lists of at most half the length, so such a list always fits.
     has_place = rows.place < MOST_LISTS // 2 or 2 * length <= rows.length
     is_worthwhile = length < _WORTHWHILE * rows.length
     return bool(is_worthwhile and has_place and 2.5 * length <= free * SIMD_WIDTH)
@@ -245,7 +246,7 @@ def _clear_from(blocks: Floats, block: int, slot: int) -> None:
 
 @inlined
 def pick(picks: Indices, rows: RowList, marks: Floats) -> int:
-    """List the rows with a positive mark, and count them. A branch here would be unpredictable."""
+    """List the rows with a positive mark, and count them. No jump depends on a mark, for speed."""
     length = np.uintp(0)  # a signed index would be checked for counting from the end
     for block in range(len(rows.blocks)):
         for slot in range(SIMD_WIDTH):

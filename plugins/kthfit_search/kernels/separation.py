@@ -10,7 +10,7 @@ from .jit import inlined, subroutine
 from .losses import Goal
 from .simplex import ALWAYS, Basis, offer
 
-#: Once the point is this deep inside, as a share of the best depth, it needs no further tangent.
+#: No tangent is offered once the point is inside it by this share of the linear program's depth.
 _DEEP_ENOUGH = 0.5
 
 

@@ -2,7 +2,7 @@
 
 The unknowns are the point, with the box scaled to [-1, 1] on each axis, and last the largest
 excess. The loss offers whatever the point breaks. The method only proposes multipliers. Whether
-they prove a conflict is checked afresh, so none of its tolerances can lose a fit.
+the multipliers prove a conflict is checked afresh, so no tolerance of the method can lose a fit.
 """
 
 from typing import Any, NamedTuple
@@ -20,17 +20,17 @@ _TOLERANCE = 1e-12
 _LEAST_PIVOT = 1e-9
 #: A slight cost on the point, without which most duals start at 0 and the method may cycle.
 _PERTURBATION = 1e-11
-#: Among ratios that tie, this favours the largest pivot.
+#: Added to each dual, so that the largest pivot wins where ratios tie.
 _TIE = 1e-15
 _PIVOTS_PER_AXIS = 20
-#: A member that is a side of the box, and one that is some other constraint that cannot be dropped.
+#: Members that are no rows. _BOUND is a side of the box. ALWAYS is a constraint that must hold.
 _BOUND, ALWAYS = -1, -2
 
 
 class Basis(NamedTuple):
-    """The constraints that meet at the current vertex, and last the one that is about to enter.
+    """The constraints that meet at the current vertex, and last the constraint about to enter.
 
-    Each requires forms @ z + offsets, less the excess times a positive rate, not to be positive.
+    Each constraint is forms @ z + offsets <= rate * excess, for some positive rate.
     """
 
     #: Moving along edges[k] loosens constraint k and keeps the others tight.
@@ -39,7 +39,7 @@ class Basis(NamedTuple):
     members: Indices
     forms: Floats
     offsets: Floats
-    #: Of the entering constraint: its normal and, last, by how much the vertex breaks it.
+    #: The entering constraint's normal and, last, by how much the vertex breaks that constraint.
     normal: Floats
     rates: Floats
 
@@ -95,7 +95,7 @@ def offer(
 
 @inlined
 def _start(basis: Basis) -> None:
-    """A corner of the box, with an excess below that of any undecided row."""
+    """Begin at a corner of the box, with an excess below that of any undecided row."""
     size = len(basis.vertex)
     for member in range(size):
         for axis in range(size):
@@ -118,7 +118,7 @@ def _offer_worst_bound(basis: Basis) -> None:
 
 @inlined
 def _enter(basis: Basis, node: Node) -> bool:
-    """Bring in the constraint that was offered, and tell whether that could be done."""
+    """Bring in the constraint that was offered, and tell whether a pivot was found."""
     if basis.members[-1] != _BOUND:
         for axis in range(len(node.point)):
             basis.normal[axis] = -basis.forms[-1, axis] * node.half_widths[axis]
@@ -165,7 +165,7 @@ def _pivot(basis: Basis, violation: float) -> int:
 def _proves_conflict(basis: Basis, node: Node) -> bool:
     """Whether the members, weighted by their duals, add up to something positive all over the box.
 
-    Their offsets allow for the rounding.
+    The members' offsets allow for the rounding.
     """
     width, least = len(node.centre), 0.0
     for member in range(width + 1):

@@ -1,4 +1,4 @@
-"""A trimmed sum of squares with a penalty and constraints. It adds them to the bound of LTS."""
+"""A trimmed sum of squares with a penalty and constraints. Both are added to the bound of LTS."""
 
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ from .sums import beats_cutoff, listed_sum, with_constraints
 
 
 class Squares(NamedTuple):
-    """The working arrays. `plane` is the relaxation of the sum, then its constant."""
+    """The working arrays. `plane` holds the slopes of the sum's relaxation, then its constant."""
 
     convex: Convex
     basis: Basis
@@ -64,7 +64,7 @@ def relax(
 def _set_plane(loss: Squares, point: Floats, node: Node, form: Floats) -> float:
     """Set the relaxation, with the penalty's tangent at a point, and return its constant.
 
-    That tangent is multiplied by s once more, and the product is made linear at the centre.
+    The tangent is multiplied by s once more, and the product is made linear at the centre.
     """
     margin = tangent_at(loss.convex, 0, point, node, form)
     at_centre, spread = dot(form, node.centre), reach(form, node.half_widths)
@@ -109,7 +109,10 @@ def fix_rows(
 
 @inlined
 def _keep_the_last_in_part(rows: RowList, scratch: Scratch) -> float:
-    """A lone undecided row makes up the weight. A threshold would bound it only to first order."""
+    """Keep as much of a lone undecided row as makes up the weight needed. Returns 0 rows left.
+
+    A threshold would bound that row's term only to first order.
+    """
     kept = splat(0.0)
     for block in range(len(rows.blocks)):
         kept += load(scratch.priorities, block)
@@ -126,7 +129,7 @@ def _keep_the_last_in_part(rows: RowList, scratch: Scratch) -> float:
 def try_a_point(
     loss: Squares, goal: Goal, rows: RowList, box: Floats, node: Node, scratch: Scratch, limit: int
 ) -> tuple[int, int]:
-    """Rows are not branched on. It evaluates a feasible point where the relaxation is low."""
+    """In place of branching on rows, evaluate a feasible point where the relaxation is low."""
     outcome, pivots = solve(loss, goal, rows, scratch.slopes, 1.0, node)
     if outcome == IMPROVED:
         fixed = value_at(loss.lts.fixed_factors[rows.place], node.point)

@@ -1,7 +1,7 @@
 """What trimmed sums of squares and of absolute values share under restrictions.
 
 Where a constraint or a kink crosses the box, a small linear program finds the multipliers that make
-the bound exact to second order. Its point is also the candidate for a better fit.
+the bound exact to second order. The program's point is also the candidate for a better fit.
 """
 
 import math
@@ -41,7 +41,7 @@ def with_constraints(
     constant: float,
     has_kinks: bool,
 ) -> float:
-    """The relaxation at the centre, once the constraints have joined it. Infinite if pruned."""
+    """The relaxation at the centre, with the constraints added. Infinite if the box is pruned."""
     value = with_multipliers(loss.convex, node, constant + dot(node.gradient, node.centre))
     is_crossed = has_kinks or curvature(loss.convex, 0, node) > 0
     for function in range(1, len(loss.convex.margins)):
@@ -54,7 +54,7 @@ def with_constraints(
 
 @subroutine
 def listed_sum(rows: RowList, box: Floats, node: Node, scratch: Scratch, squares: bool) -> float:
-    """At least the trimmed sum of the listed rows at `node.point`."""
+    """An upper bound on the trimmed sum of the listed rows at `node.point`."""
     for block in range(len(rows.blocks)):
         store(abs(values_at(rows.blocks, block, 0, node.point)), scratch.slopes, block)
     low, high = lts_bound.bracket(rows, scratch.slopes, box[STATE, THRESHOLD])

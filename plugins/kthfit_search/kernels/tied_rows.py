@@ -6,7 +6,7 @@ or all along a line. Boxes there would have to be as small as the gap.
 But an optimum is the Chebyshev fit of its *tight* rows, those whose residual is its loss. So a
 weighted mean of their signed residuals is the same at every fit, and equals that loss. Hence if at
 any one fit, the *witness*, every row that may be tight in a box has a signed residual above the
-cutoff, the box holds no optimum below it. A proven floor under the loss leaves few such rows.
+cutoff, the box holds no better optimum. A proven floor under the loss leaves few such rows.
 """
 
 from kthfit.arrays import EPS, Floats
@@ -20,9 +20,9 @@ from .losses import Goal
 from .rows import ROW_ERROR, interval, weights_of
 from .simd import SIMD_WIDTH, SLOTS, Vector, largest, load, splat, where
 
-#: Holds the witness still in the directions that the tight rows leave free.
+#: A ridge penalty, which holds the witness still in the directions that the tight rows leave free.
 _RIDGE = 1e-16
-#: What `_first_short_row` may find in place of a row.
+#: In place of a row, `_first_short_row` may find none, or one that may be tight with either sign.
 _NONE, _EITHER_SIGN = -1, -2
 
 
@@ -51,7 +51,7 @@ def holds_no_optimum(loss: Lms, goal: Goal, root: Floats, node: Node) -> bool:
 
 @inlined
 def _first_short_row(root: Floats, goal: Goal, node: Node, witness: Floats) -> tuple[int, float]:
-    """A row that may be tight in the box, and is not above the cutoff at the witness. Its sign."""
+    """A row that may be tight in the box but is in the band at the witness, and its sign."""
     highest = (node.centre[-1] + node.padded_widths[-1]) * (1 + ROUNDING_SHARE)
     lowest = (node.centre[-1] - node.padded_widths[-1]) * (1 - ROUNDING_SHARE)
     depth, breadth = (goal.band - goal.floor) * highest, (goal.band + goal.floor) * lowest
