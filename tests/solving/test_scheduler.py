@@ -69,7 +69,6 @@ def test_the_linear_bound_is_never_above_the_optimum(seed, monkeypatch):
         ({"proven_bounds": False}, {"tightening", "strengthening"}),
         ({"strengthening": False}, {"strengthening"}),
     ],
-    ids=str,
 )
 def test_a_part_that_is_switched_off_does_not_run(off, skipped, monkeypatch):
     monkeypatch.setattr(shares, "_FEW_CHOICES", 0)
