@@ -16,11 +16,13 @@ pytest.register_assert_rewrite("routes")
 def pytest_sessionstart(session):
     """Fill the cache, or `auto` would turn to a MIP solver, here and in the tests' processes."""
     from kthfit import UnavailableError
+    from kthfit.registry import heuristics_for
     from kthfit_search.solvers import Search
 
     if not hasattr(session.config, "workerinput"):
         with suppress(UnavailableError):  # with no cache, each solve waits for its kernels anyway
-            Search().compile()
+            for part in Search(), *heuristics_for(None):
+                part.compile()
 
 
 @pytest.fixture(autouse=True)

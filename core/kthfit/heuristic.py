@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
@@ -148,6 +149,17 @@ class Heuristic(ABC):
     def applies(self, problem: Problem) -> bool:
         """Whether it wants turns on this `problem`. Every solve asks, so be quick."""
         return True
+
+    def is_ready(self, problem: Problem) -> bool:
+        """Whether a turn could begin with no wait for a compiler. If not, start the compiler.
+
+        This is asked just before each turn but the first, so a first turn must need no compiler.
+        """
+        return True
+
+    def compile(self) -> Path | None:
+        """Fill any cache of compiled code, for `kthfit compile`, and return its folder."""
+        return None
 
     @abstractmethod
     def run(self, turn: Turn) -> None:

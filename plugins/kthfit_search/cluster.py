@@ -19,13 +19,13 @@ import numpy as np
 from distributed import KilledWorker
 
 from kthfit.arrays import Floats, Indices
+from kthfit.compiled.sources import source_digest
 from kthfit.errors import UnavailableError
 from kthfit.runtime.deadline import Deadline
 from kthfit_search.budget import WORK_TO_SCHEDULE
-from kthfit_search.compiling import compile_for
+from kthfit_search.compiling import KERNELS
 from kthfit_search.explorer import Explorer, StackResult, copied
 from kthfit_search.kernels.depth_first import PackedCuts
-from kthfit_search.kernels.jit import source_digest
 from kthfit_search.kernels.losses import Goal
 from kthfit_search.workers import MOST_QUOTA, Workers
 
@@ -55,7 +55,7 @@ class _Parcel:
 class ClusterWorkers(Workers):
     def __init__(self, explorer: Explorer, kind: str, client: Any, deadline: Deadline) -> None:
         self._explorer, self._client, self._deadline = explorer, client, deadline
-        self._order = _Parcel((uuid.uuid4().hex, kind, source_digest()))
+        self._order = _Parcel((uuid.uuid4().hex, kind, source_digest(KERNELS.source)))
         #: The rows and the cuts as they were last sent, each with Dask's future for the copies.
         self._sent: dict[str, tuple[Any, Any]] = {}
 
@@ -167,9 +167,9 @@ def round_on(threads: int, work: int, least_quota: int) -> tuple[int, int]:
 
 def _prepare(order: _Parcel) -> None:
     _, kind, digest = order.contents
-    if digest != source_digest():
+    if digest != source_digest(KERNELS.source):
         raise ImportError("A worker has another version of its kernels.")
-    compile_for(kind)
+    KERNELS.compile_for(kind)
 
 
 def _explore(stack: _Parcel, order: _Parcel, aim: _Parcel, rows: _Parcel, cuts: _Parcel) -> _Parcel:

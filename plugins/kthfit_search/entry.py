@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from kthfit.backend import Claim, Settings, Stop
+from kthfit.compiled.loading import LOADING
 from kthfit.model import Point
 from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit_search import budget
 from kthfit_search.checkpoint import Checkpoint
 from kthfit_search.job import Found, SearchJob, Solution
-from kthfit_search.loading import LOADING
 from kthfit_search.monitor import Monitor
 
 

@@ -10,7 +10,7 @@ from kthfit.backend.base import Settings, Stop
 from kthfit.errors import UnavailableError
 from kthfit_search.budget import WORK_OF_A_GOOD_START
 from kthfit_search.checkpoint import Checkpoint, prefixed, within
-from kthfit_search.compiling import compile_for, ready
+from kthfit_search.compiling import KERNELS
 from kthfit_search.coordinates import AxisChoices
 from kthfit_search.incumbent import Incumbent
 from kthfit_search.job import Found, Solution
@@ -46,7 +46,7 @@ class ProofRun(Generic[Solution]):
             return
         if allowed > WORK_OF_A_GOOD_START:
             monitor.run(partial(self._search_and_forecast, allowed))
-        elif best.kind in ready:
+        elif best.kind in KERNELS.ready:
             monitor.run_briefly(partial(self._search, allowed))
         else:
             monitor.run(partial(self._search, allowed))
@@ -70,7 +70,7 @@ class ProofRun(Generic[Solution]):
             if allowed < 0:
                 monitor.stop = Stop.WORK_LIMIT
                 break
-            compile_for(best.kind, monitor)
+            KERNELS.compile_for(best.kind, monitor)
             if monitor.passed or not (rounds := self._next_rounds(allowed)):
                 break
             self._rounds = rounds

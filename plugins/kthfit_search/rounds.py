@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from kthfit.backend.base import Settings, Stop
+from kthfit.compiled.sources import source_digest
 from kthfit_search.budget import thread_count
 from kthfit_search.checkpoint import State, prefixed, within
+from kthfit_search.compiling import KERNELS
 from kthfit_search.explorer import StackResult
 from kthfit_search.fingerprint import digest
 from kthfit_search.incumbent import Incumbent
 from kthfit_search.kernels.depth_first import AT_INFINITY, CANDIDATE, STUCK
-from kthfit_search.kernels.jit import source_digest
 from kthfit_search.kernels.losses import Goal
 from kthfit_search.monitor import Monitor
 from kthfit_search.passes import Pass, PassSelector
@@ -121,7 +122,7 @@ class Rounds:
     def _rows(self) -> str:
         """A digest of the rows and the kernels, which fix how a row pass is cut into parts."""
         is_over = self.passes.row_pass.has_failed
-        return "" if is_over else digest(self.explorer.blocks, source_digest())
+        return "" if is_over else digest(self.explorer.blocks, source_digest(KERNELS.source))
 
     def _goes_on(self) -> bool:
         return self.is_centred and not self.best.is_exact and not self.monitor.passed

@@ -10,7 +10,8 @@ from kthfit.model import Point, Problem
 from kthfit.runtime import blas
 from kthfit.runtime.deadline import Deadline
 from kthfit.structure import plane_in
-from kthfit_search import budget, compiling
+from kthfit_search import budget
+from kthfit_search.compiling import KERNELS
 from kthfit_search.connection import connected
 from kthfit_search.entry import claim_for
 from kthfit_search.free.free_job import FreeJob
@@ -49,10 +50,10 @@ class Search(Specialist):
         return Outlook(seconds, is_hopeless, not has_no_bound)
 
     def is_ready(self, problem: Problem) -> bool:
-        return compiling.is_ready(job_for(problem).kind)
+        return KERNELS.is_ready(job_for(problem).kind)
 
     def compile(self) -> Path:
-        return compiling.fill_cache(budget.thread_count(Settings()))
+        return KERNELS.fill_cache()
 
     @blas.one_thread()
     def solve(self, problem: Problem, settings: Settings, start: Point | None) -> Claim:

@@ -9,7 +9,7 @@ import kthfit
 import problems
 from benchmarks.measuring import duration, publish, side_by_side, timed, typical
 from kthfit.concentration import multistart
-from kthfit_search.compiling import KINDS, compile_for
+from kthfit_search.compiling import KERNELS
 
 PAGE = "benchmarks.md"
 LIMIT = 15
@@ -91,8 +91,8 @@ def two_factors():
 
 
 if __name__ == "__main__":
-    for kind in KINDS:
-        compile_for(kind)
+    for kind in KERNELS.kinds:
+        KERNELS.compile_for(kind)
     publish(PAGE, "quantile proofs", ["Problem", "Solver", "Objective", "Time"], proofs())
     header = ["Restriction", "LMS", "Over the free fit", "LTS", "Over the free fit"]
     publish(PAGE, "restricted proofs", header, restricted())

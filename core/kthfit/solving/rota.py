@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from kthfit.compiled.compiling import wait_until
 from kthfit.heuristic import Heuristic, Turn
 from kthfit.registry import heuristics_for
 from kthfit.runtime import blas, costs
@@ -46,6 +47,8 @@ class Rota:
     def __init__(self, context: Context, options: Options) -> None:
         self._context, seed = context, int(options.seed)
         self._were_named = options.heuristics is not None
+        #: Whether the turns must not depend on what has been compiled, so that the result repeats.
+        self._keeps_its_order = options.time_limit is None and not options.is_automatic
         self._accounts = []
         for heuristic in heuristics_for(options.heuristics):
             with surviving(f"heuristic {heuristic.name!r}", not self._were_named):
@@ -80,17 +83,52 @@ class Rota:
             if is_due and not (deadline.passed and has_point):
                 self._give_turn(account, Effort(deadline=deadline))
 
-    def improve(self, seconds: float, deadline: Deadline, allowance: float | None = None) -> None:
+    def improve(
+        self,
+        seconds: float,
+        deadline: Deadline,
+        allowance: float | None = None,
+        *,
+        is_alone: bool = False,
+    ) -> None:
         """Give turns until these `seconds` are `spent` in all, or the heuristics have settled.
 
         The last turn may run on up to the `allowance`, so that later turns can follow as if
-        nothing had come between.
+        nothing had come between. If no heuristic is ready, the rota waits only if it `is_alone`:
+        that is, if no solver could use the time.
         """
         allowance = max(seconds, allowance or 0.0)
         while self.spent < seconds and not (deadline.passed or self.is_settled(allowance)):
-            waiting = (account for account in self._accounts if not account.has_retired)
-            account = min(waiting, key=lambda each: each.spent / (1 + each.gains))
-            self.spent += self._give_turn(account, Effort(allowance - self.spent, deadline))
+            if account := self._next_ready():
+                self.spent += self._give_turn(account, Effort(allowance - self.spent, deadline))
+            elif self.is_active and (is_alone or self._keeps_its_order):
+                self._wait(deadline)
+            else:
+                break
+
+    @property
+    def _queue(self) -> list[Account]:
+        """The heuristics that want a turn, beginning with the one that has most earned it."""
+        waiting = (account for account in self._accounts if not account.has_retired)
+        return sorted(waiting, key=lambda each: each.spent / (1 + each.gains))
+
+    def _next_ready(self) -> Account | None:
+        """The first in the queue that need not wait for a compiler, if it may go ahead."""
+        for account in self._queue:
+            account.has_retired = True  # a heuristic that fails to answer gets no more turns
+            with surviving(f"heuristic {account.heuristic.name!r}", not self._were_named):
+                is_ready = not account.turns or account.heuristic.is_ready(self._context.problem)
+                account.has_retired = False
+                if is_ready:
+                    return account
+                if self._keeps_its_order:
+                    break
+        return None
+
+    def _wait(self, deadline: Deadline) -> None:
+        title = f"the heuristic {self._queue[0].heuristic.name}"
+        with self._context.deadline.passing_on_interrupt():
+            wait_until(lambda: bool(self._next_ready()) or not self.is_active, deadline, title)
 
     def _give_turn(self, account: Account, effort: Effort) -> float:
         """Run one turn, and return the seconds that it counts for."""

@@ -118,7 +118,8 @@ class Scheduler:
                 with deadline.passing_on_interrupt():
                     context.offer(polish(context.problem, self._start), "start")
             share = shares.HEURISTICS if outlook.gives_a_bound else 1.0
-            self._rota.improve(shares.allowance(context.problem, options, share), deadline)
+            seconds = shares.allowance(context.problem, options, share)
+            self._rota.improve(seconds, deadline, is_alone=never_proves)
         elif self._start is None and self._rota.is_active:
             with suppress(OutOfTime):
                 seconds = shares.before_a_specialist(context.problem, outlook.seconds)

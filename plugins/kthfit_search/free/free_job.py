@@ -11,6 +11,7 @@ import numpy as np
 
 from kthfit.arrays import Floats
 from kthfit.backend import Settings, Stop
+from kthfit.compiled.loading import LOADING
 from kthfit.concentration.kept_rows import is_exact, polish, refit
 from kthfit.concentration.multistart import good_fit, on_ordinary_rows, quick_fit
 from kthfit.model import Point, Problem
@@ -22,7 +23,6 @@ from kthfit_search import budget
 from kthfit_search.checkpoint import Checkpoint
 from kthfit_search.entry import branch_and_bound, search
 from kthfit_search.job import Found, SearchJob
-from kthfit_search.loading import LOADING
 
 if TYPE_CHECKING:
     from kthfit_search.incumbent import Incumbent

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kthfit.arrays import EPS, Floats
+from kthfit.compiled.jit import inlined, specialises, subroutine
 
 from . import losses, lts_bound
 from .boxes import ROUNDING_SHARE, STATE, THRESHOLD, Node, copy
@@ -19,7 +20,6 @@ from .convex import (
     reach,
     tangent_at,
 )
-from .jit import inlined, specialises, subroutine
 from .losses import IMPROVED, UNDECIDED, Goal
 from .rows import (
     MOST_LISTS,

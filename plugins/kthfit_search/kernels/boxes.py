@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kthfit.arrays import EPS, Floats
-
-from .jit import inlined
+from kthfit.compiled.jit import inlined
 
 LOW, HIGH, STATE = range(3)
 #: The entries of a box's state.

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
+from kthfit.compiled.jit import inlined, subroutine
 
 from . import ABSOLUTE, SQUARE, boxes
 from .boxes import Node
-from .jit import inlined, subroutine
 from .rows import ROW_ERROR
 
 #: A square's tangent is taken where the squared form is no larger than this.

@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 from kthfit.arrays import Floats, Indices
+from kthfit.compiled.jit import inlined, kernel
 
 from . import boxes, lms_bound, lts_bound, tied_rows  # noqa: F401 (they specialise `losses`)
 from .boxes import AGE, LIST, LOW, STATE, Node
-from .jit import inlined, kernel
 from .losses import (
     IMPROVED,
     PRUNED,

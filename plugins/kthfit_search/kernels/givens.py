@@ -9,9 +9,9 @@ the last pivot.
 import math
 
 from kthfit.arrays import Floats
+from kthfit.compiled.jit import inlined, subroutine
 
 from .boxes import Node
-from .jit import inlined, subroutine
 from .simd import SIMD_WIDTH
 
 _UNDERFLOW = 1e-290

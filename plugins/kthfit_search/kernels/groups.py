@@ -1,9 +1,9 @@
 """The least trimmed sum of squares within any one of some small groups of rows."""
 
 from kthfit.arrays import Floats
+from kthfit.compiled.jit import kernel
 
 from .boxes import copy
-from .jit import kernel
 from .losses import PRUNED, Goal
 from .lts_branching import Lts, keep_or_drop
 from .rows import RowList

@@ -6,10 +6,10 @@ Rows that pull in opposite directions cancel in that sum, as they cannot if each
 """
 
 from kthfit.arrays import EPS, Floats
+from kthfit.compiled.jit import inlined, specialises
 
 from . import MOST_ROWS, losses
 from .boxes import ROUNDING_SHARE, Node
-from .jit import inlined, specialises
 from .lms_branching import Lms
 from .losses import Goal
 from .rows import Lists, RowList, Scratch, has_room, measure, push, sum_rows, weights_of

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
+from kthfit.compiled.jit import inlined, specialises
 
 from . import losses
 from .boxes import Node
-from .jit import inlined, specialises
 from .losses import PRUNED, UNDECIDED, Goal
 from .rows import ROW_ERROR, RowList, Scratch, values_at, weights_of
 from .simd import SIMD_WIDTH, SLOTS, Vector, larger, largest, load, splat, store, total, where

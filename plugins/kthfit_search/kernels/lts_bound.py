@@ -8,11 +8,11 @@ second order in the box's width, and least when the envelopes trim as many rows 
 import math
 
 from kthfit.arrays import EPS, Floats
+from kthfit.compiled.jit import inlined, specialises, subroutine
 
 from . import losses
 from .boxes import ROUNDING_SHARE, STATE, THRESHOLD, Node, copy
 from .givens import add_listed_row, add_tangent
-from .jit import inlined, specialises, subroutine
 from .losses import Goal
 from .lts_branching import Lts
 from .rows import Lists, RowList, Scratch, has_room, measure, pick, push, sum_rows, weights_of

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kthfit.arrays import EPS, Floats, Indices
+from kthfit.compiled.jit import inlined, specialises
 
 from . import MOST_ROWS, losses
 from .boxes import PART, PARTS, STATE, Node, copy
 from .givens import add_listed_row, add_row, minimise
-from .jit import inlined, specialises
 from .losses import IMPROVED, PRUNED, UNDECIDED, Goal
 from .rows import MOST_LISTS, RowList, Scratch
 from .simd import SIMD_WIDTH

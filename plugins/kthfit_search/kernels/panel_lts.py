@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kthfit.arrays import EPS, Floats, Indices
+from kthfit.compiled.jit import inlined, specialises, subroutine
 
 from . import losses
 from .boxes import Node
 from .convex import dot, reach
-from .jit import inlined, specialises, subroutine
 from .losses import UNDECIDED, Goal
 from .panel_lms import keep_all_rows, point_to_origin
 from .rows import ROW_ERROR, RowList, Scratch

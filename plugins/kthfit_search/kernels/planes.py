@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kthfit.arrays import EPS, Floats
+from kthfit.compiled.jit import inlined, specialises, subroutine
 
 from . import MOST_ROWS, losses, lts_branching
 from .boxes import HIGH, LOW, Node, copy, load_box
-from .jit import inlined, specialises, subroutine
 from .lms_branching import Lms
 from .losses import IMPROVED, UNDECIDED, Goal
 from .lts_branching import Lts, keep_or_drop

@@ -1,9 +1,8 @@
 """The matrix product that changes the rows' coordinates without losing digits."""
 
 from kthfit.arrays import Floats
+from kthfit.compiled.jit import inlined, kernel
 from kthfit.numerics.compensated import halves, product_error
-
-from .jit import inlined, kernel
 
 # This makes the core's functions callable from a kernel. Python still calls the originals.
 inlined(halves)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
+from kthfit.compiled.jit import inlined, specialises, subroutine
 
 from . import lms_bound, lms_branching, losses
 from .boxes import ROUNDING_SHARE, Node
@@ -24,7 +25,6 @@ from .convex import (
     tangent_at,
     with_multipliers,
 )
-from .jit import inlined, specialises, subroutine
 from .lms_branching import Lms, worse
 from .losses import Goal
 from .rows import ROW_ERROR, RowList, Scratch, aligned, values_at, weights_of

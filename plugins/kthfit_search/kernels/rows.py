@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
+from kthfit.compiled.jit import inlined, subroutine
 
 from .boxes import ROUNDING_SHARE, Node
-from .jit import inlined, subroutine
 from .simd import SIMD_WIDTH, SLOTS, Vector, gather, load, splat, store, total, where
 
 #: The most lists on the stack of lists.

@@ -3,10 +3,10 @@
 import math
 
 from kthfit.arrays import Floats
+from kthfit.compiled.jit import inlined, subroutine
 
 from .boxes import Node
 from .convex import Convex, cuts_box, dot, reach, tangent_at
-from .jit import inlined, subroutine
 from .losses import Goal
 from .simplex import ALWAYS, Basis, offer
 

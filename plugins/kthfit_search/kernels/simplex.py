@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
+from kthfit.compiled.jit import inlined, subroutine
 
 from .boxes import Node
-from .jit import inlined, subroutine
 from .losses import IMPROVED, PRUNED, UNDECIDED, Goal, offer_broken
 from .rows import RowList
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kthfit.arrays import Floats
+from kthfit.compiled.jit import inlined, specialises, subroutine
 
 from . import losses, lts_bound
 from .boxes import Node
@@ -16,7 +17,6 @@ from .convex import (
     tangent_at,
 )
 from .givens import value_at
-from .jit import inlined, specialises, subroutine
 from .losses import IMPROVED, UNDECIDED, Goal
 from .lts_branching import Lts
 from .rows import (

@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 from kthfit.arrays import Floats
+from kthfit.compiled.jit import inlined, subroutine
 
 from . import lts_bound
 from .boxes import STATE, THRESHOLD, Node, greatest_slack
@@ -19,7 +20,6 @@ from .convex import (
     tangent_at,
     with_multipliers,
 )
-from .jit import inlined, subroutine
 from .losses import PRUNED, Goal
 from .rows import (
     RowList,

@@ -10,11 +10,11 @@ cutoff, the box holds no better optimum. A proven floor under the loss leaves fe
 """
 
 from kthfit.arrays import EPS, Floats
+from kthfit.compiled.jit import inlined, specialises
 
 from . import losses
 from .boxes import ROUNDING_SHARE, Node
 from .givens import add_row, minimise
-from .jit import inlined, specialises
 from .lms_branching import Lms
 from .losses import Goal
 from .rows import ROW_ERROR, interval, weights_of

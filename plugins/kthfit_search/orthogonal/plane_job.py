@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from kthfit.arrays import Floats
 from kthfit.backend import Settings
+from kthfit.compiled.loading import LOADING
 from kthfit.concentration.multistart import good_fit
 from kthfit.model import Point
 from kthfit.numerics.planes import normal_of
@@ -14,7 +15,6 @@ from kthfit.structure import PlaneFit
 from kthfit_search import budget
 from kthfit_search.checkpoint import Checkpoint
 from kthfit_search.job import SearchJob
-from kthfit_search.loading import LOADING
 
 if TYPE_CHECKING:
     from kthfit_search.incumbent import Incumbent

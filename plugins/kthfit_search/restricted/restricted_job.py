@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from kthfit.backend import Settings
+from kthfit.compiled.loading import LOADING
 from kthfit.model import Point, Problem
 from kthfit.runtime.deadline import Deadline
 from kthfit.structure import needs_no_big_m, regression_in, trimming_form
 from kthfit_search import budget
 from kthfit_search.checkpoint import Checkpoint
 from kthfit_search.job import SearchJob
-from kthfit_search.loading import LOADING
 from kthfit_search.restricted.dense import DenseProblem, Objection, dense_problem
 from kthfit_search.restricted.lifting import with_one_rank
 

@@ -93,7 +93,7 @@ def test_a_lost_cluster_is_named_and_the_checkpoint_kept(client, after_each_roun
 
 def test_a_worker_with_other_kernels_is_refused(client, monkeypatch):
     digests = iter(["the client's"])
-    monkeypatch.setattr(cluster, "source_digest", lambda: next(digests, "a worker's"))
+    monkeypatch.setattr(cluster, "source_digest", lambda _: next(digests, "a worker's"))
     with pytest.raises(kthfit.UnavailableError, match="another version"):
         PROOFS["lms"](cluster=client)
 

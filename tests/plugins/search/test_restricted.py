@@ -9,7 +9,7 @@ from kthfit.errors import NotApplicableError
 from kthfit.registry import registry
 from kthfit_highs import Highs
 from kthfit_search import budget
-from kthfit_search.compiling import compile_for
+from kthfit_search.compiling import KERNELS
 from problems import best_return_model, consensus_model, dirty, losses, value_at_risk_model
 from routes import assert_proven, quick_and_slow
 from small_fits import METHODS, SmallFit
@@ -162,7 +162,7 @@ def test_many_assets_and_dummies_are_left_to_a_mip_solver():
 
 
 def test_a_callback_hears_a_maximum_and_stops_the_search():
-    compile_for("quantile")
+    KERNELS.compile_for("quantile")
     model, heard = best_return_model(losses(3000, 13), 1.6)[0], []
     result = model.solve(solver="search", callback=lambda now: heard.append(now) or now.nodes > 0)
     assert (result.status, result.reason) == ("feasible", "interrupted")

@@ -71,7 +71,7 @@ def test_the_bound_is_valid_and_rises_whenever_the_work_runs_out(squares, monkey
 
 @BOTH_LOSSES
 def test_a_hopeless_proof_is_not_begun_unasked(squares, monkeypatch):
-    monkeypatch.delattr(proof, "compile_for")
+    monkeypatch.setattr(proof.KERNELS, "compile_for", None)
     found = search(synthetic(500, 20, squares), np.ones(20), Settings(budgeted=True))
     assert (found.stop, found.bound, found.nodes) == (Stop.WORK_LIMIT, 0, 0)
 

@@ -14,9 +14,10 @@ from typer.testing import CliRunner
 
 import kthfit
 from kthfit.cli import app
+from kthfit.compiled import cache_folders, compiling
 from kthfit.runtime.deadline import Deadline
-from kthfit_search import cache_folders, compiling, kernel_calls
-from kthfit_search.compiling import KINDS, is_ready
+from kthfit_search import kernel_calls
+from kthfit_search.compiling import KERNELS, KINDS
 
 POSIX = pytest.mark.skipif(sys.platform == "win32", reason="needs niceness and flock")
 
@@ -32,9 +33,9 @@ def started(tmp_path, monkeypatch):
 
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(compiling, "start_python", start_idler)
-    monkeypatch.setattr(compiling, "_compilers", {})
-    monkeypatch.setattr(compiling, "ready", set())
-    monkeypatch.setattr(compiling, "_loads", lambda kind: kind in compiling.ready)
+    monkeypatch.setattr(KERNELS, "_compilers", {})
+    monkeypatch.setattr(KERNELS, "ready", set())
+    monkeypatch.setattr(KERNELS, "_loads", lambda kind: kind in KERNELS.ready)
     compiling._announce.cache_clear()
     yield compilers
     for compiler in compilers:
@@ -53,18 +54,18 @@ def test_every_kind_has_its_kernels():
 
 def test_asking_starts_one_compiler_and_says_nothing(started, capsys):
     with ThreadPoolExecutor(4) as pool:
-        assert not any(pool.map(is_ready, ["lms"] * 20))
+        assert not any(pool.map(KERNELS.is_ready, ["lms"] * 20))
     [compiler] = started
     compiler.kill()
     compiler.wait()
-    assert is_ready("lms")  # whatever the compiler left, a solve can now go ahead
+    assert KERNELS.is_ready("lms")  # whatever the compiler left, a solve can now go ahead
     assert (len(started), capsys.readouterr().err) == (1, "")
 
 
 @POSIX
 def test_only_a_compiler_that_nobody_waits_for_has_a_low_priority(started):
-    is_ready("lms")
-    compiling.compile_for("lts", Deadline(0))
+    KERNELS.is_ready("lms")
+    KERNELS.compile_for("lts", Deadline(0))
     own = os.getpriority(os.PRIO_PROCESS, 0)
     low, usual = (os.getpriority(os.PRIO_PROCESS, each.pid) for each in started)
     assert (low >= 10, usual) == (True, own)
@@ -73,26 +74,26 @@ def test_only_a_compiler_that_nobody_waits_for_has_a_low_priority(started):
 @pytest.mark.parametrize(("silence", "notices"), [(600, 0), (0, 1)])
 def test_only_a_real_wait_is_announced(silence, notices, started, monkeypatch, capsys):
     monkeypatch.setattr(compiling, "_SECONDS_IN_SILENCE", silence)
-    is_ready("lms")
-    compiling.compile_for("lms", Deadline(0.2))
+    KERNELS.is_ready("lms")
+    KERNELS.compile_for("lms", Deadline(0.2))
     assert (len(started), capsys.readouterr().err.count("compiling")) == (1, notices)
 
 
 def test_kernels_that_were_compiled_once_but_no_longer_load_are_compiled_again(started):
-    (cache_folders.writable_folder() / "lms.compiled").touch()
-    assert not is_ready("lms")
+    (cache_folders.writable_folder(KERNELS.source) / KERNELS._file_name("lms", "compiled")).touch()
+    assert not KERNELS.is_ready("lms")
     assert len(started) == 1
 
 
 @pytest.mark.usefixtures("_nowhere_to_write")
 def test_with_nowhere_to_write_no_compiler_is_started(started):
-    assert is_ready("lms")
+    assert KERNELS.is_ready("lms")
     assert not started
 
 
 def test_with_no_interpreter_to_start_the_search_is_ready_to_compile_itself(started, monkeypatch):
     monkeypatch.setattr(sys, "frozen", True, raising=False)
-    assert is_ready("lms")
+    assert KERNELS.is_ready("lms")
 
 
 @POSIX
@@ -100,10 +101,10 @@ def test_two_programs_take_turns_to_compile_one_kind(started):
     order = []
 
     def compile_second():
-        with compiling._turn_to_compile("lms"):
+        with KERNELS._turn_to_compile("lms"):
             order.append("second")
 
-    with ThreadPoolExecutor(1) as pool, compiling._turn_to_compile("lms"):
+    with ThreadPoolExecutor(1) as pool, KERNELS._turn_to_compile("lms"):
         pool.submit(compile_second)
         time.sleep(0.1)
         order.append("first")
@@ -112,7 +113,7 @@ def test_two_programs_take_turns_to_compile_one_kind(started):
 
 ASK = """
 import sys, kthfit
-from kthfit_search import compiling
+from kthfit.compiled import compiling
 from kthfit_search.solvers import Search
 
 start = compiling.start_python
@@ -133,7 +134,9 @@ def test_a_new_process_knows_a_cold_cache_without_importing_numba(is_cold, tmp_p
 def test_the_command_says_where_the_cache_is():
     result = CliRunner().invoke(app, ["compile"])
     assert result.exit_code == 0
-    assert result.stdout.rstrip().endswith(str(cache_folders.writable_folder()))
+    assert result.stdout.splitlines()[0].endswith(
+        str(cache_folders.writable_folder(KERNELS.source))
+    )
 
 
 def test_the_command_refuses_a_chosen_folder_that_is_not_writable(tmp_path, monkeypatch):
@@ -154,8 +157,8 @@ def test_filling_the_cache_keeps_to_the_cores_and_owns_up_to_a_failure(started, 
         running[0].kill()
         running[0].wait()
 
-    compiling.ready.add("lms")
+    KERNELS.ready.add("lms")
     monkeypatch.setattr(compiling.time, "sleep", end_the_oldest)
     with pytest.raises(kthfit.UnavailableError, match="could not be compiled"):
-        compiling.fill_cache(processes=3)
+        KERNELS.fill_cache(processes=3)
     assert (len(started), max(at_once)) == (len(KINDS) - 1, 3)

@@ -1,12 +1,10 @@
-"""The decorators that compile a function, and the digest of the source that keys the cache."""
+"""The decorators that compile a function. A compiled function cannot allocate an array."""
 
 # Numba's annotations are partial, and differ between versions.
 # mypy: disable-error-code="no-untyped-call, redundant-cast, typeddict-item"
 
-import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -14,19 +12,14 @@ import numba
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload, register_jitable
 
-from kthfit import arrays
-from kthfit.numerics import compensated
-from kthfit_search.kernel_cache import KernelCache
+from kthfit.compiled.kernel_cache import KernelCache
+from kthfit.compiled.sources import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they need no reference counts, whose atomic updates would cost more
-# than a small box does. Division by zero gives inf or nan, and every test fails safe on those.
+# than a small step does. Division by zero gives inf or nan, which a kernel must fail safe on.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-#: All that goes into the machine code: this folder, and the modules that it takes from the core.
-SOURCES = sorted(Path(__file__).parent.glob("*.py"))
-SOURCES += [Path(arrays.__file__), Path(compensated.__file__)]
 
 
 def inlined(function: Function) -> Function:
@@ -59,7 +52,8 @@ def kernel(function: Function) -> Function:
     with _compiler_switched_on():
         dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher.compile = _compiler_switched_on()(dispatcher.compile)
-    dispatcher._cache = KernelCache(f"{function.__name__}-{source_digest()}")
+    source = Path(function.__code__.co_filename).parent
+    dispatcher._cache = KernelCache(f"{function.__name__}-{source_digest(source)}", source)
     return cast(Function, dispatcher)
 
 
@@ -74,10 +68,3 @@ def _compiler_switched_on() -> Iterator[None]:
             yield
         finally:
             config.DISABLE_JIT = users_choice
-
-
-@cache
-def source_digest() -> str:
-    """A digest of `SOURCES`. They are read as text, so line endings make no difference."""
-    source = "".join(path.read_text(encoding="utf-8") for path in SOURCES)
-    return hashlib.sha256(source.encode()).hexdigest()[:12]

@@ -14,6 +14,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -21,9 +22,9 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
+from kthfit.compiled.cache_folders import folders, writable_folder
 from kthfit.errors import InputError
 from kthfit.runtime.atomic_files import replacing
-from kthfit_search.cache_folders import folders, writable_folder
 
 _may_compile = ContextVar("may_compile", default=True)
 
@@ -43,15 +44,15 @@ def only_from_cache() -> Iterator[None]:
 
 
 class KernelCache(NullCache):
-    """One kernel's cache. The `name` must change whenever the kernel's machine code would."""
+    """The cache of one kernel in the folder `source`. Other machine code needs another `name`."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, source: Path) -> None:
+        self._name, self._source = name, source
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
         name = self._file_name(sig, target_context.codegen())
-        for folder in folders():
+        for folder in folders(self._source):
             with suppress(OSError):
                 checksum, _, content = (folder / name).read_bytes().partition(b"\n")
                 if checksum == _checksum(content):  # one wrong byte could crash the process
@@ -62,7 +63,7 @@ class KernelCache(NullCache):
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         """Code that holds an address in this process is of no use to another, and is not saved."""
-        if (folder := writable_folder()) and not cres.library.has_dynamic_globals:
+        if (folder := writable_folder(self._source)) and not cres.library.has_dynamic_globals:
             content, path = dumps(cres._reduce()), folder / self._file_name(sig, cres.codegen)
             with suppress(InputError), replacing(path) as draft:  # the disk may be full
                 draft.write_bytes(b"%s\n%s" % (_checksum(content), content))

@@ -10,19 +10,18 @@ from tempfile import TemporaryFile
 from platformdirs import user_cache_path
 
 
-def folders() -> list[Path]:
-    """The folders to read, in order: any that are read-only, and then the first writable one."""
-    beside_the_source = Path(__file__).parent / "kernels" / "__pycache__"
+def folders(source: Path) -> list[Path]:
+    """The folders to read for the kernels in `source`: read-only ones, then the first writable."""
     found = []
-    for folder in filter(None, [chosen_folder(), beside_the_source, _user_folder()]):
+    for folder in filter(None, [chosen_folder(), source / "__pycache__", _user_folder()]):
         found.append(folder)
         if _is_writable(folder):
             break
     return found
 
 
-def writable_folder() -> Path | None:
-    return last if _is_writable(last := folders()[-1]) else None
+def writable_folder(source: Path) -> Path | None:
+    return last if _is_writable(last := folders(source)[-1]) else None
 
 
 def chosen_folder() -> Path | None:

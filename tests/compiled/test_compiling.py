@@ -14,10 +14,11 @@ import numba
 import pytest
 
 import kthfit_search
-from kthfit_search import cache_folders, kernel_cache
-from kthfit_search.kernel_cache import KernelCache
-from kthfit_search.kernels import jit
+from kthfit.compiled import cache_folders, sources
+from kthfit.compiled.kernel_cache import KernelCache
+from kthfit_search.compiling import KERNELS
 
+KERNEL_FOLDERS = sorted(KERNELS.source.parents[1].glob("kthfit_*/**/kernels"))
 SCRIPT = """
 import kthfit
 
@@ -48,14 +49,15 @@ def test_a_warm_run_says_nothing():
     assert notices() == 0
 
 
-def test_the_cache_is_keyed_on_the_kernels_and_on_just_what_they_import():
-    kernels = {*Path(jit.__file__).parent.glob("*.py")}
+@pytest.mark.parametrize("source", KERNEL_FOLDERS, ids=lambda source: source.parent.name)
+def test_the_cache_is_keyed_on_the_kernels_and_on_all_that_they_import(source):
+    kernels = {*source.glob("*.py")}
     code = "".join(file.read_text() for file in kernels)
     imported = set()
     for package, name in re.findall(r"^from (kthfit\S*) import (\w+)", code, re.MULTILINE):
         module = sys.modules.get(f"{package}.{name}") or importlib.import_module(package)
         imported.add(Path(module.__file__))
-    assert {*jit.SOURCES} == kernels | imported - {Path(kernel_cache.__file__)}
+    assert kernels | imported <= {*sources.source_files(source)}
 
 
 @pytest.mark.slow
@@ -123,12 +125,30 @@ def test_switching_numba_off_spares_the_kernels_and_no_other_code(is_cached, tmp
 
 
 @pytest.mark.parametrize(("ending", "is_same"), [("\n", True), ("\r\n", True), ("#\n", False)])
-def test_the_digest_ignores_line_endings(ending, is_same, tmp_path, monkeypatch):
-    original, copies = jit.source_digest(), [tmp_path / each.name for each in jit.SOURCES]
-    for source, copy in zip(jit.SOURCES, copies, strict=True):
-        copy.write_bytes(source.read_text(encoding="utf-8").replace("\n", ending).encode())
-    monkeypatch.setattr(jit, "SOURCES", copies)
-    assert (jit.source_digest.__wrapped__() == original) == is_same
+def test_the_digest_ignores_line_endings(ending, is_same, tmp_path):
+    for file in KERNELS.source.glob("*.py"):
+        text = file.read_text(encoding="utf-8")
+        (tmp_path / file.name).write_bytes(text.replace("\n", ending).encode())
+    assert (sources.source_digest(tmp_path) == sources.source_digest(KERNELS.source)) == is_same
+
+
+OUTSIDE_PLUGIN = {
+    "__init__.py": "",
+    "calls.py": "from outside.kernels import f\ncall_kernels = lambda kind: f(1)",
+    "kernels/__init__.py": "from kthfit.compiled import jit\n@jit.kernel\ndef f(x): return x",
+}
+
+
+@pytest.mark.slow
+def test_any_plugin_has_its_kernels_compiled_beside_their_own_source(tmp_path, monkeypatch):
+    (source := tmp_path / "outside" / "kernels").mkdir(parents=True)
+    for name, text in OUTSIDE_PLUGIN.items():
+        (source.parent / name).write_text(text)
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    fill = "import kthfit.compiled as c; print(c.Kernels('outside.calls', ['a'], '').fill_cache())"
+    assert python(fill, PYTHONPATH=str(tmp_path)).strip() == str(source / "__pycache__")
+    [file] = source.rglob("*.kernel")
+    assert sources.source_digest(source) in file.name
 
 
 def flip_a_byte(content):
@@ -151,7 +171,7 @@ def triple(x):
 def compilations(argument=2):
     """Whether a new dispatcher of one function has to compile it."""
     function = numba.njit(triple)
-    function._cache = KernelCache("triple")
+    function._cache = KernelCache("triple", KERNELS.source)
     assert function(argument) == 3 * argument
     return function.stats.cache_misses.total()
 
@@ -190,7 +210,7 @@ def test_a_damaged_cache_is_rebuilt(tmp_path):
 
 def wait_for_every_kernel(cache):
     give_up = time.monotonic() + 600
-    while not any(cache.rglob("lms.compiled")):
+    while not any(cache.rglob("*-lms.compiled")):
         assert time.monotonic() < give_up
         time.sleep(0.2)
 
