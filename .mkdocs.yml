@@ -43,6 +43,8 @@ nav:
   - Research:
       - extending.md
       - statistics.md
+      - heuristics.md
+      - presolve.md
       - comparing.md
       - exporting.md
       - study.md

@@ -12,6 +12,7 @@ from kthfit.registry import registry
 
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 SLOW_PAGES = {"command-line", "comparing", "extending", "long-proofs", "modelling", "relatives"}
+SLOW_PAGES |= {"heuristics"}
 
 
 def blocks(page, language):
@@ -45,7 +46,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 def test_the_tutorial_shows_the_example_packages_as_they_are():
     shown = [block for page in PAGES for block in blocks(page, "python")]
-    for name in ("mean_shift", "trimmed_absolute", "winsorised"):
+    for name in ("mean_shift", "trimmed_absolute", "winsorised", "evolution", "merge_repeats"):
         assert (DOCS / "examples" / name / f"kthfit_{name}.py").read_text() in shown
 
 

@@ -6,7 +6,9 @@ import sys
 
 import numpy as np
 import pytest
+from kthfit_evolution import Evolution
 from kthfit_mean_shift import MeanShift
+from kthfit_merge_repeats import MergeRepeats
 from kthfit_scipy_milp import ScipyMilp
 from kthfit_trimmed_absolute import TrimmedAbsolute
 from kthfit_winsorised import WinsorisedSum
@@ -14,13 +16,24 @@ from kthfit_winsorised import WinsorisedSum
 import kthfit
 from kthfit.backend import Backend
 from kthfit.registry import registry
-from kthfit.testing import backend_checks, formulation_checks, method_checks, statistic_checks
+from kthfit.testing import (
+    backend_checks,
+    formulation_checks,
+    heuristic_checks,
+    lms_optimum,
+    lts_optimum,
+    method_checks,
+    statistic_checks,
+    step_checks,
+)
 
 CHECKS = [
     *formulation_checks(MeanShift()),
     *method_checks(TrimmedAbsolute(), lambda residuals, h: np.sort(np.abs(residuals))[:h].sum()),
     *backend_checks(ScipyMilp()),
     *statistic_checks(WinsorisedSum, lambda entries: np.sort(entries) @ [1, 1, 3, 0, 0], k=3),
+    *heuristic_checks(Evolution()),
+    *step_checks(MergeRepeats()),
 ]
 ROUTES = [
     name
@@ -28,6 +41,9 @@ ROUTES = [
     if isinstance(solver, Backend) and not solver.install_command()
 ]
 HEART = 0.930592105263
+
+# A solve only warns of an installed heuristic or step that fails.
+pytestmark = pytest.mark.filterwarnings("error::kthfit.errors.PluginWarning")
 
 
 @pytest.mark.parametrize("check", CHECKS, ids=str)
@@ -42,6 +58,8 @@ def test_the_command_line_lists_them():
     for kind, name in {"formulations": "mean-shift", "methods": "lta", "solvers": "scipy"}.items():
         assert name in [part["name"] for part in listed[kind]]
     assert "winsorised_sum" in [part["name"] for part in listed["statistics"]]
+    assert "evolution" in [part["name"] for part in listed["heuristics"]]
+    assert "merge-repeats" in [part["name"] for part in listed["presolve_steps"]]
 
 
 @pytest.mark.parametrize("solver", ROUTES)
@@ -65,3 +83,39 @@ def test_the_statistic_runs_on_every_route_in_a_model_and_in_a_fit(solver):
     # At 2.5 the distances are 1.5, 0.5 and 1.5, and the fourth counts as 1.5 too.
     for result in model.solve(solver=solver), fit:
         assert (result.status, result.objective) == ("optimal", pytest.approx(5))
+
+
+def model_with_repeats():
+    """Five of the eight values lie within 1.5 of 2.5, and no five lie closer to any number."""
+    model = kthfit.Model()
+    x = model.variable(lower=0, upper=20)
+    model.minimize(kthfit.kth_smallest(abs(x - [1, 1, 2, 4, 4, 9, 9, 19]), 5))
+    return model
+
+
+def test_the_heuristic_and_the_step_run_under_auto_in_a_model_and_in_a_fit():
+    fit = kthfit.fit(data=kthfit.read("heart"))
+    for result, optimum in (model_with_repeats().solve(), 1.5), (fit, HEART):
+        assert (result.status, result.objective) == ("optimal", pytest.approx(optimum))
+        assert {"evolution", "merge-repeats"} <= set(result.timings)
+
+
+def test_the_heuristic_alone_finds_the_optimum_of_a_model_and_of_a_fit():
+    alone = {"solver": "heuristic", "heuristics": ["evolution"]}
+    fit = kthfit.fit(data=kthfit.read("heart"), time_limit=5, **alone)
+    for result, optimum in (model_with_repeats().solve(**alone), 1.5), (fit, HEART):
+        assert (result.found_by, result.objective) == ("evolution", pytest.approx(optimum))
+
+
+def test_the_step_leaves_one_binary_for_each_distinct_value():
+    assert model_with_repeats().formulate(strengthening=False).program.integer.sum() == 5
+
+
+@pytest.mark.parametrize("solver", ["auto", "search", "scip"])
+@pytest.mark.parametrize(("method", "oracle"), [("lms", lms_optimum), ("lts", lts_optimum)])
+def test_the_step_keeps_the_optimum_of_a_fit_with_repeated_rows(solver, method, oracle):
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(2, 7))[:, random.integers(7, size=12)]
+    fit = kthfit.fit(x[:, None], y, method, h=9, solver=solver)
+    optimum = oracle(np.c_[np.ones(12), x], y, 9)
+    assert (fit.status, fit.objective) == ("optimal", pytest.approx(optimum))

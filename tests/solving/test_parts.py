@@ -342,6 +342,37 @@ def test_the_command_line_has_them_and_keeps_the_table_off_its_json():
     assert "or none" in run("--heuristics", ",").stderr
 
 
+def test_the_command_line_takes_a_plugins_solver_on_trust(tmp_path):
+    kthfit.register(claiming(1.5, 0.5))
+    (tmp_path / "d.csv").write_text("\n".join(["y", *map(str, VALUES)]))
+    command = ["fit", str(tmp_path / "d.csv"), "y ~ 1", "--h", "3", "--solver", "oracle", "--json"]
+    for flags in [], ["--trust"]:
+        record = json.loads(CliRunner().invoke(app, [*command, *flags]).stdout)
+        assert (record["status"], record["objective"]) == ("optimal", OPTIMUM)
+        assert ("confirmation" in record["timings"]) == (not flags)
+
+
+@pytest.mark.slow
+def test_the_command_line_compares_with_them(tmp_path):
+    kthfit.register(claiming(6.0, 0.5))
+    kthfit.register(offering(1.5))
+    (tmp_path / "d.csv").write_text("\n".join(["y", *map(str, VALUES)]))
+    flags = ["--formula", "y ~ 1", "--h", "3", "--solver", "oracle,auto", "--heuristics", "mine"]
+    command = ["compare", str(tmp_path / "d.csv"), *flags, "--trust", "--json"]
+    trusted, automatic = json.loads(CliRunner().invoke(app, command).stdout)["cells"]
+    assert (trusted["solver"], trusted["found_by"]) == ("oracle", "mine")
+    assert (trusted["status"], automatic["status"]) == ("optimal", "optimal")
+    assert "confirmation" not in trusted["timings"]
+
+
+@pytest.mark.slow
+def test_a_model_is_compared_with_objects():
+    solvers = [claiming(6.0, 0.5), type("Local", (Highs,), {})()]
+    grid = kthfit.compare(model(), solvers=solvers, heuristics=[offering(1.5)], trust=True)
+    assert [(cell["status"], cell["found_by"]) for cell in grid.cells] == [("optimal", "mine")] * 2
+    assert "confirmation" not in grid.cells[0]["timings"]
+
+
 def test_verbose_ends_with_the_table_of_parts(capsys):
     fit(solver="heuristic", heuristics=[offering(1.5)], verbose=True)
     [row] = [line.split() for line in capsys.readouterr().out.splitlines() if "mine" in line]
