@@ -151,7 +151,7 @@ class Heuristic(ABC):
         return True
 
     def is_ready(self, problem: Problem) -> bool:
-        """Whether a turn could begin with no wait for a compiler. If not, start the compiler.
+        """Whether a turn on this `problem` needs no wait for a compiler. If it does, start one.
 
         This is asked just before each turn but the first, so a first turn must need no compiler.
         """

@@ -5,6 +5,7 @@ import pytest
 
 import kthfit
 from kthfit.numerics import factoring
+from kthfit.presolve import tightening
 from kthfit.runtime import deadline
 from problems import dirty, losses, value_at_risk_model
 
@@ -44,17 +45,21 @@ def test_time_may_run_out_at_any_step(options, monkeypatch):
 
 
 def test_bounds_that_are_not_needed_leave_time_for_the_solver(monkeypatch):
-    shares = []
-    monkeypatch.setattr(
-        deadline.Deadline, "share", lambda _, part: shares.append(part) or deadline.Deadline(0)
-    )
+    searches, tightened = [], tightening.tightened
+
+    def noted(problem, effort):
+        searches.append(effort.deadline.passed)
+        return tightened(problem, effort)
+
+    monkeypatch.setattr(tightening, "_SHARE_FOR_MISSING", 0.0)
+    monkeypatch.setattr(tightening, "tightened", noted)
     model = kthfit.Model()
     x = model.variable(6)
     model.add(x[:-1] <= x[1:])
     model.minimize(abs(x - [1, 0, 2, 4, 3, 5]).sum() + model.variable(binary=True))
     result = model.solve(time_limit=60)
     assert (result.status, result.objective) == ("optimal", pytest.approx(2))
-    assert shares.count(0.5) == 1
+    assert "tightening" in result.timings and all(searches)
     assert (
         value_at_risk_model(losses(10, 3))[0].solve(solver="highs", time_limit=60).status
         == "optimal"

@@ -5,7 +5,7 @@ import numpy as np
 from kthfit.concentration.multistart import flat_fit, good_fit
 from kthfit.model import Point, Problem
 from kthfit.numerics.planes import normal_of
-from kthfit.structure import plane_in, regression_in
+from kthfit.structure import Regression, plane_in, regression_in
 
 #: With more rows than this, the median stands in for the best intercept.
 _MOST_ROWS = 10**5
@@ -22,9 +22,13 @@ def obvious_point(problem: Problem) -> Point:
 def _obvious_point(problem: Problem) -> Point:
     if plane := plane_in(problem):
         return plane.point_of(normal_of(flat_fit(plane.loss)))
-    form = regression_in(problem)
-    if form is None:
-        return {block: np.clip(0.0, block.lower, block.upper) for block in problem.variables}
+    if form := regression_in(problem):
+        return zero_slopes(form)
+    return {block: np.clip(0.0, block.lower, block.upper) for block in problem.variables}
+
+
+def zero_slopes(form: Regression) -> Point:
+    """The best intercept alone, clipped to the bounds of the coefficients."""
     design, coefficients = form.design, np.zeros(form.design.shape[1])
     is_constant = (design == design[0]).all(axis=0) & (design[0] != 0)
     intercept = form.movable[is_constant[form.movable]][:1]

@@ -14,7 +14,7 @@ from kthfit.model import Point
 from kthfit.model.feasibility import is_feasible
 from kthfit.numerics.descent import descend
 from kthfit.polishing.alternation import alternation_for
-from kthfit.polishing.obvious import obvious_point
+from kthfit.polishing.obvious import zero_slopes
 from kthfit.presolve.regression.base import Framing
 from kthfit.presolve.regression.free import FreeFraming
 from kthfit.presolve.regression.restricted import RestrictedFraming
@@ -52,7 +52,7 @@ def polished(framing: Framing, point: Point) -> Point:
 
 def plain_guesses(form: Regression) -> Iterator[Point]:
     """Two points that ignore the restrictions: zero slopes, and then least squares."""
-    yield obvious_point(form.problem)
+    yield zero_slopes(form)
     free = FreeFraming(form)
     yield free.point_of(good_fit(replace(free.loss, h=free.loss.total_weight, squares=True)))
 
