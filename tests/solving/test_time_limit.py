@@ -59,7 +59,8 @@ def test_bounds_that_are_not_needed_leave_time_for_the_solver(monkeypatch):
     model.minimize(abs(x - [1, 0, 2, 4, 3, 5]).sum() + model.variable(binary=True))
     result = model.solve(time_limit=60)
     assert (result.status, result.objective) == ("optimal", pytest.approx(2))
-    assert "tightening" in result.timings and all(searches)
+    assert "tightening" in result.timings
+    assert all(searches)
     assert (
         value_at_risk_model(losses(10, 3))[0].solve(solver="highs", time_limit=60).status
         == "optimal"
