@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from kthfit.arrays import Floats
+from kthfit.compiled.simd import SIMD_WIDTH
 from kthfit_search.kernels.depth_first import PAUSED, PackedCuts, Workspace, explore, restore_lists
 from kthfit_search.kernels.losses import Goal
 from kthfit_search.kernels.rows import aligned
-from kthfit_search.kernels.simd import SIMD_WIDTH
 
 Arrays = TypeVar("Arrays")
 

@@ -68,7 +68,7 @@ def test_it_compiles_once_and_again_only_after_a_change_to_a_kernel(install):
         return notices()
 
     assert [notices(), notices()] == [1, 0]
-    assert [after_editing("rounds.py"), after_editing("kernels/simd.py")] == [0, 1]
+    assert [after_editing("rounds.py"), after_editing("kernels/rows.py")] == [0, 1]
 
 
 @pytest.mark.slow

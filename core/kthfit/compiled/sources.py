@@ -10,6 +10,7 @@ from kthfit.numerics import compensated
 #: The only modules of the core whose functions and constants a kernel may use.
 _FROM_THE_CORE = (
     Path(__file__).with_name("jit.py"),
+    Path(__file__).with_name("simd.py"),
     Path(arrays.__file__),
     Path(compensated.__file__),
 )

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from kthfit.arrays import EPS, Floats, Indices
+from kthfit.compiled.simd import SIMD_WIDTH
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure.frames import Frame
 from kthfit.structure.trimmed_loss import TrimmedLoss
@@ -20,7 +21,6 @@ from kthfit_search.kernels.lms_branching import Lms
 from kthfit_search.kernels.lts_branching import Lts
 from kthfit_search.kernels.product import multiply
 from kthfit_search.kernels.rows import ROW_ERROR, in_blocks
-from kthfit_search.kernels.simd import SIMD_WIDTH
 
 #: Rounding is harmless if it moves a residual by no more than this, in the coordinates' unit.
 _HARMLESS = 1e-10

@@ -9,13 +9,13 @@ import math
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
+from kthfit.compiled.simd import SIMD_WIDTH
 from kthfit_search.kernels import MOST_ROWS
 from kthfit_search.kernels.boxes import parts_of_space
 from kthfit_search.kernels.groups import bound_groups
 from kthfit_search.kernels.losses import Goal
 from kthfit_search.kernels.lts_branching import Lts
 from kthfit_search.kernels.rows import aligned
-from kthfit_search.kernels.simd import SIMD_WIDTH
 
 #: The bound rests on at most this many kept rows of a group, beyond the p that can fit exactly.
 _MOST_SURPLUS = 12

@@ -10,6 +10,7 @@ import numpy as np
 
 from kthfit.arrays import EPS, Floats
 from kthfit.compiled.jit import inlined, specialises, subroutine
+from kthfit.compiled.simd import SIMD_WIDTH, larger, load, splat, store, total, where
 
 from . import losses, lts_bound
 from .boxes import ROUNDING_SHARE, STATE, THRESHOLD, Node, copy
@@ -36,7 +37,6 @@ from .rows import (
     weights_of,
 )
 from .separation import offer_constraints, offer_tangent
-from .simd import SIMD_WIDTH, larger, load, splat, store, total, where
 from .simplex import Basis, solve
 from .sums import beats_cutoff, listed_sum, with_constraints
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from kthfit.arrays import Floats, Indices
 from kthfit.compiled.jit import inlined, kernel
+from kthfit.compiled.simd import total, where
 
 from . import boxes, lms_bound, lts_bound, tied_rows  # noqa: F401 (they specialise `losses`)
 from .boxes import AGE, LIST, LOW, STATE, Node
@@ -18,7 +19,6 @@ from .losses import (
     score_axes,
 )
 from .rows import Lists, RowList, Scratch, interval, listed, weights_of
-from .simd import total, where
 
 #: Why `explore` returns. PAUSED: the boxes or the work ran out. CANDIDATE: `node.point` may be a
 #: better fit. AT_INFINITY: the top box survives near infinity, and may need a rank cut. STUCK: the

@@ -10,9 +10,9 @@ import math
 
 from kthfit.arrays import Floats
 from kthfit.compiled.jit import inlined, subroutine
+from kthfit.compiled.simd import SIMD_WIDTH
 
 from .boxes import Node
-from .simd import SIMD_WIDTH
 
 _UNDERFLOW = 1e-290
 

@@ -7,13 +7,23 @@ Rows that pull in opposite directions cancel in that sum, as they cannot if each
 
 from kthfit.arrays import EPS, Floats
 from kthfit.compiled.jit import inlined, specialises
+from kthfit.compiled.simd import (
+    SIMD_WIDTH,
+    Vector,
+    VectorMask,
+    larger,
+    load,
+    splat,
+    store,
+    total,
+    where,
+)
 
 from . import MOST_ROWS, losses
 from .boxes import ROUNDING_SHARE, Node
 from .lms_branching import Lms
 from .losses import Goal
 from .rows import Lists, RowList, Scratch, has_room, measure, push, sum_rows, weights_of
-from .simd import SIMD_WIDTH, Vector, VectorMask, larger, load, splat, store, total, where
 
 #: A list is bounded in strips of this many blocks, whose working figures stay in the cache. The
 #: rows of a longer list are shuffled, so its first strip chooses the axis as well as all would.

@@ -10,12 +10,23 @@ import numpy as np
 
 from kthfit.arrays import Floats, Indices
 from kthfit.compiled.jit import inlined, specialises
+from kthfit.compiled.simd import (
+    SIMD_WIDTH,
+    SLOTS,
+    Vector,
+    larger,
+    largest,
+    load,
+    splat,
+    store,
+    total,
+    where,
+)
 
 from . import losses
 from .boxes import Node
 from .losses import PRUNED, UNDECIDED, Goal
 from .rows import ROW_ERROR, RowList, Scratch, values_at, weights_of
-from .simd import SIMD_WIDTH, SLOTS, Vector, larger, largest, load, splat, store, total, where
 from .simplex import Basis, is_in_conflict, offer, solve
 
 #: The tree is given up where a branch has dropped this many rows.

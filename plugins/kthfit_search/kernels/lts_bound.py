@@ -9,14 +9,7 @@ import math
 
 from kthfit.arrays import EPS, Floats
 from kthfit.compiled.jit import inlined, specialises, subroutine
-
-from . import losses
-from .boxes import ROUNDING_SHARE, STATE, THRESHOLD, Node, copy
-from .givens import add_listed_row, add_tangent
-from .losses import Goal
-from .lts_branching import Lts
-from .rows import Lists, RowList, Scratch, has_room, measure, pick, push, sum_rows, weights_of
-from .simd import (
+from kthfit.compiled.simd import (
     SIMD_WIDTH,
     Vector,
     larger,
@@ -29,6 +22,13 @@ from .simd import (
     total,
     where,
 )
+
+from . import losses
+from .boxes import ROUNDING_SHARE, STATE, THRESHOLD, Node, copy
+from .givens import add_listed_row, add_tangent
+from .losses import Goal
+from .lts_branching import Lts
+from .rows import Lists, RowList, Scratch, has_room, measure, pick, push, sum_rows, weights_of
 
 #: The threshold grows by this share for each share of the kept weight that was trimmed too much.
 _THRESHOLD_GAIN = 0.7

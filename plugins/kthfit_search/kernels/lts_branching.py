@@ -11,13 +11,13 @@ import numpy as np
 
 from kthfit.arrays import EPS, Floats, Indices
 from kthfit.compiled.jit import inlined, specialises
+from kthfit.compiled.simd import SIMD_WIDTH
 
 from . import MOST_ROWS, losses
 from .boxes import PART, PARTS, STATE, Node, copy
 from .givens import add_listed_row, add_row, minimise
 from .losses import IMPROVED, PRUNED, UNDECIDED, Goal
 from .rows import MOST_LISTS, RowList, Scratch
-from .simd import SIMD_WIDTH
 
 #: For parallel work, the subtrees at this depth are shared out among `PARTS` copies of a box.
 _FORK_DEPTH = 10

@@ -11,13 +11,13 @@ import numpy as np
 
 from kthfit.arrays import Floats, Indices
 from kthfit.compiled.jit import inlined, specialises, subroutine
+from kthfit.compiled.simd import SIMD_WIDTH, larger, largest, load, splat, store, total, where
 
 from . import losses
 from .boxes import Node
 from .convex import reach
 from .losses import PRUNED, UNDECIDED, Goal
 from .rows import ROW_ERROR, Lists, RowList, Scratch, values_at, weights_of
-from .simd import SIMD_WIDTH, larger, largest, load, splat, store, total, where
 from .simplex import ALWAYS, Basis, offer, solve
 
 

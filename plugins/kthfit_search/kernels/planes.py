@@ -12,6 +12,7 @@ import numpy as np
 
 from kthfit.arrays import EPS, Floats
 from kthfit.compiled.jit import inlined, specialises, subroutine
+from kthfit.compiled.simd import splat, total, where
 
 from . import MOST_ROWS, losses, lts_branching
 from .boxes import HIGH, LOW, Node, copy, load_box
@@ -19,7 +20,6 @@ from .lms_branching import Lms
 from .losses import IMPROVED, UNDECIDED, Goal
 from .lts_branching import Lts, keep_or_drop
 from .rows import Lists, RowList, Scratch, values_at, weights_of
-from .simd import splat, total, where
 
 
 class Normal(NamedTuple):

@@ -12,6 +12,7 @@ import numpy as np
 
 from kthfit.arrays import Floats, Indices
 from kthfit.compiled.jit import inlined, specialises, subroutine
+from kthfit.compiled.simd import SIMD_WIDTH, larger, load, splat, store, total, where
 
 from . import lms_bound, lms_branching, losses
 from .boxes import ROUNDING_SHARE, Node
@@ -29,7 +30,6 @@ from .lms_branching import Lms, worse
 from .losses import Goal
 from .rows import ROW_ERROR, RowList, Scratch, aligned, values_at, weights_of
 from .separation import offer_constraints
-from .simd import SIMD_WIDTH, larger, load, splat, store, total, where
 from .simplex import Basis, offer
 
 

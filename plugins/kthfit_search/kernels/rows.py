@@ -11,9 +11,9 @@ import numpy as np
 
 from kthfit.arrays import Floats, Indices
 from kthfit.compiled.jit import inlined, subroutine
+from kthfit.compiled.simd import SIMD_WIDTH, SLOTS, Vector, gather, load, splat, store, total, where
 
 from .boxes import ROUNDING_SHARE, Node
-from .simd import SIMD_WIDTH, SLOTS, Vector, gather, load, splat, store, total, where
 
 #: The most lists on the stack of lists.
 MOST_LISTS = 96

@@ -6,6 +6,7 @@ import numpy as np
 
 from kthfit.arrays import Floats
 from kthfit.compiled.jit import inlined, specialises, subroutine
+from kthfit.compiled.simd import load, smaller, splat, store, total, where
 
 from . import losses, lts_bound
 from .boxes import Node
@@ -25,7 +26,6 @@ from .rows import (
     Scratch,
 )
 from .separation import offer_constraints, offer_tangent
-from .simd import load, smaller, splat, store, total, where
 from .simplex import Basis, solve
 from .sums import beats_cutoff, listed_sum, with_constraints
 

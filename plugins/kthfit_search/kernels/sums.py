@@ -9,6 +9,7 @@ from typing import Any
 
 from kthfit.arrays import Floats
 from kthfit.compiled.jit import inlined, subroutine
+from kthfit.compiled.simd import load, splat, store, total, where
 
 from . import lts_bound
 from .boxes import STATE, THRESHOLD, Node, greatest_slack
@@ -27,7 +28,6 @@ from .rows import (
     values_at,
     weights_of,
 )
-from .simd import load, splat, store, total, where
 from .simplex import solve
 
 

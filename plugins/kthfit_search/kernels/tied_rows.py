@@ -11,6 +11,7 @@ cutoff, the box holds no better optimum. A proven floor under the loss leaves fe
 
 from kthfit.arrays import EPS, Floats
 from kthfit.compiled.jit import inlined, specialises
+from kthfit.compiled.simd import SIMD_WIDTH, SLOTS, Vector, largest, load, splat, where
 
 from . import losses
 from .boxes import ROUNDING_SHARE, Node
@@ -18,7 +19,6 @@ from .givens import add_row, minimise
 from .lms_branching import Lms
 from .losses import Goal
 from .rows import ROW_ERROR, interval, weights_of
-from .simd import SIMD_WIDTH, SLOTS, Vector, largest, load, splat, where
 
 #: A ridge penalty, which holds the witness still in the directions that the tight rows leave free.
 _RIDGE = 1e-16

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kthfit.arrays import Floats
+from kthfit.compiled.simd import SIMD_WIDTH
 from kthfit.numerics.planes import normal_of
 from kthfit.presolve.regression.rank_cuts import RankCuts
 from kthfit.structure import PlaneFit
@@ -17,7 +18,6 @@ from kthfit_search.kernels.lms_branching import Lms
 from kthfit_search.kernels.lts_branching import Lts
 from kthfit_search.kernels.planes import Normal, PlaneLms, PlaneLts
 from kthfit_search.kernels.rows import in_blocks
-from kthfit_search.kernels.simd import SIMD_WIDTH
 
 #: The axis for the normal's length is this many times shorter than the rest, so is never split.
 _SHORTER = 16

@@ -1,8 +1,8 @@
 """Explicit SIMD for Numba: vectors of eight floats, which kernels use like single numbers.
 
-Most boxes have a few dozen rows left. On loops that short, the checks and scalar remainders of
-automatic vectorisation cost more than the arithmetic. LLVM maps these vectors to any processor.
-The public functions are declarations only. The rest of the module gives Numba their instructions.
+Most loops of a kernel have a few dozen entries. On loops that short, the checks and scalar
+remainders of automatic vectorisation cost more than the arithmetic. LLVM maps these vectors to any
+processor. The public functions are declarations only. The rest gives Numba their instructions.
 """
 
 # Numba's interface for extensions has no annotations.
@@ -30,7 +30,10 @@ VectorMask: TypeAlias = Any
 
 
 def load(array: Floats, *index: int) -> Vector:
-    """array[*index, :], where the last axis is contiguous and has eight entries."""
+    """array[*index, :], where the last axis is contiguous and has eight entries.
+
+    Of a flat array, the index counts blocks of eight entries.
+    """
 
 
 def store(vector: Vector, array: Floats, *index: int) -> None:
