@@ -153,7 +153,7 @@ class Heuristic(ABC):
     def is_ready(self, problem: Problem) -> bool:
         """Whether a turn on this `problem` needs no wait for a compiler. If it does, start one.
 
-        This is asked just before each turn but the first, so a first turn must need no compiler.
+        This is asked just before each turn.
         """
         return True
 

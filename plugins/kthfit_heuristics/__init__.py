@@ -8,11 +8,12 @@ from kthfit.hooks import hookimpl
 from kthfit_heuristics.alone import HeuristicsAlone
 from kthfit_heuristics.concentration import Concentration
 from kthfit_heuristics.exchange import Exchange
+from kthfit_heuristics.moves import Moves
 
 
 @hookimpl
 def kthfit_heuristics() -> Iterable[Heuristic]:
-    return [Concentration(), Exchange()]
+    return [Concentration(), Moves(), Exchange()]
 
 
 @hookimpl

@@ -40,6 +40,10 @@ from kthfit.runtime.effort import Effort
 from kthfit.solving.budget import NodeBudget
 from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_heuristics.local_search import Attempt, LocalSearch
+from kthfit_heuristics.moves.circuit import circuit_of
+from kthfit_heuristics.moves.search import MoveSearch
+from kthfit_heuristics.moves.statement import Statement
+from kthfit_heuristics.moves.walks import Walker
 from kthfit_highs import Highs
 from kthfit_search.rounds import Rounds
 
@@ -101,6 +105,29 @@ def walk(days, assets, moves):
     return lambda: search.attempted(
         point, Attempt(False, moves, np.random.default_rng(0), Effort())
     )
+
+
+def selection(days, assets):
+    """The least value at risk of a third of the assets, held in equal parts."""
+    losses, model = np.random.default_rng(0).standard_t(5, (days, assets)), kthfit.Model()
+    x = model.variable(assets, binary=True)
+    model.add(x.sum() == assets // 3)
+    model.minimize(kthfit.quantile(losses @ x, 0.9))
+    return model.problem
+
+
+def moves_setup(days, assets):
+    return partial(MoveSearch, selection(days, assets))
+
+
+def moves(days, assets):
+    circuit = circuit_of(Statement.of(selection(days, assets)))
+
+    def run():
+        for walk in Walker(circuit).walk(np.zeros(assets), np.random.default_rng(0), True):
+            costs.moves(walk.last_work)
+
+    return run
 
 
 def convex_descent(days, assets):
@@ -244,6 +271,8 @@ ACTIVITIES = [
         ["walk_setup", "lazy_round"],
         [(*shape, m) for shape in [(50, 4), (500, 40), (20_000, 10)] for m in (0, 12)],
     ),
+    Activity(moves_setup, ["moves_setup"], [(50, 6), (1000, 100), (5000, 300)]),
+    Activity(moves, ["moves"], [(50, 6), (1000, 100), (5000, 300)]),
     Activity(
         convex_descent, ["alternation_step", "convex_solve"], [(50, 4), (500, 20), (2000, 40)]
     ),

@@ -46,8 +46,8 @@ def turns(refusals, **options):
 
 
 @pytest.mark.parametrize("options", [{}, {"solver": "highs", "time_limit": 60}])
-def test_after_its_first_turn_a_heuristic_that_is_not_ready_is_passed_over(options):
-    assert turns(math.inf, **options) == "abbb"
+def test_a_heuristic_that_is_not_ready_is_passed_over(options):
+    assert turns(math.inf, **options) == "bbb"
 
 
 def test_with_a_named_solver_and_no_time_limit_the_order_does_not_depend_on_readiness():
@@ -56,9 +56,9 @@ def test_with_a_named_solver_and_no_time_limit_the_order_does_not_depend_on_read
 
 def test_the_solver_that_never_proves_waits_once_nothing_else_can_work():
     log = []
-    heuristics = [Logged("a", log, refusals=4), Logged("b", log)]
+    heuristics = [Logged("a", log, refusals=6), Logged("b", log)]
     model().solve(solver="heuristic", heuristics=heuristics, time_limit=60)
-    assert "".join(log) == "abbbaa"
+    assert "".join(log) == "bbbaaa"
 
 
 def test_a_heuristic_that_fails_to_say_whether_it_is_ready_is_left_out(monkeypatch):
@@ -67,4 +67,4 @@ def test_a_heuristic_that_fails_to_say_whether_it_is_ready_is_left_out(monkeypat
     monkeypatch.setattr(registry().heuristics, "parts", parts)
     with pytest.warns(PluginWarning, match="heuristic 'a' failed"):
         model().solve(solver="heuristic", time_limit=60)
-    assert "".join(log) == "abbb"
+    assert "".join(log) == "bbb"

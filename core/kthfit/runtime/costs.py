@@ -50,6 +50,26 @@ def walk_setup(entries: int) -> float:
     return _WALK_SETUP + _WALK_SETUP_ENTRY * entries
 
 
+#: For a model of any size.
+_MOVES_SETUP = 0.01
+#: For each coefficient of the statistics' arguments. A variable counts as ten coefficients.
+_MOVES_SETUP_ENTRY = 1e-7
+
+
+def moves_setup(entries: int, variables: int) -> float:
+    """Laying out a model in arrays for the heuristic `moves`."""
+    return _MOVES_SETUP + _MOVES_SETUP_ENTRY * (entries + 10 * variables)
+
+
+#: For each unit.
+_MOVES_UNIT = 1e-9
+
+
+def moves(units: float) -> float:
+    """This many of the units of work that the kernels of the heuristic `moves` count."""
+    return _MOVES_UNIT * units
+
+
 # Polishing
 
 #: For a model of any size.

@@ -75,12 +75,12 @@ class Rota:
         return is_confirmed or self._context.is_proven or not self.is_active
 
     def open(self, deadline: Deadline, cheaper_than: float = math.inf) -> None:
-        """Give a first turn to each heuristic that has had none, and that costs no more."""
+        """Give a first turn to each heuristic that has had none, is ready and costs no more."""
         for account in self._accounts:
             is_due = not account.turns and account.heuristic.first_turn_seconds <= cheaper_than
             # Even a turn that has no time may give a rough point, which is better than none.
             has_point = self._context.found_by not in (None, OBVIOUS)
-            if is_due and not (deadline.passed and has_point):
+            if is_due and not (deadline.passed and has_point) and self._may_go(account, deadline):
                 self._give_turn(account, Effort(deadline=deadline))
 
     def improve(
@@ -99,10 +99,12 @@ class Rota:
         """
         allowance = max(seconds, allowance or 0.0)
         while self.spent < seconds and not (deadline.passed or self.is_settled(allowance)):
-            if account := self._next_ready():
+            if account := next(
+                (each for each in self._queue if self._may_go(each, deadline)), None
+            ):
                 self.spent += self._give_turn(account, Effort(allowance - self.spent, deadline))
-            elif self.is_active and (is_alone or self._keeps_its_order):
-                self._wait(deadline)
+            elif self.is_active and is_alone:
+                self._wait_for(self._queue, deadline)
             else:
                 break
 
@@ -112,23 +114,29 @@ class Rota:
         waiting = (account for account in self._accounts if not account.has_retired)
         return sorted(waiting, key=lambda each: each.spent / (1 + each.gains))
 
-    def _next_ready(self) -> Account | None:
-        """The first in the queue that need not wait for a compiler, if it may go ahead."""
-        for account in self._queue:
-            account.has_retired = True  # a heuristic that fails to answer gets no more turns
-            with surviving(f"heuristic {account.heuristic.name!r}", not self._were_named):
-                is_ready = not account.turns or account.heuristic.is_ready(self._context.problem)
-                account.has_retired = False
-                if is_ready:
-                    return account
-                if self._keeps_its_order:
-                    break
-        return None
+    def _may_go(self, account: Account, deadline: Deadline) -> bool:
+        """Whether a heuristic can have a turn now. To keep its order, the rota waits for it."""
+        if self._keeps_its_order and not self._is_ready(account):
+            self._wait_for([account], deadline)
+        return self._is_ready(account)
 
-    def _wait(self, deadline: Deadline) -> None:
-        title = f"the heuristic {self._queue[0].heuristic.name}"
+    def _is_ready(self, account: Account) -> bool:
+        if account.has_retired:
+            return False
+        is_ready, account.has_retired = False, True  # one that fails to answer gets no more turns
+        with surviving(f"heuristic {account.heuristic.name!r}", not self._were_named):
+            is_ready = account.heuristic.is_ready(self._context.problem)
+            account.has_retired = False
+        return is_ready
+
+    def _wait_for(self, accounts: list[Account], deadline: Deadline) -> None:
+        """Wait until one of these heuristics has been compiled, or has failed."""
         with self._context.deadline.passing_on_interrupt():
-            wait_until(lambda: bool(self._next_ready()) or not self.is_active, deadline, title)
+            wait_until(
+                lambda: any(self._is_ready(each) or each.has_retired for each in accounts),
+                deadline,
+                f"the heuristic {accounts[0].heuristic.name}",
+            )
 
     def _give_turn(self, account: Account, effort: Effort) -> float:
         """Run one turn, and return the seconds that it counts for."""

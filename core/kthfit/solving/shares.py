@@ -1,5 +1,7 @@
 """How the work of a solve is shared out. Seconds here are counted, unless a clock is named."""
 
+import math
+
 from kthfit.model import Problem
 from kthfit.polishing import choices_in
 from kthfit.runtime.effort import Effort
@@ -17,6 +19,8 @@ SOLVER = HEURISTICS = 0.5
 _FOR_A_SPECIALIST, _LEAST_FOR_A_SPECIALIST = 0.1, 0.1
 #: With no more binaries than this, a general solver needs no better start than the first.
 _FEW_CHOICES, _FEW_WITH_SQUARES = 60, 15
+#: About what a general solver takes to prove a problem with so few binaries.
+_SMALL_PROOF = 0.2
 #: A warm start's work for each binary, and the most for a regression and for any other model.
 _SECONDS_PER_CHOICE, _MOST_FOR_A_FIT, _MOST_FOR_A_MODEL = 3.5e-3, 1.0, 10.0
 #: The heuristics' work with no time limit, when no proof comes.
@@ -35,6 +39,11 @@ def is_large(problem: Problem) -> bool:
     form = regression_in(problem)
     has_squares = form is not None and form.summed and form.power == 2
     return choices_in(problem) > (_FEW_WITH_SQUARES if has_squares else _FEW_CHOICES)
+
+
+def dearest_first_turn(problem: Problem) -> float:
+    """The most that a heuristic's first turn may cost, to go before a general solver."""
+    return math.inf if is_large(problem) else _SMALL_PROOF
 
 
 def before_a_general_solver(problem: Problem, has_point: bool) -> float:

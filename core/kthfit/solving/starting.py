@@ -99,7 +99,8 @@ class StartFinder:
                     with suppress(UnsupportedError):
                         self._solve_the_constraints_alone(deadline.share(shares.FEASIBILITY))
         with latest.enforced() if has_rival else nullcontext():
-            self._rota.open(turns if has_rival else deadline, math.inf if given is None else 0.0)
+            dearest = shares.dearest_first_turn(problem) if given is None else 0.0
+            self._rota.open(turns if has_rival else deadline, dearest)
 
     def _bound_early(self, deadline: Deadline) -> None:
         context = self._context
