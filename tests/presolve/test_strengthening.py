@@ -92,6 +92,19 @@ def test_the_knapsack_bounds_what_a_linear_program_finds(seed):
     assert not is_simplex or region.largest(dense) == pytest.approx(exact)
 
 
+@pytest.mark.parametrize("is_equality", [False, True])
+def test_the_knapsack_takes_several_constraints_that_share_no_variable_of_the_rows(is_equality):
+    random, model = np.random.default_rng(0), kthfit.Model()
+    x, other = model.variable((3, 4), 0, 1), model.variable(lower=0.25, upper=1)
+    model.add(x[:2].sum(axis=1) == 1 if is_equality else x[:2].sum(axis=1) <= 1)
+    model.add(x[2].sum() + other == 1)
+    forms = random.normal(size=(20, 3, 4))
+    region, dense = knapsack_around(forms.reshape(20, -1) @ x.ravel(), model.problem)
+    best = forms.max(axis=2)
+    exact = (best if is_equality else best.clip(0))[:, :2].sum(axis=1) + 0.75 * best[:, 2].clip(0)
+    assert region.largest(dense) == pytest.approx(exact)
+
+
 @pytest.mark.parametrize("has_cap", [False, True])
 def test_every_formulation_gets_the_same_root_bound(has_cap):
     table = losses(80, 4)

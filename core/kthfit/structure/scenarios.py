@@ -75,6 +75,13 @@ class Scenarios:
         return self._rows_and_owners[1]
 
     @cached_property
+    def like_rows(self) -> list[Indices]:
+        """If every scenario has as many rows, each place's row in every scenario. Else nothing."""
+        places, count = np.arange(self.rows.size), self.rows.size // self.values.size
+        is_table = np.array_equal(self.owners, places // count)
+        return list(places.reshape(-1, count).T) if is_table else []
+
+    @cached_property
     def power(self) -> int:
         """2 if each value is the square of its largest row, and else 1."""
         return 1 if self.values.argument_of(Square) is None else 2

@@ -10,6 +10,7 @@ from dataclasses import replace
 from kthfit.model import Point, Problem
 from kthfit.presolve.base import Restatement, Step, Tuning
 from kthfit.presolve.strengthening.excess import Excess, excesses_in, with_bounds_on
+from kthfit.presolve.strengthening.nested import with_implied_chances
 from kthfit.presolve.strengthening.pairwise import bound_by_pairs, bound_by_parallel_rows
 from kthfit.presolve.strengthening.relaxation import Relaxation
 from kthfit.runtime.effort import Effort
@@ -52,7 +53,7 @@ def strengthened(problem: Problem, tuning: Tuning, ceiling: float | None = None)
     """The problem with tighter known bounds, and with the `ceiling` if it has any scenarios."""
     if not tuning.strengthens:
         return Restatement(problem)
-    capped = problem if ceiling is None else replace(problem, ceiling=ceiling)
+    capped = with_implied_chances(problem if ceiling is None else replace(problem, ceiling=ceiling))
     if not (excesses := excesses_in(capped)):
         return Restatement(problem)
     seconds = _LEAST_SECONDS + _SECONDS_PER_SCENARIO * _binaries(excesses)
@@ -68,23 +69,20 @@ def _tighten(excesses: list[Excess], problem: Problem, effort: Effort) -> None:
     for excess in excesses:
         bound_by_parallel_rows(excess)
     pending = [excess for excess in excesses if not excess.is_tight]
-    for excess in pending:
-        bound_by_pairs(excess, problem, effort)
+    bound_by_pairs(pending, problem, effort)
     for count in range(_MOST_PASSES):
         if effort.is_over or _binaries(pending) <= FEW_BINARIES:
             return
         relaxation = Relaxation.of(with_bounds_on(excesses, problem), excesses, effort)
         if relaxation is None:
             return
-        for excess in list(pending):
-            before = excess.most.copy()
-            relaxation.bound_level(excess)
-            if excess.quantile.statistic is not None:
-                bound_by_pairs(excess, problem, effort)
-            if count:  # the rows wait for a relaxation that includes the level's new bound
+        before = {excess: excess.most.copy() for excess in pending}
+        raised = [excess for excess in pending if relaxation.raises_level(excess)]
+        bound_by_pairs(raised, problem, effort)
+        if count:  # the rows wait for a relaxation that includes the levels' new bounds
+            for excess in pending:
                 relaxation.bound_rows(excess)
-                if not excess.has_gained_on(before):
-                    pending.remove(excess)
+            pending = [excess for excess in pending if excess.has_gained_on(before[excess])]
 
 
 def _binaries(excesses: list[Excess]) -> int:

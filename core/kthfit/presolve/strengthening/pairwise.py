@@ -7,6 +7,8 @@ any multiplier m >= 0 and any row of j, that largest excess is at most the maxim
     (row - level) - m (row of j - level).
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kthfit.arrays import Floats, Indices
@@ -38,8 +40,14 @@ def bound_by_parallel_rows(excess: Excess) -> None:
     excess.is_tight = bool(parallel.is_grouped.all())
 
 
-def bound_by_pairs(excess: Excess, problem: Problem, effort: Effort) -> None:
-    """Bound the level, and each row's excess by comparison with rivals, as the effort allows."""
+def bound_by_pairs(excesses: Sequence[Excess], problem: Problem, effort: Effort) -> None:
+    """Bound each level, and each row's excess by comparison with rivals, as the effort allows."""
+    end = effort.spent + _SHARE_OF_EFFORT * (effort.allowed - effort.spent)
+    for done, excess in enumerate(excesses):
+        _bound(excess, problem, (end - effort.spent) / (len(excesses) - done), effort)
+
+
+def _bound(excess: Excess, problem: Problem, seconds: float, effort: Effort) -> None:
     found = None if excess.is_tight else knapsack_around(excess.rows, problem)
     if found is None:
         return
@@ -51,13 +59,29 @@ def bound_by_pairs(excess: Excess, problem: Problem, effort: Effort) -> None:
         excess.raise_level(float(order.kth(least, scenarios.k, scenarios.weights)))
     excess.limit(slice(None), region.largest(rows) - excess.lowest)
 
-    worst_first = np.argsort(-np.maximum.reduceat(region.at_centre(rows), firsts), kind="stable")
-    affordable = _SHARE_OF_EFFORT * (effort.allowed - effort.spent) / region.seconds_for(rows)
+    # A row is bounded best by the row in the same place of other scenarios, which is much like it.
+    # Two rows are often the sides of an absolute value, where either may be the like one.
+    sets = scenarios.like_rows if len(scenarios.like_rows) > 2 else [np.arange(rows.shape[1])]
+    sets = [each for each in sets if np.any(excess.most[each] > 0)]
+    end = effort.spent + seconds
+    for done, members in enumerate(sets):
+        share = (end - effort.spent) / (len(sets) - done)
+        _compare_within(members, excess, region, rows, share, effort)
+
+
+def _compare_within(
+    members: Indices, excess: Excess, region: Knapsack, rows: Floats, seconds: float, effort: Effort
+) -> None:
+    """Bound some rows, among which every scenario has one, by as many as the `seconds` pay for."""
+    owners = excess.scenarios.owners[members]
+    heights = np.maximum.reduceat(region.at_centre(rows[:, members]), order.run_starts(owners))
+    worst_first, pending = np.argsort(-heights, kind="stable"), members[excess.most[members] > 0]
+    affordable = seconds / region.seconds_for(rows[:, pending])
     for share in _RIVALS:
-        rivals = _heaviest_needed(excess, worst_first, share)
-        count = np.count_nonzero(np.isin(scenarios.owners, rivals))
-        if (tries := int(min(affordable / count, len(_MULTIPLIERS)))) >= (3 if share > 2 else 1):
-            _compare(excess, region, rows, rivals, _MULTIPLIERS[:tries], effort)
+        theirs = members[np.isin(owners, _heaviest_needed(excess, worst_first, share))]
+        tries = int(min(affordable / len(theirs), len(_MULTIPLIERS)))
+        if tries >= (3 if share > 2 else 1):
+            _compare(excess, region, rows, pending, theirs, _MULTIPLIERS[:tries], effort)
             return
 
 
@@ -72,14 +96,13 @@ def _compare(
     excess: Excess,
     region: Knapsack,
     rows: Floats,
-    rivals: Indices,
+    pending: Indices,
+    rival_rows: Indices,
     multipliers: tuple[float, ...],
     effort: Effort,
 ) -> None:
-    owners = excess.scenarios.owners
-    is_rival = np.isin(owners, rivals)
-    theirs, firsts = rows[:, is_rival], order.run_starts(owners[is_rival])
-    pending = np.flatnonzero(excess.most > 0)
+    owners = excess.scenarios.owners[rival_rows]
+    theirs, firsts = rows[:, rival_rows], order.run_starts(owners)
     step = max(_ENTRIES_AT_ONCE // theirs.size, 1)
     for some in np.split(pending, range(step, len(pending), step)):
         if effort.is_over:
@@ -92,7 +115,7 @@ def _compare(
             np.minimum(most, region.largest(differences) + of_level, out=most)
         most = np.minimum.reduceat(most, firsts, axis=1)
         rounding = region.rounding(rows[:, some]) + 2 * region.rounding(theirs).max()
-        excess.limit(some, _surely_reached(excess, most, rivals) + rounding)
+        excess.limit(some, _surely_reached(excess, most, owners[firsts]) + rounding)
 
 
 def _surely_reached(excess: Excess, most: Floats, rivals: Indices) -> Floats:

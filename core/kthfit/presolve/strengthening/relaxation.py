@@ -50,10 +50,13 @@ class Relaxation:
         relaxation = cls(lowering, problem.ceiling, effort)
         return None if relaxation._assembly.lossy else relaxation
 
-    def bound_level(self, excess: Excess) -> None:
-        if (level := _level_of(excess, self._lowering)) is not None:
+    def raises_level(self, excess: Excess) -> bool:
+        """Bound the level from below while the effort lasts, and tell whether its bound rose."""
+        level, before = _level_of(excess, self._lowering), excess.lowest
+        if level is not None and not self._effort.is_over:
             least = -self._largest(-self._assembly.matrix_of(level).toarray()[0])
             excess.raise_level(least + float(level.constant[0]))
+        return excess.lowest > before
 
     def bound_rows(self, excess: Excess) -> None:
         """Bound the rows' excess while the effort lasts, unless the first few rows gain little."""
