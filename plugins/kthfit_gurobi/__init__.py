@@ -14,6 +14,7 @@ class Gurobi(IsolatedBackend):
     priority = 10  # below the open solvers: the licence that comes with gurobipy is a small one
     resolution = 1e-6  # at large coefficients its bound has passed the optimum by 5e-8
     is_well_behaved = True
+    takes_lazy_rows = True
     solve_function = "kthfit_gurobi.translation:solve"
 
     def native(self, program: Program) -> Any:

@@ -1,6 +1,6 @@
 """Configure, run and read a loaded `gurobipy.Model`, whichever library loaded it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,8 @@ import gurobipy
 import numpy as np
 from gurobipy import GRB
 
-from kthfit.backend import Outcome, Program, Relay, Settings, Stop, was_interrupted
+from kthfit.arrays import Floats
+from kthfit.backend import Outcome, Program, Relay, Rows, Settings, Stop, was_interrupted
 from kthfit.backend.parameters import parameters
 from kthfit.errors import InputError, UnavailableError
 from kthfit.runtime.deadline import Deadline
@@ -47,8 +48,11 @@ def run(
     if program.start is not None:
         model.setAttr("Start", columns, program.start.tolist())
     relay = Relay(settings)
+    lazy = _LazyRows(model, columns, settings.lazy_rows) if settings.lazy_rows else None
     # In the main thread, Gurobi would print a line at Ctrl-C.
-    interrupted = was_interrupted(lambda: _optimize(model, relay), model.terminate, relay)
+    interrupted = was_interrupted(lambda: _optimize(model, relay, lazy), model.terminate, relay)
+    if lazy and lazy.error:
+        raise lazy.error
     stop = Stop.INTERRUPTED if interrupted else STOPS.get(model.Status, Stop.FAILED)
     if stop.leaves_no_result:
         return Outcome(stop)
@@ -81,8 +85,29 @@ def _set(model: Any, name: str, value: bool | int | float | str) -> None:
         raise refusal from error
 
 
-def _optimize(model: Any, relay: Relay) -> None:
+class _LazyRows:
+    """Rejects each of Gurobi's new points that breaks a lazy row, by adding the row."""
+
+    def __init__(self, model: Any, columns: Sequence[Any], find: Callable[[Floats], Rows]) -> None:
+        self._model, self._columns, self._find = model, columns, find
+        #: What went wrong in the callback, where Gurobi would only print it.
+        self.error: Exception | None = None
+        model.setParam("LazyConstraints", 1)  # this also bars the reductions that need every row
+
+    def check(self) -> None:
+        model, columns = self._model, self._columns
+        try:
+            for terms, limit in self._find(np.array(model.cbGetSolution(columns))):
+                model.cbLazy(gurobipy.LinExpr([(rate, columns[j]) for j, rate in terms]) <= limit)
+        except Exception as error:
+            self.error = error
+            model.terminate()
+
+
+def _optimize(model: Any, relay: Relay, lazy: _LazyRows | None) -> None:
     def report(_: Any, where: int) -> None:
+        if lazy and where == GRB.Callback.MIPSOL:
+            lazy.check()
         if where != GRB.Callback.MIP:
             return
         codes = GRB.Callback.MIP_OBJBST, GRB.Callback.MIP_OBJBND, GRB.Callback.MIP_NODCNT
@@ -90,7 +115,7 @@ def _optimize(model: Any, relay: Relay) -> None:
         relay.note(cost, bound, nodes, GRB.INFINITY)
 
     try:
-        model.optimize(report if relay.is_heard else None)
+        model.optimize(report if relay.is_heard or lazy else None)
     except gurobipy.GurobiError as error:
         if error.errno == GRB.Error.SIZE_LIMIT_EXCEEDED:
             raise UnavailableError(

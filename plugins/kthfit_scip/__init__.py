@@ -17,6 +17,7 @@ class Scip(IsolatedBackend):
     features = frozenset(Feature)
     requires = {"pyscipopt": "pyscipopt"}  # noqa: RUF012
     priority = 20
+    takes_lazy_rows = True
     solve_function = "kthfit_scip.translation:solve"
 
     def native(self, program: Program) -> Any:

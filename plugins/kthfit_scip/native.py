@@ -22,6 +22,7 @@ from kthfit.backend import (
 from kthfit.backend.parameters import parameters
 from kthfit.errors import InputError
 from kthfit.runtime.deadline import Deadline
+from kthfit_scip.lazy_rows import LazyRows
 
 #: A value for each of the model's variables. SCIP takes zero for any that is left out.
 Start: TypeAlias = list[tuple[Any, float]]
@@ -69,6 +70,7 @@ def run(
     model: Any, columns: Sequence[Any], start: Start, settings: Settings, deadline: Deadline
 ) -> Outcome:
     """Solve the model, and report the values of the variables in `columns`."""
+    lazy = LazyRows(model, columns, settings.lazy_rows) if settings.lazy_rows else None
     if start:
         _offer(model, start)
     _configure(model, settings, deadline.remaining)
@@ -82,6 +84,8 @@ def run(
             report = partial(_report, model, relay)
             handlers.enter_context(_handling(model, "report", events, report))
         stop = _optimize(model, relay)
+    if lazy and lazy.error:
+        raise lazy.error
     if stop.leaves_no_result:
         return Outcome(stop)
     values = _incumbent(model, columns) if model.getNSols() else None

@@ -25,6 +25,7 @@ from kthfit.testing import (
 )
 from kthfit_highs import Highs
 from kthfit_scip import Scip
+from outside_formulations import AlwaysLazy, OnDemand
 from routes import ROUTES, quick_and_slow
 
 LOSSES = {
@@ -55,6 +56,12 @@ def test_every_back_end_is_among_the_routes():
 )
 def test_our_formulations(name):
     verify(formulation_checks(registry().formulations[name]))
+
+
+@pytest.mark.parametrize("kind", [OnDemand, AlwaysLazy])
+def test_a_formulation_with_lazy_rows(kind):
+    """The manual's example runs the whole suite."""
+    verify(formulation_checks(kind())[:30:9])
 
 
 @pytest.mark.parametrize("name", LOSSES)
@@ -96,6 +103,21 @@ class CutsTooDeep(BigM):
         lowering.separate_with(lambda point: [Expression.of(kept)[0] >= 1])
 
 
+class ForgetsALazyRow(OnDemand):
+    def hold(self, lowering, rows):
+        super().hold(lowering, rows[1:] if lowering.takes_lazy_rows else rows)
+
+
+class ForgetsAnExportedRow(OnDemand):
+    def hold(self, lowering, rows):
+        super().hold(lowering, rows if lowering.takes_lazy_rows else rows[1:])
+
+
+class LazyRowsTooDeep(OnDemand):
+    def hold(self, lowering, rows):
+        super().hold(lowering, rows + 0.1)
+
+
 class Misspelt(BigM):
     def chance_constraints(self, lowering, scenarios):
         raise AssertionError
@@ -135,6 +157,9 @@ class OffByOne(LeastTrimmedSquares):
         (named("shared", formulation_checks(MixesOneOff(1))), r"at the optimum it gives"),
         (named("shared", formulation_checks(MixesOneOff(-1))), r"at the optimum it gives"),
         (formulation_checks(CutsTooDeep())[:1], r"removes a feasible point"),
+        (formulation_checks(ForgetsALazyRow())[:1], r"at x = .* it gives"),
+        (formulation_checks(ForgetsAnExportedRow())[:1], r"at x = .* it gives"),
+        (formulation_checks(LazyRowsTooDeep())[:1], r"lazy row .* removes a feasible point"),
         (named("own code", formulation_checks(Misspelt())), r"nothing called chance_constraints"),
         (
             named(
@@ -157,6 +182,9 @@ class OffByOne(LeastTrimmedSquares):
         "one too many",
         "one too few",
         "deep cut",
+        "lazy row missing",
+        "exported row missing",
+        "deep lazy row",
         "misspelt",
         "own model",
         "idle on a model",

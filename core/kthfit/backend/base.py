@@ -11,7 +11,7 @@ from typing import Any
 
 from kthfit.arrays import Floats
 from kthfit.errors import UnsupportedError
-from kthfit.numerics.program import Program
+from kthfit.numerics.program import Program, Rows
 from kthfit.runtime.deadline import Deadline
 
 #: The feasibility and integrality tolerance to set on every solver.
@@ -113,6 +113,9 @@ class Settings:
     node_limit: int | None = None
     #: Whether a long search led to `Program.start`, so that a solver's own heuristics seldom pay.
     is_start_strong: bool = False
+    #: Only for a back end that `takes_lazy_rows`. Call it with the values of each point that would
+    #: become the incumbent. If it returns any inequalities, add them and reject the point.
+    lazy_rows: Callable[[Floats], Rows] | None = None
     #: Only for a solver that `is_resumable`: a Dask client or an address, and the proof's file.
     cluster: Any = None
     checkpoint: Path | None = None
@@ -164,6 +167,8 @@ class Backend(Solver, ABC):
             suit the problem is skipped.
         resolution: How far too high the solver's bound on the cost may be, through its pruning.
         largest_trusted: No bound is believed on a program with a larger coefficient than this.
+        takes_lazy_rows: Whether it heeds `Settings.lazy_rows`. If not, the core adds lazy rows
+            between its runs.
 
     Examples:
         >>> from kthfit_highs import Highs
@@ -176,6 +181,7 @@ class Backend(Solver, ABC):
     formulations: tuple[str, ...] = ("mixing", "bigm", "indicator", "sos1")
     resolution: float = 1e-8
     largest_trusted: float = 1e6
+    takes_lazy_rows: bool = False
 
     @abstractmethod
     def solve(self, program: Program, settings: Settings) -> Outcome:

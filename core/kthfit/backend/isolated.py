@@ -15,12 +15,13 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TypeAlias
 
+from kthfit.arrays import Floats
 from kthfit.backend.base import Backend, Outcome, Settings, Stop
 from kthfit.backend.interrupts import Relay
-from kthfit.backend.serving import Reply, report_progress
+from kthfit.backend.serving import Reply, ask_for_lazy_rows, report_progress
 from kthfit.backend.workers import Worker, WorkerDied
 from kthfit.errors import UnavailableError
-from kthfit.numerics.program import Program
+from kthfit.numerics.program import Program, Rows
 from kthfit.runtime.deadline import Deadline
 
 #: A function that translates a program and solves it. The deadline replaces `Settings.time_limit`,
@@ -69,7 +70,10 @@ class IsolatedBackend(Backend):
             return Outcome(Stop.at(deadline))
         relay, stand_in = Relay(settings), None if settings.callback is None else report_progress
         settings = replace(settings, time_limit=_seconds_left(settings, clock), callback=stand_in)
-        return _WorkerSolve(worker, self.name, relay).run(program, settings)
+        solving = _WorkerSolve(worker, self.name, relay, settings.lazy_rows)
+        if settings.lazy_rows is not None:
+            settings = replace(settings, lazy_rows=ask_for_lazy_rows)
+        return solving.run(program, settings)
 
 
 def _coefficients(program: Program) -> int:
@@ -122,8 +126,10 @@ def _loaded_worker(route: IsolatedBackend, verbose: bool, deadline: Deadline) ->
 class _WorkerSolve:
     """One solve in a worker. The incumbent and bound so far survive if the worker is killed."""
 
-    def __init__(self, worker: Worker, name: str, relay: Relay) -> None:
-        self._worker, self._name, self._relay = worker, name, relay
+    def __init__(
+        self, worker: Worker, name: str, relay: Relay, lazy_rows: Callable[[Floats], Rows] | None
+    ) -> None:
+        self._worker, self._name, self._relay, self._lazy_rows = worker, name, relay, lazy_rows
         self._outcome = Outcome(Stop.FAILED)
         self._is_answered = False
         self._cancelled_by: Stop | None = None
@@ -177,6 +183,8 @@ class _WorkerSolve:
                 self._outcome = replace(self._outcome, bound=bound)
             case Reply.PROGRESS, now:
                 self._relay.latest = now
+            case Reply.CANDIDATE, values if self._lazy_rows:
+                self._worker.send(self._lazy_rows(values))
             case Reply.OUTCOME, outcome:
                 self._outcome, self._is_answered = outcome, True
             case Reply.ERROR, error:

@@ -2,6 +2,7 @@
 
 Each solve is an exchange of pickles. The parent sends a loader and is told `Reply.LOADED`. It sends
 a program, and gets any number of points, bounds and progress, and then an outcome or an error.
+The worker may also ask for the lazy rows that a point breaks, and then waits for them.
 """
 
 import _thread
@@ -18,6 +19,7 @@ from typing import IO, Any
 
 from kthfit.arrays import Floats
 from kthfit.backend.base import Progress, Settings
+from kthfit.numerics.program import Rows
 from kthfit.runtime.deadline import Deadline
 
 #: The request that makes a worker act as if Ctrl-C were pressed.
@@ -33,12 +35,16 @@ class Reply(Enum):
     POINT = auto()
     BOUND = auto()
     PROGRESS = auto()
+    CANDIDATE = auto()
     OUTCOME = auto()
     ERROR = auto()
 
 
 _replies: IO[bytes] | None = None
 _replying = threading.Lock()
+#: The parent's pickled messages, in order.
+_requests: SimpleQueue[bytes] = SimpleQueue()
+_asking = threading.Lock()
 
 
 def is_worker() -> bool:
@@ -65,30 +71,37 @@ def report_progress(now: Progress) -> None:
     _reply(Reply.PROGRESS, now)
 
 
+def ask_for_lazy_rows(values: Floats) -> Rows:
+    """The lazy rows that these values break. The parent finds them, since it has the model."""
+    with _asking:
+        _reply(Reply.CANDIDATE, values)
+        rows: Rows = pickle.loads(_requests.get())[0]
+    return rows
+
+
 def serve(incoming: int, outgoing: int) -> None:
     """Take requests from the first file descriptor, and reply on the second."""
     global _replies
     # The parent takes the end of the replies for the end of this process.
     _replies = os.fdopen(outgoing, "wb", closefd=False)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    requests: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_read_requests, args=[incoming, requests], daemon=True).start()
+    threading.Thread(target=_read_requests, args=[incoming], daemon=True).start()
     with suppress(Empty, KeyboardInterrupt, BrokenPipeError):
         while True:
-            last = _solve(requests.get(timeout=_MOST_IDLE), requests)
+            last = _solve(_requests.get(timeout=_MOST_IDLE))
             os.write(2, END_OF_LOG)
             _reply(*last)
     os._exit(0)
 
 
-def _solve(first: bytes, requests: SimpleQueue[bytes]) -> tuple[Reply, Any]:
+def _solve(first: bytes) -> tuple[Reply, Any]:
     try:
         load, folder, environment = pickle.loads(first)
         os.chdir(folder)  # options may name files, and the environment a licence
         os.environ.update(environment)
         solve = load()
         _reply(Reply.LOADED, None)
-        program, settings = pickle.loads(requests.get())
+        program, settings = pickle.loads(_requests.get())
         return Reply.OUTCOME, solve(program, settings, Deadline(settings.time_limit))
     except Exception as error:
         return Reply.ERROR, _portable(error)
@@ -104,15 +117,16 @@ def _portable(error: Exception) -> Exception:
     return stand_in
 
 
-def _read_requests(descriptor: int, requests: SimpleQueue[bytes]) -> None:
+def _read_requests(descriptor: int) -> None:
     with open(descriptor, "rb") as pipe, suppress(EOFError, pickle.UnpicklingError):
-        while (request := pickle.load(pipe)) is not STOP:
-            requests.put(request)
-        _thread.interrupt_main()
-        pipe.read()
+        while True:  # a solver that is told to stop may still be waiting for lazy rows
+            if (request := pickle.load(pipe)) is STOP:
+                _thread.interrupt_main()
+            else:
+                _requests.put(request)
     # The parent is gone. Give the solve a moment to end any process or file of its own.
     _thread.interrupt_main()
-    requests.put(b"")
+    _requests.put(b"")
     time.sleep(1)
     os._exit(1)
 

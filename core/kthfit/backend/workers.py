@@ -89,7 +89,7 @@ class Worker:
         self._write(cloudpickle.dumps(request))
 
     def interrupt(self) -> None:
-        """Make the worker act as if Ctrl-C were pressed. It takes no request afterwards."""
+        """Make the worker act as if Ctrl-C were pressed. It takes no further solve."""
         self._write(STOP)
 
     def receive(self) -> tuple[Reply | None, Any]:

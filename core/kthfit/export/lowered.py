@@ -156,7 +156,8 @@ def lowered(problem: Problem, options: Options, maximizes: bool = False) -> Lowe
 def root_bound(problem: Problem, options: Options, ran: Report, maximizes: bool = False) -> float:
     """The optimum of the lowered model without its integers, indicators, sets and products.
 
-    It is lowered for the solver that `ran` or, if that was a specialist, for any.
+    It is lowered for the solver that `ran` or, if that was a specialist, for any. Of the rows that
+    a formulation generates, it has those that the rounds at the root add.
     """
     is_general = isinstance(registry().solvers.parts.get(ran.solver), Backend) or ":" in ran.solver
     named = ran.solver if is_general else None
@@ -167,7 +168,8 @@ def root_bound(problem: Problem, options: Options, ran: Report, maximizes: bool 
         solver_options={},
         trust=False,
     )
-    selection, good_point = _prepared(problem, options)
+    selection, good_point = _prepared(problem, options, lazy=True)
+    selection.lowered.empty_the_pools()
     is_exact = all(rewrite.exact for rewrite in selection.rewritten()[1])
     start = None if is_exact else good_point()
     points = [selection.lowered.complete(selection.restatement.express(start))] if start else []
@@ -177,7 +179,9 @@ def root_bound(problem: Problem, options: Options, ran: Report, maximizes: bool 
     return 0.0 - bound if maximizes else bound
 
 
-def _prepared(problem: Problem, options: Options) -> tuple[Selection, Callable[[], Point | None]]:
+def _prepared(
+    problem: Problem, options: Options, lazy: bool = False
+) -> tuple[Selection, Callable[[], Point | None]]:
     """The problem as a solve would lower it, and the way to the start that it would have."""
     backend = _backend(_WRITER if options.solver in (None, "auto") else options.solver or _WRITER)
     deadline = Deadline(options.time_limit)
@@ -190,7 +194,7 @@ def _prepared(problem: Problem, options: Options) -> tuple[Selection, Callable[[
     start = good_point() if sets_ceiling else None
     # The tuning has no deadline, since a bound that the model needs cannot be left out.
     restatements = Presolve(context, options.tuning).for_a_formulation(start, options.tuning)
-    return select(context, restatements, [backend], options, start, deadline), good_point
+    return select(context, restatements, [backend], options, start, deadline, lazy), good_point
 
 
 def _backend(name: str | Solver) -> Backend:

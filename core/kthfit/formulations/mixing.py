@@ -60,7 +60,8 @@ def _mix(
     if kept is None:
         return
     if len(others):
-        lowering.add(rows[others] <= lowering.big_m(rows[others]) * (1 - kept[owners[others]]))
+        rest, off = rows[others], 1 - kept[owners[others]]
+        lowering.add_as_needed(rest <= lowering.big_m(rest) * off, urgency=rest)
     if len(steps):
         groups = np.unique(np.cumsum(is_floor)[steps], return_inverse=True)[1]
         dropped = 1 - kept[owners[ranking[steps]]]

@@ -56,6 +56,8 @@ class Assembly:
         cost[-1] = model.objective.constant[0]
         #: Each column's largest coefficient, as its rows are scaled.
         self._strongest = np.zeros(len(cost))
+        #: The largest coefficient of the inequalities that were made after the program.
+        self._largest_later = 0.0
         self.program = self._program(cost * (COST_OF_UNIT / self.unit))
         # A column with nothing but tiny coefficients may be in other units, unless those are known.
         is_lost = (self._strongest > 0) & (self._strongest <= _NOISE)
@@ -77,6 +79,12 @@ class Assembly:
         matrix = tiled(tiles, (row, len(self._scales)))
         scaled = matrix.data * self._scales[matrix.indices]
         return sparse.csr_array((scaled, matrix.indices, matrix.indptr), matrix.shape)
+
+    def inequalities_for(self, body: Expression) -> Rows:
+        """Further rows `body <= 0`. Their numbers count towards the trust in the program's."""
+        rows = self._relaxed(self._rows([body]))
+        self._largest_later = float(np.abs(rows.matrix.data).max(initial=self._largest_later))
+        return rows
 
     def write(self, point: Point) -> Floats:
         """A value for every column, from one for each of the problem's own variables."""
@@ -102,9 +110,9 @@ class Assembly:
 
     @property
     def largest_coefficient(self) -> float:
-        program = self.program
+        program, least = self.program, self._largest_later
         blocks = program.inequalities, program.equalities, program.indicators, program.quadratics
-        return max(float(np.abs(rows.matrix.data).max(initial=0)) for rows in blocks)
+        return max(float(np.abs(rows.matrix.data).max(initial=least)) for rows in blocks)
 
     def _program(self, cost: Floats) -> Program:
         constraints = self._model.constraints

@@ -1,16 +1,28 @@
 """Small pieces that formulations and rewrites are composed from."""
 
+import numpy as np
+
+from kthfit.arrays import Indices
 from kthfit.errors import NotApplicableError
 from kthfit.lowering.builder import Builder
 from kthfit.lowering.primitives import SOS1, Quadratic
 from kthfit.model import Abs, Expression, Variable
 from kthfit.model.completions import positive_part, where
+from kthfit.structure import Scenarios
 
 
 def sides(values: Expression) -> tuple[Expression, ...]:
     """Expressions whose largest is `values`: e and -e for abs(e), else just itself."""
     inner = values.argument_of(Abs)
     return (values,) if inner is None else (inner, -inner)
+
+
+def rows_of(values: Expression) -> tuple[Expression, Indices] | None:
+    """Affine rows and the entry that each belongs to, if every entry is the largest of its rows."""
+    if values.is_affine:
+        return values, np.arange(values.size)
+    entries = Scenarios(values, values.size)
+    return (entries.rows, entries.owners) if entries.power == 1 and entries.has_rows else None
 
 
 def inside_absolute(values: Expression, formulation: str) -> Expression:

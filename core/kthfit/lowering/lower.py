@@ -1,17 +1,17 @@
 """Replace every atom of a problem by variables and primitive constraints."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
 from kthfit.arrays import Sparse
-from kthfit.errors import InputError
+from kthfit.errors import InputError, UnsupportedError
 from kthfit.lowering import entrywise, trimming
 from kthfit.lowering.builder import Builder
 from kthfit.lowering.formulation import Formulation
 from kthfit.lowering.primitives import SOS1, Indicator, Primitive, Quadratic
+from kthfit.lowering.separators import Pool, Separator, is_tall
 from kthfit.model import (
     Atom,
     Constraint,
@@ -20,7 +20,6 @@ from kthfit.model import (
     Interval,
     Linear,
     OrderStatistic,
-    Point,
     Problem,
     Separable,
     Sparsity,
@@ -32,13 +31,14 @@ from kthfit.model.expression import split_signs
 from kthfit.model.inference import learn_from
 from kthfit.structure.recognition import chance_constraint
 
-Separator: TypeAlias = Callable[[Point], Iterable[Linear]]
 
+def lower(problem: Problem, formulation: Formulation, lazy: bool = False) -> "Lowering":
+    """An equivalent model with no atoms. The problem itself is left as it is.
 
-def lower(problem: Problem, formulation: Formulation) -> "Lowering":
-    """An equivalent model with no atoms. The problem itself is left as it is."""
+    With `lazy`, the model may lack its lazy rows, and is then only a relaxation.
+    """
     problem, map_back = formulation.restate(problem)
-    lowering = Lowering(problem, formulation, map_back)
+    lowering = Lowering(problem, formulation, map_back, lazy)
     lowering.objective = lowering.above(problem.objective)
     for constraint in problem.constraints:
         lowering.state(constraint)
@@ -46,10 +46,18 @@ def lower(problem: Problem, formulation: Formulation) -> "Lowering":
 
 
 class Lowering(Builder):
-    """A builder whose constraints may hold atoms, which it lowers as they are added."""
+    """A builder whose constraints may hold atoms, which it lowers as they are added.
+
+    Attributes:
+        takes_lazy_rows: False if the model is to be handed out, and so must have all its rows.
+    """
 
     def __init__(
-        self, problem: Problem, formulation: Formulation, map_back: Callable[[float], float]
+        self,
+        problem: Problem,
+        formulation: Formulation,
+        map_back: Callable[[float], float],
+        takes_lazy_rows: bool = False,
     ) -> None:
         super().__init__(problem)
         self.formulation = formulation
@@ -61,7 +69,10 @@ class Lowering(Builder):
         self.choices: list[tuple[OrderStatistic, Variable]] = []
         self.is_strengthened = problem.is_strengthened
         self.separators: list[Separator] = []
-        #: How many rows the separators have added.
+        self.takes_lazy_rows = takes_lazy_rows
+        #: The separators of rows that the model needs. With any, it is only a relaxation.
+        self.lazy_separators: list[Separator] = []
+        #: How many cuts the separators have added.
         self.cuts = 0
         self._bounding: dict[tuple[Atom, bool], Expression] = {}
 
@@ -98,13 +109,54 @@ class Lowering(Builder):
         self.consulted = True
         self.formulation.imply(self, self.variable_for("switch", switch, binary=True), body)
 
-    def separate_with(self, separator: Separator) -> None:
+    def separate_with(self, separator: Separator, lazy: bool = False) -> None:
         """Have `separator` called at the relaxation's optimum, in rounds, before the solver starts.
 
         It gets a point, at which any expression can be evaluated. It gives linear inequalities that
         hold wherever the variables have the values that they stand for, at a feasible point.
+
+        If they are `lazy`, the model needs them. The separator then also sees the solver's points,
+        and must give a row that such a point breaks, if there is one.
         """
-        self.separators.append(separator)
+        if lazy and not self.takes_lazy_rows:
+            raise UnsupportedError(
+                "The formulation generates lazy rows during a solve, so no one model stands for "
+                "it. Use another, or have it add all its rows where `lowering.takes_lazy_rows` is "
+                "false."
+            )
+        (self.lazy_separators if lazy else self.separators).append(separator)
+
+    def add_as_needed(self, constraint: Linear, urgency: Expression | None = None) -> None:
+        """Add a block of inequalities, as lazy rows if it has far more rows than variables.
+
+        A row that the variables' own bounds imply is left out. `urgency` is an affine value for
+        each row, by default its body. The rows whose values are highest at a good point are added
+        at once.
+        """
+        if not isinstance(constraint, Linear) or constraint.equality:
+            raise InputError("add_as_needed takes linear inequalities, such as `x <= 1`.")
+        body = self.above(constraint.body)
+        urgency = body if urgency is None else urgency
+        if not (urgency.is_affine and urgency.size == body.size):
+            raise InputError(f"The urgency must be affine, and of the rows' size {body.size}.")
+        may_bind = body.interval().upper > 0
+        if not may_bind.all():
+            body, urgency = body[may_bind], urgency[may_bind]
+        if self.takes_lazy_rows and is_tall(urgency):
+            self.separate_with(Pool(body, urgency), lazy=True)
+        elif body.size:
+            self.add(body <= 0)
+
+    @property
+    def pools(self) -> list[Pool]:
+        """The lazy separators whose rows are listed in full."""
+        return [each for each in self.lazy_separators if isinstance(each, Pool)]
+
+    def empty_the_pools(self) -> None:
+        """Add all the rows that `add_as_needed` held back."""
+        for each in self.pools:
+            self.add(each.body <= 0)
+            self.lazy_separators.remove(each)
 
     def state(self, constraint: Constraint) -> None:
         """Add one of the problem's own constraints."""

@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from kthfit.arrays import Mask
-from kthfit.lowering.blocks import sides
+from kthfit.lowering.blocks import rows_of, sides
+from kthfit.lowering.quantile_cuts import QuantileCuts, may_gain_by_cuts
 from kthfit.model import (
     Expression,
     Interval,
@@ -56,9 +57,12 @@ def level_over_kept(lowering: Lowering, atom: KthSmallest) -> Expression:
         excess = [(side - levels).interval(lowering.known).upper for side in sides(values)]
         is_kept |= np.max(excess, axis=0) <= 0
     if is_kept.any():
-        lowering.add((values if is_kept.all() else values[is_kept]) <= Expression.of(level))
+        _hold(lowering, (values if is_kept.all() else values[is_kept]) - Expression.of(level))
     if rest := _without_kept(candidates, is_kept):
         lowering.formulation.keep(lowering, rest.values, levels[~is_kept], choose(lowering, rest))
+        scenarios = Scenarios(atom.values, atom.k, atom.weights)
+        if lowering.is_strengthened and may_gain_by_cuts(scenarios):
+            lowering.separate_with(QuantileCuts(scenarios, Expression.of(level), lowering.known))
     return Expression.of(level)
 
 
@@ -96,6 +100,14 @@ def choose_among(lowering: Lowering, scenarios: Scenarios, may_drop: Mask) -> Ex
         return None
     placing = sparse.eye_array(len(may_drop), format="csr")[:, np.flatnonzero(may_drop)]
     return Expression.of(choose(lowering, atom)).transform(placing) + ~may_drop
+
+
+def _hold(lowering: Lowering, excess: Expression) -> None:
+    """Add `excess` <= 0 for the entries that are always kept, few of whose rows can bind."""
+    if lowering.is_strengthened and (found := rows_of(excess)):
+        lowering.add_as_needed(found[0] <= 0)
+    else:
+        lowering.add(excess <= 0)
 
 
 def _without_kept(atom: OrderStatistic, is_kept: Mask) -> OrderStatistic | None:

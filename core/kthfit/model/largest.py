@@ -58,7 +58,8 @@ class Largest(Statistic, Separable):
         largest = lowering.auxiliary("largest", Expression.of(self))
         needs_row = self.values.varies | (self.values.constant > largest.lower[self.owners])
         if needs_row.any():
-            lowering.add(self.values[needs_row] <= Expression.of(largest)[self.owners[needs_row]])
+            add = lowering.add_as_needed if lowering.is_strengthened else lowering.add
+            add(self.values[needs_row] <= Expression.of(largest)[self.owners[needs_row]])
         return Expression.of(largest)
 
     def below(self, lowering: Lowering) -> Expression:

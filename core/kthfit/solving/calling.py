@@ -4,13 +4,18 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TypeAlias
 
-from kthfit.backend import Backend, Feature, Outcome, Program, Progress, Stop
+from kthfit.arrays import Floats
+from kthfit.backend import Backend, Feature, Outcome, Program, Progress, Rows, Stop
 from kthfit.runtime.deadline import Deadline
 from kthfit.solving import free_columns, infeasibility, open_relaxations
 from kthfit.solving.budget import NodeBudget
 from kthfit.solving.context import Run
 from kthfit.solving.options import Options
+
+_Shown: TypeAlias = Callable[[Progress], Progress]
+_LazyRows: TypeAlias = Callable[[Floats], Rows] | None
 
 
 class Caller:
@@ -34,27 +39,35 @@ class Caller:
         return Feature.FREE not in self._backend.features and free_columns.has_any(program)
 
     def solve(
-        self, program: Program, shown: Callable[[Progress], Progress] = lambda _: Progress()
+        self, program: Program, shown: _Shown = lambda _: Progress(), lazy_rows: _LazyRows = None
     ) -> Outcome:
         """The back end's outcome, with any claim of infeasibility checked.
 
         `shown` turns the solver's progress on this program into the progress that the user may see.
+        The solver may ignore `lazy_rows`, so its point must be checked against them afterwards.
         """
-        return infeasibility.confirmed(partial(self._solve_bounded, shown), program)
 
-    def _solve_bounded(self, shown: Callable[[Progress], Progress], program: Program) -> Outcome:
-        solve_once = partial(self._solve_once, shown)
+        def solve(each: Program) -> Outcome:
+            # The check on infeasibility loosens every row, which it cannot do to a lazy row.
+            return self._solve_bounded(shown, lazy_rows if each is program else None, each)
+
+        return infeasibility.confirmed(solve, program)
+
+    def _solve_bounded(self, shown: _Shown, lazy_rows: _LazyRows, program: Program) -> Outcome:
         if open_relaxations.needs_a_floor(program, self._deadline.remaining):
+            solve_once = partial(self._solve_once, shown, None)
             return open_relaxations.solve_above_a_floor(solve_once, program)
-        return solve_once(program, -math.inf)
+        in_tree = self._backend.takes_lazy_rows and program.integer.any()
+        lazy_rows = lazy_rows if in_tree and not self.splits(program) else None
+        return self._solve_once(shown, lazy_rows, program, -math.inf)
 
     def _solve_once(
-        self, shown: Callable[[Progress], Progress], program: Program, floor: float
+        self, shown: _Shown, lazy_rows: _LazyRows, program: Program, floor: float
     ) -> Outcome:
         """One call of the back end. A bound at or below `floor` is left out of the progress."""
         if self._deadline.passed:
             return Outcome(Stop.at(self._deadline))
-        settings = self._options.settings(self._deadline)
+        settings = replace(self._options.settings(self._deadline), lazy_rows=lazy_rows)
         if self._is_start_strong and program.start is not None:
             settings = replace(settings, is_start_strong=True)
         if report := settings.callback:

@@ -46,7 +46,7 @@ def prove_by_mip(
             run.stop = Stop.WORK_LIMIT
             return
         restatements = presolve.for_a_formulation(start, tuning)
-        selection = select(context, restatements, backends, options, start, deadline)
+        selection = select(context, restatements, backends, options, start, deadline, lazy=True)
         caller = Caller(selection.backend, options, run, deadline, is_budgeted, is_start_strong)
         with context.timing(selection.backend.name):
             OuterApproximation(context, selection, options, caller).run(start)

@@ -1,13 +1,17 @@
-"""Run the solver once or, if a rewrite only relaxes the problem, again until the gap closes."""
+"""Run the solver once or, if the program is only a relaxation, again until the gap closes.
+
+A program is a relaxation if a rewrite is not exact, or if it lacks some lazy rows.
+"""
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
+from kthfit.arrays import Floats
 from kthfit.backend import Outcome, Program, Progress, Stop
 from kthfit.lowering import Assembly, Builder, Quadratic
 from kthfit.model import Expression, Point, as_expression
@@ -24,11 +28,17 @@ from kthfit.structure import regression_in
 
 #: The most runs of the solver, each on a relaxation that is tight at more points.
 _MOST_ROUNDS = 200
+#: The most runs in all, since those that add lazy rows do not count towards `_MOST_ROUNDS`.
+_MOST_LAZY_ROUNDS = 5000
+#: An unbounded relaxation is made tight further out this many times, each time by this factor.
+_MOST_WIDENINGS, _WIDER = 7, 32.0
 #: The loop gives up after more than this many rounds in a row that do not narrow the gap.
 _MOST_IDLE_ROUNDS = 8
 #: Once the objective is below this share of the ceiling, the rounds end so that presolve can derive
 #: smaller Ms.
 _OUTDATED = 0.1
+#: The name under which the bound from the rounds at the root is given.
+_ROOT = "root"
 
 
 class OuterApproximation:
@@ -43,6 +53,7 @@ class OuterApproximation:
     ) -> None:
         self._context, self._selection = context, selection
         self._options, self._caller, self._run = options, caller, context.run
+        self._lowered, self._separation = selection.lowered, selection.separation
         self._run.solver = selection.backend.name
         self._run.formulation = (
             selection.lowered.formulation.name if selection.lowered.consulted else None
@@ -59,24 +70,34 @@ class OuterApproximation:
             self._points.append(self._lowered_point(start))
         if not self._selection.restatement.assumed:
             self._context.prove(self._selection.restatement.floor)
-        idle, least_gap = 0, math.inf
-        for count in range(_MOST_ROUNDS):
+        rounds = idle = widenings = 0
+        least_gap = math.inf
+        for _ in range(_MOST_LAZY_ROUNDS):
             model, rewrites = self._selection.rewritten(self._points)
             self._run.rewrites = [rewrite.name for rewrite in rewrites]
             self._run.assumed = self._selection.restatement.assumed or model.assumed
             is_exact = all(rewrite.exact for rewrite in rewrites)
+            if self._selection.floor > -math.inf and not self._run.assumed:
+                self._context.prove(self._lowered.map_back(self._selection.floor), _ROOT)
             with self._context.solver_running():
-                self._solve(model, is_exact)
+                lacked_rows = self._solve(model, is_exact)
             if self._run.stop is Stop.INFEASIBLE_OR_UNBOUNDED:
-                if self._settle_unbounded(is_exact) or count > 6:
+                if self._lowered.pools:
+                    self._lowered.empty_the_pools()
+                elif self._settle_unbounded(is_exact) or widenings == _MOST_WIDENINGS:
                     return
-                self._widen(32.0 ** (count + 1))
+                elif not self._widen(_WIDER ** (widenings + 1)):
+                    widenings += 1
                 continue
             gap = self._context.objective - self._bound
-            idle = 0 if gap < least_gap or math.isinf(gap) else idle + 1
-            least_gap = min(gap, least_gap)
-            if is_exact or idle > _MOST_IDLE_ROUNDS or not self._is_worth_another_round(gap):
+            if not lacked_rows:
+                rounds, idle = rounds + 1, 0 if gap < least_gap or math.isinf(gap) else idle + 1
+                least_gap = min(gap, least_gap)
+                if is_exact or rounds == _MOST_ROUNDS or idle > _MOST_IDLE_ROUNDS:
+                    return
+            if not self._is_worth_another_round(gap):
                 return
+        self._run.stop = Stop.WORK_LIMIT
 
     def _is_worth_another_round(self, gap: float) -> bool:
         objective, ceiling = self._context.objective, self._selection.restatement.problem.ceiling
@@ -85,13 +106,20 @@ class OuterApproximation:
         is_over = is_closed or is_outdated or self._context.is_proven
         return self._run.stop is Stop.OPTIMAL and not is_over
 
-    def _solve(self, model: Builder, is_exact: bool) -> None:
+    def _solve(self, model: Builder, is_exact: bool) -> bool:
+        """Run the solver, and tell whether it must run again with the lazy rows that were added."""
         assembly = Assembly(model, self._options.scaling)
-        program = assembly.program
+        program, listed = assembly.program, self._separation.added
         if self._options.warm_start and self._context.point is not None:
             start = assembly.write(self._selection.restatement.express(self._context.point))
             program = replace(program, start=start)
-        outcome, run = self._caller.solve(program, self._shown(assembly, is_exact)), self._run
+        is_whole, run = not self._lowered.lazy_separators, self._run
+        # A solver cannot be trusted to branch on an unbounded relaxation that rows would close.
+        in_tree = not is_whole and self._selection.floor > -math.inf
+        lazy_rows = partial(self._separation.lazy_rows, assembly) if in_tree else None
+        outcome = self._caller.solve(
+            program, self._shown(assembly, is_exact and is_whole), lazy_rows
+        )
         run.stop, run.size = outcome.stop, _size_of(program)
         run.nodes = outcome.nodes if run.nodes is None else run.nodes + (outcome.nodes or 0)
         run.rewrites += [free_columns.NAME] * self._caller.splits(program)
@@ -102,6 +130,19 @@ class OuterApproximation:
                 self._take_point(assembly.read(outcome.values))
         self._is_lossy = assembly.lossy or assembly.loosened
         self._take_bound(assembly, outcome)
+        return outcome.stop is Stop.OPTIMAL and self._lacked_rows(assembly, outcome.values, listed)
+
+    def _lacked_rows(self, assembly: Assembly, values: Floats | None, listed: int) -> bool:
+        """Add the lazy rows that the values break, and tell whether their program lacked any.
+
+        `listed` is how many rows had been added when that program was assembled.
+        """
+        if values is None or not len(self._separation.lazy_rows(assembly, values)):
+            return False
+        if self._separation.added == listed:
+            return False
+        self._separation.anticipate(assembly, assembly.read(values))
+        return True
 
     def _shown(self, assembly: Assembly, is_exact: bool) -> Callable[[Progress], Progress]:
         """A map from the solver's progress to the problem's, which hides any untrusted figure."""
@@ -173,6 +214,8 @@ class OuterApproximation:
         if context.point is None and not self._find_any_point():
             return True
         assert context.point is not None
+        if self._lowered.lazy_separators:  # a row that is still missing may close any ray
+            return False
         if context.bound > -math.inf or self._is_lossy:
             return is_exact
         if not is_exact:
@@ -191,7 +234,8 @@ class OuterApproximation:
 
     def _find_any_point(self) -> bool:
         """Solve with no objective, and tell whether a feasible point is now known."""
-        for _ in range(_MOST_ROUNDS):
+        rounds = 0
+        for _ in range(_MOST_LAZY_ROUNDS):
             model, rewrites = self._selection.rewritten(self._points)
             model.objective = as_expression(0.0)
             assembly = Assembly(model, self._options.scaling)
@@ -202,17 +246,34 @@ class OuterApproximation:
                     self._take_bound(assembly, Outcome(Stop.INFEASIBLE))
                 break
             self._take_point(assembly.read(outcome.values))
-            if self._context.point is not None or all(rewrite.exact for rewrite in rewrites):
+            if self._context.point is not None:
                 break
+            is_exact = all(rewrite.exact for rewrite in rewrites)
+            if not self._lacked_rows(assembly, outcome.values, self._separation.added):
+                rounds += 1
+                if is_exact or rounds == _MOST_ROUNDS:
+                    break
         return self._context.point is not None
 
-    def _widen(self, reach: float) -> None:
-        """Make the next relaxation tight at `reach` units on both sides of zero, to bound it."""
+    def _widen(self, reach: float) -> bool:
+        """Make the next relaxation tight at `reach` units on both sides of zero, to bound it.
+
+        Tells whether that added lazy rows, which are those that the optimum within `reach` breaks.
+        """
         blocks = self._selection.lowered.variables
         for sign in (1, -1):
             self._points.append(
                 {b: np.clip(sign * reach * b.unit(), b.lower, b.upper) for b in blocks}
             )
+        if not self._lowered.lazy_separators:
+            return False
+        assembly = Assembly(self._selection.rewritten(self._points)[0])
+        lower, upper = assembly.program.lower, assembly.program.upper
+        centre = np.clip(0.0, lower, upper)
+        lower = np.where(np.isinf(lower), centre - reach, lower)
+        upper = np.where(np.isinf(upper), centre + reach, upper)
+        boxed = self._caller.solve(replace(assembly.program, lower=lower, upper=upper))
+        return self._lacked_rows(assembly, boxed.values, self._separation.added)
 
 
 def _negligible(objective: Expression) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 from kthfit.errors import NotApplicableError
@@ -28,7 +29,8 @@ def formulation_checks(formulation: Formulation, models: Sequence[Model] = ()) -
     """Checks that a `formulation` is exact, with a feasible warm start and valid cuts, and runs.
 
     They cover statistics, chance constraints and hard fits, less any that it refuses with
-    `NotApplicableError`. On each of your own `models`, it must agree with the built-in ones.
+    `NotApplicableError`. Lazy rows must be valid and enough, and so must the rows that stand in
+    for them in an export. On each of your own `models`, it must agree with the built-in ones.
 
     Examples:
         >>> from kthfit.formulations import BigM
@@ -74,19 +76,20 @@ def _if_it_applies(run: Callable[[], None]) -> None:
 def _is_exact(formulation: Formulation, statistic: str) -> None:
     """With x held at a point, the least objective of the lowered model is the statistic there."""
     problem, points = statistic_problem(statistic)
-    lowered = LoweredProblem(formulation, problem, points)
-    for point in points[:_SOLVED_POINTS]:
-        lowered.require_least_at(point, problem.value(point))
-    for point in points:
-        lowered.require_start(point, problem.value(point))
+    for lowered in LoweredProblem.in_each_form(formulation, problem, points):
+        for point in points[:_SOLVED_POINTS]:
+            lowered.require_least_at(point, problem.value(point))
+        for point in points:
+            lowered.require_start(point, problem.value(point))
 
 
 def _keeps_the_chance(formulation: Formulation, sample: ChanceSample) -> None:
     """It has the optimum for each cost and loses no vertex, and that holds after presolve too."""
     for problem, optimum, vertices in sample.problems():
-        lowered = LoweredProblem(formulation, problem, vertices)
-        lowered.require_least(lowered.assembly.program, optimum, "at the optimum")
-    for vertex in vertices:
+        forms = LoweredProblem.in_each_form(formulation, problem, vertices)
+        for lowered in forms:
+            lowered.require_least(lowered.assembly.program, optimum, "at the optimum")
+    for lowered, vertex in product(forms, vertices):
         lowered.require_start(vertex, problem.value(vertex))
     require_proven(
         solve(problem, Options(REFERENCE_SOLVER, formulation, warm_start=False)), optimum

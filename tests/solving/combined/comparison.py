@@ -13,11 +13,13 @@ import numpy as np
 import pytest
 
 from kthfit.errors import NotApplicableError, UnsupportedError
+from kthfit.lowering import separators
 from kthfit.presolve import strengthening
 from kthfit.presolve.regression import box
 from kthfit.runtime import costs
 from kthfit.solving import outer_approximation
 from kthfit.structure import regression_in
+from outside_formulations import AlwaysLazy
 from solving.combined.debug_solution import DebugSolution
 from solving.combined.generator import combined_model
 from work_limits import limited_search
@@ -27,6 +29,8 @@ _RELATIVE, _ABSOLUTE = 3e-6, 3e-6
 #: Counted work for a MIP solver, for its rounds of tangents, and for proving a box.
 _MOST_NODES, _MOST_ROUNDS, _MOST_EXITS = 1000, 12, 3e6
 _FORMULATIONS = {"highs": ["bigm", "mixing", "sos1"], "scip": ["bigm", "indicator", "sos1"]}
+#: How often there are no lazy rows, built-in ones, and those of a plugin's formulation.
+_LAZINESS = 0.6, 0.3, 0.1
 
 
 def compared(seed):
@@ -37,13 +41,22 @@ def compared(seed):
     solvers = ["search", "highs", "scip", *["auto"] * bool(form and not form.trims)]
     # So few binaries would otherwise never be strengthened by linear programs.
     few = 0 if random.random() < 0.2 else strengthening.FEW_BINARIES
+    # So few rows would otherwise never be lazy.
+    laziness = np.random.default_rng([seed, 1]).choice(["none", "pools", "plugin"], p=_LAZINESS)
+    is_pooled = laziness == "pools"
     with (
+        patch.multiple(separators, MANY_ROWS=1, ROWS_PER_VARIABLE=0)
+        if is_pooled
+        else nullcontext(),
         limited_search(),
         patch.object(outer_approximation, "_MOST_ROUNDS", _MOST_ROUNDS),
         patch.object(box, "_MOST_SECONDS", costs.box_exits(_MOST_EXITS)),
         patch.object(strengthening, "FEW_BINARIES", few),
     ):
-        runs = {solver: checked(drawn, **_options(solver, random)) for solver in solvers}
+        options = {solver: _options(solver, random) for solver in solvers}
+        for solver in _FORMULATIONS if laziness == "plugin" else ():
+            options[solver]["formulation"] = AlwaysLazy()
+        runs = {solver: checked(drawn, **options[solver]) for solver in solvers}
     return {solver: run for solver, run in runs.items() if run is not None}
 
 

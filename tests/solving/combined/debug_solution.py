@@ -12,6 +12,7 @@ from unittest.mock import patch
 import numpy as np
 
 from kthfit.lowering import SOS1, Indicator, Quadratic
+from kthfit.lowering.separation import Separation
 from kthfit.model import Expression, Implication, Linear, Sparsity
 from kthfit.presolve import strengthening, tightening, units
 from kthfit.presolve.regression.base import Framing
@@ -58,7 +59,7 @@ class DebugSolution:
             (FreeFraming, "box", self._after_box),
             (RestrictedFraming, "box", self._after_box),
             (selection, "lower", self._after_lowering),
-            (selection, "add_cuts", lambda _, lowered, *rest: self._check_lowered("cuts", lowered)),
+            (Separation, "_add", self._after_separation),
             (selection.Selection, "rewritten", self._after_rewrites),
             (outer_approximation, "Assembly", self._after_assembly),
             (Rounds, "__init__", self._after_new_coordinates),
@@ -140,8 +141,15 @@ class DebugSolution:
 
     # The way to a general solver.
 
-    def _after_lowering(self, lowered, problem, formulation):
-        self._check_lowered(f"the formulation {formulation.name!r}", lowered)
+    def _after_lowering(self, lowered, problem, formulation, lazy):
+        whole = lowered.without_constraints()
+        whole.constraints = [*lowered.constraints, *(pool.body <= 0 for pool in lowered.pools)]
+        self._check_lowered(f"the formulation {formulation.name!r}", whole)
+
+    def _after_separation(self, _, separation, assembly, body):
+        added = separation._lowering.without_constraints()
+        added.constraints = [body <= 0]
+        self._check_lowered("a cut or a lazy row", added)
 
     def _after_rewrites(self, result, *arguments):
         model, rewrites = result
