@@ -164,8 +164,9 @@ def test_dask_gives_the_serial_results():
         with distributed.get_task_stream(client) as stream:
             parallel = kthfit.compare(*arguments, jobs=-1)
         assert len(stream.data) >= len(serial.cells)
+    untimed = {"seconds": 0, "timings": {}}
     for first, second in zip(serial.cells, parallel.cells, strict=True):
-        assert first | {"seconds": 0} == second | {"seconds": 0}
+        assert first | untimed == second | untimed
 
 
 def test_trickle_flow_and_a_small_m_are_marked():

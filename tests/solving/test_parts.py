@@ -359,7 +359,7 @@ def test_the_command_line_compares_with_them(tmp_path):
     (tmp_path / "d.csv").write_text("\n".join(["y", *map(str, VALUES)]))
     flags = ["--formula", "y ~ 1", "--h", "3", "--solver", "oracle,auto", "--heuristics", "mine"]
     command = ["compare", str(tmp_path / "d.csv"), *flags, "--trust", "--json"]
-    trusted, automatic = json.loads(CliRunner().invoke(app, command).stdout)["cells"]
+    trusted, automatic = json.loads(CliRunner().invoke(app, command).stdout)
     assert (trusted["solver"], trusted["found_by"]) == ("oracle", "mine")
     assert (trusted["status"], automatic["status"]) == ("optimal", "optimal")
     assert "confirmation" not in trusted["timings"]

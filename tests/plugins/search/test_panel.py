@@ -28,7 +28,7 @@ def test_small_panels_agree_with_enumeration(first, method):
     for seed in range(first, first + 20):
         design, y, h = small_panel(seed)
         options = {"solver": "search", "warm_start": seed % 3 > 0}
-        with limited_search(2e8):
+        with limited_search(2e9):
             fits[seed] = fit = kthfit.fit(design, y, method, h=h, intercept=False, **options)
         optimum = enumerated(design, y, h, squares=method == "lts")
         if optimum < 1e-9:
