@@ -5,8 +5,10 @@ import pytest
 from kthfit.registry import registry
 
 LINEAR_FORMULATIONS = ["bigm", "indicator", "sos1", "split", "bertsimas-mazumder"]
-#: On a regression, `mixing` is `bigm`.
-REGRESSION_FORMULATIONS = [name for name in registry().formulations.parts if name != "mixing"]
+#: On a regression, `mixing` and `radius` are `bigm`.
+REGRESSION_FORMULATIONS = [
+    name for name in registry().formulations.parts if name not in ("mixing", "radius")
+]
 SPELLINGS = LINEAR_FORMULATIONS[:3]
 OPEN_ROUTES = ["highs", "scip", "pyomo:highs", "pyomo:scip", "pulp:cbc", "pulp:highs", "mip:cbc"]
 OTHER_ROUTES = ["pulp:scip", "gurobi", "pyomo:gurobi", "pulp:gurobi"]

@@ -159,6 +159,12 @@ CASES = {
         *(np.diff(a.v, prepend=1) * a.r, np.diff(a.m, axis=0, append=2) * a.f),
         *(np.diff(a.m, prepend=a.u[:, None]) * a.f, np.diff(a.m, axis=0) * a.c),
     ],
+    np.sort: lambda a: [
+        *(np.sort(a.v), np.sort(a.u)[::-1] @ [3, -1, 2], np.sort(abs(a.v))[1], -np.sort(-a.v) / 2),
+        *(np.sort(a.m), np.sort(a.m, 0).T * [1, 2, 5], np.sort(a.n, None)[2:7].mean()),
+        *(np.sort(a.t, 1).sum(0), np.cumsum(np.sort(a.v)), np.diff(np.sort(a.m)) + 1),
+        *(np.sort(a.v) <= 0, np.max(np.sort(a.m)[:, 1]), np.dot([1, 0, 2], np.sort(a.m, 0))[0]),
+    ],
     np.where: lambda a: [
         *(np.where(a.r > 0.5, a.v, a.u) * a.r, np.where(a.f > 0.5, a.c, a.m)),
         *(np.where(a.down > 0.5, a.m, 0), np.where(a.c > 0.5, a.n, a.f)),

@@ -104,7 +104,10 @@ def test_no_numpy_function_gives_something_else(rest, shape):
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        *((each, each.__name__) for each in (np.exp, np.sort, np.std, np.prod, np.argmax, np.any)),
+        *(
+            (each, each.__name__)
+            for each in (np.exp, np.argsort, np.std, np.prod, np.argmax, np.any)
+        ),
         (np.maximum.accumulate, "maximum.accumulate"),
         (np.linalg.norm, "ord=1"),
         (lambda x: np.sum(x, axis=1), "axis 1"),

@@ -11,7 +11,7 @@ import pytest
 import kthfit
 from kthfit.errors import InputError, MissingBoundError, UnsupportedError
 from kthfit.hooks import hookimpl
-from kthfit.model import KthSmallest, Largest, Statistic, SumSmallest
+from kthfit.model import KthSmallest, Largest, OrderedSum, Statistic, SumSmallest
 from kthfit.model.feasibility import is_feasible
 from kthfit.model.mending import mended
 from kthfit.registry import Registry, registry
@@ -206,7 +206,7 @@ def test_an_encoding_of_the_wrong_size_is_refused():
         (lambda e: type("Own", (Spread,), {"__init__": lambda *_: None}), "no __init__"),
         *[
             (lambda e, base=base: type("Changed", (base,), {}), "recognise by its class")
-            for base in (KthSmallest, SumSmallest, Largest)
+            for base in (KthSmallest, SumSmallest, OrderedSum, Largest)
         ],
     ],
 )

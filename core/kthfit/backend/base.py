@@ -178,7 +178,7 @@ class Backend(Solver, ABC):
     """
 
     features: frozenset[Feature]
-    formulations: tuple[str, ...] = ("mixing", "bigm", "indicator", "sos1")
+    formulations: tuple[str, ...] = ("radius", "mixing", "bigm", "indicator", "sos1")
     resolution: float = 1e-8
     largest_trusted: float = 1e6
     takes_lazy_rows: bool = False

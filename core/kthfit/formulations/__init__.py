@@ -8,6 +8,7 @@ from kthfit.formulations.indicator import Indicators
 from kthfit.formulations.minlp import Minlp
 from kthfit.formulations.miqcp import Miqcp
 from kthfit.formulations.mixing import Mixing
+from kthfit.formulations.radius import Radius
 from kthfit.formulations.sos1 import SpecialOrderedSets
 from kthfit.formulations.split import Split
 from kthfit.hooks import hookimpl
@@ -17,4 +18,4 @@ from kthfit.lowering import Formulation
 @hookimpl
 def kthfit_formulations() -> Iterable[Formulation]:
     linear = [BigM(), Indicators(), SpecialOrderedSets(), Split(), BertsimasMazumder()]
-    return [*linear, Mixing(), Miqcp(), Minlp()]
+    return [*linear, Mixing(), Radius(), Miqcp(), Minlp()]

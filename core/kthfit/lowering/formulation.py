@@ -5,9 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kthfit.lowering import blocks, trimming
+from kthfit.lowering import blocks, ordering, trimming
 from kthfit.lowering.primitives import Indicator
-from kthfit.model import Atom, Expression, KthSmallest, Problem, Statistic, SumSmallest, Variable
+from kthfit.model import (
+    Atom,
+    Expression,
+    KthSmallest,
+    OrderedSum,
+    Problem,
+    Statistic,
+    SumSmallest,
+    Variable,
+)
 from kthfit.structure import Scenarios
 
 if TYPE_CHECKING:
@@ -61,6 +70,10 @@ class Formulation:
     def sum_smallest(self, lowering: Lowering, atom: SumSmallest) -> Expression:
         """An affine expression that is at least the trimmed sum `atom`, and can equal it."""
         return trimming.sum_smallest(lowering, atom)
+
+    def ordered_sum(self, lowering: Lowering, atom: OrderedSum) -> Expression:
+        """An expression that is at least the ordered sum `atom`, and can equal it."""
+        return ordering.ordered_sum(lowering, atom)
 
     def keep(
         self, lowering: Lowering, values: Expression, level: Expression, kept: Variable

@@ -60,7 +60,7 @@ class Lowering(Builder):
         takes_lazy_rows: bool = False,
     ) -> None:
         super().__init__(problem)
-        self.formulation = formulation
+        self.problem, self.formulation = problem, formulation
         #: From a value of the lowered objective to the problem's own.
         self.map_back = map_back
         #: Whether the problem has anything for the formulation to express.

@@ -124,14 +124,23 @@ def _without_kept(atom: OrderStatistic, is_kept: Mask) -> OrderStatistic | None:
 
 def _nest(lowering: Lowering, atom: OrderStatistic, kept: Variable) -> None:
     """Of two statistics of the same entries, the larger may keep all that the smaller does."""
-    for other, other_kept in lowering.choices:
-        if atom.weights is other.weights is None and _are_same(atom.values, other.values):
-            fewer, more = (kept, other_kept) if atom.k < other.k else (other_kept, kept)
-            lowering.add(Expression.of(fewer) <= Expression.of(more))
+    alike = [
+        (other.k, other_kept)
+        for other, other_kept in lowering.choices
+        if atom.weights is other.weights is None and _are_same(atom.values, other.values)
+    ]
+    alike.sort(key=lambda pair: pair[0])
+    # The nearest on each side are already nested with the rest.
+    for fewer in [block for k, block in alike if k <= atom.k][-1:]:
+        lowering.add(Expression.of(fewer) <= Expression.of(kept))
+    for more in [block for k, block in alike if k > atom.k][:1]:
+        lowering.add(Expression.of(kept) <= Expression.of(more))
     lowering.choices.append((atom, kept))
 
 
 def _are_same(first: Expression, second: Expression) -> bool:
+    if first is second:
+        return True
     if first.size != second.size or len(sides(first)) != len(sides(second)):
         return False
     difference = sides(first)[0] - sides(second)[0]

@@ -6,6 +6,7 @@ from kthfit.model.constraints import Constraint, Implication, Linear, Sparsity
 from kthfit.model.expression import Expression, ExpressionLike, as_expression
 from kthfit.model.largest import Largest
 from kthfit.model.order_statistics import KthSmallest, OrderStatistic, SumSmallest
+from kthfit.model.ordered_sums import OrderedSum
 from kthfit.model.problem import Problem
 from kthfit.model.statistic import Statistic
 from kthfit.model.terms import Atom, Interval, KnownBounds, Point, Term, Variable
@@ -25,6 +26,7 @@ __all__ = [
     "Largest",
     "Linear",
     "OrderStatistic",
+    "OrderedSum",
     "Point",
     "Problem",
     "Separable",

@@ -39,6 +39,16 @@ def last_of_smallest(values: Expression, k: float, weights: Floats | None = None
     return Expression.of(_LastOfSmallest(values, k, weights))
 
 
+def means_of_runs(values: Expression, ends: Indices) -> Expression:
+    """The mean of each run of the sorted values. `ends` has each run's last rank, from 1."""
+    return Expression.of(_MeansOfRuns(values, ends))
+
+
+def counts_from_the_end(steps: Expression) -> Expression:
+    """For each entry, its sum with all the later ones. The entries count things, in units of 1."""
+    return Expression.of(_CountsFromTheEnd(steps))
+
+
 def where(switch: Expression, values: Expression) -> Expression:
     """The entries whose switch is 1, and zero for the rest."""
     return Expression.of(_Where(values, switch))
@@ -77,6 +87,39 @@ class _LastOfSmallest(_AmongSmallest):
         ranking = np.argsort(self.values.evaluate(point), kind="stable")
         last = ranking[np.count_nonzero(super().evaluate(point)) - 1]
         return np.asarray(np.arange(self.size) == last, dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class _MeansOfRuns(Atom):
+    ends: Indices
+
+    @property
+    def size(self) -> int:
+        return len(self.ends)
+
+    def evaluate(self, point: Point) -> Floats:
+        return self._means(self.values.evaluate(point))
+
+    def own_interval(self, known: KnownBounds) -> Interval:
+        return Interval(*map(self._means, self.values.interval(known)))
+
+    def unit(self, near: Point | None = None) -> Floats:
+        return np.full(self.size, np.median(self.values.unit(near)))
+
+    def _means(self, entries: Floats) -> Floats:
+        lengths = np.diff(self.ends, prepend=0)
+        return np.asarray(np.add.reduceat(np.sort(entries), self.ends - lengths) / lengths)
+
+
+class _CountsFromTheEnd(Atom):
+    def evaluate(self, point: Point) -> Floats:
+        return np.cumsum(self.values.evaluate(point)[::-1])[::-1]
+
+    def own_interval(self, known: KnownBounds) -> Interval:
+        return Interval(*(np.cumsum(side[::-1])[::-1] for side in self.values.interval(known)))
+
+    def unit(self, near: Point | None = None) -> Floats:
+        return np.ones(self.size)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from kthfit.errors import InputError
 from kthfit.model.expression import Expression, ExpressionLike, as_array
-from kthfit.model.order_statistics import KthSmallest, SumSmallest, factored, weighted
+from kthfit.model.order_statistics import KthSmallest, SumSmallest, factored, simplest_sum, weighted
 
 
 def kth_smallest(values: ExpressionLike, k: float, weights: ArrayLike | None = None) -> Expression:
@@ -84,6 +84,23 @@ def sum_largest(values: ExpressionLike, k: float, weights: ArrayLike | None = No
         >>> top_two_hold_half = kthfit.sum_largest(kthfit.Model().variable(5), 2) <= 0.5
     """
     return -sum_smallest(-as_array(values), k, weights)
+
+
+def ordered_sum(values: ExpressionLike, weights: ArrayLike) -> Expression:
+    """The sum of the sorted values, each times the weight of its rank, as an expression.
+
+    `np.sort(values) @ weights` is the same.
+
+    Args:
+        values: A vector expression, or a list of expressions and numbers.
+        weights: One for each rank, of any sign. The first is for the smallest value.
+
+    Examples:
+        >>> trimmed_mean = kthfit.ordered_sum(kthfit.Model().variable(4), [0, 0.5, 0.5, 0])
+        >>> kthfit.ordered_sum([5, 1, 2], [3, 0, -1]).evaluate({})
+        array([-2.])
+    """
+    return simplest_sum(values, weights)
 
 
 def absolute(values: ExpressionLike) -> Expression:

@@ -11,6 +11,7 @@ from kthfit.arrays import Sparse
 from kthfit.model.atoms import Separable
 from kthfit.model.constraints import Constraint, Implication, Linear
 from kthfit.model.expression import stacked
+from kthfit.model.merging import with_ordered_sums
 from kthfit.model.problem import Problem
 from kthfit.model.stacking import MOST_APART
 from kthfit.model.terms import Atom, Term, Variable
@@ -21,6 +22,7 @@ _MOST_JOINED = 1024
 
 def gathered(problem: Problem) -> Problem:
     """The same problem, in the same variables. One with nothing to gather is left as it is."""
+    problem = with_ordered_sums(problem)
     if len(problem.objective.terms) > MOST_APART:
         objective = stacked([problem.objective])
         if len(objective.terms) < len(problem.objective.terms):

@@ -88,6 +88,7 @@ _MEANINGS: dict[Any, Function] = {
     **dict.fromkeys([np.percentile, np.nanpercentile], reductions.quantile_out_of(100)),
     np.ptp: reductions.ptp,
     np.linalg.norm: reductions.norm,
+    np.sort: reductions.sort,
     np.cumsum: reductions.cumsum,
     np.diff: reductions.diff,
     **{function: moving(function) for function in _MOVES},

@@ -20,11 +20,13 @@ from kthfit.model.expression import (
     Expression,
     ExpressionLike,
     as_array,
+    as_expression,
     finite_numbers,
     spread_over,
 )
 from kthfit.model.largest import Largest
 from kthfit.model.layout import Layout
+from kthfit.model.ordered_sums import OrderedSum
 from kthfit.model.statistic import Statistic, entries_of
 from kthfit.model.terms import Interval, Point
 from kthfit.numerics import order
@@ -188,7 +190,31 @@ class SumSmallest(OrderStatistic):
 
 @hookimpl
 def kthfit_statistics() -> Iterable[type[Statistic]]:
-    return [KthSmallest, SumSmallest, Largest]
+    return [KthSmallest, SumSmallest, OrderedSum, Largest]
+
+
+def simplest_sum(values: ExpressionLike, coefficients: ArrayLike) -> Expression:
+    """An ordered sum, if possible in the statistics that regressions and the search recognise."""
+    whole = OrderedSum.of(values, coefficients)
+    atom = whole.only_term
+    assert isinstance(atom, OrderedSum)
+    entries, weights = atom.values, atom.coefficients
+    used = np.flatnonzero(weights)
+    if not len(used):
+        return as_expression(0.0)
+    first, is_level = float(weights[used[0]]), bool(np.all(weights[used] == weights[used[0]]))
+    if is_level and len(used) == len(weights):
+        return first * entries.sum()
+    if is_level and len(used) > 1 and used[-1] == len(used) - 1:
+        return first * SumSmallest.of(entries, len(used))
+    if is_level and len(used) > 1 and used[0] == len(weights) - len(used):
+        return -first * SumSmallest.of(-entries, len(used))
+    if len(used) <= 2 and (first > 0) == (weights[used[-1]] > 0):
+        factor, sizes, offset = factored(entries)  # two ranks must share one atom of sizes
+        ranked = factor * sizes + offset if (factor, offset) != (1, 0) else sizes
+        parts = [float(weights[at]) * KthSmallest.of(ranked, int(at) + 1) for at in used]
+        return sum(parts[1:], parts[0])
+    return whole
 
 
 def _checked(

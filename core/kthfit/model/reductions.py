@@ -13,6 +13,7 @@ from kthfit.model.expression import Expression, as_array, finite_numbers, spread
 from kthfit.model.largest import Largest
 from kthfit.model.layout import Layout
 from kthfit.model.rearranging import concatenate
+from kthfit.model.sorting import Sorted
 
 
 def total(a: Any, axis: Any = None, *, keepdims: bool = False) -> Expression:
@@ -92,6 +93,19 @@ def quantile_out_of(whole: float) -> Callable[..., Expression]:
         return _joined(parts).laid_out(Layout.with_axes([*shares.shape, *layout.axes]))
 
     return quantile
+
+
+def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Expression:
+    """The result has no labels, as in NumPy. Every `kind` of sort gives the same values."""
+    np.sort([0], kind=kind, stable=stable)  # NumPy judges the arguments
+    values = as_array(a)
+    values = values.ravel() if axis is None else values
+    lanes, _ = _lanes(values, None if axis is None else values.layout.axis(axis))
+    if not values.size:
+        return values.to_numpy()
+    places = lanes.ravel(), np.arange(values.size)
+    placing = sparse.csr_array((np.ones(values.size), places))
+    return Sorted.of_lanes([_lane(values, lane) for lane in lanes], placing, Layout(values.shape))
 
 
 def cumsum(a: Any, axis: Any = None) -> Expression:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from kthfit.hooks import hookimpl
 from kthfit.presolve.base import Restatement, Step, Tuning, renamed
+from kthfit.presolve.dominance import Dominance
 from kthfit.presolve.regression.step import AroundTheFit
 from kthfit.presolve.strengthening import Strengthening
 from kthfit.presolve.tightening import Tightening
@@ -14,4 +15,4 @@ __all__ = ["Restatement", "Step", "Tuning", "renamed"]
 
 @hookimpl
 def kthfit_presolve_steps() -> Iterable[Step]:
-    return [Units(), Tightening(), AroundTheFit(), Strengthening()]
+    return [Dominance(), Units(), Tightening(), AroundTheFit(), Strengthening()]

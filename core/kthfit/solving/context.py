@@ -12,6 +12,7 @@ from kthfit.backend import Progress, Stop
 from kthfit.model import Point, Problem
 from kthfit.model.feasibility import is_feasible, is_zero
 from kthfit.model.mending import mended, without_noise
+from kthfit.model.merging import plain_floor
 from kthfit.polishing import obvious_point
 from kthfit.runtime.deadline import Deadline, OutOfTime
 from kthfit.solving.result import Reason, Result, Size, Status
@@ -77,7 +78,7 @@ class Context:
         self._offering = threading.Lock()
         #: A lower bound that the best point attains but for rounding, as an exact fit does.
         self._attained: float | None = None
-        self._trivial = float(problem.objective.interval().lower[0])
+        self._trivial = plain_floor(problem.objective)
         #: The best bound from each part. A refuted bound leaves the other parts' bounds standing.
         self._bounds: dict[str, float] = {}
         self._least_seen = math.inf

@@ -9,7 +9,7 @@ import numpy as np
 
 from kthfit.arrays import Floats
 from kthfit.model import Expression, Linear, Point, Problem, Variable
-from kthfit.model.functions import kth_smallest, median, sum_largest, sum_smallest
+from kthfit.model.functions import kth_smallest, median, ordered_sum, sum_largest, sum_smallest
 from kthfit.model.logic import at_least
 
 _WEIGHTS = np.array([1.0, 2.0, 0.5, 1.5, 1.0, 1.0])
@@ -40,6 +40,7 @@ STATISTICS: dict[str, Callable[[Expression, Expression], Expression]] = {
     "sum of the smallest, with weights": lambda e, _: sum_smallest(abs(e), 3.25, _WEIGHTS),
     "sum of the smallest squares": lambda e, _: sum_smallest(e**2, 4),
     "sum of the largest, from below": lambda e, _: -sum_largest(e, 2),
+    "ordered sum": lambda e, _: ordered_sum(e, [0, 2, 1, 1, 3, -1]),
     "absolute values, from below": lambda e, _: -abs(e).sum(),
 }
 

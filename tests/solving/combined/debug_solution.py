@@ -14,7 +14,7 @@ import numpy as np
 from kthfit.lowering import SOS1, Indicator, Quadratic
 from kthfit.lowering.separation import Separation
 from kthfit.model import Expression, Implication, Linear, Sparsity
-from kthfit.presolve import strengthening, tightening, units
+from kthfit.presolve import dominance, strengthening, tightening, units
 from kthfit.presolve.regression.base import Framing
 from kthfit.presolve.regression.free import FreeFraming
 from kthfit.presolve.regression.restricted import RestrictedFraming
@@ -51,6 +51,7 @@ class DebugSolution:
     @contextmanager
     def carried(self):
         listeners = [
+            (dominance, "undivided", self._after_step("dominance")),
             (units, "in_fitting_units", self._after_step("units")),
             (tightening, "tightened", self._after_step("bound tightening")),
             (strengthening, "strengthened", self._after_step("strengthening")),

@@ -53,10 +53,16 @@ _STATISTICS = {
 _VALUES = {"affine": 8, "abs": 4, "square": 2, "maximum": 2, "minimum": 1, "hinge": 1, "cap": 1}
 #: From this seed on, most of the statistics come from plugins.
 FIRST_WITH_PLUGINS = 10**9
+#: From this seed on, most of the statistics are ordered sums.
+FIRST_WITH_ORDERED_SUMS = 7 * 10**9
+#: From this seed on, their values are also the costs of alternatives.
+FIRST_WITH_ALTERNATIVES = 8 * 10**9
 
 
 def combined_model(seed):
     kind = CombinedModel if seed < FIRST_WITH_PLUGINS else ModelWithPlugins
+    if seed >= FIRST_WITH_ORDERED_SUMS:
+        kind = ModelWithOrderedSums if seed < FIRST_WITH_ALTERNATIVES else ModelWithAlternatives
     drawn = (kind(np.random.default_rng([seed, attempt])) for attempt in count())
     small = (m for m in drawn if m.function and count_of_pieces(m.function) <= _MOST_PIECES)
     # A quarter of the models that are drawn have no optimum, and few of those are needed.
@@ -413,3 +419,85 @@ class ModelWithPlugins(CombinedModel):
             return super()._statistic_of(values, kind, most_dropped)
         self.features.add(kind := self._choice({"winsorised_sum": 2, "quasi_range": 1, "gini": 1}))
         return getattr(plugin_quantities, kind)(values, self._rank(len(values), None, most_dropped))
+
+
+class ModelWithOrderedSums(CombinedModel):
+    _SHARE = 0.9
+
+    def _statistic_of(self, values, kind, most_dropped):
+        if not self._has("ordered sum", self._SHARE):
+            return super()._statistic_of(values, kind, most_dropped)
+        random, size, entries = self._random, len(values), values.stated
+        weights, used = np.zeros(size), random.permutation(size)[: random.integers(2, 5)]
+        weights[used] = random.choice([1, 1, 2, 0.3, 5], len(used))
+        weights *= random.choice([1, -1], size) ** self._has("weights of both signs", 0.3)
+        weights = np.sort(weights) if self._has("convex weights", 0.15) else weights
+        steps = list(enumerate(np.diff(weights, prepend=0)))
+        self.features.add(spelling := self._choice({"sorted": 1, "trimmed sums": 1}))
+        if spelling == "sorted":
+            return quantities.ordered_sum(values, weights, np.sort(entries) @ weights)
+        stated = sum(step * kthfit.sum_largest(entries, size - k) for k, step in steps if step)
+        return quantities.ordered_sum(values, weights, stated)
+
+
+class ModelWithAlternatives(ModelWithOrderedSums):
+    """Clients share themselves out among sites. Some draws let a split share gain, and some not."""
+
+    _SHARE = 0.6
+
+    def _draw_variables(self):
+        clients, sites = int(self._random.integers(3, 5)), int(self._random.integers(2, 4))
+        self.features.add(kind := self._choice({"sites": 4, "binary shares": 2, "split shares": 1}))
+        first = sites * (kind == "sites")
+        self.size = first + clients * sites
+        self._is_integer = (np.arange(self.size) < first) | (kind == "binary shares")
+        self._lower, self._shifts = np.zeros((2, self.size))
+        self._upper, self._units = np.ones((2, self.size))
+        self._state_variables()
+        rows = np.eye(self.size + 1)
+        self._shares, one = rows[first:-1].reshape(clients, sites, -1), rows[-1]
+        self._prices = self._numbers(clients, sites) + 4 * self._has("positive costs", 0.6)
+
+        def exactly(count, entries):
+            """In place of each entry's own two values, which would be too many to enumerate."""
+            chosen = combinations(range(len(entries)), count)
+            cases = ([row - (at in on) * one for at, row in enumerate(entries)] for on in chosen)
+            return Min([Sum([Zero(Affine(row)) for row in case]) for case in cases])
+
+        del self._parts[: self._is_integer.sum()]
+        for own in self._shares:
+            self._require(own.sum(axis=0) - one, is_equality=True)
+            self._parts += [exactly(1, own)] * (kind == "binary shares")
+        if first:
+            opened = int(self._random.integers(1, sites))
+            self._require(rows[:first].sum(axis=0) - opened * one, is_equality=True)
+            self._parts.append(exactly(opened, rows[:first]))
+            self._link(rows[:first], one)
+
+    def _link(self, is_open, one):
+        self.features.add(kind := self._choice({"each": 4, "all": 2, "capacity": 1, "half": 1}))
+        served, clients = self._shares.sum(axis=0), len(self._shares)
+        links = {
+            "each": self._shares - is_open,
+            "all": served - clients * is_open,
+            "capacity": served - (clients - 1.5) * is_open,
+            "half": self._shares - 0.5 * (is_open + one),
+        }[kind]
+        for row in links.reshape(-1, self.size + 1):
+            self._require(row)
+
+    def _values(self, count, unit):
+        prices = (
+            self._numbers(*self._prices.shape) if self._has("other costs", 0.2) else self._prices
+        )
+        forms = (prices[:, :, None] * self._shares).sum(axis=1)
+        forms[0] *= not self._has("constant value", 0.15)
+        forms[:, -1] = self._numbers(len(forms)) * self._has("fees", 0.3)
+        return affine(self._x, forms, unit)
+
+    def _draw(self, features):
+        if features is _OBJECTIVES:
+            return super()._draw({"statistic": 5, "two_statistics": 1})
+        if self._has("restricted", 0.3):
+            return super()._draw({"inequality": 1, "statistic limit": 1})
+        return None

@@ -130,6 +130,14 @@ def interpolated(values, q, stated):
     return Quantity(stated, mean.plus, mean.minus)
 
 
+def ordered_sum(values, weights, stated):
+    """Each rank by itself, times its weight."""
+    ranked = [(w, kth_smallest(values, k)) for k, w in enumerate(weights.tolist(), 1) if w]
+    first, *rest = (w * each if w > 0 else -w * -each for w, each in ranked)
+    total = sum(rest, first)
+    return Quantity(stated, total.plus, total.minus)
+
+
 def _mirrored(from_the_bottom, from_the_top, values, k, weights):
     return -from_the_bottom(-values, k, weights, -from_the_top(values.stated, k, weights))
 

@@ -8,11 +8,19 @@ from kthfit.runtime.effort import Effort
 from routes import quick_and_slow
 from solving.combined.comparison import compared, debug_solution
 from solving.combined.enumeration import Affine, Max, Squared, Sum, least
-from solving.combined.generator import FIRST_WITH_PLUGINS, combined_model
+from solving.combined.generator import (
+    FIRST_WITH_ALTERNATIVES,
+    FIRST_WITH_ORDERED_SUMS,
+    FIRST_WITH_PLUGINS,
+    combined_model,
+)
 
 BATCH = 10
 QUICK = [*range(0, 60, BATCH), FIRST_WITH_PLUGINS]
 SLOW = [*range(60, 400, BATCH), *range(FIRST_WITH_PLUGINS + BATCH, FIRST_WITH_PLUGINS + 60, BATCH)]
+for start in FIRST_WITH_ORDERED_SUMS, FIRST_WITH_ALTERNATIVES:
+    QUICK.append(start)
+    SLOW += range(start + BATCH, start + 60, BATCH)
 
 
 @pytest.mark.parametrize("first", quick_and_slow(QUICK, SLOW))

@@ -7,7 +7,7 @@ stored in the problem's implied bounds, where every formulation and rewrite find
 import math
 from dataclasses import replace
 
-from kthfit.model import Point, Problem
+from kthfit.model import OrderedSum, Point, Problem
 from kthfit.presolve.base import Restatement, Step, Tuning
 from kthfit.presolve.strengthening.excess import Excess, excesses_in, with_bounds_on
 from kthfit.presolve.strengthening.nested import with_implied_chances
@@ -50,12 +50,13 @@ class Strengthening(Step):
 
 
 def strengthened(problem: Problem, tuning: Tuning, ceiling: float | None = None) -> Restatement:
-    """The problem with tighter known bounds, and with the `ceiling` if it has any scenarios."""
+    """The problem with tighter known bounds, and with the `ceiling` if that can bound a rank."""
     if not tuning.strengthens:
         return Restatement(problem)
     capped = with_implied_chances(problem if ceiling is None else replace(problem, ceiling=ceiling))
     if not (excesses := excesses_in(capped)):
-        return Restatement(problem)
+        has_ranks = any(isinstance(term, OrderedSum) for term in problem.all_terms())
+        return Restatement(capped if has_ranks else problem)
     seconds = _LEAST_SECONDS + _SECONDS_PER_SCENARIO * _binaries(excesses)
     seconds = min(seconds, _SHARE_OF_LIMIT * tuning.seconds, _MOST_SECONDS)
     _tighten(excesses, capped, Effort(seconds, tuning.deadline.share(0.5)))
