@@ -64,13 +64,16 @@ class LazyProgram:
         self._warm.set_bounds(changed, lower[changed], upper[changed])
         self.lower, self.upper = lower, upper
 
-    def solve(self, left_out: Mask) -> Optimum | None:
-        """The optimum, or None, without the rows that `left_out` marks among the first rows."""
+    def solve(self, left_out: Mask, *, is_rough: bool = False) -> Optimum | None:
+        """The optimum, or None, without the rows that `left_out` marks among the first rows.
+
+        A rough solve adds tangents only once, so its optimum may break the squares by any amount.
+        """
         self._switch(left_out)
         batch = self._batch
-        for _ in range(_MOST_ROUNDS):
+        for count in range(_MOST_ROUNDS):
             if vertex := self._vertex():
-                if not self._add_broken():
+                if not self._add_broken(with_squares=not (is_rough and count)):
                     return self._optimum(vertex)
             elif self._warm.is_infeasible or not self._add_nearest(batch := 2 * batch):
                 break
@@ -104,14 +107,15 @@ class LazyProgram:
         cost = float(self.program.cost @ vertex.values)
         return Optimum(vertex.values, cost, self._excess, duals[: len(self._rows)])
 
-    def _add_broken(self) -> bool:
+    def _add_broken(self, with_squares: bool) -> bool:
         """Add broken rows, and tangents for broken squares. Tells whether there were any."""
         has_rows = self._add_rows(self._waiting() & (self._excess > TOLERANCE), self._batch)
-        if not len(self.program.quadratics):
+        if not (with_squares and len(self.program.quadratics)):
             return has_rows
         bases = self._values[self.program.factors[:, 0]]
         broken = np.flatnonzero(self._excess_of_squares() > _TOLERANCE_ON_SQUARES * (bases**2 + 1))
-        self._add_tangents(broken, bases[broken])
+        if len(broken):
+            self._add_tangents(broken, bases[broken])
         return has_rows or bool(len(broken))
 
     def _add_nearest(self, count: int) -> bool:

@@ -10,7 +10,7 @@ from kthfit.model.feasibility import is_nearly_feasible
 from kthfit.numerics import order
 from kthfit.numerics.convex import ConicProgram, minimiser
 from kthfit.numerics.descent import descend
-from kthfit.numerics.lazy_lp import LazyProgram
+from kthfit.numerics.lazy_lp import TOLERANCE, LazyProgram
 from kthfit.numerics.program import Program
 from kthfit.polishing.deferral import Deferred
 from kthfit.runtime import costs
@@ -21,6 +21,10 @@ from kthfit.structure import Regression, regression_in
 _LARGE = 1000
 #: On a large program, a step that lowers the objective by less than this share is the last.
 _LEAST_GAIN = 1e-3
+#: A quadratic program begins with only its tightest dense rows, if it has over twice this many.
+_FIRST_ROWS = 100
+#: A row with more entries than this is dense.
+_SPARSE = 4
 #: The most refits of trimmed squares within one step.
 _MOST_REFITS = 100
 
@@ -97,9 +101,7 @@ class Alternation:
             lazy = LazyProgram(self.deferred.convex_at(values), values, effort)
             optimum = lazy.solve(dropped[self.deferred.groups.owners])
             return optimum and optimum.values
-        program = self._without(dropped, values)
-        effort.spend(costs.convex_solve(program.size, program.inequalities.matrix.nnz))
-        return minimiser(program, seconds)
+        return _by_nearest_rows(self._without(dropped, values), values, effort, seconds)
 
     def _without(self, dropped: Mask, values: Floats) -> Program:
         """The convex program with the choices of these `values`, less the `dropped` scenarios."""
@@ -107,6 +109,31 @@ class Alternation:
         is_kept = np.ones(len(program.inequalities), dtype=bool)
         is_kept[: len(owners)] = ~dropped[owners]
         return replace(program, inequalities=program.inequalities[is_kept])
+
+
+def _by_nearest_rows(
+    program: Program, near: Floats, effort: Effort, seconds: float | None
+) -> Floats | None:
+    """An optimum of a convex program, from the dense rows that are tightest `near` a point.
+
+    Each round doubles those rows until the others hold, since Clarabel's time grows with its rows.
+    """
+    rows, count = program.inequalities, _FIRST_ROWS
+    is_in = np.diff(rows.matrix.indptr) <= _SPARSE
+    found: Floats | None = near
+    while True:
+        waiting = np.flatnonzero(~is_in)
+        if found is not None and len(program.quadratics) and len(waiting) > 2 * count:
+            excess = rows.matrix @ found - rows.limit
+            waiting = waiting[np.argsort(-excess[waiting], kind="stable")[:count]]
+        is_in[waiting], count = True, 2 * count
+        part = replace(program, inequalities=rows[is_in])
+        effort.spend(costs.convex_solve(part.size, part.inequalities.matrix.nnz))
+        found = minimiser(part, seconds)
+        if is_in.all():
+            return found
+        if found is not None and np.all((rows.matrix @ found - rows.limit)[~is_in] <= TOLERANCE):
+            return found
 
 
 class SquaresAlternation(Alternation):
