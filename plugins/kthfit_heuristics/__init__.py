@@ -9,11 +9,13 @@ from kthfit_heuristics.alone import HeuristicsAlone
 from kthfit_heuristics.concentration import Concentration
 from kthfit_heuristics.exchange import Exchange
 from kthfit_heuristics.moves import Moves
+from kthfit_heuristics.neighbourhoods import Neighbourhoods
+from kthfit_heuristics.pivoting import Pivoting
 
 
 @hookimpl
 def kthfit_heuristics() -> Iterable[Heuristic]:
-    return [Concentration(), Moves(), Exchange()]
+    return [Concentration(), Moves(), Exchange(), Pivoting(), Neighbourhoods()]
 
 
 @hookimpl

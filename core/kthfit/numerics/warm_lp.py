@@ -4,18 +4,42 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kthfit.arrays import Floats, Indices
+from kthfit.arrays import Floats, Indices, Mask
 from kthfit.numerics.program import Program, Rows
 from kthfit.runtime.deadline import keep_time, seconds_left
 
 #: HiGHS's primal and dual feasibility tolerance.
 _TOLERANCE = 1e-9
+#: HiGHS's status for a feasible point.
+_FEASIBLE = 2
+#: A limit on nodes does not limit the work at the root, so the dearest parts of that are left out.
+_FOR_A_SMALL_MIP: dict[str, float | str] = {
+    "presolve": "on",
+    "mip_rel_gap": 1e-5,
+    "mip_allow_restart": False,
+    "mip_detect_symmetry": False,
+    "mip_pscost_minreliable": 0,
+    "mip_allow_cut_separation_at_nodes": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+    "mip_heuristic_run_feasibility_jump": False,
+}
 
 
 class Vertex(NamedTuple):
     values: Floats
     #: For each row, how fast the least cost falls as its limit rises.
     duals: Floats
+
+
+class Branched(NamedTuple):
+    """What branch and bound came to. No proof may rest on it."""
+
+    values: Floats | None
+    nodes: int
+    #: Whether the search ended by itself, and not at a limit.
+    is_finished: bool
 
 
 class WarmProgram:
@@ -78,6 +102,22 @@ class WarmProgram:
             return None
         solution = self._highs.getSolution()
         return Vertex(np.array(solution.col_value), -np.array(solution.row_dual))
+
+    def branch(self, integer: Mask, start: Floats | None, most_nodes: int) -> Branched:
+        """Seek the best point whose `integer` columns are whole, from a feasible `start` if any."""
+        highs, columns = self._highs, self._columns[integer]
+        highs.changeColsIntegrality(len(columns), columns, np.ones(len(columns), np.uint8))
+        self._set_options(mip_max_nodes=most_nodes, **_FOR_A_SMALL_MIP)
+        if start is not None:
+            highs.setSolution(len(start), self._columns, start)
+        self._run()
+        info, is_optimal = highs.getInfo(), highs.getModelStatus().name == "kOptimal"
+        values = np.array(highs.getSolution().col_value)
+        return Branched(
+            values if info.primal_solution_status == _FEASIBLE else None,
+            max(info.mip_node_count, 0),
+            is_optimal or self.is_infeasible,
+        )
 
     def dual_ray(self) -> Floats | None:
         """Multipliers of the rows that prove the last solve infeasible, or None."""

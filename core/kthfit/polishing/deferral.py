@@ -120,17 +120,23 @@ class Deferred:
         self.is_linear = not len(self._program.quadratics)
         self.has_products = bool(np.any(np.diff(self._program.factors)))
 
-    def convex_at(self, values: Floats) -> Program:
-        """The program with every integer fixed at these values, and no row elastic."""
-        return with_choices_of(with_products_linearised(self._program, values), values)
+    @property
+    def entries(self) -> int:
+        """How many numbers the program's linear rows hold."""
+        program = self._program
+        blocks = program.inequalities, program.equalities, program.indicators
+        return sum(rows.matrix.nnz for rows in blocks)
+
+    def convex_at(self, values: Floats, fixed: Mask | None = None) -> Program:
+        """The program with every integer, or those `fixed`, at these values, and no row elastic."""
+        return with_choices_of(with_products_linearised(self._program, values), values, fixed)
 
     def elastic_at(self, values: Floats, price: float) -> Program:
         """The program with only its `choices` fixed at these values, and with elastic scenarios.
 
         The elastic column costs `price` times the largest cost of any other variable.
         """
-        linearised = with_products_linearised(self._program, values)
-        program = with_choices_of(linearised, values, among=self.choices)
+        program = self.convex_at(values, self.choices)
         cost, upper = program.cost.copy(), program.upper.copy()
         cost[self._elastic] = price * (np.abs(cost[:-1]).max() or 1.0)
         upper[self._elastic] = np.inf

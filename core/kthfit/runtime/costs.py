@@ -134,6 +134,17 @@ def lazy_round(rows: int, entries: int, working_entries: int, pivots: int) -> fl
     )
 
 
+#: For each pivot.
+_DENSE_PIVOT = 5e-7
+#: For each entry that the kernels read or write.
+_DENSE_ENTRY = 2e-10
+
+
+def dense_pivots(pivots: int, entries: int) -> float:
+    """These pivots of the compiled simplex method, whose kernels count the entries."""
+    return _DENSE_PIVOT * pivots + _DENSE_ENTRY * entries
+
+
 # Presolve
 
 #: For each relaxation.
@@ -214,6 +225,22 @@ _MIP_NODE_ENTRY = 2e-6
 def mip_nodes(count: int, columns: int, entries: int, squares: int) -> float:
     """This many nodes of a MIP solver on a lowered program. A square counts as fifty entries."""
     return _MIP_NODE_ENTRY * count * (columns + entries + 50 * squares)
+
+
+#: For each program.
+_SMALL_MIP = 0.01
+#: For each entry, in presolve and in the cuts at the root.
+_SMALL_MIP_ENTRY = 2e-6
+#: For each pivot.
+_SMALL_MIP_PIVOT = 5e-5
+#: For each entry, at each pivot.
+_SMALL_MIP_PIVOT_ENTRY = 5e-9
+
+
+def small_mip(entries: int, pivots: int) -> float:
+    """Building and solving a neighbourhood's program, with these entries in its free columns."""
+    per_pivot = _SMALL_MIP_PIVOT + _SMALL_MIP_PIVOT_ENTRY * entries
+    return _SMALL_MIP + _SMALL_MIP_ENTRY * entries + per_pivot * pivots
 
 
 #: For each row of the scenarios, at each node.

@@ -1,0 +1,113 @@
+"""What is left of a model once most of its discrete choices are fixed, as a program of linear rows.
+
+Nothing is proven here, so the program need be neither a relaxation nor a restriction. Each M is a
+guess from the present point, far rows are left out, and a square is a few tangents. The caller
+polishes and verifies the answer.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from kthfit.arrays import Floats, Indices, Mask
+from kthfit.backend import Program, Rows
+from kthfit.polishing.deferral import Groups
+
+#: The most rows of the kept scenarios, and likewise of the free ones. The tightest are taken.
+_MOST_ROWS = 300
+#: A row that is switched off may exceed its limit by this many times the size of its terms.
+_SWITCHED_OFF = 10.0
+#: The places of a square's tangents around its base, as shares of the bases' usual size.
+_TANGENTS = np.array([0.0, -0.1, 0.1, -0.4, 0.4, -1.5, 1.5])
+
+
+def small_mip(
+    program: Program, groups: Groups, values: Floats, dropped: Mask, free: Indices
+) -> Program:
+    """The `program` with one more binary for each `free` scenario, which drops that scenario.
+
+    The first inequalities are the rows of the `groups`. The scenarios that are not free stay
+    `dropped` or kept. The result's start is the point `values`.
+    """
+    width, is_scenario = program.size + len(free), np.arange(len(program.inequalities))
+    is_scenario = is_scenario < len(groups.owners)
+    scenarios = _scenario_rows(program.inequalities[is_scenario], groups, values, dropped, free)
+    others = [program.inequalities[~is_scenario], _switched(program, values)]
+    others.append(_tangents(program, values))
+    stays_dropped = dropped.copy()
+    stays_dropped[free] = False
+    places = groups.group[free], program.size + np.arange(len(free))
+    weights = sparse.csr_array((groups.weights[free], places), (len(groups.room), width))
+    rooms = Rows(weights, groups.room_left(stays_dropped))
+    return Program(
+        np.pad(program.cost, (0, len(free))),
+        np.pad(program.lower, (0, len(free))),
+        np.pad(program.upper, (0, len(free)), constant_values=1),
+        np.pad(program.integer, (0, len(free)), constant_values=True),
+        Rows.stack([_widened(each, width) for each in (*scenarios, rooms, *others)]),
+        _widened(program.equalities, width),
+        start=np.concatenate([values, dropped[free]]),
+    )
+
+
+def _scenario_rows(
+    rows: Rows, groups: Groups, values: Floats, dropped: Mask, free: Indices
+) -> list[Rows]:
+    """The rows of the kept scenarios, and those of the `free` ones with their binaries."""
+    if not groups.size:
+        return []
+    binaries = np.full(groups.size, -1)
+    binaries[free] = np.arange(len(free))
+    binaries, excess = binaries[groups.owners], rows.matrix @ values - rows.limit
+    is_kept = (binaries < 0) & ~dropped[groups.owners]
+
+    # Of kept rows with one left side, only the tightest counts, and it caps the others' excess.
+    _, sides = np.unique(rows.matrix @ np.sin(np.arange(1.0, len(values) + 1)), return_inverse=True)
+    tightest = np.full(len(rows), np.inf)
+    np.minimum.at(tightest, sides[is_kept], rows.limit[is_kept])
+    caps = tightest[sides] - rows.limit
+    kept, loose = _tightest(is_kept & (caps >= 0), excess), (binaries >= 0) & (caps > 0)
+    loose = _tightest(loose, excess)
+
+    worst = groups.worst(excess)
+    spreads = np.sqrt(np.bincount(groups.group, worst**2) / np.bincount(groups.group))
+    guesses = excess.clip(0) + spreads[groups.group[groups.owners]] / groups.divisors
+    big_m = np.where(np.isfinite(caps), caps, guesses)[loose]
+    shape = len(big_m), len(values) + len(free)
+    off = sparse.csr_array((-big_m, len(values) + binaries[loose], np.arange(shape[0] + 1)), shape)
+    return [rows[kept], Rows(_widened(rows[loose], shape[1]).matrix + off, rows.limit[loose])]
+
+
+def _tightest(candidates: Mask, excess: Floats) -> Mask:
+    rows = np.flatnonzero(candidates)
+    chosen = np.zeros(len(candidates), dtype=bool)
+    chosen[rows[np.argsort(-excess[rows], kind="stable")[:_MOST_ROWS]]] = True
+    return chosen
+
+
+def _switched(program: Program, values: Floats) -> Rows:
+    """The indicators as rows with an M, which is a guess unless the bounds give a smaller one."""
+    rows, count = program.indicators, len(program.indicators)
+    rising, falling = rows.matrix.maximum(0), rows.matrix.minimum(0)
+    most = rising @ program.upper.clip(max=1e30) + falling @ program.lower.clip(min=-1e30)
+    guesses = _SWITCHED_OFF * (abs(rows.matrix) @ (np.abs(values) + 1) + np.abs(rows.limit))
+    big_m = np.clip(most - rows.limit, 0, guesses)
+    on = sparse.csr_array((big_m, program.switches, np.arange(count + 1)), rows.matrix.shape)
+    return Rows(rows.matrix + on, rows.limit + big_m)
+
+
+def _tangents(program: Program, values: Floats) -> Rows:
+    rows, bases = program.quadratics, program.factors[:, 0]
+    if not len(rows):
+        return rows
+    usual = np.sqrt(np.mean(values[bases] ** 2)) or 1.0
+    squares = np.repeat(np.arange(len(rows)), len(_TANGENTS))
+    at = np.add.outer(values[bases], usual * _TANGENTS).ravel()
+    shape = len(at), program.size
+    slopes = sparse.csr_array((2 * at, bases[squares], np.arange(len(at) + 1)), shape)
+    return Rows(rows.matrix[squares] + slopes, rows.limit[squares] + at**2)
+
+
+def _widened(rows: Rows, width: int) -> Rows:
+    matrix = rows.matrix
+    arrays = matrix.data, matrix.indices, matrix.indptr
+    return Rows(sparse.csr_array(arrays, (len(rows), width)), rows.limit)
