@@ -103,11 +103,18 @@ class WarmProgram:
         solution = self._highs.getSolution()
         return Vertex(np.array(solution.col_value), -np.array(solution.row_dual))
 
-    def branch(self, integer: Mask, start: Floats | None, most_nodes: int) -> Branched:
-        """Seek the best point whose `integer` columns are whole, from a feasible `start` if any."""
+    def branch(
+        self, integer: Mask, start: Floats | None, most_nodes: int, *, takes_any: bool = False
+    ) -> Branched:
+        """Seek the best point whose `integer` columns are whole, from a feasible `start` if any.
+
+        With `takes_any`, the first such point ends the search.
+        """
         highs, columns = self._highs, self._columns[integer]
         highs.changeColsIntegrality(len(columns), columns, np.ones(len(columns), np.uint8))
         self._set_options(mip_max_nodes=most_nodes, **_FOR_A_SMALL_MIP)
+        if takes_any:
+            self._set_options(mip_max_improving_sols=1)
         if start is not None:
             highs.setSolution(len(start), self._columns, start)
         self._run()

@@ -232,9 +232,9 @@ _SMALL_MIP = 0.01
 #: For each entry, in presolve and in the cuts at the root.
 _SMALL_MIP_ENTRY = 2e-6
 #: For each pivot.
-_SMALL_MIP_PIVOT = 5e-5
+_SMALL_MIP_PIVOT = 7e-5
 #: For each entry, at each pivot.
-_SMALL_MIP_PIVOT_ENTRY = 5e-9
+_SMALL_MIP_PIVOT_ENTRY = 5e-10
 
 
 def small_mip(entries: int, pivots: int) -> float:

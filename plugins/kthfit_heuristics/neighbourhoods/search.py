@@ -22,13 +22,12 @@ from kthfit.polishing.alternation import alternation_for
 from kthfit.presolve.tightening import well_scaled
 from kthfit.runtime import costs
 from kthfit_heuristics.neighbourhoods.related import Relations
-from kthfit_heuristics.neighbourhoods.small_mip import small_mip
+from kthfit_heuristics.neighbourhoods.small_mip import with_free_scenarios, with_soft_scenarios
 
-import os, time
-
-LOG = []
-#: For each kind of neighbourhood, the scenarios and other choices that are freed for each integer.
-_KINDS = eval(os.environ.get("KINDS", "(0.0, 0.0, 0.3)"))
+#: The kinds of neighbourhood: the scenarios stay as they are, some are free, or all are soft.
+_FIXED, _FREE, _SOFT = range(3)
+#: The scenarios and other choices that the second kind frees, for each integer.
+_FREE_PER_INTEGER = 0.3
 #: The integers in the first neighbourhood of each kind, and the fewest in any.
 _FIRST_SIZE, _LEAST_SIZE = 20.0, 4.0
 #: The factor by which a neighbourhood grows after an easy MIP, and shrinks after a hard one.
@@ -36,15 +35,15 @@ _GROWTH = 1.25
 #: The most nodes for one MIP.
 _MOST_NODES = 100
 #: A MIP that takes more counted seconds than this is hard.
-_HARD = float(os.environ.get("HARD", 0.08))
+_HARD = 0.08
 #: A MIP with more entries than this in its free columns is not begun, since its root may take long.
 _MOST_ENTRIES = 100_000
 #: The counted seconds of one turn.
 _TURN = 0.15
 #: The share of the moves that force an integer to change.
-_SHARE_FORCED = float(os.environ.get("SF", 0.7))
+_SHARE_FORCED = 0.7
 #: The temperature, as a share of the median rise in the objective among recent worse moves.
-_TEMPERATURE = float(os.environ.get("TE", 0.3))
+_TEMPERATURE = 0.3
 
 
 class NeighbourhoodSearch:
@@ -67,7 +66,13 @@ class NeighbourhoodSearch:
             deferred.own & program.integer & (program.lower < program.upper)
         )
         self._relations = Relations(program)
-        self._sizes = [_FIRST_SIZE] * len(_KINDS)
+        #: The size of each kind of neighbourhood that suits the model.
+        self._sizes = dict.fromkeys([_FIXED, _FREE, _SOFT], _FIRST_SIZE)
+        if not (len(self._integers) and deferred.groups.size):
+            del self._sizes[_SOFT]
+        if not len(self._integers):
+            del self._sizes[_FIXED]
+        self._has_begun_from_nothing = False
         #: The point that the moves begin from, its objective, and the least that has been seen.
         self._point: Point | None = None
         self._objective = self._least = math.inf
@@ -75,6 +80,9 @@ class NeighbourhoodSearch:
 
     def take(self, turn: Turn) -> None:
         """Make one turn's moves. The first turn makes none, so that a solver may try first."""
+        if turn.number and not (turn.best or self._has_begun_from_nothing):
+            self._has_begun_from_nothing = True
+            turn.offer(self._from_nothing(turn), is_fresh=True)
         if not turn.number or (best := turn.best) is None:
             turn.spend(_TURN)
             return
@@ -84,6 +92,22 @@ class NeighbourhoodSearch:
         while self.is_of_use and turn.effort.spent < _TURN and not turn.is_over:
             if found := self._moved(turn):
                 self._consider(found, turn)
+
+    def _from_nothing(self, turn: Turn) -> Point | None:
+        """A first point, from the MIP in which every integer and choice is free."""
+        deferred = self._deferred
+        values = deferred.assembly.write(obvious_point(self._scaled.problem))
+        dropped = deferred.groups.highest(excess := deferred.excess_at(values))
+        free = _near_the_threshold(excess, dropped, round(_FIRST_SIZE))
+        program = deferred.convex_at(values, np.zeros(len(values), dtype=bool))
+        program = with_free_scenarios(program, deferred.groups, values, dropped, free)
+        answer, _ = self._solved(replace(program, start=None), turn)
+        found = None if answer is None else self._polished(answer, turn)
+        return found and self._scaled.restore(found)
+
+    def _polished(self, answer: Floats, turn: Turn) -> Point | None:
+        point = self._deferred.read(answer[: len(self._deferred.own)])
+        return self._alternation.from_point(point, turn.effort)
 
     def _consider(self, found: Point, turn: Turn) -> None:
         point = self._scaled.restore(found)
@@ -103,18 +127,20 @@ class NeighbourhoodSearch:
         """The polished answer of one small MIP, if that differs from the present point."""
         assert self._point is not None
         deferred, random = self._deferred, turn.random
-        values, kind = deferred.assembly.write(self._point), random.integers(len(_KINDS))
+        values, kind = deferred.assembly.write(self._point), int(random.choice([*self._sizes]))
         size = self._sizes[kind]
         freed = self._related(values, round(size), random)
-        others = round(size * _KINDS[kind]) if len(freed) else round(size)
+        others = round(size * (_FREE_PER_INTEGER if len(freed) else 1)) * (kind == _FREE)
         is_fixed = deferred.choices & ~self._wavering(values, freed, others, random)
         is_fixed[np.setdiff1d(self._integers, freed)] = True
 
-        excess = deferred.excess_at(values)
-        dropped = deferred.groups.highest(excess)
-        free = _near_the_threshold(excess, dropped, others)
         program = deferred.convex_at(values, is_fixed)
-        program = small_mip(program, deferred.groups, values, dropped, free)
+        if kind == _SOFT:
+            program = with_soft_scenarios(program, deferred.groups, values)
+        else:
+            dropped = deferred.groups.highest(excess := deferred.excess_at(values))
+            free = _near_the_threshold(excess, dropped, others)
+            program = with_free_scenarios(program, deferred.groups, values, dropped, free)
         if len(freed) and random.random() < _SHARE_FORCED:
             program = _with_a_change(program, int(freed[0]), values, random)
         answer, is_easy = self._solved(program, turn)
@@ -125,7 +151,7 @@ class NeighbourhoodSearch:
         )
         if answer is None or program.start is not None and np.allclose(answer, program.start):
             return None
-        return self._alternation.from_point(deferred.read(answer[: len(values)]), turn.effort)
+        return self._polished(answer, turn)
 
     def _solved(self, program: Program, turn: Turn) -> tuple[Floats | None, bool]:
         """The best point found, and whether the program was easy."""
@@ -133,25 +159,15 @@ class NeighbourhoodSearch:
         blocks = program.inequalities, program.equalities
         entries = sum(int(np.count_nonzero(is_free[rows.matrix.indices])) for rows in blocks)
         if entries > _MOST_ENTRIES:
-            self.is_of_use = max(self._sizes) > _LEAST_SIZE
+            self.is_of_use = max(self._sizes.values()) > _LEAST_SIZE
             turn.spend(costs.small_mip(0, 0))
             return None, False
-        t = time.process_time()
         warm = WarmProgram(program)
         with turn.effort.deadline.enforced():
-            branched = warm.branch(program.integer, program.start, _MOST_NODES)
-        turn.spend(seconds := costs.small_mip(entries, warm.pivots))
-        LOG.append(
-            (
-                time.process_time() - t,
-                seconds,
-                entries,
-                warm.pivots,
-                branched.nodes,
-                np.count_nonzero(is_free & program.integer),
-                branched.values is not None,
+            branched = warm.branch(
+                program.integer, program.start, _MOST_NODES, takes_any=self._point is None
             )
-        )
+        turn.spend(seconds := costs.small_mip(entries, warm.pivots))
         return branched.values, branched.is_finished and seconds < _HARD
 
     def _related(self, values: Floats, count: int, random: np.random.Generator) -> Indices:

@@ -20,7 +20,7 @@ _SWITCHED_OFF = 10.0
 _TANGENTS = np.array([0.0, -0.1, 0.1, -0.4, 0.4, -1.5, 1.5])
 
 
-def small_mip(
+def with_free_scenarios(
     program: Program, groups: Groups, values: Floats, dropped: Mask, free: Indices
 ) -> Program:
     """The `program` with one more binary for each `free` scenario, which drops that scenario.
@@ -28,25 +28,69 @@ def small_mip(
     The first inequalities are the rows of the `groups`. The scenarios that are not free stay
     `dropped` or kept. The result's start is the point `values`.
     """
-    width, is_scenario = program.size + len(free), np.arange(len(program.inequalities))
-    is_scenario = is_scenario < len(groups.owners)
-    scenarios = _scenario_rows(program.inequalities[is_scenario], groups, values, dropped, free)
-    others = [program.inequalities[~is_scenario], _switched(program, values)]
-    others.append(_tangents(program, values))
     stays_dropped = dropped.copy()
     stays_dropped[free] = False
-    places = groups.group[free], program.size + np.arange(len(free))
-    weights = sparse.csr_array((groups.weights[free], places), (len(groups.room), width))
-    rooms = Rows(weights, groups.room_left(stays_dropped))
-    return Program(
-        np.pad(program.cost, (0, len(free))),
-        np.pad(program.lower, (0, len(free))),
-        np.pad(program.upper, (0, len(free)), constant_values=1),
-        np.pad(program.integer, (0, len(free)), constant_values=True),
-        Rows.stack([_widened(each, width) for each in (*scenarios, rooms, *others)]),
-        _widened(program.equalities, width),
-        start=np.concatenate([values, dropped[free]]),
+    rows = _scenario_rows(program.inequalities, groups, values, dropped, free)
+    rows.append(_totals(groups, free, program.size, groups.room_left(stays_dropped)))
+    return _extended(program, groups, values, rows, dropped[free], are_binary=True)
+
+
+def with_soft_scenarios(program: Program, groups: Groups, values: Floats) -> Program:
+    """The `program` in which any scenario may be broken, but by no more in all than at `values`.
+
+    This convex stand-in needs no binary, and does not favour the scenarios that are dropped now.
+    """
+    excess = program.inequalities.matrix @ values - program.inequalities.limit
+    worst, scenario_rows = groups.worst(excess), np.arange(len(excess)) < len(groups.owners)
+    chosen = _tightest(scenario_rows, excess)
+    free, places = np.unique(groups.owners[chosen[scenario_rows]], return_inverse=True)
+    # The slacks are in the unit of each group's usual row.
+    units = np.bincount(groups.group[groups.owners], groups.divisors)
+    units = (units / np.bincount(groups.group[groups.owners]))[groups.group[free]]
+    slacks, rates = (
+        worst[free].clip(0) / units,
+        units[places] / groups.divisors[chosen[scenario_rows]],
     )
+    budgets = np.bincount(groups.group[free], groups.weights[free] * slacks, len(groups.room))
+    rows = [_loosened(program.inequalities[chosen], rates, places, len(free))]
+    rows.append(_totals(groups, free, program.size, budgets))
+    return _extended(program, groups, values, rows, slacks, are_binary=False)
+
+
+def _extended(
+    program: Program,
+    groups: Groups,
+    values: Floats,
+    rows: list[Rows],
+    new: Floats | Mask,
+    are_binary: bool,
+) -> Program:
+    """A linear program with these `rows` for the scenarios', and columns that start at `new`."""
+    added, width = (0, len(new)), program.size + len(new)
+    plain = program.inequalities[np.arange(len(program.inequalities)) >= len(groups.owners)]
+    rows = [*rows, plain, _switched(program, values), _tangents(program, values)]
+    return Program(
+        np.pad(program.cost, added),
+        np.pad(program.lower, added),
+        np.pad(program.upper, added, constant_values=1 if are_binary else np.inf),
+        np.pad(program.integer, added, constant_values=are_binary),
+        Rows.stack([_widened(each, width) for each in rows]),
+        _widened(program.equalities, width),
+        start=np.concatenate([values, new]),
+    )
+
+
+def _totals(groups: Groups, free: Indices, first: int, limits: Floats) -> Rows:
+    """For each group, a limit on the weighted sum of its new columns, which begin at `first`."""
+    places = groups.group[free], first + np.arange(len(free))
+    shape = len(limits), first + len(free)
+    return Rows(sparse.csr_array((groups.weights[free], places), shape), limits)
+
+
+def _loosened(rows: Rows, rates: Floats, places: Indices, count: int) -> Rows:
+    """The rows, each loosened at its rate by the one at its place among `count` new columns."""
+    new = sparse.csr_array((-rates, places, np.arange(len(rows) + 1)), (len(rows), count))
+    return Rows(sparse.hstack([rows.matrix, new], format="csr"), rows.limit)
 
 
 def _scenario_rows(
@@ -55,6 +99,7 @@ def _scenario_rows(
     """The rows of the kept scenarios, and those of the `free` ones with their binaries."""
     if not groups.size:
         return []
+    rows = rows[np.arange(len(rows)) < len(groups.owners)]
     binaries = np.full(groups.size, -1)
     binaries[free] = np.arange(len(free))
     binaries, excess = binaries[groups.owners], rows.matrix @ values - rows.limit
@@ -72,9 +117,7 @@ def _scenario_rows(
     spreads = np.sqrt(np.bincount(groups.group, worst**2) / np.bincount(groups.group))
     guesses = excess.clip(0) + spreads[groups.group[groups.owners]] / groups.divisors
     big_m = np.where(np.isfinite(caps), caps, guesses)[loose]
-    shape = len(big_m), len(values) + len(free)
-    off = sparse.csr_array((-big_m, len(values) + binaries[loose], np.arange(shape[0] + 1)), shape)
-    return [rows[kept], Rows(_widened(rows[loose], shape[1]).matrix + off, rows.limit[loose])]
+    return [rows[kept], _loosened(rows[loose], big_m, binaries[loose], len(free))]
 
 
 def _tightest(candidates: Mask, excess: Floats) -> Mask:
