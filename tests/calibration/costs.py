@@ -44,8 +44,11 @@ from kthfit_heuristics.moves.circuit import circuit_of
 from kthfit_heuristics.moves.search import MoveSearch
 from kthfit_heuristics.moves.statement import Statement
 from kthfit_heuristics.moves.walks import Walker
+from kthfit_heuristics.neighbourhoods import Neighbourhoods
+from kthfit_heuristics.pivoting.walker import Walker as PivotWalker
 from kthfit_highs import Highs
 from kthfit_search.rounds import Rounds
+from mixed_models import alone
 
 #: A quicker workload is repeated until it has taken this many seconds.
 LEAST_SECONDS = 0.05
@@ -128,6 +131,23 @@ def moves(days, assets):
             costs.moves(walk.last_work)
 
     return run
+
+
+def dense_pivots(days, assets):
+    problem, point = scaled_portfolio(days, assets)
+    deferred = Deferred(problem)
+    walker = PivotWalker(deferred, deferred.assembly.write(point))
+    return partial(walker.advance, np.full(2, 1e-3), 0.0, 0.02, np.random.default_rng(0), Effort())
+
+
+def small_mips(days, assets):
+    """Neighbourhoods of a portfolio that holds a quarter of its assets, and pays for each."""
+    losses, model = np.random.default_rng(0).standard_t(5, (days, assets)), kthfit.Model()
+    w, held = model.variable(assets, lower=0), model.variable(assets, binary=True)
+    model.add(w.sum() == 1, w <= held, held.sum() <= assets // 4)
+    model.minimize(kthfit.quantile(losses @ w, 0.9) + 0.01 * held.sum())
+    first = np.eye(assets)[0]
+    return partial(alone, Neighbourhoods(few_choices=0), model, 0.3, [first, first])
 
 
 def convex_descent(days, assets):
@@ -273,6 +293,8 @@ ACTIVITIES = [
     ),
     Activity(moves_setup, ["moves_setup"], [(50, 6), (1000, 100), (5000, 300)]),
     Activity(moves, ["moves"], [(50, 6), (1000, 100), (5000, 300)]),
+    Activity(dense_pivots, ["dense_pivots"], [(50, 4), (300, 20), (1000, 100), (20_000, 10)]),
+    Activity(small_mips, ["small_mip"], [(20, 8), (100, 20), (1000, 60)]),
     Activity(
         convex_descent, ["alternation_step", "convex_solve"], [(50, 4), (500, 20), (2000, 40)]
     ),

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from scipy.optimize import linprog
+from scipy.optimize import LinearConstraint, linprog, minimize
 
 import kthfit
 from kthfit.backend.programs import program, rows
 from kthfit.numerics.lazy_lp import LazyProgram
+from kthfit.polishing import polish
 from kthfit.runtime.effort import Effort
 from kthfit.solving import shares
 from problems import best_return_model, consensus_model, dirty, losses, value_at_risk_model
@@ -122,3 +123,27 @@ def test_shakes_move_integers_too(seed):
     model.add(abs(rows @ x - shifts).sum() >= 16)
     model.minimize(x.sum())
     assert model.solve(solver="heuristic").status == "feasible"
+
+
+def test_a_dive_leaps_over_most_of_its_solves(monkeypatch):
+    """The relaxation spreads the weight over every asset, and so leaves 60 binaries fractional."""
+    model, solves, solve = kthfit.Model(), [], LazyProgram.solve
+    w, held = model.variable(60, lower=0), model.variable(60, binary=True)
+    model.add(w.sum() == 1, w <= held, held.sum() <= 5)
+    model.minimize(np.linspace(1, 1.5, 60) @ w**2 + 1e-3 * held.sum())
+    monkeypatch.setattr(shares, "_USUAL_SECONDS", 0.0)
+    monkeypatch.setattr(LazyProgram, "solve", lambda *a, **k: solves.append(1) or solve(*a, **k))
+    assert model.solve(solver="heuristic", heuristics=["exchange"]).status == "feasible"
+    assert len(solves) < 60
+
+
+def test_polishing_a_variance_from_the_nearest_rows_meets_them_all():
+    """The start is far from the optimum, so the rows that are tightest there are not enough."""
+    rows, target, model = losses(1000, 8), np.repeat([3.0, -3.0], 4), kthfit.Model()
+    w = model.variable(8)
+    model.add(rows @ w <= 1)
+    model.minimize(((w - target) ** 2).sum())
+    point = polish(model.problem, {model.problem.variables[0]: -target})
+    constraint = LinearConstraint(rows, ub=1)
+    expected = minimize(lambda x: ((x - target) ** 2).sum(), np.zeros(8), constraints=constraint)
+    assert model.problem.value(point) == pytest.approx(expected.fun, rel=1e-6)

@@ -149,7 +149,7 @@ class NeighbourhoodSearch:
         self._sizes[kind] = (
             min(size * _GROWTH, most) if is_easy else max(size / _GROWTH, _LEAST_SIZE)
         )
-        if answer is None or program.start is not None and np.allclose(answer, program.start):
+        if answer is None or (program.start is not None and np.allclose(answer, program.start)):
             return None
         return self._polished(answer, turn)
 

@@ -1,7 +1,5 @@
 """A program with deferred scenarios, laid out in the arrays that the kernels work on."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import sparse
 
