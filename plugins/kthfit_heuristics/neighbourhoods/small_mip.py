@@ -44,16 +44,14 @@ def with_soft_scenarios(program: Program, groups: Groups, values: Floats) -> Pro
     worst, scenario_rows = groups.worst(excess), np.arange(len(excess)) < len(groups.owners)
     chosen = _tightest(scenario_rows, excess)
     free, places = np.unique(groups.owners[chosen[scenario_rows]], return_inverse=True)
-    # The slacks are in the unit of each group's usual row.
-    units = np.bincount(groups.group[groups.owners], groups.divisors)
-    units = (units / np.bincount(groups.group[groups.owners]))[groups.group[free]]
-    slacks, rates = (
-        worst[free].clip(0) / units,
-        units[places] / groups.divisors[chosen[scenario_rows]],
-    )
+    # Each slack is in the unit of its group's usual row.
+    of_rows = groups.group[groups.owners]
+    units = (np.bincount(of_rows, groups.divisors) / np.bincount(of_rows))[groups.group[free]]
+    slacks = worst[free].clip(0) / units
+    rates = units[places] / groups.divisors[chosen[scenario_rows]]
     budgets = np.bincount(groups.group[free], groups.weights[free] * slacks, len(groups.room))
     rows = [_loosened(program.inequalities[chosen], rates, places, len(free))]
-    rows.append(_totals(groups, free, program.size, budgets))
+    rows.append(_totals(groups, free, program.size, budgets.astype(np.float64)))
     return _extended(program, groups, values, rows, slacks, are_binary=False)
 
 

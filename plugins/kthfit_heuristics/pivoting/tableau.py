@@ -87,10 +87,10 @@ class Tableau:
 
     def kernel_columns(self, values: Floats) -> Floats:
         """The kernels' columns, given the program's."""
-        width = self.layout.columns
-        return np.clip(
-            values[self._columns], self.layout.floors[:width], self.layout.limits[:width]
+        lower, upper = (
+            side[: self.layout.columns] for side in (self.layout.floors, self.layout.limits)
         )
+        return np.asarray(np.clip(values[self._columns], lower, upper))
 
     def program_columns(self, columns: Floats) -> Floats:
         values = self._fixed.copy()
