@@ -40,8 +40,8 @@ _HARD = 0.08
 _MOST_ENTRIES = 100_000
 #: The counted seconds of one turn.
 _TURN = 0.15
-#: The share of the moves that force an integer to change.
-_SHARE_FORCED = 0.7
+#: For each kind, the share of the moves that force an integer to change.
+_SHARE_FORCED = {_FIXED: 0.85, _FREE: 0.3, _SOFT: 0.7}
 #: The temperature, as a share of the median rise in the objective among recent worse moves.
 _TEMPERATURE = 0.3
 
@@ -141,7 +141,7 @@ class NeighbourhoodSearch:
             dropped = deferred.groups.highest(excess := deferred.excess_at(values))
             free = _near_the_threshold(excess, dropped, others)
             program = with_free_scenarios(program, deferred.groups, values, dropped, free)
-        if len(freed) and random.random() < _SHARE_FORCED:
+        if len(freed) and random.random() < _SHARE_FORCED[kind]:
             program = _with_a_change(program, int(freed[0]), values, random)
         answer, is_easy = self._solved(program, turn)
         choices = (deferred.groups.size + np.count_nonzero(deferred.choices)) * (kind == _FREE)

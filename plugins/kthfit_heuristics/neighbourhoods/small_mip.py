@@ -14,6 +14,8 @@ from kthfit.polishing.deferral import Groups
 
 #: The most rows of the kept scenarios, and likewise of the free ones. The tightest are taken.
 _MOST_ROWS = 300
+#: A free scenario's excess may grow by this many times the usual size of an excess in its group.
+_DROPPED = 2.5
 #: A row that is switched off may exceed its limit by this many times the size of its terms.
 _SWITCHED_OFF = 10.0
 #: The places of a square's tangents around its base, as shares of the bases' usual size.
@@ -112,7 +114,7 @@ def _scenario_rows(
     loose = _tightest(loose, excess)
 
     worst = groups.worst(excess)
-    spreads = np.sqrt(np.bincount(groups.group, worst**2) / np.bincount(groups.group))
+    spreads = _DROPPED * np.sqrt(np.bincount(groups.group, worst**2) / np.bincount(groups.group))
     guesses = excess.clip(0) + spreads[groups.group[groups.owners]] / groups.divisors
     big_m = np.where(np.isfinite(caps), caps, guesses)[loose]
     return [rows[kept], _loosened(rows[loose], big_m, binaries[loose], len(free))]
