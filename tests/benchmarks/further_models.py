@@ -1,4 +1,4 @@
-"""Six more families of ordinary models, each after a paper, for `integer_models.py`."""
+"""Six more families of ordinary models, each after a paper, for `ordinary.py`."""
 
 import numpy as np
 

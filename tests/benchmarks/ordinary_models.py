@@ -258,7 +258,7 @@ def roadef(folder, name):
 
 
 GENERATED = {
-    "knapsack, 40 items": partial(knapsack, 40, 10, 500, 1),
+    "knapsack, 40 items": partial(knapsack, 40, 10, 500, seed=1),
     "knapsack, 100 items": partial(knapsack, 100, 10, 1000),
     "maintenance, 8 jobs": partial(maintenance, 8, 6, 20),
     "maintenance, 30 jobs": partial(maintenance, 30, 20, 60),
@@ -277,4 +277,24 @@ PUBLISHED = {
     "ordered median, 20 sites": partial(ordered_median, name="domp20p5v1", kind="weights"),
     "ordered median, 50 sites": partial(ordered_median, name="domp50p12v1", kind="weights"),
     "trimmed mean, 50 sites": partial(ordered_median, name="domp50p12v1", kind="trimmed"),
+}
+#: Published optima, and otherwise the best objectives that longer runs of any method have found.
+BEST_KNOWN = {
+    "knapsack, 40 items": 1297,
+    "knapsack, 100 items": 3635,
+    "maintenance, 30 jobs": 20.9334,
+    "set cover": 217,
+    "quantile centre": 260,
+    "dispatch": 59551.955,
+    "desk": 1.4467,
+    "probportfolio": 16.73424676,
+    "ROADEF A_12": 789.6349276,
+    "ordered median, 20 sites": 14564,
+    "ordered median, 50 sites": 45996,
+    "trimmed mean, 50 sites": 704,
+    "ordered median, 100 sites, 60 s": 129214,
+    "assignment": 333.56,
+    "reliable path": 190.0817082,
+    "tardiness": 1542.778888,
+    "operating rooms": 5075.239129,
 }

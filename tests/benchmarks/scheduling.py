@@ -15,35 +15,11 @@ import pandas as pd
 
 import kthfit
 from benchmarks.measuring import duration, publish, timed
-from benchmarks.ordinary_models import GENERATED, PUBLISHED
 from problems import dirty, losses, value_at_risk_model
-
-PLAIN = {"solver": "highs", "formulation": "bigm", "warm_start": False, "strengthening": False}
 
 
 def figure(value):
     return "none" if value is None or not np.isfinite(value) else f"{value:.6g}"
-
-
-def plain_big_m(model):
-    """Each M comes from the variables' own bounds, unless a variable has none."""
-    try:
-        return model.solve(time_limit=10, threads=1, proven_bounds=False, **PLAIN)
-    except kthfit.UnsupportedError:
-        return model.solve(time_limit=10, threads=1, **PLAIN)
-
-
-def models(folder):
-    published = {name: partial(build, folder) for name, build in PUBLISHED.items() if folder}
-    for name, build in (GENERATED | published).items():
-        model = build()
-        short, long = (model.solve(time_limit=limit, threads=1) for limit in (4, 20))
-        alone = model.solve(solver="heuristic", time_limit=10, threads=1)
-        figures = short.objective, short.bound, long.objective, alone.objective, long.bound
-        row = [*map(figure, figures), figure(plain_big_m(model).bound)]
-        row = [name + " (max)" * model.maximizes, duration(short.seconds), *row]
-        print(row, file=sys.stderr, flush=True)
-        yield row
 
 
 def correlated(rows, columns, nonzero, seed=0):
@@ -114,9 +90,6 @@ def first_use():
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if sys.argv[1:] else None
-    header = "Model", "Time with 4 s", "Objective", "Bound", "Objective with 20 s"
-    header += "Heuristics alone, 10 s", "Bound with 20 s", "Plain big-M's bound, 10 s"
-    publish("benchmarks.md", "scheduled models", header, models(folder))
     header = "Fit", "`auto`, 10 s", "Heuristics alone, 5 s"
     publish("benchmarks.md", "scheduled fits", header, fits(folder))
     publish("benchmarks.md", "first use", ("Job", "Whole process", "Result"), first_use())
