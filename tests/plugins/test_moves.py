@@ -202,3 +202,43 @@ def test_a_small_model_is_proven_without_the_kernels(monkeypatch):
     model.add(x.sum() == 2)
     model.minimize(kthfit.median(np.random.default_rng(0).normal(size=(9, 6)) @ x))
     assert model.solve().status == model.solve(time_limit=60).status == "optimal"
+
+
+def test_a_cap_that_leaves_no_room_for_any_share_is_still_kept():
+    model = kthfit.Model()
+    x, y, z = model.variable(3, lower=0), *(model.variable(3, binary=True) for _ in range(2))
+    model.add(x.sum() == 1, x <= y + z - 1)
+    model.minimize(kthfit.median([3, 1, 2] @ x + np.arange(3)) + y.sum() + 2 * z.sum())
+    assert model.solve(**ALONE).objective == pytest.approx(2 + 3 + 2)
+
+
+def test_a_whole_share_does_not_follow_fractional_ones():
+    model = kthfit.Model()
+    x, y = model.variable(2, lower=0), model.variable(2, binary=True)
+    n = model.variable(lower=0, upper=3, integer=True)
+    model.add(x.sum() + n == 3, x <= 0.6 * y)
+    model.minimize(kthfit.median(x.sum() + 9 * n + np.arange(3)) + y.sum())
+    assert model.solve(**ALONE).objective == pytest.approx(1 + 18 + 1 + 2)
+
+
+def test_a_big_m_hides_no_violation():
+    model = kthfit.Model()
+    n, y = model.variable(lower=0, upper=5, integer=True), model.variable(binary=True)
+    model.add(n <= 1e10 * y)
+    model.minimize(kthfit.median(np.arange(3) - n) + 2 * y)
+    assert model.solve(**ALONE).objective == pytest.approx(-2)
+
+
+def test_an_unbounded_model_gives_a_finite_point():
+    model = kthfit.Model()
+    model.minimize(kthfit.median(np.arange(3) - model.variable(integer=True)))
+    assert -np.inf < model.solve(**ALONE).objective < -1e6
+
+
+def test_a_model_that_would_fill_the_memory_is_left_to_others(monkeypatch):
+    monkeypatch.setattr("kthfit_heuristics.moves.circuit._MOST_NUMBERS", 5)
+    model = kthfit.Model()
+    x = model.variable(4, binary=True)
+    model.add(x.sum() == 2)
+    model.minimize(kthfit.median(np.ones((9, 4)) @ x))
+    assert model.solve(**ALONE).status == "unknown"

@@ -32,6 +32,10 @@ from kthfit_heuristics.moves.statement import Excess, Statement
 
 #: A run goes on over this many blocks in which its source has no coefficient.
 _LONGEST_GAP = 2
+#: A larger circuit is not built. While it is built, each number takes about 50 bytes.
+_MOST_NUMBERS = 4 * 10**7
+#: A variable with no bound stays within this many of its units, so that no sum overflows.
+_FARTHEST = 2.0**40
 
 
 @dataclass(frozen=True)
@@ -51,12 +55,21 @@ class _Wiring:
         """The idle arguments that fill the last block."""
         return -self.arguments.size % SIMD_WIDTH
 
+    @property
+    def stored_numbers(self) -> int:
+        """About how many numbers the runs need. In a small gate, one coefficient fills a block."""
+        entries = sum(matrix.nnz for matrix in self.arguments.terms.values())
+        return int(entries * (SIMD_WIDTH if len(self.sizes) > 1 else 1))
+
 
 def circuit_of(statement: Statement) -> Circuit:
-    """Raises `UnsupportedError` for an atom that no gate can work out."""
+    """Raises `UnsupportedError` for an atom that no gate can work out, or for a huge model."""
     plain_first = np.argsort(~statement.is_plain, kind="stable")
-    rows = (statement.rows / statement.rows.unit())[plain_first]
+    units = statement.joined(lambda block: block.unit())
+    rows = (statement.rows / _row_units(statement, units))[plain_first]
     wirings, depths = _wired([statement.objective, rows])
+    if sum(each.stored_numbers for each in wirings.values()) > _MOST_NUMBERS:
+        raise UnsupportedError("The circuit would take too much memory.")
     terms = [*statement.variables, *wirings]
     *firsts, sources = accumulate((term.size for term in terms), initial=0)
     first_of = dict(zip(terms, firsts, strict=True))
@@ -82,13 +95,12 @@ def circuit_of(statement: Statement) -> Circuit:
     is_used = (costs != 0) | (np.diff(columns.indptr) > 0) | (np.diff(runs.starts) > 0)
     is_mover = is_used[:size] & (statement.lower < statement.upper)
     is_mover[0] |= not is_mover.any()  # the kernels must have some variable to pick
-    units = statement.joined(lambda block: block.unit())
     widths = statement.upper - statement.lower
     reach = np.where(widths <= 1024 * units, widths, units)
+    lower = np.maximum(statement.lower, np.minimum(statement.upper, 0) - _FARTHEST * units)
+    upper = np.minimum(statement.upper, np.maximum(statement.lower, 0) + _FARTHEST * units)
     return Circuit(
-        Movers(
-            np.flatnonzero(is_mover), statement.lower, statement.upper, statement.is_integer, reach
-        ),
+        Movers(np.flatnonzero(is_mover), lower, upper, statement.is_integer, reach),
         costs,
         _lists(columns),
         _lists(matrix[: np.count_nonzero(statement.is_plain), :size]),
@@ -97,6 +109,20 @@ def circuit_of(statement: Statement) -> Circuit:
         gates,
         np.concatenate([each.constant for each in (statement.objective, rows, *arguments)]),
     )
+
+
+def _row_units(statement: Statement, variable_units: Floats) -> Floats:
+    """Powers of two, so that sums of whole numbers stay exact.
+
+    A plain row takes the geometric mean of its terms, or one big M would hide the other terms.
+    """
+    matrix, size = statement.matrix, statement.rows.size
+    is_stored = matrix.data != 0
+    rows, terms = row_of_entries(matrix), np.abs(matrix.data) * variable_units[matrix.indices]
+    counts = np.bincount(rows[is_stored], minlength=size)
+    means = np.bincount(rows[is_stored], np.log2(terms[is_stored]), size) / counts.clip(1)
+    exponents = np.where(statement.is_plain, means, np.log2(statement.rows.unit()))
+    return np.asarray(np.exp2(np.round(exponents)))
 
 
 def _wired(roots: list[Expression]) -> tuple[dict[Term, _Wiring], list[int]]:

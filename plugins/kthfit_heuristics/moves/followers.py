@@ -141,7 +141,10 @@ def _bounding(statement: Statement) -> Followers | None:
 
 
 def _defined(statement: Statement) -> Followers | None:
-    """Variables that an equality defines: its one continuous variable, or its one new name."""
+    """Variables that an equality defines.
+
+    Such a variable is the equality's only continuous one, or its only one that is in no other row.
+    """
     matrix, rows = statement.matrix, row_of_entries(statement.matrix)
     is_continuous = _is_continuous(statement)
     is_name = is_continuous & (np.bincount(matrix.indices, minlength=len(is_continuous)) == 1)
@@ -170,9 +173,11 @@ def _allotted(statement: Statement) -> Followers | None:
     is_fractional = _any_in_row(matrix, ~is_whole)[rows] | (np.abs(matrix.data) != 1)
     may_follow = (statement.lower == 0) & (statement.upper > 0) & (_counts(matrix, is_share) == 1)
     may_follow &= (_counts(matrix, is_cap) <= 1) & (_counts(matrix, is_capping & ~is_cap) == 0)
-    may_follow &= ~statement.is_integer | (_counts(matrix, is_fractional) == 0)
     is_need = _any_in_row(matrix, is_share & (_counts(matrix, is_cap) > 0)[columns])
     is_need &= ~_any_in_row(matrix, ~may_follow[columns])
+    may_split = (_counts(matrix, is_fractional) > 0) | (np.floor(statement.upper) < statement.upper)
+    has_integer = _any_in_row(matrix, statement.is_integer[columns])
+    is_need &= ~(has_integer & _any_in_row(matrix, may_split[columns]))
     is_need &= ~_any_in_row(matrix, matrix.data * statement.rows.constant[rows] >= 0)
     is_need &= statement.is_equality | (statement.rows.constant > 0)
     if not is_need.any():
@@ -205,6 +210,8 @@ def _allotted(statement: Statement) -> Followers | None:
     starts = np.append(firsts + np.arange(len(needs)), len(arranged))
     outputs = Expression.of(Allotment(arguments, starts, np.insert(capacities, firsts, np.inf)))
     is_met = _any_in_row(matrix, is_cap) & ~_any_in_row(matrix, is_cap & ~is_follower[columns])
+    # With no room even for shares of zero, a cap is broken, and so must stay a row.
+    is_met &= (leaders + statement.rows.constant).interval().upper <= 0
     return Followers(
         variables,
         outputs[arranged >= len(needs)] / amounts,
@@ -231,7 +238,8 @@ def _cap_rows(statement: Statement) -> Mask:
 def _unit_costs(statement: Statement, is_need: Mask) -> Floats:
     """For each entry of the rows, the harm of meeting a unit of the need by its variable.
 
-    A row has NaN if two random samples of the harms disagree, or if more than its need would gain.
+    A row has NaN if two random samples of the harms disagree, or if it is an inequality in which
+    some variable would do good by exceeding the need.
     """
     matrix, rows, random = (
         statement.matrix,

@@ -23,7 +23,7 @@ _OFFERS_PER_SETUP = 10
 class MoveSearch:
     """Fresh walks, by turns with cooler walks from the best point. A walk may span turns.
 
-    Raises `UnsupportedError` if the problem has an atom that no gate works out.
+    Raises `UnsupportedError` if `circuit_of` refuses the problem.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -71,13 +71,15 @@ class MoveSearch:
         self._stretches = self._walker.walk(start, turn.random, is_fresh=best is None)
 
     def _goes_to_the_end(self, turn: Turn) -> bool:
-        """Take up the walk, and offer its best point when either the walk or the turn ends."""
+        """Take up the walk. Its best point is offered at the end, or at once if none is known."""
         for walk in self._stretches:
             self._walk = walk
             turn.spend(seconds := costs.moves(walk.last_work))
             self._credit += seconds
-            if turn.is_over:
+            is_over = turn.is_over
+            if is_over or turn.objective == math.inf:
                 self._offer(walk, turn)
+            if is_over:
                 return False
         finished, self._walk = self._walk, None
         if finished and (point := self._offer(finished, turn, self._is_fresh)):

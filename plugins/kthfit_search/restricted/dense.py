@@ -28,7 +28,8 @@ from kthfit_search.kernels import ABSOLUTE, LINEAR, SQUARE
 
 #: The search's limits: on variables, entries of the rows, convex terms, and sets of non-zeros.
 _MOST_VARIABLES, _MOST_ENTRIES, _MOST_TERMS, _MOST_CASES = 40, 4 * 10**7, 5000, 500
-#: max(a, b) is restated by |a - b| only if a and b lie no more than this many units apart.
+#: The search refuses max(a, b) if the constants of a and b differ by more than this many units,
+#: since (a + b + |a - b|) / 2 would lose digits.
 _WIDEST_GAP = 1e5
 
 

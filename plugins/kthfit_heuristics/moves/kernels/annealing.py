@@ -28,11 +28,11 @@ from kthfit_heuristics.moves.kernels.slopes import learn, predicted
 _RISE = 0.05
 #: Where all rows hold, all prices fall by a share that is at least this, and at most `_RISE`.
 _LEAST_FALL = 1e-5
-#: That share changes by this much of itself at each repricing, until half of the points hold.
+#: The prices' fall changes by this share at each repricing, until half of the points are feasible.
 _FALL_RATE = 0.01
 #: A price stays within these multiples of the usual change in the objective.
 _LEAST_PRICE, _MOST_PRICE = 1e-2, 1e6
-#: The fewest moves between two repricings, and the rows for each further move.
+#: Between two repricings come this many moves, and one more for each so many rows.
 _MOVES_PER_REPRICING, _ROWS_PER_MOVE = 20, 16
 #: A change in the score within this share of the usual change in the objective is rounding.
 _NEUTRAL = 1e-9
@@ -65,6 +65,7 @@ def anneal(
             best = totals[1, OBJECTIVE]
             for variable in range(len(best_values)):
                 best_values[variable] = state.sources[1, variable]
+            state.counts[WORK] += len(best_values) // 2
         if state.counts[WORK] >= work:
             return Tally(best, moves, rises, changes, log_changes, state.counts[WORK])
         if moves % interval == 0:

@@ -21,7 +21,7 @@ class Runs(NamedTuple):
 
     #: For each source, its first run.
     starts: Indices
-    #: For each run, its gate, its first block of arguments and its first of coefficients.
+    #: For each run, its gate, and the blocks at which its arguments and its coefficients begin.
     gates: Indices
     blocks: Indices
     offsets: Indices
@@ -39,7 +39,7 @@ class Gates(NamedTuple):
     starts: Indices
     ends: Indices
     outputs: Indices
-    #: For each gate, its scenarios. Each has every so-manieth argument, and is the largest of them.
+    #: For each gate, its n scenarios. Scenario i is the largest of arguments i, i + n, i + 2n...
     scenarios: Indices
     #: For each gate, the weight that its rank must reach.
     ranks: Floats
@@ -65,7 +65,7 @@ class Circuit(NamedTuple):
 
     movers: Movers
     costs: Floats
-    #: Each source's rows, and each plain row's movers. The plain rows come first.
+    #: Each source's rows, and each plain row's variables. The plain rows come first.
     columns: Lists
     members: Lists
     is_equality: Mask

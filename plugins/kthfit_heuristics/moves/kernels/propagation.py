@@ -23,8 +23,10 @@ from kthfit_heuristics.moves.kernels.ranking import kth_smallest, ordered_sum, s
 
 # The units of work, where adding to one block of arguments is 1.
 _SOURCE_WORK, _ROW_WORK, _RUN_WORK, _GATE_WORK = 20, 6, 4, 8
-#: For ranking each block of scenarios, and for sorting each scenario. A gate has some more of each.
-_RANKING_WORK, _SORTING_WORK, _FURTHER_BLOCKS = 9, 12, 12
+#: The units of work for ranking one block of scenarios, and for sorting one scenario.
+_RANKING_WORK, _SORTING_WORK = 9, 12
+#: The fixed cost of ranking, counted as this many further blocks.
+_FURTHER_BLOCKS = 12
 
 
 @inlined

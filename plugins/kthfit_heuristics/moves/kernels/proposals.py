@@ -28,7 +28,7 @@ _TRIES = 30
 _CANDIDATES = 2
 #: A continuous variable's shortest random step, as a share of its longest.
 _SHORTEST_STEP = 2e-3
-#: Any row is shorter than these primes, so that a stride of either visits all of its members.
+#: Every row is shorter than these primes, so such a stride visits all of a row's members.
 _STRIDES = (2147483647, 1000000007, 998244353, 1610612741)
 #: The units of work for picking a random variable, and for looking at a row's member.
 _PICK_WORK, _MEMBER_WORK = 10, 6
