@@ -7,8 +7,7 @@ import pytest
 
 import kthfit
 from kthfit.formulations import radius
-from kthfit.presolve.dominance import Dominance, undivided
-from kthfit.testing import step_checks, verify
+from kthfit.presolve.dominance import undivided
 
 SITES, OPENED = 8, 3
 WEIGHTS = {
@@ -128,13 +127,6 @@ def test_shares_are_binary_only_if_every_term_agrees_on_their_order(other, is_sa
     model.minimize(np.sort(paid) @ WEIGHTS["zigzag"])
     model.add(other(paid, served) <= 1e6)
     assert undivided(model.problem).problem.variables[1].integer == is_safe
-
-
-@pytest.mark.slow
-def test_the_step_passes_the_suite():
-    model, _, paid = located(distances(count=5))
-    model.minimize(np.sort(paid) @ [1, 3, 1, 2, 1])
-    verify(step_checks(Dominance(), problems=[model.problem]))
 
 
 def test_a_portfolio_has_no_alternatives():

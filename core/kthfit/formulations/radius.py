@@ -21,7 +21,7 @@ from kthfit.arrays import Floats
 from kthfit.formulations.mixing import Mixing
 from kthfit.lowering import Assembly, Builder, Lowering, trimming
 from kthfit.lowering.counting import Counts, grid_for
-from kthfit.lowering.ordering import Runs, bounds_by_rank
+from kthfit.lowering.ordering import RunMeans, bounds_by_rank
 from kthfit.model import Expression, Interval, KthSmallest, Linear, OrderedSum, Problem, SumSmallest
 from kthfit.model.merging import coefficients_of
 from kthfit.numerics.duality import DualBounds
@@ -79,7 +79,7 @@ def _counted(lowering: Lowering, atom: OrderedSum) -> Expression | None:
         ranks = Interval(np.minimum(ranks.lower, caps), caps)
     if len(grid := grid_for(alternatives, caps[atom.run_ends[-2] - 1])) < 2:
         return None
-    runs = Runs(lowering, atom, ranks)
+    runs = RunMeans(lowering, atom, ranks)
     is_exact = alternatives.is_pure and len(grid) <= min(_MOST_COSTS, _MOST_CELLS / len(runs.falls))
     if not is_exact:
         runs.choose_the_smallest(partial(trimming.sum_smallest, lowering))

@@ -42,12 +42,12 @@ def ordered_sum(lowering: Lowering, atom: OrderedSum) -> Expression:
     lowered = replace(atom, values=values)
     if atom.is_convex:
         return _convex(_entries(lowering, lowered, ranks), weights, atom.run_ends)
-    runs = Runs(lowering, lowered, ranks)
+    runs = RunMeans(lowering, lowered, ranks)
     runs.choose_the_smallest()
     return runs.total
 
 
-class Runs:
+class RunMeans:
     """A variable for the mean of each run of an ordered sum of affine values.
 
     The `total` is at least the ordered sum once each of the sums `up_to(falls)` is held at or above

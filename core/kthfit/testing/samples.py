@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kthfit.model import Expression, Point, Problem, Variable
-from kthfit.model.functions import kth_smallest, quantile, sum_smallest
+from kthfit.model.functions import kth_smallest, ordered_sum, quantile, sum_smallest
 from kthfit.model.gathering import gathered
 from kthfit.model.logic import at_least, at_most_nonzero
 from kthfit.presolve import Step
@@ -98,6 +98,18 @@ def portfolio_sample(repeats: int = 0) -> SolvedProblem:
     risk = quantile(w @ losses[np.r_[:12, :repeats]].T, 0.75)
     problem = Problem((shares,), risk, (w.sum() == 1,))
     return SolvedProblem("a portfolio", problem, poor_start={shares: np.array([1.0, 0, 0])})
+
+
+def location_sample() -> SolvedProblem:
+    """Open two of four sites, for the least ordered sum of what five clients then pay."""
+    sites = Variable("open", np.zeros(4), np.ones(4), integer=True)
+    shares = Variable("served", np.zeros(20), np.ones(20))
+    is_open, served = Expression.of(sites), Expression.of(shares).reshape(5, 4)
+    paid = (served * np.random.default_rng(0).integers(1, 20, (5, 4))).sum(axis=1)
+    rules = is_open.sum() == 2, served.sum(axis=1) == 1, (served - is_open).ravel() <= 0
+    problem = Problem((sites, shares), ordered_sum(paid, [1, 3, 1, 2, 0]), rules)
+    halves = {sites: np.array([1.0, 1, 0, 0]), shares: np.tile([0.5, 0.5, 0, 0], 5)}
+    return SolvedProblem("a location problem", problem, poor_start=halves)
 
 
 def fits_and_models() -> Iterator[SolvedProblem]:

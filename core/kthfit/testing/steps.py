@@ -20,6 +20,7 @@ from kthfit.testing.samples import (
     SolvedProblem,
     fits_and_models,
     least_objective,
+    location_sample,
     own_samples,
     solved_by_scip,
 )
@@ -40,9 +41,8 @@ def step_checks(step: Step, problems: Sequence[Problem] = ()) -> list[Check]:
         >>> from kthfit.presolve.tightening import Tightening
         >>> kthfit.testing.verify(kthfit.testing.step_checks(Tightening())[:2])
     """
-    samples = [
-        s for s in (*fits_and_models(), *own_samples(problems)) if step.applies(s.problem, Tuning())
-    ]
+    offered = *fits_and_models(), location_sample(), *own_samples(problems)
+    samples = [each for each in offered if step.applies(each.problem, Tuning())]
     restated = cache(partial(_restatements, step))
 
     def changes_a_sample() -> None:

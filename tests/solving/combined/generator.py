@@ -457,6 +457,8 @@ class ModelWithAlternatives(ModelWithOrderedSums):
         rows = np.eye(self.size + 1)
         self._shares, one = rows[first:-1].reshape(clients, sites, -1), rows[-1]
         self._prices = self._numbers(clients, sites) + 4 * self._has("positive costs", 0.6)
+        if self._has("prohibitive cost", 0.15):
+            self._prices[-1, -1] = 10.0 ** self._random.integers(3, 6)
 
         def exactly(count, entries):
             """In place of each entry's own two values, which would be too many to enumerate."""
