@@ -42,8 +42,8 @@ from kthfit.structure.trimmed_loss import TrimmedLoss
 from kthfit_heuristics.local_search import Attempt, LocalSearch
 from kthfit_heuristics.moves.circuit import circuit_of
 from kthfit_heuristics.moves.search import MoveSearch
-from kthfit_heuristics.moves.statement import Statement
-from kthfit_heuristics.moves.walks import Walker
+from kthfit_heuristics.moves.statement import RowStatement
+from kthfit_heuristics.moves.walks import MoveWalker
 from kthfit_heuristics.neighbourhoods import Neighbourhoods
 from kthfit_heuristics.pivoting.walker import Walker as PivotWalker
 from kthfit_highs import Highs
@@ -124,10 +124,10 @@ def moves_setup(days, assets):
 
 
 def moves(days, assets):
-    circuit = circuit_of(Statement.of(selection(days, assets)))
+    circuit = circuit_of(RowStatement.of(selection(days, assets)))
 
     def run():
-        for walk in Walker(circuit).walk(np.zeros(assets), np.random.default_rng(0), True):
+        for walk in MoveWalker(circuit).walk(np.zeros(assets), np.random.default_rng(0), True):
             costs.moves(walk.last_work)
 
     return run

@@ -17,7 +17,7 @@ from kthfit_heuristics.moves.kernels import BROKEN_ROWS, OBJECTIVE
 from kthfit_heuristics.moves.kernels.annealing import anneal, place
 from kthfit_heuristics.moves.kernels.arrays import State
 from kthfit_heuristics.moves.kernels.ranking import kth_smallest
-from kthfit_heuristics.moves.statement import Statement
+from kthfit_heuristics.moves.statement import RowStatement
 from routes import quick_and_slow
 from solving.combined.comparison import checked
 from solving.combined.generator import FIRST_WITH_PLUGINS, combined_model
@@ -87,7 +87,7 @@ def test_it_finds_the_optimum_of_small_integer_models(first):
 @pytest.mark.parametrize("seed", range(25))
 def test_after_many_moves_the_circuit_agrees_with_the_model(seed):
     problem = integer_model(seed)[0].problem
-    reduced = Reduced(Statement.of(problem))
+    reduced = Reduced(RowStatement.of(problem))
     circuit = circuit_of(reduced.statement)
     state, values = State.of(circuit), np.zeros(5)
     place(circuit, state, values)
@@ -147,7 +147,7 @@ def test_it_closes_cycles_within_a_flow():
 
 
 def movers_of(model):
-    return len(circuit_of(Reduced(Statement.of(model.problem)).statement).movers.indices)
+    return len(circuit_of(Reduced(RowStatement.of(model.problem)).statement).movers.indices)
 
 
 @pytest.mark.parametrize("is_whole", [False, True])

@@ -30,7 +30,7 @@ class Account:
     seed: int
     random: np.random.Generator
     turns: int = 0
-    #: The counted seconds of its turns, and how many of those turns improved the best point.
+    #: The counted seconds of its turns, and how many of those turns improved or confirmed the best.
     spent: float = 0.0
     gains: int = 0
     has_retired: bool = False
@@ -154,8 +154,8 @@ class Rota:
             account.has_retired = turn.has_retired
         if turn.has_confirmed:
             self._confirmed = context.objective, self.confirmations + 1
+        account.gains += turn.has_confirmed or context.objective < before
         if context.objective < before:
-            account.gains += not turn.has_confirmed
             with suppress(OutOfTime):
                 context.check_exact()
         seconds = max(effort.spent, costs.LEAST_TURN) if effort.spent else costs.UNCOUNTED_TURN

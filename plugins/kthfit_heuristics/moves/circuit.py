@@ -27,8 +27,8 @@ from kthfit.runtime.deadline import keep_time
 from kthfit_heuristics.moves import kernels
 from kthfit_heuristics.moves.effects import coefficients_by_rank
 from kthfit_heuristics.moves.followers import Allotment
-from kthfit_heuristics.moves.kernels.arrays import Circuit, Gates, Lists, Movers, Runs
-from kthfit_heuristics.moves.statement import Excess, Statement
+from kthfit_heuristics.moves.kernels.arrays import Circuit, EntryLists, Gates, Movers, Runs
+from kthfit_heuristics.moves.statement import Overshoot, RowStatement
 
 #: A run goes on over this many blocks in which its source has no coefficient.
 _LONGEST_GAP = 2
@@ -62,7 +62,7 @@ class _Wiring:
         return int(entries * (SIMD_WIDTH if len(self.sizes) > 1 else 1))
 
 
-def circuit_of(statement: Statement) -> Circuit:
+def circuit_of(statement: RowStatement) -> Circuit:
     """Raises `UnsupportedError` for an atom that no gate can work out, or for a huge model."""
     plain_first = np.argsort(~statement.is_plain, kind="stable")
     units = statement.joined(lambda block: block.unit())
@@ -111,7 +111,7 @@ def circuit_of(statement: Statement) -> Circuit:
     )
 
 
-def _row_units(statement: Statement, variable_units: Floats) -> Floats:
+def _row_units(statement: RowStatement, variable_units: Floats) -> Floats:
     """Powers of two, so that sums of whole numbers stay exact.
 
     A plain row takes the geometric mean of its terms, or one big M would hide the other terms.
@@ -157,14 +157,14 @@ def _wiring(atom: Atom) -> _Wiring:
             return _Wiring(kernels.SQUARE, values, np.ones(atom.size, np.intp))
         case Allotment():
             return _Wiring(kernels.ALLOTMENT, values, np.diff(atom.starts), atom.capacities)
-    if isinstance(atom, KthSmallest | SumSmallest | Excess):
+    if isinstance(atom, KthSmallest | SumSmallest | Overshoot):
         weights = np.ones(values.size) if atom.weights is None else atom.weights
         # Repeats of the first scenarios, with no weight, fill the last block.
         padded = np.pad(weights, (0, -values.size % SIMD_WIDTH))
         arguments = _scenario_rows(values, np.arange(len(padded)) % values.size)
         kind = kernels.KTH if isinstance(atom, KthSmallest) else kernels.SUM_SMALLEST
         rank = atom.k if isinstance(atom, SumSmallest) else atom.k - order.slack(atom.k, weights)
-        floor = atom.level if isinstance(atom, Excess) else -np.inf
+        floor = atom.level if isinstance(atom, Overshoot) else -np.inf
         return _Wiring(kind, arguments, np.array([arguments.size]), padded, rank, floor)
     if (coefficients := coefficients_by_rank(atom)) is None:
         raise UnsupportedError(f"No gate works out {type(atom).__name__}.")
@@ -232,6 +232,6 @@ def _runs(columns: Sparse, gate_starts: Indices) -> Runs:
     return Runs(starts, gates[firsts], blocks[firsts], offsets, coefficients)
 
 
-def _lists(matrix: Sparse) -> Lists:
+def _lists(matrix: Sparse) -> EntryLists:
     ordered = sparse.csr_array(matrix).sorted_indices()
-    return Lists(ordered.indptr.astype(np.intp), ordered.indices.astype(np.intp), ordered.data)
+    return EntryLists(ordered.indptr.astype(np.intp), ordered.indices.astype(np.intp), ordered.data)

@@ -7,10 +7,10 @@ import numpy as np
 from kthfit.arrays import Floats, Mask
 from kthfit.model import Atom, Expression, Statistic, Term
 from kthfit.model.expression import split_signs
-from kthfit_heuristics.moves.statement import Statement
+from kthfit_heuristics.moves.statement import RowStatement
 
 
-def harms(statement: Statement, random: np.random.Generator) -> Floats:
+def harms(statement: RowStatement, random: np.random.Generator) -> Floats:
     """Two rows: how much each variable may harm by rising, and by falling, through any atom.
 
     A harm is a rise in the objective or in a row, with random positive weights on the rows and on
@@ -34,7 +34,7 @@ def harms(statement: Statement, random: np.random.Generator) -> Floats:
     return np.hstack([found[block] + np.zeros((2, block.size)) for block in statement.variables])
 
 
-def uses(statement: Statement, values: Expression, is_marked: Mask) -> Floats:
+def uses(statement: RowStatement, values: Expression, is_marked: Mask) -> Floats:
     """For each of the `values`, how often it holds a marked variable, in its atoms too."""
     marks: dict[Term, Floats] = {
         b: is_marked[place].astype(float) for b, place in statement.places()

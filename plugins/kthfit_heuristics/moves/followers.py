@@ -22,7 +22,7 @@ from kthfit.model import (
 )
 from kthfit.numerics import order
 from kthfit_heuristics.moves.effects import harms, uses
-from kthfit_heuristics.moves.statement import Statement
+from kthfit_heuristics.moves.statement import RowStatement
 
 #: The most passes over the rules, and so the longest chain of followers that follow followers.
 _MOST_PASSES = 4
@@ -67,7 +67,7 @@ class Followers(NamedTuple):
 class Reduced:
     """A statement with expressions in place of its followers, which stay as idle variables."""
 
-    def __init__(self, statement: Statement) -> None:
+    def __init__(self, statement: RowStatement) -> None:
         self.statement = statement
         self._replacements: list[dict[Term, Expression]] = []
         for _ in range(_MOST_PASSES):
@@ -112,7 +112,7 @@ class Reduced:
         return True
 
 
-def _bounding(statement: Statement) -> Followers | None:
+def _bounding(statement: RowStatement) -> Followers | None:
     """Variables that do best at the least value that their rows allow, or at the greatest."""
     matrix, rows = statement.matrix, row_of_entries(statement.matrix)
     costs = statement.coefficients(statement.objective).toarray()[0]
@@ -140,7 +140,7 @@ def _bounding(statement: Statement) -> Followers | None:
     return Followers(variables, values, rows[entries], _within_bounds(statement, variables, values))
 
 
-def _defined(statement: Statement) -> Followers | None:
+def _defined(statement: RowStatement) -> Followers | None:
     """Variables that an equality defines.
 
     Such a variable is the equality's only continuous one, or its only one that is in no other row.
@@ -159,7 +159,7 @@ def _defined(statement: Statement) -> Followers | None:
     return None
 
 
-def _allotted(statement: Statement) -> Followers | None:
+def _allotted(statement: RowStatement) -> Followers | None:
     """Variables that share out one row's need, under caps that integers set.
 
     If their costs rank alike at every point, the cheapest first is best, as in a continuous
@@ -220,7 +220,7 @@ def _allotted(statement: Statement) -> Followers | None:
     )
 
 
-def _cap_rows(statement: Statement) -> Mask:
+def _cap_rows(statement: RowStatement) -> Mask:
     """The rows in which integers cap one variable, or one binary switches several on and off."""
     matrix, rows = statement.matrix, row_of_entries(statement.matrix)
     is_leader, upper = matrix.data < 0, statement.upper[matrix.indices]
@@ -235,7 +235,7 @@ def _cap_rows(statement: Statement) -> Mask:
     return np.asarray(is_capping & ((summed(~is_leader) == 1) | is_switch))
 
 
-def _unit_costs(statement: Statement, is_need: Mask) -> Floats:
+def _unit_costs(statement: RowStatement, is_need: Mask) -> Floats:
     """For each entry of the rows, the harm of meeting a unit of the need by its variable.
 
     A row has NaN if two random samples of the harms disagree, or if it is an inequality in which
@@ -257,14 +257,16 @@ def _unit_costs(statement: Statement, is_need: Mask) -> Floats:
     return np.where(agree & (statement.is_equality[rows] | (first >= 0)), first + second, np.nan)
 
 
-def _solved(statement: Statement, rows: Indices, columns: Indices, factors: Floats) -> Expression:
+def _solved(
+    statement: RowStatement, rows: Indices, columns: Indices, factors: Floats
+) -> Expression:
     """For each row, the value of its variable at which the row is zero."""
     shape = len(rows), len(statement.lower)
     own = sparse.csr_array((factors, (np.arange(len(rows)), columns)), shape)
     return (statement.expression(own) - statement.rows[rows]) / factors
 
 
-def _within_bounds(statement: Statement, variables: Indices, values: Expression) -> Expression:
+def _within_bounds(statement: RowStatement, variables: Indices, values: Expression) -> Expression:
     """The rows that keep the followers within their own bounds, where their values may not be."""
     lower, upper = statement.lower[variables], statement.upper[variables]
     least, most = values.interval()
@@ -274,7 +276,7 @@ def _within_bounds(statement: Statement, variables: Indices, values: Expression)
     )
 
 
-def _is_continuous(statement: Statement) -> Mask:
+def _is_continuous(statement: RowStatement) -> Mask:
     return ~statement.is_integer & (statement.lower < statement.upper)
 
 

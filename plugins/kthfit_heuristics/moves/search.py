@@ -13,8 +13,8 @@ from kthfit.runtime import costs
 from kthfit.structure import Aggregate
 from kthfit_heuristics.moves.circuit import circuit_of
 from kthfit_heuristics.moves.followers import Reduced
-from kthfit_heuristics.moves.statement import Statement
-from kthfit_heuristics.moves.walks import Walk, Walker
+from kthfit_heuristics.moves.statement import RowStatement
+from kthfit_heuristics.moves.walks import MoveWalk, MoveWalker
 
 #: Laying out a model costs about as much as verifying this many of its points.
 _OFFERS_PER_SETUP = 10
@@ -34,15 +34,15 @@ class MoveSearch:
         self._problem = self._scaled.problem
         if self._chance:
             self._problem = with_count(self._chance, self._chance.scenarios.k)
-        self._reduced = Reduced(Statement.of(self._problem))
+        self._reduced = Reduced(RowStatement.of(self._problem))
         circuit = circuit_of(self._reduced.statement)
         movers = circuit.movers
         self._is_all_integer = bool(movers.is_integer[movers.indices].all())
-        self._walker = Walker(circuit)
+        self._walker = MoveWalker(circuit)
         self._uncounted = costs.moves_setup(len(circuit.runs.coefficients), len(circuit.costs))
         self._offer_seconds = self._uncounted / _OFFERS_PER_SETUP
-        self._stretches: Iterator[Walk] = iter(())
-        self._walk: Walk | None = None
+        self._stretches: Iterator[MoveWalk] = iter(())
+        self._walk: MoveWalk | None = None
         self._walks = 0
         #: The counted seconds of walking, less those of polishing.
         self._credit = 0.0
@@ -86,7 +86,7 @@ class MoveSearch:
             self._polish(point, turn)
         return True
 
-    def _offer(self, walk: Walk, turn: Turn, is_fresh: bool = False) -> Point | None:
+    def _offer(self, walk: MoveWalk, turn: Turn, is_fresh: bool = False) -> Point | None:
         """Offer the walk's best point if it has one, and return that point in the scaled units."""
         if walk.objective == math.inf:
             return None

@@ -30,7 +30,7 @@ _FAR = 1e4
 
 
 @dataclass(frozen=True, eq=False)
-class Excess(OrderStatistic):
+class Overshoot(OrderStatistic):
     """By how much in all the k smallest values lie above a level.
 
     This is zero where the k-th smallest is at most the level. Elsewhere it falls with each failing
@@ -50,7 +50,7 @@ class Excess(OrderStatistic):
 
 
 @dataclass(frozen=True)
-class Statement:
+class RowStatement:
     """Minimise the objective, while each row is at most zero or, for an equality, is zero.
 
     Arrays over the variables have all of the blocks side by side.
@@ -121,11 +121,11 @@ def _as_rows(constraint: Constraint, problem: Problem) -> Expression:
         return as_expression(body - big_m * (1 - constraint.switch))
     if not isinstance(constraint, Linear):
         zeros = body.size - constraint.most
-        return Expression.of(Excess(abs(body), zeros)) if zeros > 0 else as_expression(0.0)
+        return Expression.of(Overshoot(abs(body), zeros)) if zeros > 0 else as_expression(0.0)
     if body.size == len(body.terms) == 1 and not constraint.equality:
         [(atom, matrix)] = body.terms.items()
         if isinstance(atom, KthSmallest):
             capped, factor = (atom if matrix.data[0] > 0 else atom.mirrored()), abs(matrix.data[0])
             level = float(-body.constant[0] / factor)
-            return Expression.of(Excess(capped.values, capped.k, capped.weights, level))
+            return Expression.of(Overshoot(capped.values, capped.k, capped.weights, level))
     return body

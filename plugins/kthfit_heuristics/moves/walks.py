@@ -31,7 +31,7 @@ _REHEATING = 0.3, 0.8
 
 
 @dataclass
-class Walk:
+class MoveWalk:
     """The best feasible values on one walk so far, its moves, and its latest stretch's work."""
 
     values: Floats
@@ -40,7 +40,7 @@ class Walk:
     last_work: int = 0
 
 
-class Walker:
+class MoveWalker:
     """Takes walks on one circuit, and learns from each which temperatures matter."""
 
     def __init__(self, circuit: Circuit) -> None:
@@ -50,9 +50,11 @@ class Walker:
         self._usual_change = 0.0
         self._hot = self._cold = 0.0
 
-    def walk(self, start: Floats, random: np.random.Generator, is_fresh: bool) -> Iterator[Walk]:
+    def walk(
+        self, start: Floats, random: np.random.Generator, is_fresh: bool
+    ) -> Iterator[MoveWalk]:
         """Yields the walk after each short stretch. A fresh one begins hot enough to forget."""
-        walk = Walk(start.copy())
+        walk = MoveWalk(start.copy())
         self._state.random[0] = random.integers(2**63)
         place(self._circuit, self._state, start)
         if not self._usual_change:
@@ -78,7 +80,7 @@ class Walker:
         if walk.moves < _MOST_MOVES * self._movers:
             self._stage_work *= _GROWTH
 
-    def _calibrating(self, walk: Walk) -> Iterator[Walk]:
+    def _calibrating(self, walk: MoveWalk) -> Iterator[MoveWalk]:
         """Descend, to learn how much a move changes the objective, and how much work it is."""
         self._usual_change = float(np.abs(self._circuit.costs).max(initial=0)) or 1.0
         for _ in range(3):
@@ -91,7 +93,7 @@ class Walker:
             yield walk
         self._hot, self._cold = (share * self._usual_change for share in _FIRST_RANGE)
 
-    def _advance(self, walk: Walk, temperature: float, work: float) -> Tally:
+    def _advance(self, walk: MoveWalk, temperature: float, work: float) -> Tally:
         circuit, state = self._circuit, self._state
         tally = anneal(
             circuit, state, walk.values, walk.objective, temperature, self._usual_change, int(work)

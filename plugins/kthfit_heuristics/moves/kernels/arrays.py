@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from kthfit.arrays import Floats, Indices, Mask
 
 
-class Lists(NamedTuple):
+class EntryLists(NamedTuple):
     """A sparse matrix by rows or by columns: list i runs from `starts[i]` to `starts[i + 1]`."""
 
     starts: Indices
@@ -66,8 +66,8 @@ class Circuit(NamedTuple):
     movers: Movers
     costs: Floats
     #: Each source's rows, and each plain row's variables. The plain rows come first.
-    columns: Lists
-    members: Lists
+    columns: EntryLists
+    members: EntryLists
     is_equality: Mask
     runs: Runs
     gates: Gates
