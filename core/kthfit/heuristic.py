@@ -63,6 +63,11 @@ class Turn:
         return self._context.objective
 
     @property
+    def found_by(self) -> str | None:
+        """The name of the part that found `best`."""
+        return self._context.found_by
+
+    @property
     def random(self) -> np.random.Generator:
         """This heuristic's own generator, seeded by the solve's `seed`."""
         return self._account.random

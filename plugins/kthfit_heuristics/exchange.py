@@ -13,6 +13,8 @@ from kthfit.runtime import costs
 from kthfit.structure import plane_in, regression_in
 from kthfit_heuristics.counts import CountSearch
 from kthfit_heuristics.local_search import Attempt, LocalSearch
+from kthfit_heuristics.moves import Moves
+from kthfit_heuristics.moves.reduction import Reduction
 
 #: The moves in the first walk of the local search.
 _FIRST_MOVES = 12
@@ -37,6 +39,9 @@ class Exchange(Heuristic):
     def run(self, turn: Turn) -> None:
         if framing := framing_of(turn.problem):
             _on_regression(turn, framing)
+        elif turn.found_by == Moves.name and turn.problem.derived(Reduction).has_only_integers:
+            turn.spend(costs.LEAST_TURN)
+            turn.retire()  # with no continuous variable to solve for, a linear program is only slow
         else:
             _on_model(turn)
         if not choices_in(turn.problem):

@@ -10,6 +10,7 @@ from scipy.sparse import csgraph
 import kthfit
 from kthfit.model.feasibility import is_feasible
 from kthfit.solving import shares
+from kthfit_heuristics.local_search import LocalSearch
 from kthfit_heuristics.moves import Moves
 from kthfit_heuristics.moves.circuit import circuit_of
 from kthfit_heuristics.moves.followers import Reduced
@@ -242,3 +243,9 @@ def test_a_model_that_would_fill_the_memory_is_left_to_others(monkeypatch):
     model.add(x.sum() == 2)
     model.minimize(kthfit.median(np.ones((9, 4)) @ x))
     assert model.solve(**ALONE).status == "unknown"
+
+
+def test_exchange_leaves_a_model_of_integers_to_the_moves(monkeypatch):
+    monkeypatch.setattr(LocalSearch, "__init__", lambda *_: pytest.fail("exchange began a search"))
+    model = integer_model(1)[0]
+    assert model.solve(solver="heuristic", heuristics=["moves", "exchange"]).found_by == "moves"

@@ -1,8 +1,8 @@
 """Simulated annealing on the variables themselves, with no linear program and no big-M.
 
 `statement` writes a problem as rows, `followers` removes the variables that follow from the others,
-`circuit` lays the rest out in arrays, and `walks` runs the `kernels` on those arrays. `search`
-joins these parts. This module imports no Numba.
+`circuit` lays the rest out in arrays, and `walks` runs the `kernels` on those arrays.
+`reduction` and `search` join these parts. This module imports no Numba.
 """
 
 from pathlib import Path

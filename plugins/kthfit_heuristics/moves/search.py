@@ -7,13 +7,9 @@ from kthfit.heuristic import Turn
 from kthfit.model import Point, Problem
 from kthfit.polishing import obvious_point
 from kthfit.polishing.alternation import alternation_for
-from kthfit.polishing.general import counted_switches, with_count
-from kthfit.presolve.tightening import well_scaled
 from kthfit.runtime import costs
-from kthfit.structure import Aggregate
 from kthfit_heuristics.moves.circuit import circuit_of
-from kthfit_heuristics.moves.followers import Reduced
-from kthfit_heuristics.moves.statement import RowStatement
+from kthfit_heuristics.moves.reduction import Reduction
 from kthfit_heuristics.moves.walks import MoveWalk, MoveWalker
 
 #: Laying out a model costs about as much as verifying this many of its points.
@@ -27,17 +23,9 @@ class MoveSearch:
     """
 
     def __init__(self, problem: Problem) -> None:
-        self._scaled = well_scaled(problem)
-        form = counted_switches(self._scaled.problem)
-        #: A chance constraint that was written with switches, which the moves then leave out.
-        self._chance = form if form and form.statistic is Aggregate.CHANCE_CONSTRAINT else None
-        self._problem = self._scaled.problem
-        if self._chance:
-            self._problem = with_count(self._chance, self._chance.scenarios.k)
-        self._reduced = Reduced(RowStatement.of(self._problem))
-        circuit = circuit_of(self._reduced.statement)
-        movers = circuit.movers
-        self._is_all_integer = bool(movers.is_integer[movers.indices].all())
+        self._reduction = problem.derived(Reduction)
+        self._is_all_integer = self._reduction.has_only_integers
+        circuit = circuit_of(self._reduction.reduced.statement)
         self._walker = MoveWalker(circuit)
         self._uncounted = costs.moves_setup(len(circuit.runs.coefficients), len(circuit.costs))
         self._offer_seconds = self._uncounted / _OFFERS_PER_SETUP
@@ -64,10 +52,7 @@ class MoveSearch:
     def _begin(self, turn: Turn) -> None:
         self._walks += 1
         best = None if self._is_fresh else turn.best
-        point = self._scaled.express(best or obvious_point(turn.problem))
-        statement = self._reduced.statement
-        start = statement.joined(point.__getitem__).clip(statement.lower, statement.upper)
-        start[statement.is_integer] = start[statement.is_integer].round()
+        start = self._reduction.values_at(best or obvious_point(turn.problem))
         self._stretches = self._walker.walk(start, turn.random, is_fresh=best is None)
 
     def _goes_to_the_end(self, turn: Turn) -> bool:
@@ -90,18 +75,15 @@ class MoveSearch:
         """Offer the walk's best point if it has one, and return that point in the scaled units."""
         if walk.objective == math.inf:
             return None
-        point = self._reduced.point_at(walk.values)
+        point = self._reduction.reduced.point_at(walk.values)
         turn.spend(self._offer_seconds)
-        turn.offer(self._restored(point), is_fresh=is_fresh and self._is_all_integer)
+        turn.offer(self._reduction.restored(point), is_fresh=is_fresh and self._is_all_integer)
         return point
 
     def _polish(self, point: Point, turn: Turn) -> None:
         """Random steps leave continuous variables only near their best values."""
         if not self._is_all_integer and self._credit > 0:
             before = turn.effort.spent
-            polished = alternation_for(self._problem).from_point(point, turn.effort)
-            turn.offer(polished and self._restored(polished), is_fresh=self._is_fresh)
+            polished = alternation_for(self._reduction.problem).from_point(point, turn.effort)
+            turn.offer(polished and self._reduction.restored(polished), is_fresh=self._is_fresh)
             self._credit -= turn.effort.spent - before
-
-    def _restored(self, point: Point) -> Point:
-        return self._scaled.restore(self._chance.with_switches(point) if self._chance else point)
