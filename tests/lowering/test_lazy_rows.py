@@ -95,7 +95,7 @@ def test_a_solver_with_callbacks_gets_lazy_rows_inside_its_tree(solver, small, m
     backend, runs = registry().solvers[solver], []
     solve = type(backend).solve
     monkeypatch.setattr(type(backend), "solve", lambda *given: runs.append(1) or solve(*given))
-    monkeypatch.setattr(kthfit.lowering.separation, "_MOST_LAZY_ROUNDS", 1)
+    monkeypatch.setattr(kthfit.lowering.separation, "_MOST_ROUNDS", 1)
     options = {"formulation": AlwaysLazy(), "warm_start": False, "strengthening": False}
     assert_proven(small[0].solve(solver=solver, **options), small[1])
     assert len(runs) == 1
@@ -112,7 +112,7 @@ def test_an_error_in_a_separator_reaches_the_caller(solver, small, monkeypatch):
                 raise ZeroDivisionError
             return worst_row(rows, point)
 
-    monkeypatch.setattr(kthfit.lowering.separation, "_MOST_LAZY_ROUNDS", 1)
+    monkeypatch.setattr(kthfit.lowering.separation, "_MOST_ROUNDS", 1)
     with pytest.raises(ZeroDivisionError):
         small[0].solve(solver=solver, formulation=Failing(), warm_start=False)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kthfit
-from kthfit.lowering import trimming
+from kthfit.lowering import separation, trimming
 from kthfit.lowering.quantile_cuts import QuantileCuts
 from kthfit.structure import Scenarios
 from routes import assert_proven
@@ -55,3 +55,10 @@ def test_the_cuts_raise_the_bound_on_a_sum_of_quantiles(monkeypatch):
     gap = optimum - result.root_bound
     monkeypatch.setattr(trimming, "may_gain_by_cuts", lambda scenarios: False)
     assert 0 <= gap < (optimum - model.solve(solver="highs", warm_start=False).root_bound) / 2
+
+
+def test_cuts_that_close_little_of_the_gap_do_not_reach_the_solver(monkeypatch):
+    model = kthfit.families.dose(120, 10)
+    sifted = model.formulate(solver="highs").program
+    monkeypatch.setattr(separation, "_LEAST_CLOSED", 0.0)
+    assert len(sifted.inequalities) < len(model.formulate(solver="highs").program.inequalities)

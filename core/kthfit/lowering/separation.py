@@ -19,14 +19,16 @@ from kthfit.numerics.duality import DualBounds
 from kthfit.numerics.warm_lp import WarmProgram
 from kthfit.runtime.deadline import Deadline, OutOfTime
 
-#: The most rounds at the root that seek cuts.
-_MOST_ROUNDS = 30
-#: The most rounds at the root that seek lazy rows.
-_MOST_LAZY_ROUNDS = 100
+#: The most rounds at the root. A round seeks cuts only if no lazy row is broken.
+_MOST_ROUNDS = 100
+#: The most rounds that seek cuts.
+_MOST_ROUNDS_OF_CUTS = 30
 #: A round is idle if it raises the bound by less than this share.
 _SLIGHT = 1e-4
 #: Cuts are no longer sought after this many idle rounds in a row.
 _MOST_IDLE = 3
+#: Built-in cuts reach the solver only if they close this share of the gap to a known point.
+_LEAST_CLOSED = 0.05
 #: At the root, a miss counts from this share of a row's unit.
 _MISS = 1e-6
 #: A solver's point breaks a lazy row if it misses the scaled row by more than this.
@@ -55,28 +57,33 @@ class Separation:
     def at_the_root(self, assembly: Assembly, deadline: Deadline) -> float:
         """Add the rows that the relaxation breaks, in rounds, and return its proven bound."""
         lowering, root = self._lowering, _Root(assembly.program)
-        highest, idle = -math.inf, 0
+        # The relaxation's objective at the start of each round that sought cuts.
+        heights: list[float] = []
+        cuts: list[Expression] = []
+        # A cut may be left out in the end, and so must not make an equal lazy row seem known.
+        cutting = Separation(lowering, self._feasible)
         with suppress(OutOfTime), deadline.enforced():
             for point in self._known_points():
                 root.add(self.anticipate(assembly, point))
-            for count in range(_MOST_LAZY_ROUNDS):
+            for _ in range(_MOST_ROUNDS):
                 if deadline.passed or (values := root.optimum(deadline)) is None:
                     if not deadline.passed:  # solvers misjudge a relaxation that has no optimum
                         lowering.empty_the_pools()
                     break
-                cost = float(assembly.program.cost @ values)
-                idle, highest = (idle + 1 if cost < highest + _SLIGHT * abs(cost) else 0), cost
-                separators = (
-                    lowering.separators if count < _MOST_ROUNDS and idle < _MOST_IDLE else []
-                )
-                point, before = assembly.read(values, is_relaxed=True), self.added
-                if lazy := list(self._broken(lowering.lazy_separators, point)):
-                    root.add(self._add(assembly, as_expression(lazy)))
-                if cuts := list(self._broken(separators, point)):
-                    root.add(new := self._add(assembly, as_expression(cuts)))
-                    lowering.cuts += len(new)
-                if self.added == before:
+                point = assembly.read(values, is_relaxed=True)
+                body, rows = self._broken(assembly, lowering.lazy_separators, point)
+                self._add(body)
+                if not len(rows):
+                    heights.append(assembly.objective_for(float(assembly.program.cost @ values)))
+                    separators = [] if _have_stalled(heights) else lowering.separators
+                    body, rows = cutting._broken(assembly, separators, point)
+                    cuts.append(body)
+                if not len(rows):
                     break
+                root.add(rows)
+        if cuts and self._are_worth_keeping(heights):
+            self._add(body := as_expression(cuts))
+            lowering.cuts += body.size
         least = root.least_cost()
         if assembly.lossy or least == -math.inf:
             return -math.inf
@@ -96,22 +103,36 @@ class Separation:
             rows = assembly.inequalities_for(body := as_expression(given))
             room = _LAZY_MISS + _ROUNDING * (abs(rows.matrix) @ np.abs(values))
             is_broken = rows.matrix @ values - rows.limit > room
-            if is_broken.any():
-                self._add(assembly, body[is_broken])
+            self._add(self._new(assembly, body[is_broken])[0])
             return rows[is_broken]
 
     def anticipate(self, assembly: Assembly, point: Point) -> Rows:
         """Add the rows of the pools that are likely to be needed near a complete `point`."""
-        near = [pool.near(point) for pool in self._lowering.pools]
-        return self._add(assembly, as_expression(near)) if near else Rows.none()
+        near = as_expression([pool.near(point) for pool in self._lowering.pools])
+        body, rows = self._new(assembly, near)
+        self._add(body)
+        return rows
 
-    def _add(self, assembly: Assembly, body: Expression) -> Rows:
-        """Add those of the rows `body <= 0` that are new, and return them as the solver's rows."""
+    def _add(self, body: Expression) -> None:
+        if body.size:
+            self._lowering.constraints.append(body <= 0)
+            self.added += body.size
+
+    def _are_worth_keeping(self, heights: Sequence[float]) -> bool:
+        """Built-in cuts are dense, and slow a solver down unless they close some of the gap."""
+        lowering = self._lowering
+        if not (self._known and all(isinstance(s, OwnSeparator) for s in lowering.separators)):
+            return True
+        gap = float(lowering.objective.evaluate(self._known[0])[0]) - heights[0]
+        return heights[-1] - heights[0] >= _LEAST_CLOSED * gap
+
+    def _new(self, assembly: Assembly, body: Expression) -> tuple[Expression, Rows]:
+        """Those of the rows `body <= 0` that were not seen before, and the solver's rows."""
+        if not body.size:
+            return body, Rows.none()
         rows = assembly.inequalities_for(body)
-        if (is_new := self._first_seen(rows)).any():
-            self._lowering.constraints.append(body[is_new] <= 0)
-            self.added += int(is_new.sum())
-        return rows[is_new]
+        is_new = self._first_seen(rows)
+        return body[is_new], rows[is_new]
 
     def _first_seen(self, rows: Rows) -> Mask:
         is_new = np.zeros(len(rows), dtype=bool)
@@ -122,10 +143,13 @@ class Separation:
             self._seen.add(key)
         return is_new
 
-    def _broken(self, separators: Iterable[Separator], point: Point) -> Iterator[Expression]:
-        for body in self._given(separators, point):
-            if (is_broken := body.evaluate(point) > _MISS * body.unit()).any():
-                yield body[is_broken]
+    def _broken(
+        self, assembly: Assembly, separators: Iterable[Separator], point: Point
+    ) -> tuple[Expression, Rows]:
+        """The new rows that the separators give and the point breaks, as in `_new`."""
+        given = self._given(separators, point)
+        broken = [body[body.evaluate(point) > _MISS * body.unit()] for body in given]
+        return self._new(assembly, as_expression(broken))
 
     def _given(self, separators: Iterable[Separator], point: Point) -> Iterator[Expression]:
         """The bodies of the rows that the separators give at a point, once they are checked."""
@@ -149,6 +173,13 @@ class Separation:
         if self._known is None:
             self._known = [self._lowering.complete(point) for point in self._feasible]
         return self._known
+
+
+def _have_stalled(heights: Sequence[float]) -> bool:
+    """Whether to seek no more cuts, given the relaxation's objective before each round."""
+    recent = np.array(heights[-_MOST_IDLE - 1 :])
+    is_idle = np.diff(recent) < _SLIGHT * np.abs(recent[1:])
+    return len(heights) > _MOST_ROUNDS_OF_CUTS or np.count_nonzero(is_idle) == _MOST_IDLE
 
 
 class _Root:

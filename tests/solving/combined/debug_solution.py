@@ -60,7 +60,7 @@ class DebugSolution:
             (FreeFraming, "box", self._after_box),
             (RestrictedFraming, "box", self._after_box),
             (selection, "lower", self._after_lowering),
-            (Separation, "_add", self._after_separation),
+            (Separation, "_new", self._after_separation),
             (selection.Selection, "rewritten", self._after_rewrites),
             (outer_approximation, "Assembly", self._after_assembly),
             (Rounds, "__init__", self._after_new_coordinates),
