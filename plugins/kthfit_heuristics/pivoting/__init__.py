@@ -20,7 +20,7 @@ MOST_CONTINUOUS = 500
 class Pivoting(Heuristic):
     """Exchanges scenarios, and flips and swaps integers, by a compiled simplex method."""
 
-    name, priority, first_turn_seconds = "pivoting", 5, 0.25
+    name, priority, first_turn_seconds = "pivoting", 15, 0.25
 
     def __init__(self, few_choices: int = FEW_CHOICES) -> None:
         self._few_choices = few_choices
