@@ -88,6 +88,18 @@ def test_optimum_that_conflict_analysis_would_cut_off(route, seed):
     check_answer(route, KnownAnswer("", assembly.program, optimum))
 
 
+@pytest.mark.parametrize("seed", [0, 93, 158])
+def test_optimum_that_lies_exactly_on_a_constraint(seed):
+    rows = np.array([[4, 2, 2], [3, -2, -1], [-3, -4, -1], [1, 4, -3], [4, 2, 0], [-1, 2, 0]])
+    model = kthfit.Model()
+    x = model.variable(3, lower=-1, upper=2, integer=True)
+    sizes = abs(rows @ x + [-2, 3, -2, 2, -3, 2])
+    model.add(kthfit.ordered_sum(sizes, [0, 0, -2, 0, 3, -3]) >= -14)
+    model.maximize(x @ [3, 3, -1])
+    result = model.solve(solver="highs", seed=seed)
+    assert (result.status, result.objective) == ("optimal", 10)  # at 2, 1, -1, by enumeration
+
+
 @on_routes("scip")
 def test_optimum_that_probing_would_cut_off(route):
     """The optimum is the least value of 2 d - b in the ball."""

@@ -95,6 +95,9 @@ def _highs(settings: Settings) -> _Chosen:
         "mip_rel_gap": settings.gap,
         "mip_abs_gap": 0.0,
         **{f"{each}_feasibility_tolerance": TOLERANCE for each in tolerances},
+        # This is also the MIP solver's epsilon. At its default, which equals the tolerance,
+        # HiGHS can cut off an optimum that lies exactly on a constraint.
+        "small_matrix_value": TOLERANCE / 1000,
         "time_limit": settings.time_limit,
         "mip_max_nodes": settings.node_limit,
         "threads": settings.threads,
