@@ -377,3 +377,12 @@ def test_verbose_ends_with_the_table_of_parts(capsys):
     fit(solver="heuristic", heuristics=[offering(1.5)], verbose=True)
     [row] = [line.split() for line in capsys.readouterr().out.splitlines() if "mine" in line]
     assert row[2:] == ["1", "found", "the", "answer"]
+
+
+def test_a_trusted_claim_cannot_hide_the_obvious_point():
+    assert fit(solver=claiming(20.0, 1e3), heuristics=[], trust=True).objective == OPTIMUM
+
+
+def test_heuristics_alone_are_refused_if_none_of_those_chosen_applies():
+    with pytest.raises(kthfit.errors.NotApplicableError, match="None of the chosen"):
+        fit(solver="heuristic", heuristics=["moves"])

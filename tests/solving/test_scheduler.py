@@ -64,8 +64,8 @@ def test_the_linear_bound_is_never_above_the_optimum(seed, monkeypatch):
 @pytest.mark.parametrize(
     ("off", "skipped"),
     [
-        ({"warm_start": False}, {"exchange", "obvious", "relaxation", "feasibility"}),
-        ({"heuristics": []}, {"exchange"}),
+        ({"warm_start": False}, {"moves", "exchange", "obvious", "relaxation", "feasibility"}),
+        ({"heuristics": []}, {"moves", "exchange"}),
         ({"proven_bounds": False}, {"tightening", "strengthening"}),
         ({"strengthening": False}, {"strengthening"}),
     ],

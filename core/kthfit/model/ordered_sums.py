@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from kthfit.arrays import EPS, Floats, Indices
 from kthfit.errors import InputError
-from kthfit.model.expression import Expression, ExpressionLike, finite_numbers
+from kthfit.model.expression import Expression, ExpressionLike, real_numbers
 from kthfit.model.statistic import Statistic, entries_of
 from kthfit.model.terms import Interval
 
@@ -30,7 +30,9 @@ class OrderedSum(Statistic):
     @classmethod
     def of(cls, values: ExpressionLike, /, coefficients: ArrayLike) -> Expression:
         """As in `kthfit.ordered_sum`, but never replaced by a simpler statistic."""
-        entries, weights = entries_of(values), finite_numbers(coefficients)
+        entries, weights = entries_of(values), real_numbers(coefficients)
+        if not np.isfinite(weights).all():
+            raise InputError("A weight of the ordered sum is missing, NaN or infinite.")
         if weights.shape != (entries.size,):
             raise InputError(
                 f"An ordered sum needs a vector with a weight for each of its {entries.size} "

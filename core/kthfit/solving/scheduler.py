@@ -14,7 +14,7 @@ from dataclasses import replace
 from threading import Event
 
 from kthfit.backend import Backend, Outlook, Progress, Solver, Specialist, Stop
-from kthfit.errors import UnsupportedError
+from kthfit.errors import NotApplicableError, UnsupportedError
 from kthfit.model import Point
 from kthfit.polishing import choices_in, polish
 from kthfit.registry import formulation_for, registry
@@ -87,6 +87,10 @@ class Scheduler:
         context, options = self._context, self._options
         problem, context.run.solver = self._presolve.for_any_solver.problem, solver.name
         outlook = solver.outlook(problem, options.settings(context.deadline))
+        if options.heuristics and outlook.seconds == math.inf and not self._rota.is_active:
+            raise NotApplicableError(
+                "None of the chosen heuristics applies to this problem. Leave `heuristics` out."
+            )
         will_begin = options.time_limit is not None or not outlook.is_hopeless
         must_wait = options.is_automatic and will_begin and not solver.is_ready(problem)
         if self._start is not None and not options.warm_start:

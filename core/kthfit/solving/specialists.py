@@ -45,6 +45,8 @@ def consult(
     if restatement.assumed or not is_borne_out or not claim.bound > context.bound:
         return
     if is_trusted:
+        if options.warm_start and not registry().is_built_in(solver):
+            context.offer_obvious_point()  # once a bound proves a point, no other is tried
         context.prove(claim.bound)
         return
     with context.timing("confirmation"):

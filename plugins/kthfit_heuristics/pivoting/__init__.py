@@ -10,11 +10,9 @@ from kthfit.compiled import Kernels
 from kthfit.heuristic import Heuristic, Turn
 from kthfit.model import Problem, Sparsity
 from kthfit.structure import needs_no_big_m, quantiles_in
-from kthfit_heuristics.sizes import FEW_CHOICES, choices_of_a_model
+from kthfit_heuristics.sizes import FEW_CHOICES, MOST_CONTINUOUS, choices_of_a_model
 
 KERNELS = Kernels(f"{__name__}.kernel_calls", ["annealing"], "the heuristic `pivoting`")
-#: The most continuous variables, since a pivot's work grows with their square.
-MOST_CONTINUOUS = 500
 
 
 class Pivoting(Heuristic):

@@ -16,9 +16,9 @@ from kthfit.polishing import obvious_point
 from kthfit.polishing.alternation import alternation_for
 from kthfit.presolve.tightening import well_scaled
 from kthfit.runtime import costs
-from kthfit_heuristics.pivoting import MOST_CONTINUOUS
 from kthfit_heuristics.pivoting.kernels.arrays import STEP, TRIED, WON_BACK, WORSE
 from kthfit_heuristics.pivoting.walker import Walker
+from kthfit_heuristics.sizes import MOST_CONTINUOUS
 
 #: The most entries in a program, beyond which a working set of rows is faster.
 _MOST_ENTRIES = 2_000_000

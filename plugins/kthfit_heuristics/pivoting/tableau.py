@@ -6,7 +6,7 @@ from scipy import sparse
 from kthfit.arrays import Floats, Indices, Mask, Sparse
 from kthfit.backend import Program, Rows
 from kthfit.polishing.deferral import Groups
-from kthfit_heuristics.pivoting.kernels.arrays import COST, TANGENT, Layout, Vertex
+from kthfit_heuristics.pivoting.kernels.arrays import COST, TANGENT, TableauLayout, TableauVertex
 from kthfit_heuristics.pivoting.squares import gathered
 
 #: A continuous column stays within this many times its size, plus 1, of its first value.
@@ -65,7 +65,7 @@ class Tableau:
         owners, divisors = np.full(len(rows), -1), np.ones(len(rows))
         owners[width:plain], divisors[width:plain] = groups.owners, groups.divisors
         is_whole = (np.diff(matrix[:, :size].indptr) == 0) & (switches < 0)
-        self.layout = Layout(
+        self.layout = TableauLayout(
             size,
             width,
             floors,
@@ -97,7 +97,7 @@ class Tableau:
         values[self._columns] = columns
         return values
 
-    def place(self, vertex: Vertex, columns: Floats, dropped: Mask) -> None:
+    def place(self, vertex: TableauVertex, columns: Floats, dropped: Mask) -> None:
         """Put a vertex at a point, with a basis of the columns themselves, free of rounding."""
         layout, size = self.layout, self.layout.continuous
         vertex.activities[:] = self._origin + self._matrix @ columns

@@ -13,7 +13,7 @@ from kthfit_heuristics.pivoting.kernels.arrays import (
     ENTRIES,
     MOST_ENTRIES,
     PIVOTS,
-    Vertex,
+    TableauVertex,
     Walk,
 )
 from kthfit_heuristics.pivoting.tableau import Tableau
@@ -38,7 +38,9 @@ class Walker:
         program = deferred.elastic_at(values, _PRICE)
         self._tableau = Tableau(program, groups, deferred.own, values, scale)
         self.layout = layout = self._tableau.layout
-        self._current, self._trial = (Vertex.empty(layout, len(groups.room)) for _ in range(2))
+        self._current, self._trial = (
+            TableauVertex.empty(layout, len(groups.room)) for _ in range(2)
+        )
         self._walk = Walk.empty(layout)
         has_integers, may_drop = layout.columns > layout.continuous, np.any(groups.room > 0)
         self._share_of_steps = has_integers * (_SHARE_OF_STEPS if may_drop else 1.0)

@@ -16,7 +16,8 @@ from kthfit.compiled.jit import inlined
 LOW, HIGH, STATE = range(3)
 #: The entries of a box's state.
 #: LIST: the place of the box's list of rows. AGE: the steps since that list was made.
-#: UNDECIDED_COUNT: undecided rows plus spare weight. STALL: the steps since that count changed.
+#: UNDECIDED_COUNT: the rows not yet known to be kept or dropped in the box, plus the weight that
+#: may still be dropped. STALL: the steps since that count changed.
 #: THRESHOLD, for LTS: a guess at the last kept residual.
 #: PART, for LTS: which part of the tree on rows to search, or 0 for the whole tree.
 LIST, AGE, UNDECIDED_COUNT, STALL, THRESHOLD, PART = range(6)

@@ -144,9 +144,10 @@ def _descend(lts: Lts, rows: RowList, depth: int) -> bool:
 
 @inlined
 def _add_ridge(lts: Lts, node: Node, most: float) -> float:
-    """Add a penalty that stays below `most` in the box. Returns the most that is added.
+    """Add a ridge penalty of at most `most` anywhere in the box, and return `most`.
 
-    Otherwise rows of deficient rank would seem to fit better far along their rounding errors.
+    A box that reaches a scale of zero gets no penalty, and returns 0. With no ridge, rows of
+    deficient rank would seem to fit better far along their rounding errors.
     """
     last = len(node.centre) - 1
     least_scale = node.centre[last] - node.half_widths[last] - node.errors[last]

@@ -17,8 +17,8 @@ from kthfit_heuristics.pivoting.kernels.arrays import (
     TRIED,
     WON_BACK,
     WORSE,
-    Layout,
-    Vertex,
+    TableauLayout,
+    TableauVertex,
     Walk,
 )
 from kthfit_heuristics.pivoting.kernels.chance import uniform
@@ -34,9 +34,9 @@ from kthfit_heuristics.pivoting.kernels.simplex import make_feasible, make_optim
 
 @kernel
 def anneal(
-    layout: Layout,
-    current: Vertex,
-    trial: Vertex,
+    layout: TableauLayout,
+    current: TableauVertex,
+    trial: TableauVertex,
     walk: Walk,
     temperatures: Floats,
     share_of_steps: float,
@@ -79,7 +79,7 @@ def anneal(
 
 
 @subroutine
-def _peel(layout: Layout, vertex: Vertex, walk: Walk) -> bool:
+def _peel(layout: TableauLayout, vertex: TableauVertex, walk: Walk) -> bool:
     """Solve, and fill the room with binding scenarios, step by step. False if a solve fails."""
     cost = np.inf
     while make_optimal(layout, vertex, walk) and make_feasible(layout, vertex, walk, np.inf):
@@ -93,7 +93,7 @@ def _peel(layout: Layout, vertex: Vertex, walk: Walk) -> bool:
 
 
 @subroutine
-def _keep(source: Vertex, target: Vertex, walk: Walk) -> None:
+def _keep(source: TableauVertex, target: TableauVertex, walk: Walk) -> None:
     """Copy a feasible vertex over the other one, and note it if it is the best so far."""
     if source.activities[COST] < walk.best[-1]:
         _assign(source.activities, walk.best[:-1])

@@ -34,7 +34,7 @@ _MOST_TOUCHED = 6
 _NUMBERS = 2**15
 
 
-class Layout(NamedTuple):
+class TableauLayout(NamedTuple):
     """A program, which no kernel changes."""
 
     #: The number of continuous columns, and of all columns.
@@ -79,7 +79,7 @@ class Layout(NamedTuple):
     are_tangents_local: bool
 
 
-class Vertex(NamedTuple):
+class TableauVertex(NamedTuple):
     """A point, with the *basis* of as many constraints as there are continuous columns."""
 
     #: Entry (j, k) is the change in column j as the activity at place k of the basis rises by 1,
@@ -97,7 +97,7 @@ class Vertex(NamedTuple):
     room: Floats
 
     @classmethod
-    def empty(cls, layout: Layout, groups: int) -> "Vertex":
+    def empty(cls, layout: TableauLayout, groups: int) -> "TableauVertex":
         size, count = layout.continuous, len(layout.limits)
         return cls(
             np.zeros((size + 1, size)),
@@ -130,7 +130,7 @@ class Walk(NamedTuple):
     touched: Indices
 
     @classmethod
-    def empty(cls, layout: Layout) -> "Walk":
+    def empty(cls, layout: TableauLayout) -> "Walk":
         return cls(
             np.zeros(_NUMBERS),
             np.zeros(4, np.intp),

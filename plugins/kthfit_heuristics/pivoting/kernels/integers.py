@@ -8,8 +8,8 @@ from kthfit_heuristics.pivoting.kernels.arrays import (
     ENTRIES,
     STALE,
     TANGENT,
-    Layout,
-    Vertex,
+    TableauLayout,
+    TableauVertex,
     Walk,
 )
 from kthfit_heuristics.pivoting.kernels.chance import is_touched, pick, uniform
@@ -20,7 +20,7 @@ _MOST_RIVALS = 16.0
 
 
 @subroutine
-def step(layout: Layout, vertex: Vertex, walk: Walk) -> bool:
+def step(layout: TableauLayout, vertex: TableauVertex, walk: Walk) -> bool:
     """Move one integer by 1, perhaps another the opposite way, and more to mend rows of integers.
 
     The vertex then follows its basis, and may need dual pivots. False if no such move is found.
@@ -50,7 +50,7 @@ def step(layout: Layout, vertex: Vertex, walk: Walk) -> bool:
 
 
 @subroutine
-def follow_links(layout: Layout, vertex: Vertex) -> bool:
+def follow_links(layout: TableauLayout, vertex: TableauVertex) -> bool:
     """Set the limits that depend on the integers. False if some column's bounds then cross."""
     for column in range(layout.continuous):
         vertex.lower[column], vertex.upper[column] = layout.floors[column], layout.limits[column]
@@ -71,7 +71,7 @@ def follow_links(layout: Layout, vertex: Vertex) -> bool:
 
 
 @inlined
-def _find_row_duals(layout: Layout, vertex: Vertex, walk: Walk) -> None:
+def _find_row_duals(layout: TableauLayout, vertex: TableauVertex, walk: Walk) -> None:
     """Put in `walk.changes` how fast the cost rises as the integers add to each activity."""
     duals = walk.changes
     duals[:] = 0.0
@@ -85,7 +85,7 @@ def _find_row_duals(layout: Layout, vertex: Vertex, walk: Walk) -> None:
 
 
 @subroutine
-def _reduced_cost(layout: Layout, walk: Walk, column: int) -> float:
+def _reduced_cost(layout: TableauLayout, walk: Walk, column: int) -> float:
     total = 0.0
     for run in range(layout.first_runs[column], layout.first_runs[column + 1]):
         start, end = layout.run_starts[run], layout.run_starts[run + 1]
@@ -96,14 +96,14 @@ def _reduced_cost(layout: Layout, walk: Walk, column: int) -> float:
 
 
 @inlined
-def _may_step(vertex: Vertex, walk: Walk, column: int, sign: float, touched: int) -> bool:
+def _may_step(vertex: TableauVertex, walk: Walk, column: int, sign: float, touched: int) -> bool:
     is_within = vertex.lower[column] <= vertex.activities[column] + sign <= vertex.upper[column]
     return bool(is_within) and not is_touched(walk, column, touched)
 
 
 @subroutine
 def _promising(
-    layout: Layout, vertex: Vertex, walk: Walk, sign: float, touched: int
+    layout: TableauLayout, vertex: TableauVertex, walk: Walk, sign: float, touched: int
 ) -> tuple[int, float]:
     """Of a few random steps, the one with the least reduced cost: its column or -1, and its sign.
 
@@ -125,7 +125,7 @@ def _promising(
 
 
 @inlined
-def _broken_row(layout: Layout, vertex: Vertex, walk: Walk) -> int:
+def _broken_row(layout: TableauLayout, vertex: TableauVertex, walk: Walk) -> int:
     """A broken row of integers alone, or -1."""
     walk.counts[ENTRIES] += 10 * len(layout.whole_rows)
     for row in layout.whole_rows:
@@ -137,7 +137,7 @@ def _broken_row(layout: Layout, vertex: Vertex, walk: Walk) -> int:
 
 @subroutine
 def _mending(
-    layout: Layout, vertex: Vertex, walk: Walk, row: int, touched: int
+    layout: TableauLayout, vertex: TableauVertex, walk: Walk, row: int, touched: int
 ) -> tuple[int, float]:
     """As `_promising`, among the steps that take a broken row towards its limits."""
     start, end = layout.row_starts[row], layout.row_starts[row + 1]

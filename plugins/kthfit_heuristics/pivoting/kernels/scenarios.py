@@ -3,7 +3,7 @@
 import numpy as np
 
 from kthfit.compiled.jit import inlined, subroutine
-from kthfit_heuristics.pivoting.kernels.arrays import ENTRIES, Layout, Vertex, Walk
+from kthfit_heuristics.pivoting.kernels.arrays import ENTRIES, TableauLayout, TableauVertex, Walk
 from kthfit_heuristics.pivoting.kernels.chance import is_touched, uniform
 from kthfit_heuristics.pivoting.kernels.simplex import TOLERANCE
 
@@ -16,7 +16,7 @@ _BLUR_IN_PEELING = 0.3
 
 
 @subroutine
-def drop_beyond_the_room(layout: Layout, vertex: Vertex, walk: Walk) -> int:
+def drop_beyond_the_room(layout: TableauLayout, vertex: TableauVertex, walk: Walk) -> int:
     """Drop a few binding scenarios, note them as touched, and return their count."""
     count = 0
     while count < len(walk.touched) and (count == 0 or uniform(walk) < _ONE_MORE):
@@ -30,7 +30,7 @@ def drop_beyond_the_room(layout: Layout, vertex: Vertex, walk: Walk) -> int:
 
 
 @subroutine
-def fit_the_room(layout: Layout, vertex: Vertex, walk: Walk, touched: int) -> bool:
+def fit_the_room(layout: TableauLayout, vertex: TableauVertex, walk: Walk, touched: int) -> bool:
     """Put back the least broken scenarios, but not the `touched` ones. False if none is left."""
     for each in range(touched):
         group = layout.groups[walk.touched[each]]
@@ -43,7 +43,7 @@ def fit_the_room(layout: Layout, vertex: Vertex, walk: Walk, touched: int) -> bo
 
 
 @subroutine
-def drop_within_the_room(layout: Layout, vertex: Vertex, walk: Walk) -> bool:
+def drop_within_the_room(layout: TableauLayout, vertex: TableauVertex, walk: Walk) -> bool:
     """Drop the scenarios for one step of peeling, and tell whether there were any."""
     filled = 0.0
     while True:
@@ -57,7 +57,9 @@ def drop_within_the_room(layout: Layout, vertex: Vertex, walk: Walk) -> bool:
 
 
 @inlined
-def _set_dropped(layout: Layout, vertex: Vertex, scenario: int, is_dropped: bool) -> None:
+def _set_dropped(
+    layout: TableauLayout, vertex: TableauVertex, scenario: int, is_dropped: bool
+) -> None:
     vertex.dropped[scenario], weight = is_dropped, layout.weights[scenario]
     vertex.room[layout.groups[scenario]] += -weight if is_dropped else weight
     for row in range(layout.first_rows[scenario], layout.first_rows[scenario + 1]):
@@ -65,7 +67,7 @@ def _set_dropped(layout: Layout, vertex: Vertex, scenario: int, is_dropped: bool
 
 
 @inlined
-def _excess(layout: Layout, vertex: Vertex, scenario: int) -> float:
+def _excess(layout: TableauLayout, vertex: TableauVertex, scenario: int) -> float:
     most = -np.inf
     for row in range(layout.first_rows[scenario], layout.first_rows[scenario + 1]):
         most = max(most, (vertex.activities[row] - layout.limits[row]) * layout.divisors[row])
@@ -73,7 +75,7 @@ def _excess(layout: Layout, vertex: Vertex, scenario: int) -> float:
 
 
 @subroutine
-def put_back_those_that_hold(layout: Layout, vertex: Vertex, walk: Walk) -> None:
+def put_back_those_that_hold(layout: TableauLayout, vertex: TableauVertex, walk: Walk) -> None:
     for scenario, is_dropped in enumerate(vertex.dropped):
         if is_dropped and _excess(layout, vertex, scenario) < -TOLERANCE:
             _set_dropped(layout, vertex, scenario, False)
@@ -81,7 +83,9 @@ def put_back_those_that_hold(layout: Layout, vertex: Vertex, walk: Walk) -> None
 
 
 @subroutine
-def _most_binding(layout: Layout, vertex: Vertex, walk: Walk, blur: float, beyond: float) -> int:
+def _most_binding(
+    layout: TableauLayout, vertex: TableauVertex, walk: Walk, blur: float, beyond: float
+) -> int:
     """The kept scenario with roughly the largest dual for its weight, or -1.
 
     The scenario must fit its group's room, or go no further than `beyond` that room.
@@ -100,7 +104,9 @@ def _most_binding(layout: Layout, vertex: Vertex, walk: Walk, blur: float, beyon
 
 
 @subroutine
-def _least_broken(layout: Layout, vertex: Vertex, walk: Walk, group: int, touched: int) -> int:
+def _least_broken(
+    layout: TableauLayout, vertex: TableauVertex, walk: Walk, group: int, touched: int
+) -> int:
     """The group's dropped scenario with roughly the least excess that is not touched, or -1."""
     chosen, lowest = -1, np.inf
     for scenario, is_dropped in enumerate(vertex.dropped):

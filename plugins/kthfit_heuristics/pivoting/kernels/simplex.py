@@ -14,8 +14,8 @@ from kthfit_heuristics.pivoting.kernels.arrays import (
     MOST_ENTRIES,
     PIVOTS,
     TANGENT,
-    Layout,
-    Vertex,
+    TableauLayout,
+    TableauVertex,
     Walk,
 )
 
@@ -32,7 +32,7 @@ _PIVOTS_PER_PLACE = 30
 
 
 @subroutine
-def make_optimal(layout: Layout, vertex: Vertex, walk: Walk) -> bool:
+def make_optimal(layout: TableauLayout, vertex: TableauVertex, walk: Walk) -> bool:
     """Lower the cost by primal pivots, which break no further row. False if they do not end."""
     duals, activities = vertex.inverse[-1], vertex.activities
     for _ in range(_PIVOTS_PER_PLACE * layout.continuous):
@@ -53,7 +53,7 @@ def make_optimal(layout: Layout, vertex: Vertex, walk: Walk) -> bool:
 
 
 @subroutine
-def make_feasible(layout: Layout, vertex: Vertex, walk: Walk, cutoff: float) -> bool:
+def make_feasible(layout: TableauLayout, vertex: TableauVertex, walk: Walk, cutoff: float) -> bool:
     """Mend the broken constraints by dual pivots. False if that fails, or costs over `cutoff`."""
     for _ in range(_PIVOTS_PER_PLACE * (layout.continuous + 10)):
         if not vertex.activities[COST] <= cutoff:
@@ -75,7 +75,7 @@ def make_feasible(layout: Layout, vertex: Vertex, walk: Walk, cutoff: float) -> 
 
 
 @subroutine
-def reseat(layout: Layout, vertex: Vertex, walk: Walk) -> None:
+def reseat(layout: TableauLayout, vertex: TableauVertex, walk: Walk) -> None:
     """Once limits have changed, put each constraint of the basis at the limit its dual prefers."""
     shifts = walk.gradient[: layout.continuous]
     shifts[:] = 0.0
@@ -97,7 +97,9 @@ def add(totals: Floats, terms: Floats, factor: float) -> None:
 
 
 @subroutine
-def add_column(layout: Layout, walk: Walk, totals: Floats, column: int, factor: float) -> None:
+def add_column(
+    layout: TableauLayout, walk: Walk, totals: Floats, column: int, factor: float
+) -> None:
     """Add a multiple of one column of the matrix to a number for each constraint."""
     first, last = layout.first_runs[column], layout.first_runs[column + 1]
     for run in range(first, last):
@@ -110,7 +112,7 @@ def add_column(layout: Layout, walk: Walk, totals: Floats, column: int, factor: 
 
 
 @inlined
-def _may_move(vertex: Vertex, place: int, direction: float) -> bool:
+def _may_move(vertex: TableauVertex, place: int, direction: float) -> bool:
     row = vertex.basis[place]
     if direction > 0:
         return bool(vertex.activities[row] < vertex.upper[row] - TOLERANCE)
@@ -118,7 +120,9 @@ def _may_move(vertex: Vertex, place: int, direction: float) -> bool:
 
 
 @subroutine
-def _find_changes(layout: Layout, vertex: Vertex, walk: Walk, place: int, sign: float) -> None:
+def _find_changes(
+    layout: TableauLayout, vertex: TableauVertex, walk: Walk, place: int, sign: float
+) -> None:
     """Set how every activity changes as the activity at one place of the basis moves by `sign`."""
     walk.changes[:] = 0.0
     for column in range(layout.continuous):
@@ -128,7 +132,7 @@ def _find_changes(layout: Layout, vertex: Vertex, walk: Walk, place: int, sign: 
 
 
 @inlined
-def _first_to_block(vertex: Vertex, changes: Floats) -> tuple[int, float]:
+def _first_to_block(vertex: TableauVertex, changes: Floats) -> tuple[int, float]:
     """The first constraint to reach a limit, or -1, and the step. Of ties, the fastest is taken."""
     activities, lower, upper = vertex.activities, vertex.lower, vertex.upper
     first, reach, length = -1, 1e30, 0.0
@@ -145,7 +149,7 @@ def _first_to_block(vertex: Vertex, changes: Floats) -> tuple[int, float]:
 
 
 @inlined
-def _most_broken(vertex: Vertex) -> tuple[int, float]:
+def _most_broken(vertex: TableauVertex) -> tuple[int, float]:
     """The constraint that is furthest outside its limits, and its signed excess, or else 0."""
     activities, lower, upper = vertex.activities, vertex.lower, vertex.upper
     worst, most, excess = 0, TOLERANCE, 0.0
@@ -157,7 +161,7 @@ def _most_broken(vertex: Vertex) -> tuple[int, float]:
 
 
 @inlined
-def _cheapest_to_leave(vertex: Vertex, expressed: Floats, excess: float) -> int:
+def _cheapest_to_leave(vertex: TableauVertex, expressed: Floats, excess: float) -> int:
     """The place in the basis that removes a row's excess at the least cost, or -1."""
     cheapest, least = -1, np.inf
     for place, rate in enumerate(expressed):
@@ -170,7 +174,7 @@ def _cheapest_to_leave(vertex: Vertex, expressed: Floats, excess: float) -> int:
 
 
 @subroutine
-def _express(layout: Layout, vertex: Vertex, walk: Walk, row: int) -> None:
+def _express(layout: TableauLayout, vertex: TableauVertex, walk: Walk, row: int) -> None:
     """Write a constraint's row in terms of the basis."""
     walk.expressed[:] = 0.0
     for entry in range(layout.row_starts[row], layout.row_starts[row + 1]):
@@ -180,7 +184,7 @@ def _express(layout: Layout, vertex: Vertex, walk: Walk, row: int) -> None:
 
 
 @inlined
-def _express_column(vertex: Vertex, walk: Walk, column: int, factor: float) -> None:
+def _express_column(vertex: TableauVertex, walk: Walk, column: int, factor: float) -> None:
     if vertex.places[column] >= 0:
         walk.expressed[vertex.places[column]] += factor
     elif factor != 0:
@@ -189,7 +193,7 @@ def _express_column(vertex: Vertex, walk: Walk, column: int, factor: float) -> N
 
 
 @subroutine
-def _express_a_tangent(layout: Layout, vertex: Vertex, walk: Walk) -> float:
+def _express_a_tangent(layout: TableauLayout, vertex: TableauVertex, walk: Walk) -> float:
     """Write a broken sum's tangent in terms of the basis, and return its excess, or else 0."""
     for each in range(len(layout.first_bases) - 1):
         bases = range(layout.first_bases[each], layout.first_bases[each + 1])
@@ -209,7 +213,7 @@ def _express_a_tangent(layout: Layout, vertex: Vertex, walk: Walk) -> float:
 
 
 @inlined
-def _add_to_gradient(layout: Layout, walk: Walk, row: int, factor: float) -> None:
+def _add_to_gradient(layout: TableauLayout, walk: Walk, row: int, factor: float) -> None:
     start, end = layout.row_starts[row], layout.row_starts[row + 1]
     columns, entries = layout.row_columns[start:end], layout.row_entries[start:end]
     for each in range(end - start):
@@ -218,7 +222,7 @@ def _add_to_gradient(layout: Layout, walk: Walk, row: int, factor: float) -> Non
 
 
 @subroutine
-def _pivot(layout: Layout, vertex: Vertex, walk: Walk, place: int, row: int) -> None:
+def _pivot(layout: TableauLayout, vertex: TableauVertex, walk: Walk, place: int, row: int) -> None:
     """Put the constraint that was last expressed at this place in the basis."""
     for column in range(layout.continuous + 1):
         rates = vertex.inverse[column]
