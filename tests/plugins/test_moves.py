@@ -1,6 +1,6 @@
 """The heuristic `moves`, against enumeration, SciPy and the model's own arithmetic."""
 
-from itertools import combinations, islice, product
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -20,8 +20,6 @@ from kthfit_heuristics.moves.kernels.arrays import State
 from kthfit_heuristics.moves.kernels.ranking import kth_smallest
 from kthfit_heuristics.moves.statement import RowStatement
 from routes import quick_and_slow
-from solving.combined.comparison import checked
-from solving.combined.generator import FIRST_WITH_PLUGINS, combined_model
 
 ALONE = {"solver": "heuristic", "heuristics": ["moves"]}
 
@@ -111,15 +109,6 @@ def test_ranking_agrees_with_sorting_on_ties_and_wild_values():
         k = float(random.integers(1, weights.sum() + 1))
         expected = np.sort(np.repeat(values, weights.astype(int)))[int(k) - 1]
         assert compiled(values, weights, k, random.normal()) == expected
-
-
-@pytest.mark.parametrize("first", quick_and_slow([0], [200, 400, FIRST_WITH_PLUGINS]))
-def test_it_is_never_false_and_never_fails_when_features_are_combined(first):
-    drawn = (combined_model(seed) for seed in range(first, first + 200))
-    with_integers = (each for each in drawn if "integer" in each.features)
-    runs = [checked(each, **ALONE) for each in islice(with_integers, 30 if first else 6)]
-    assert [claims for _, claims in runs if claims] == []
-    assert sum(status in ("feasible", "optimal") for status, _ in runs) >= 0.6 * len(runs)
 
 
 def with_common_noise(costs, x):

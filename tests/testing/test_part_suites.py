@@ -14,9 +14,18 @@ from kthfit.registry import registry
 from kthfit.testing import ConformanceError, heuristic_checks, step_checks, verify
 
 
+def with_many_choices():
+    """Some heuristics leave the suite's own samples alone, as too small to need them."""
+    model = kthfit.Model()
+    w, is_held = model.variable(3, lower=0), model.variable(2, binary=True)
+    model.add(w.sum() == 1, w[1:] <= is_held, is_held.sum() <= 1)
+    model.minimize(kthfit.kth_smallest(np.random.default_rng(0).normal(size=(60, 3)) @ w, 58))
+    return model.problem
+
+
 @pytest.mark.parametrize("name", registry().heuristics.parts)
 def test_our_heuristic_passes(name):
-    verify(heuristic_checks(registry().heuristics[name]))
+    verify(heuristic_checks(registry().heuristics[name], problems=[with_many_choices()]))
 
 
 @pytest.mark.parametrize("name", registry().presolve_steps.parts)
