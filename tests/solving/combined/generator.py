@@ -103,7 +103,7 @@ class CombinedModel:
         if x is None:
             return value, None
         x[self._is_integer] = np.round(x[self._is_integer])
-        x = np.clip(np.where(np.abs(x) < 1e-9, 0.0, x), self._lower, self._upper)
+        x = np.clip(np.where(np.abs(x) < 1e-8, 0.0, x), self._lower, self._upper)
         at_point = self.value_at(x, 1e-7)  # a steep row may magnify the last digits of x past that
         return (at_point, x) if at_point < math.inf else (value, None)
 
