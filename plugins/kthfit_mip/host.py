@@ -61,9 +61,11 @@ class MipHost(ScalarHost):
         return None if variable.x is None else float(variable.x)
 
     def add_variable(self, name: str, lower: float, upper: float, integer: bool) -> Any:
-        # CBC's preprocessing has cut off the optimum of big-M rows. -1 is python-mip's default.
-        if integer and self.model.solver_name.upper() == mip.CBC and self.model.preprocess == -1:
-            self.model.preprocess = 0
+        if integer and self.model.solver_name.upper() == mip.CBC:
+            # Both have cut off the optimum of big-M rows. -1 is python-mip's default.
+            for setting in "preprocess", "cuts":
+                if getattr(self.model, setting) == -1:
+                    setattr(self.model, setting, 0)
         kind = mip.INTEGER if integer else mip.CONTINUOUS
         self._added.append(self.model.add_var(name, lower, upper, var_type=kind))
         return self._added[-1]

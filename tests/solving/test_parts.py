@@ -4,6 +4,7 @@ import json
 import math
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -352,7 +353,14 @@ def test_the_command_line_takes_a_plugins_solver_on_trust(tmp_path):
         assert ("confirmation" in record["timings"]) == (not flags)
 
 
+@pytest.fixture
+def _importable(monkeypatch):
+    """A comparison's processes must import this module, for the functions that the parts call."""
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+
+
 @pytest.mark.slow
+@pytest.mark.usefixtures("_importable")
 def test_the_command_line_compares_with_them(tmp_path):
     kthfit.register(claiming(6.0, 0.5))
     kthfit.register(offering(1.5))
@@ -366,6 +374,7 @@ def test_the_command_line_compares_with_them(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("_importable")
 def test_a_model_is_compared_with_objects():
     solvers = [claiming(6.0, 0.5), type("Local", (Highs,), {})()]
     grid = kthfit.compare(model(), solvers=solvers, heuristics=[offering(1.5)], trust=True)
