@@ -34,6 +34,7 @@ def assert_unfinished(outcome, problem):
 def test_time_limit_keeps_the_start(route):
     """Only a start that takes effect can supply a point here."""
     problem, planted = market_split(slack=False)
+    route.solve(problem, Settings(node_limit=1, threads=1))  # importing must not use up the limit
     outcome = route.solve(replace(problem, start=planted), BRIEF)
     assert outcome.stop is Stop.TIME_LIMIT
     assert outcome.values == pytest.approx(planted)
