@@ -63,6 +63,10 @@ def reseeded(name, build):
     for seed in FURTHER_SEEDS:
         model = build(seed=seed)
         short = model.solve(time_limit=4, threads=1, seed=1)
+        if short.status == "infeasible":
+            shorts.append("infeasible")
+            longs.append("infeasible")
+            continue
         long = short if short.status == "optimal" else model.solve(time_limit=20, threads=1)
         best = best_of(model, [short, long])
         shorts.append(share(short.objective, best))
