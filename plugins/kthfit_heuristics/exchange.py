@@ -15,6 +15,7 @@ from kthfit_heuristics.counts import CountSearch
 from kthfit_heuristics.local_search import Attempt, LocalSearch
 from kthfit_heuristics.moves import Moves
 from kthfit_heuristics.moves.reduction import Reduction
+from kthfit_heuristics.pivoting import Pivoting
 
 #: The moves in the first walk of the local search.
 _FIRST_MOVES = 12
@@ -39,9 +40,9 @@ class Exchange(Heuristic):
     def run(self, turn: Turn) -> None:
         if framing := framing_of(turn.problem):
             _on_regression(turn, framing)
-        elif turn.found_by == Moves.name and turn.problem.derived(Reduction).has_only_integers:
+        elif _is_outpaced(turn):
             turn.spend(costs.LEAST_TURN)
-            turn.retire()  # with no continuous variable to solve for, a linear program is only slow
+            turn.retire()
         else:
             _on_model(turn)
         if not choices_in(turn.problem):
@@ -80,6 +81,13 @@ class _InFrame:
         _, framed, search = self._framed
         found = search.attempted(framed.express(best), attempt)
         return found and framed.restore(found)
+
+
+def _is_outpaced(turn: Turn) -> bool:
+    """Whether a compiled heuristic leads, and covers all that the slow dives on integers do."""
+    if turn.found_by == Pivoting.name:
+        return any(block.integer for block in turn.problem.variables)
+    return turn.found_by == Moves.name and turn.problem.derived(Reduction).has_only_integers
 
 
 def _on_model(turn: Turn) -> None:

@@ -11,6 +11,7 @@ from kthfit.polishing import obvious_point
 from kthfit.polishing.deferral import Deferred
 from kthfit.runtime.effort import Effort
 from kthfit.testing import heuristic_checks, verify
+from kthfit_heuristics.local_search import LocalSearch
 from kthfit_heuristics.pivoting import Pivoting
 from kthfit_heuristics.pivoting.walker import Walker
 from mixed_models import alone, best_subset, few_assets, lot_sizing
@@ -74,3 +75,13 @@ def test_it_leaves_alone_what_is_quick_without_it():
     assert Pivoting().applies(value_at_risk_model(losses(200, 8))[0].problem)
     assert not Pivoting().applies(value_at_risk_model(losses(40, 8))[0].problem)
     assert not Pivoting().applies(transport_model(*transport(200))[0].problem)
+
+
+def test_exchange_leaves_the_integers_to_it_once_it_leads(monkeypatch):
+    monkeypatch.setattr(LocalSearch, "__init__", lambda *_: pytest.fail("exchange began a search"))
+    model = kthfit.Model()
+    w, is_held = model.variable(3, lower=0), model.variable(2, binary=True)
+    model.add(w.sum() == 1, w[1:] <= is_held, is_held.sum() <= 1)
+    model.minimize(kthfit.quantile(losses(60, 3) @ w, 0.9))
+    result = model.solve(solver="heuristic", heuristics=["pivoting", "exchange"])
+    assert result.found_by == "pivoting"
