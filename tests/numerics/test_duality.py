@@ -46,3 +46,8 @@ def test_a_large_polytope_with_free_columns_is_bounded_every_way():
     rows *= 10.0 ** random.integers(-2, 3, size=rows.shape)
     bounds = DualBounds(program(np.vstack([rows, -rows]), np.ones(240), -free, free))
     assert all(-np.inf < bounds.least(cost) < 0 for cost in np.eye(40))
+
+
+def test_rows_that_highs_refuses_leave_the_bound_of_the_box():
+    bounds = DualBounds(program([[1e30, 1.0], [1.0, 1.0]], [1, 4], [0, -1], [5, 2]))
+    assert bounds.least(np.ones(2)) == pytest.approx(-1)

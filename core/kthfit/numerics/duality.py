@@ -47,10 +47,11 @@ class DualBounds:
         before, vertex = warm.pivots, warm.solve()
         if effort is not None:
             effort.spend(costs.warm_solve(len(self._rows), warm.entries, warm.pivots - before))
-        if vertex:
+        # HiGHS refuses rows with a huge coefficient, and its duals then do not match the rows.
+        if vertex and len(vertex.duals) == len(self._rows):
             return self.least_by(scale * vertex.duals, cost)
-        ray = warm.dual_ray()
-        if ray is not None and self.least_by(ray, 0 * cost) > 0:
+        ray = None if vertex else warm.dual_ray()
+        if ray is not None and len(ray) == len(self._rows) and self.least_by(ray, 0 * cost) > 0:
             return math.inf
         return self.least_by(np.zeros(len(self._rows)), cost)
 
