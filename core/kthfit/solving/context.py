@@ -163,6 +163,8 @@ class Context:
     def witness(self, point: Point) -> float:
         """A point's objective, infinite if it is infeasible. No valid bound is higher."""
         value = self.problem.value(point) if is_feasible(self.problem, point) else math.inf
+        if not value > -math.inf:  # an objective that has overflowed would meet any bound
+            return math.inf
         with self._offering:
             self._least_seen = min(self._least_seen, value)
         return value

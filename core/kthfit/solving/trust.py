@@ -17,6 +17,8 @@ _LARGEST_SQUARE = 1e9
 _TOLERATED = 1e-8
 #: Where bounds give an indicator an M past this size, SCIP's presolve has cut off the optimum.
 _LARGEST_IMPLIED_M = 1e9
+#: HiGHS takes a cost this large for infinite, and leaves it out of its bound.
+_INFINITE_COST = 1e20
 
 
 def is_trusted(assembly: Assembly, backend: Backend) -> bool:
@@ -35,6 +37,8 @@ def believed_bound(assembly: Assembly, backend: Backend, outcome: Outcome, gap: 
         return -math.inf
     if outcome.stop is Stop.INFEASIBLE:
         return math.inf
+    if np.abs(program.cost).max() >= _INFINITE_COST:
+        return -math.inf
     if cost is None:
         if outcome.stop is not Stop.OPTIMAL or outcome.values is None:
             return -math.inf

@@ -47,3 +47,13 @@ def test_enumeration_sees_a_cost_that_falls_where_no_square_changes(seed):
     cost, *rows = np.random.default_rng(seed).normal(size=(4, 7))
     squares = [Squared(Max([Affine(row), Affine(-row)])) for row in rows]
     assert least(Sum([Max(squares), Affine(cost)]), 6) == (-np.inf, None)
+
+
+def test_an_objective_that_overflows_on_an_unbounded_model_is_no_optimum():
+    result = combined_model(110528).model.solve(solver="search")
+    assert result.status != "optimal"
+    assert result.bound == np.inf
+
+
+def test_a_constant_that_dwarfs_an_exact_fit_gives_no_false_bound():
+    assert compared(114073)["highs"] == ("optimal", [])
